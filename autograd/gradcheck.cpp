@@ -1,0 +1,156 @@
+#include "autograd/gradcheck.h"
+
+#include <cmath>
+#include <iomanip>
+#include <limits>
+
+#include "autograd/ops.h"
+#include "engine/random.h"
+
+namespace fg {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Shape position_of(int64_t index, const Shape& shape) {
+  Shape position = shape;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    position[axis] = index % shape[axis];
+    index /= shape[axis];
+  }
+  return position;
+}
+
+double largest_magnitude(const std::vector<double>& values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+// How many times `allowed` the two numbers are apart.
+double excess(double a, double b, double allowed) {
+  if (!std::isfinite(a - b)) return kInfinity;
+  return a == b ? 0 : std::abs(a - b) / allowed;
+}
+
+// Every run of f draws the same dropout masks.
+Tensor evaluate(const TensorFunction& f, Args inputs, uint64_t seed) {
+  const RandomScope scope(seed);
+  return f(inputs);
+}
+
+// The w of <w, f(x)>: the same numbers in every type and on every device.
+Tensor projection_for(const Tensor& output, uint64_t seed) {
+  const RandomScope scope(seed, /*batch=*/1);
+  return normal(output.shape(), {DType::float32, Device::reference}).to(output.options());
+}
+
+struct Differentiated {
+  std::vector<Tensor> inputs, gradients;
+  Tensor output;
+};
+
+Differentiated differentiate(const TensorFunction& f, Args inputs, Options run_as, uint64_t seed) {
+  Differentiated run;
+  for (const Tensor& input : inputs) run.inputs.push_back(parameter(input.to(run_as)));
+  run.output = evaluate(f, run.inputs, seed);
+  if (run.output.requires_grad()) backward(sum(run.output * projection_for(run.output, seed)));
+  for (const Tensor& input : run.inputs) {
+    run.gradients.push_back(grad(input).defined() ? grad(input) : zeros(input.shape(), run_as));
+  }
+  return run;
+}
+
+struct Slope {
+  double value = 0;
+  double rounding = 0;  // what float64's own error can add to it
+};
+
+Slope central_difference(const TensorFunction& f, std::vector<Tensor> inputs, size_t which, int64_t index,
+                         const std::vector<double>& w, const CheckOptions& options) {
+  const NoGrad no_grad;
+  const Tensor original = inputs[which];
+  const auto output_at = [&](double shift) {
+    std::vector<double> values = original.values();
+    values[index] += shift;
+    inputs[which] = from_values(original.shape(), values, original.options());
+    return evaluate(f, inputs, options.seed).values();
+  };
+  const std::vector<double> above = output_at(options.step), below = output_at(-options.step);
+  Slope slope;
+  for (size_t i = 0; i < w.size(); ++i) {
+    slope.value += w[i] * (above[i] - below[i]) / (2 * options.step);
+    if (above[i] == below[i]) continue;
+    slope.rounding += 16 * std::numeric_limits<double>::epsilon() * std::abs(w[i] * above[i]) / options.step;
+  }
+  return slope;
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const CheckResult& result) {
+  return out << (result ? "passed" : "FAILED") << (result.message.empty() ? "" : ": ") << result.message;
+}
+
+CheckResult gradcheck(const TensorFunction& f, Args inputs, const CheckOptions& options) {
+  if (inputs.empty() || options.max_elements < 1) throw Error("gradcheck: there is nothing to check");
+  const Differentiated run = differentiate(f, inputs, {DType::float64, inputs[0].device()}, options.seed);
+  const std::vector<double> w = projection_for(run.output, options.seed).values();
+
+  CheckResult result;
+  for (size_t which = 0; which < inputs.size(); ++which) {
+    const std::vector<double> analytic = run.gradients[which].values();
+    const double least_scale =
+        largest_magnitude(analytic) / 100;  // an element near 0 is judged by its fellows
+    std::vector<int64_t> sample =
+        shuffled_order(std::ssize(analytic), options.seed, static_cast<int64_t>(which));
+    sample.resize(std::min(std::ssize(sample), options.max_elements));
+    for (const int64_t index : sample) {
+      const Slope numeric = central_difference(f, run.inputs, which, index, w, options);
+      const double allowed =
+          options.tolerance * std::max(std::abs(numeric.value), least_scale) + numeric.rounding;
+      const double error = excess(analytic[index], numeric.value, allowed);
+      if (error <= result.worst) continue;
+      result = {error, text(std::setprecision(10), "at element ", position_of(index, inputs[which].shape()),
+                            " of input ", which, ", backward gives ", analytic[index],
+                            " and finite differences give ", numeric.value, " (seed ", options.seed, ")")};
+    }
+  }
+  return result;
+}
+
+CheckResult matches_reference(const TensorFunction& f, Args inputs, Options run_as, uint64_t seed) {
+  const Differentiated actual = differentiate(f, inputs, run_as, seed);
+  const Differentiated expected = differentiate(f, actual.inputs, {DType::float64, Device::reference}, seed);
+  const double tolerance = run_as.dtype == DType::float32 ? 2e-5 : 1e-11;
+
+  CheckResult result;
+  const auto check = [&](const std::string& what, const Tensor& ours, const Tensor& reference) {
+    const CheckResult one = compare(ours, reference, tolerance);
+    if (one.worst <= result.worst) return;
+    result = {one.worst,
+              text(what, ", ", run_as.dtype, " on ", run_as.device, ": ", one.message, " (seed ", seed, ")")};
+  };
+  check("the output", actual.output, expected.output);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    check(text("the gradient of input ", i), actual.gradients[i], expected.gradients[i]);
+  return result;
+}
+
+CheckResult compare(const Tensor& actual, const Tensor& expected, double tolerance) {
+  if (actual.shape() != expected.shape()) {
+    return {kInfinity, text("the shape is ", actual.shape(), " where ", expected.shape(), " is expected")};
+  }
+  const std::vector<double> ours = actual.values(), theirs = expected.values();
+  const double allowed = tolerance * largest_magnitude(theirs);
+  CheckResult result;
+  for (int64_t i = 0; i < std::ssize(ours); ++i) {
+    const double error = excess(ours[i], theirs[i], allowed);
+    if (error <= result.worst) continue;
+    result = {error, text(std::setprecision(9), "element ", position_of(i, actual.shape()), " is ", ours[i],
+                          " where ", theirs[i], " is expected")};
+  }
+  return result;
+}
+
+}  // namespace fg

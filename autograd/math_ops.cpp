@@ -1,0 +1,142 @@
+#include "autograd/ops.h"
+#include "engine/kernels.h"
+#include "engine/random.h"
+
+namespace fg {
+namespace {
+
+// Broadcasting uses an element several times, so its gradient is the sum over those uses.
+// `gradient` is a lambda, to be called only if the input needs one.
+class Unbroadcast {
+ public:
+  explicit Unbroadcast(const Tensor& input) : shape_(input.shape()), needed_(input.requires_grad()) {}
+
+  template <class Gradient>
+  Tensor operator()(const Gradient& gradient) const {
+    return needed_ ? kernels::sum_to(gradient(), shape_) : Tensor();
+  }
+
+ private:
+  Shape shape_;
+  bool needed_;
+};
+
+// da and db turn dy into the gradients of a and b as broadcast.
+template <class GradientA, class GradientB>
+Tensor binary(const char* name, const fn::Map& f, const Tensor& a, const Tensor& b, GradientA da,
+              GradientB db) {
+  kernels::require_alike(name, {a, b});
+  const Tensor y(broadcast_shapes(name, a.shape(), b.shape()), a.options());
+  kernels::map_into(y, f, a, b);
+  return record(name, y, {a, b}, [da, db, to_a = Unbroadcast(a), to_b = Unbroadcast(b)](const Tensor& dy) {
+    return Grads{to_a([&] { return da(dy); }), to_b([&] { return db(dy); })};
+  });
+}
+
+// F, in engine/elementwise.h, holds the function and its slope.
+template <class F>
+Tensor unary(const char* name, const Tensor& x) {
+  return record(name, kernels::map(fn::Forward<F>{}, x), {x},
+                [x](const Tensor& dy) { return Grads{kernels::map(fn::Backward<F>{}, x, dy)}; });
+}
+
+Tensor unchanged(const Tensor& dy) { return dy; }
+
+// y = sum of x over the axes that `shape` lacks        dx = dy, broadcast back
+Tensor sum_to(const Tensor& x, const Shape& shape) {
+  return record("sum", kernels::sum_to(x, shape), {x},
+                [shape = x.shape()](const Tensor& dy) { return Grads{kernels::expand(dy, shape)}; });
+}
+
+Tensor transposed(const Tensor& x) { return kernels::transpose(x, -1, -2); }
+
+}  // namespace
+
+Tensor operator+(const Tensor& a, const Tensor& b) {
+  return binary("add", fn::Add{}, a, b, unchanged, unchanged);
+}
+
+Tensor operator-(const Tensor& a, const Tensor& b) {
+  return binary("subtract", fn::Subtract{}, a, b, unchanged, [](const Tensor& dy) { return -dy; });
+}
+
+Tensor operator*(const Tensor& a, const Tensor& b) {
+  const auto da = [b](const Tensor& dy) { return dy * b; };
+  const auto db = [a](const Tensor& dy) { return dy * a; };
+  return binary("multiply", fn::Multiply{}, a, b, da, db);
+}
+
+Tensor operator/(const Tensor& a, const Tensor& b) {
+  const auto da = [b](const Tensor& dy) { return dy / b; };
+  const auto db = [a, b](const Tensor& dy) { return -(dy / b) * (a / b); };
+  return binary("divide", fn::Divide{}, a, b, da, db);
+}
+
+Tensor affine(const Tensor& x, double scale, double shift) {
+  return record("affine", kernels::map(fn::Affine{scale, shift}, x), {x},
+                [scale](const Tensor& dy) { return Grads{dy * scale}; });
+}
+
+Tensor relu(const Tensor& x) { return unary<fn::Relu>("relu", x); }
+Tensor gelu(const Tensor& x) { return unary<fn::Gelu>("gelu", x); }
+Tensor sigmoid(const Tensor& x) { return unary<fn::Sigmoid>("sigmoid", x); }
+Tensor exp(const Tensor& x) { return unary<fn::Exp>("exp", x); }
+Tensor log(const Tensor& x) { return unary<fn::Log>("log", x); }
+Tensor sqrt(const Tensor& x) { return unary<fn::Sqrt>("sqrt", x); }
+Tensor abs(const Tensor& x) { return unary<fn::Abs>("abs", x); }
+
+// y = mask * x        dx = mask * dy
+// The mask follows from the key, so the backward pass draws it again instead of storing it.
+Tensor dropout(const Tensor& x, double rate) {
+  if (!(rate >= 0 && rate < 1))
+    throw Error("dropout: the rate must be at least 0 and less than 1, not ", rate);
+  if (rate == 0) return x;
+  const auto mask = [drop = fn::Drop(rate), key = next_random_key()](const Tensor& values) {
+    return kernels::random(drop, key, values);
+  };
+  return record("dropout", mask(x), {x}, [mask](const Tensor& dy) { return Grads{mask(dy)}; });
+}
+
+Tensor sum(const Tensor& x) { return sum_to(x, {}); }
+Tensor sum(const Tensor& x, int axis) { return sum_to(x, x.shape().with(axis, 1)); }
+Tensor mean(const Tensor& x) { return sum(x) / static_cast<double>(x.numel()); }
+Tensor mean(const Tensor& x, int axis) { return sum(x, axis) / static_cast<double>(x.size(axis)); }
+
+// C = A B        dA = dC B^T        dB = A^T dC
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  return record("matmul", kernels::matmul(a, b), {a, b}, [a, b](const Tensor& dc) {
+    return Grads{Unbroadcast(a)([&] { return kernels::matmul(dc, transposed(b)); }),
+                 Unbroadcast(b)([&] { return kernels::matmul(transposed(a), dc); })};
+  });
+}
+
+// Y = X W^T + b        dX = dY W        dW = dY^T X        db = the sum of dY's rows
+// All leading axes of x become the rows of X, so each line is one large product.
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  kernels::require_alike("linear", {x, weight, bias.defined() ? bias : x});
+  if (weight.rank() != 2 || (bias.defined() && bias.shape() != Shape{weight.size(0)})) {
+    throw ShapeError("linear: weight ", weight.shape(), " and bias ", bias.shape(),
+                     " must be [out, in] and [out]");
+  }
+  if (x.size(-1) != weight.size(1)) {
+    throw ShapeError("linear: input ", x.shape(), " has ", x.size(-1), " features, but weight ",
+                     weight.shape(), " expects ", weight.size(1), ". ",
+                     x.size(-1) == weight.size(0)
+                         ? "Weights are stored [out, in]; this one looks transposed."
+                         : "Build the layer with as many inputs as the last axis has.");
+  }
+  const Tensor rows = kernels::as_rows(x);
+  const Tensor y =
+      kernels::reshape(kernels::matmul(rows, transposed(weight), bias), x.shape().with(-1, weight.size(0)));
+  return record("linear", y, {x, weight, bias},
+                [rows, weight, bias, shape = x.shape(), needs_dx = x.requires_grad()](const Tensor& dy) {
+                  const Tensor dy_rows = kernels::as_rows(dy);
+                  Grads grads(3);
+                  if (needs_dx) grads[0] = kernels::reshape(kernels::matmul(dy_rows, weight), shape);
+                  if (weight.requires_grad()) grads[1] = kernels::matmul(transposed(dy_rows), rows);
+                  if (bias.requires_grad()) grads[2] = kernels::sum_to(dy_rows, bias.shape());
+                  return grads;
+                });
+}
+
+}  // namespace fg

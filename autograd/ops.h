@@ -1,0 +1,86 @@
+// The differentiable ops. Each runs on the device of its inputs. A negative axis counts from the end.
+#pragma once
+
+#include "autograd/tape.h"
+
+namespace fg {
+
+// ---- Elementwise, with broadcasting (math_ops.cpp)
+
+Tensor operator+(const Tensor& a, const Tensor& b);
+Tensor operator-(const Tensor& a, const Tensor& b);
+Tensor operator*(const Tensor& a, const Tensor& b);
+Tensor operator/(const Tensor& a, const Tensor& b);
+
+Tensor affine(const Tensor& x, double scale, double shift);  // scale * x + shift
+inline Tensor operator-(const Tensor& x) { return affine(x, -1, 0); }
+inline Tensor operator+(const Tensor& x, double c) { return affine(x, 1, c); }
+inline Tensor operator+(double c, const Tensor& x) { return affine(x, 1, c); }
+inline Tensor operator-(const Tensor& x, double c) { return affine(x, 1, -c); }
+inline Tensor operator-(double c, const Tensor& x) { return affine(x, -1, c); }
+inline Tensor operator*(const Tensor& x, double c) { return affine(x, c, 0); }
+inline Tensor operator*(double c, const Tensor& x) { return affine(x, c, 0); }
+inline Tensor operator/(const Tensor& x, double c) { return affine(x, 1 / c, 0); }
+inline Tensor operator/(double c, const Tensor& x) { return full({}, c, x.options()) / x; }
+
+Tensor relu(const Tensor& x);
+Tensor gelu(const Tensor& x);  // the exact form, with erf
+Tensor sigmoid(const Tensor& x);
+Tensor exp(const Tensor& x);
+Tensor log(const Tensor& x);
+Tensor sqrt(const Tensor& x);
+Tensor abs(const Tensor& x);
+
+// Zeroes each element with probability `rate` and scales the rest by 1 / (1 - rate). Axis 0 counts samples.
+Tensor dropout(const Tensor& x, double rate);
+
+// ---- Sums and products (math_ops.cpp)
+
+Tensor sum(const Tensor& x);
+Tensor mean(const Tensor& x);
+Tensor sum(const Tensor& x, int axis);  // the axis stays, with size 1
+Tensor mean(const Tensor& x, int axis);
+
+// [..., M, K] times [..., K, N]. The leading axes broadcast.
+Tensor matmul(const Tensor& a, const Tensor& b);
+
+// x [..., in] times weight [out, in] transposed, plus bias [out] if it is defined.
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+// ---- Views, and joining (shape_ops.cpp)
+
+Tensor reshape(const Tensor& x, const Shape& shape);  // one size may be -1
+Tensor transpose(const Tensor& x, int axis_a, int axis_b);
+Tensor expand(const Tensor& x, const Shape& shape);
+Tensor slice(const Tensor& x, int axis, int64_t start, int64_t length);
+std::vector<Tensor> split(const Tensor& x, int axis, const std::vector<int64_t>& sizes);
+Tensor concat(const std::vector<Tensor>& parts, int axis);
+
+// ---- Over the last axis, each in one kernel (fused_ops.cpp)
+
+Tensor softmax(const Tensor& x);
+Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon = 1e-5);
+
+struct AttentionOptions {
+  int64_t heads = 1;
+  double dropout = 0;  // on the probabilities
+};
+
+// q [B, N, D] reads k and v [B, M, D], giving [B, N, D]. Head h is columns h * D / heads onwards.
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options = {});
+
+// ---- Losses (loss_ops.cpp). They do not reduce over samples, and no gradient flows into anything but the
+// first argument.
+
+// -sum_j y_j (1 - p_j)^g_j ln p_j with p = softmax(logits). logits and targets [..., n], exponents [n]; gives
+// [...].
+Tensor focal_loss(const Tensor& logits, const Tensor& targets, const Tensor& exponents);
+Tensor cross_entropy(const Tensor& logits, const Tensor& targets);  // all exponents 0
+
+// Elementwise, from logits, with each logarithm floored at -100.
+Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets);
+
+// weight * sum_j |x_j - y_j|. x and targets [..., n], weights [...]; gives [...].
+Tensor l1_loss(const Tensor& x, const Tensor& targets, const Tensor& weights);
+
+}  // namespace fg

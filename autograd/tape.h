@@ -1,0 +1,48 @@
+// The tape. An op computes its value at once, and records a function that turns the gradient of its output
+// into the gradients of its inputs. backward() calls those functions, newest first.
+#pragma once
+
+#include <functional>
+
+#include "engine/tensor.h"
+
+namespace fg {
+
+// One gradient for each input, in its shape. An undefined tensor stands for "none needed".
+using Grads = std::vector<Tensor>;
+
+// Returns `value` as the output of an op on `inputs`. This is all it takes to write an op of your own:
+//   return record("square", x * x, {x}, [x](const Tensor& dy) { return Grads{2 * x * dy}; });
+// `backward` runs with recording off. `name` is a literal, for error messages.
+Tensor record(const char* name, const Tensor& value, const std::vector<Tensor>& inputs,
+              std::function<Grads(const Tensor& dy)> backward);
+
+// The same for an op with several outputs. An output that the loss does not use gets a gradient of zeros.
+std::vector<Tensor> record_many(const char* name, std::vector<Tensor> values,
+                                const std::vector<Tensor>& inputs,
+                                std::function<Grads(const Grads& dys)> backward);
+
+// A copy of `value` that collects a gradient.
+Tensor parameter(const Tensor& value);
+
+// Adds d loss / d x to the gradient of every parameter x that `loss`, a single number, depends on.
+// Each op frees what it saved as it is passed, so a forward pass can be walked back once.
+void backward(const Tensor& loss);
+
+Tensor grad(const Tensor& x);  // undefined if none has arrived
+void zero_grad(const Tensor& x);
+void keep_grad(const Tensor& x);  // makes grad(x) work for the output of an op too
+
+// While one lives, nothing on this thread is recorded.
+class NoGrad {
+ public:
+  NoGrad();
+  NoGrad(const NoGrad&) = delete;
+  NoGrad& operator=(const NoGrad&) = delete;
+  ~NoGrad();
+
+ private:
+  bool was_recording_;
+};
+
+}  // namespace fg

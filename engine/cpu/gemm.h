@@ -1,0 +1,26 @@
+// c = a b + bias on one thread. a and b have any strides; the rows of c are contiguous; bias may be null.
+#pragma once
+
+#include "engine/cpu/matrix.h"
+
+namespace fg::cpu {
+
+template <class T>
+void multiply_plain(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c) {
+  for (int64_t i = 0; i < c.rows; ++i) {
+    for (int64_t j = 0; j < c.cols; ++j) {
+      T total = bias ? bias[j] : 0;
+      for (int64_t k = 0; k < a.cols; ++k) total += a(i, k) * b(k, j);
+      c(i, j) = total;
+    }
+  }
+}
+
+// The packed GEMM of the current instruction set. a has at least one column.
+template <class T>
+void multiply(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c);
+
+// GFLOP/s of multiply-adds on registers alone, on all threads: the most that any GEMM could reach here.
+double measure_peak_gflops();
+
+}  // namespace fg::cpu

@@ -1,0 +1,106 @@
+// The maths is derived beside layer_norm in autograd/fused_ops.cpp. xhat is the normalised x.
+#include "engine/backend.h"
+#include "engine/cpu/matrix.h"
+#include "engine/cpu/reduce.h"
+
+namespace fg {
+namespace {
+
+using namespace cpu;
+
+template <class T>
+void normalise_row(int64_t n, const T* x, const T* weight, const T* bias, T epsilon, T* y, T* stats) {
+  const T mean = row_sum<T>(n, [=](int64_t i) { return x[i]; }) / T(n);
+  const T variance = row_sum<T>(n, [=](int64_t i) { return (x[i] - mean) * (x[i] - mean); }) / T(n);
+  const T rstd = 1 / std::sqrt(variance + epsilon);
+#pragma omp simd
+  for (int64_t i = 0; i < n; ++i) y[i] = (x[i] - mean) * rstd * weight[i] + bias[i];
+  stats[0] = mean;
+  stats[1] = rstd;
+}
+
+template <class T>
+void normalise_row_backward(int64_t n, const T* x, const T* weight, T mean, T rstd, const T* dy, T* dx) {
+  const auto xhat = [=](int64_t i) { return (x[i] - mean) * rstd; };
+  const T mean_g = row_sum<T>(n, [=](int64_t i) { return dy[i] * weight[i]; }) / T(n);
+  const T mean_g_xhat = row_sum<T>(n, [=](int64_t i) { return dy[i] * weight[i] * xhat(i); }) / T(n);
+#pragma omp simd
+  for (int64_t i = 0; i < n; ++i) dx[i] = rstd * (dy[i] * weight[i] - mean_g - xhat(i) * mean_g_xhat);
+}
+
+}  // namespace
+
+template <>
+void Reference::layer_norm(In input, In weight, In bias, double epsilon, Out output, Out statistics) const {
+  with_element_type(input, [&]<class T>() {
+    const auto x = read_matrix<T>(input);
+    const auto y = write_matrix<T>(output), stats = write_matrix<T>(statistics);
+    const T *w = weight.data<T>(), *b = bias.data<T>();
+    for (int64_t r = 0; r < x.rows; ++r) {
+      T mean = 0, variance = 0;
+      for (int64_t i = 0; i < x.cols; ++i) mean += x(r, i);
+      mean /= T(x.cols);
+      for (int64_t i = 0; i < x.cols; ++i) variance += (x(r, i) - mean) * (x(r, i) - mean) / T(x.cols);
+      const T rstd = 1 / std::sqrt(variance + T(epsilon));
+      for (int64_t i = 0; i < x.cols; ++i) y(r, i) = (x(r, i) - mean) * rstd * w[i] + b[i];
+      stats(r, 0) = mean;
+      stats(r, 1) = rstd;
+    }
+  });
+}
+
+template <>
+void Reference::layer_norm_backward(In input, In weight, In statistics, In doutput, Out dinput, Out dweight,
+                                    Out dbias) const {
+  with_element_type(input, [&]<class T>() {
+    const auto x = read_matrix<T>(input), stats = read_matrix<T>(statistics), dy = read_matrix<T>(doutput);
+    const auto dx = write_matrix<T>(dinput);
+    const T* w = weight.data<T>();
+    T *dw = dweight.mutable_data<T>(), *db = dbias.mutable_data<T>();
+    std::fill_n(dw, x.cols, 0);
+    std::fill_n(db, x.cols, 0);
+    for (int64_t r = 0; r < x.rows; ++r) {
+      const auto xhat = [&](int64_t i) { return (x(r, i) - stats(r, 0)) * stats(r, 1); };
+      T mean_g = 0, mean_g_xhat = 0;
+      for (int64_t i = 0; i < x.cols; ++i) {
+        mean_g += dy(r, i) * w[i] / T(x.cols);
+        mean_g_xhat += dy(r, i) * w[i] * xhat(i) / T(x.cols);
+        dw[i] += dy(r, i) * xhat(i);
+        db[i] += dy(r, i);
+      }
+      for (int64_t i = 0; i < x.cols; ++i)
+        dx(r, i) = stats(r, 1) * (dy(r, i) * w[i] - mean_g - xhat(i) * mean_g_xhat);
+    }
+  });
+}
+
+template <>
+void Cpu::layer_norm(In input, In weight, In bias, double epsilon, Out output, Out statistics) const {
+  with_element_type(input, [&]<class T>() {
+    const auto x = read_matrix<T>(input);
+    const auto y = write_matrix<T>(output), stats = write_matrix<T>(statistics);
+    const T *w = weight.data<T>(), *b = bias.data<T>();
+    parallel_rows(x.rows, x.cols, [&](int64_t r) {
+      normalise_row(x.cols, x.row(r), w, b, T(epsilon), y.row(r), stats.row(r));
+    });
+  });
+}
+
+template <>
+void Cpu::layer_norm_backward(In input, In weight, In statistics, In doutput, Out dinput, Out dweight,
+                              Out dbias) const {
+  with_element_type(input, [&]<class T>() {
+    const auto x = read_matrix<T>(input), stats = read_matrix<T>(statistics), dy = read_matrix<T>(doutput);
+    const auto dx = write_matrix<T>(dinput);
+    const T* w = weight.data<T>();
+    parallel_rows(x.rows, x.cols, [&](int64_t r) {
+      normalise_row_backward(x.cols, x.row(r), w, stats(r, 0), stats(r, 1), dy.row(r), dx.row(r));
+    });
+    column_sums(x.rows, x.cols, dweight.mutable_data<T>(), [=](int64_t r, int64_t i) {
+      return dy.row(r)[i] * (x.row(r)[i] - stats(r, 0)) * stats(r, 1);
+    });
+    column_sums(x.rows, x.cols, dbias.mutable_data<T>(), [=](int64_t r, int64_t i) { return dy.row(r)[i]; });
+  });
+}
+
+}  // namespace fg

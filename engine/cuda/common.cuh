@@ -1,0 +1,100 @@
+// What our kernels share: tensors as spans, two ways to lay threads over work, and reductions.
+#pragma once
+
+#include "engine/backend.h"
+#include "engine/cuda/platform.cuh"
+#include "engine/strided.h"
+
+namespace fg {
+using Gpu = BackendOf<Device::FG_GPU>;
+}
+
+namespace fg::FG_GPU {
+
+inline constexpr int kWarp = 32, kBlock = 256, kWarpsPerBlock = kBlock / kWarp;
+inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
+
+// An undefined tensor gives a span that tests false.
+template <class T>
+Span<const T> read(const Tensor& x) {
+  return x.defined() ? Span<const T>(static_cast<const T*>(x.address()), x.extent()) : Span<const T>();
+}
+template <class T>
+Span<T> write(Tensor& x) {
+  return {static_cast<T*>(x.mutable_address()), x.extent()};
+}
+
+template <class T>
+using ReadMatrices = Matrices<Span<const T>>;
+template <class T>
+using WriteMatrices = Matrices<Span<T>>;
+
+// An empty grid is an error in CUDA, so no work means no launch.
+template <auto Kernel, class... Args>
+void launch_blocks(int64_t blocks, size_t shared_bytes, const Args&... args) {
+  if (blocks > INT32_MAX) throw KernelError("a launch of ", blocks, " blocks is past CUDA's limit");
+  if (blocks > 0) launch<Kernel>(static_cast<unsigned>(blocks), kBlock, shared_bytes, args...);
+}
+
+// ---- A thread for every few elements. Neighbouring threads take neighbouring elements, so loads coalesce.
+
+template <auto Kernel, class... Args>
+void launch_elements(int64_t count, const Args&... args) {
+  launch_blocks<Kernel>(std::min<int64_t>(ceil_div(count, int64_t{4} * kBlock), 1 << 16), 0, args...);
+}
+
+__device__ inline int64_t first_element() { return int64_t{blockIdx.x} * kBlock + threadIdx.x; }
+__device__ inline int64_t element_stride() { return int64_t{gridDim.x} * kBlock; }
+
+// ---- A warp for every row. Its lanes stride along the row and meet through shuffles.
+
+template <auto Kernel, class... Args>
+void launch_rows(int64_t rows, const Args&... args) {
+  launch_blocks<Kernel>(ceil_div(rows, kWarpsPerBlock), 0, args...);
+}
+
+__device__ inline int lane() { return static_cast<int>(threadIdx.x) % kWarp; }
+__device__ inline int warp() { return static_cast<int>(threadIdx.x) / kWarp; }
+__device__ inline int64_t warp_row() { return int64_t{blockIdx.x} * kWarpsPerBlock + warp(); }
+
+// Five exchanges, with the lanes 16, 8, 4, 2 and 1 away, leave the result in every lane.
+template <class T, class Combine>
+__device__ T warp_reduce(T value, Combine combine) {
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
+  }
+  return value;
+}
+
+// sum_i term(i) and max_i term(i) over a row of n. The whole warp calls them.
+template <class T, class Term>
+__device__ T row_sum(int64_t n, Term term) {
+  T total = 0;
+  for (int64_t i = lane(); i < n; i += kWarp) total += term(i);
+  return warp_reduce(total, [](T a, T b) { return a + b; });
+}
+
+template <class T, class Term>
+__device__ T row_max(int64_t n, Term term) {
+  T largest = -INFINITY;
+  for (int64_t i = lane(); i < n; i += kWarp) largest = std::fmax(largest, T(term(i)));
+  return warp_reduce(largest, [](T a, T b) { return std::fmax(a, b); });
+}
+
+// ---- A block for every 32 columns. Lanes lie along the columns, and warps share out the rows.
+
+// sum_row term(row) for this lane's column, in every warp. The whole block calls it, and `partial` is kBlock
+// elements of shared memory. The order of the additions is fixed, which atomics would not give.
+template <class T, class Term>
+__device__ T column_sum(int64_t rows, bool column_exists, Span<T> partial, Term term) {
+  T total = 0;
+  for (int64_t row = warp(); column_exists && row < rows; row += kWarpsPerBlock) total += term(row);
+  partial[threadIdx.x] = total;
+  __syncthreads();
+  total = 0;
+  for (int other = 0; other < kWarpsPerBlock; ++other) total += partial[other * kWarp + lane()];
+  __syncthreads();  // `partial` may now be used again
+  return total;
+}
+
+}  // namespace fg::FG_GPU

@@ -1,0 +1,73 @@
+// The maths is derived beside layer_norm in autograd/fused_ops.cpp. xhat is the normalised x.
+#include "engine/cuda/common.cuh"
+
+namespace fg {
+namespace {
+
+using namespace FG_GPU;
+
+template <class T>
+__global__ void layer_norm_kernel(int64_t rows, int64_t n, Span<const T> x, Span<const T> weight,
+                                  Span<const T> bias, T epsilon, Span<T> y, Span<T> stats) {
+  const int64_t row = warp_row(), at = row * n;
+  if (row >= rows) return;
+  const T mean = row_sum<T>(n, [&](int64_t i) { return x[at + i]; }) / T(n);
+  const T variance = row_sum<T>(n, [&](int64_t i) { return (x[at + i] - mean) * (x[at + i] - mean); }) / T(n);
+  const T rstd = 1 / std::sqrt(variance + epsilon);
+  for (int64_t i = lane(); i < n; i += kWarp) y[at + i] = (x[at + i] - mean) * rstd * weight[i] + bias[i];
+  if (lane() < 2) stats[2 * row + lane()] = lane() == 0 ? mean : rstd;
+}
+
+template <class T>
+__global__ void layer_norm_input_gradient_kernel(int64_t rows, int64_t n, Span<const T> x,
+                                                 Span<const T> weight, Span<const T> stats, Span<const T> dy,
+                                                 Span<T> dx) {
+  const int64_t row = warp_row(), at = row * n;
+  if (row >= rows) return;
+  const T mean = stats[2 * row], rstd = stats[2 * row + 1];
+  const auto xhat = [&](int64_t i) { return (x[at + i] - mean) * rstd; };
+  const auto g = [&](int64_t i) { return dy[at + i] * weight[i]; };
+  const T mean_g = row_sum<T>(n, g) / T(n);
+  const T mean_g_xhat = row_sum<T>(n, [&](int64_t i) { return g(i) * xhat(i); }) / T(n);
+  for (int64_t i = lane(); i < n; i += kWarp) dx[at + i] = rstd * (g(i) - mean_g - xhat(i) * mean_g_xhat);
+}
+
+template <class T>
+__global__ void layer_norm_weight_gradient_kernel(int64_t rows, int64_t n, Span<const T> x,
+                                                  Span<const T> stats, Span<const T> dy, Span<T> dweight,
+                                                  Span<T> dbias) {
+  const Span<T> partial = SharedMemory().take<T>(kBlock);
+  const int64_t col = int64_t{blockIdx.x} * kWarp + lane();
+  const T for_weight = column_sum(rows, col < n, partial, [&](int64_t row) {
+    return dy[row * n + col] * (x[row * n + col] - stats[2 * row]) * stats[2 * row + 1];
+  });
+  const T for_bias = column_sum(rows, col < n, partial, [&](int64_t row) { return dy[row * n + col]; });
+  if (warp() != 0 || col >= n) return;
+  dweight[col] = for_weight;
+  dbias[col] = for_bias;
+}
+
+}  // namespace
+
+template <>
+void Gpu::layer_norm(In x, In weight, In bias, double epsilon, Out y, Out stats) const {
+  const int64_t rows = x.size(0), n = x.size(1);
+  with_element_type(x, [&]<class T>() {
+    launch_rows<layer_norm_kernel<T>>(rows, rows, n, read<T>(x), read<T>(weight), read<T>(bias), T(epsilon),
+                                      write<T>(y), write<T>(stats));
+  });
+}
+
+template <>
+void Gpu::layer_norm_backward(In x, In weight, In stats, In dy, Out dx, Out dweight, Out dbias) const {
+  const int64_t rows = x.size(0), n = x.size(1);
+  with_element_type(x, [&]<class T>() {
+    launch_rows<layer_norm_input_gradient_kernel<T>>(rows, rows, n, read<T>(x), read<T>(weight),
+                                                     read<T>(stats), read<T>(dy), write<T>(dx));
+    launch_blocks<layer_norm_weight_gradient_kernel<T>>(ceil_div(n, kWarp), kBlock * sizeof(T), rows, n,
+                                                        read<T>(x), read<T>(stats), read<T>(dy),
+                                                        write<T>(dweight), write<T>(dbias));
+  });
+}
+
+}  // namespace fg

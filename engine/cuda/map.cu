@@ -1,0 +1,30 @@
+#include "engine/cuda/common.cuh"
+
+namespace fg {
+namespace {
+
+using namespace FG_GPU;
+
+template <class F, class T>
+__global__ void map_kernel(F f, Walk walk, Span<const T> a, Span<const T> b, Span<T> out) {
+  for (int64_t i = first_element(); i < walk.count; i += element_stride()) {
+    const Walk::Offsets at = walk.offsets(i);
+    out[at.out] = f(fn::LibraryMath{}, a[at.a], b[at.b]);
+  }
+}
+
+}  // namespace
+
+template <>
+void Gpu::map(const fn::Map& function, In a, In b, Out out) const {
+  const Walk walk(out, a, b);
+  with_element_type(out, [&]<class T>() {
+    std::visit(
+        [&]<class F>(F f) {
+          launch_elements<map_kernel<F, T>>(walk.count, f, walk, read<T>(a), read<T>(b), write<T>(out));
+        },
+        function);
+  });
+}
+
+}  // namespace fg

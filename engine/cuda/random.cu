@@ -1,0 +1,36 @@
+#include "engine/cuda/common.cuh"
+
+namespace fg {
+namespace {
+
+using namespace FG_GPU;
+
+// One Philox call serves four elements of one sample.
+template <class F, class T>
+__global__ void random_kernel(F f, RandomKey key, int64_t samples, int64_t width, Span<const T> x,
+                              Span<T> out) {
+  const int64_t quads = ceil_div(width, 4);
+  for (int64_t i = first_element(); i < samples * quads; i += element_stride()) {
+    const int64_t sample = i / quads, quad = i % quads, at = sample * width + 4 * quad;
+    const RandomWords random = key.words(sample, quad);
+    for (int j = 0; j < 4; ++j) {
+      if (4 * quad + j < width) out[at + j] = f(x[at + j], random.word[j]);
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+void Gpu::random(const fn::Random& function, RandomKey key, In x, Out out) const {
+  const int64_t samples = x.size(0), width = x.size(1), quads = samples * ceil_div(width, 4);
+  with_element_type(x, [&]<class T>() {
+    std::visit(
+        [&]<class F>(F f) {
+          launch_elements<random_kernel<F, T>>(quads, f, key, samples, width, read<T>(x), write<T>(out));
+        },
+        function);
+  });
+}
+
+}  // namespace fg

@@ -1,0 +1,112 @@
+// Elementwise functions and their derivatives, each written once for every device.
+// `math` supplies exp and the normal distribution: the library's, or the tuned CPU's polynomials.
+#pragma once
+
+#include <cmath>
+#include <variant>
+
+#include "engine/host_device.h"
+
+namespace fg::fn {
+
+struct LibraryMath {
+  template <class T>
+  FG_HOST_DEVICE static T exp(T x) {
+    return std::exp(x);
+  }
+  template <class T>
+  FG_HOST_DEVICE static T normal_cdf(T x) {
+    return std::erfc(-x * T(0.7071067811865476)) / 2;
+  }
+};
+
+// clang-format off
+#define FG_FUNCTION template <class Math, class T> FG_HOST_DEVICE T
+
+// ---- One argument: y = value(x), and dy/dx = slope(x).
+
+struct Relu {
+  FG_FUNCTION value(Math, T x) const { return x < 0 ? 0 : x; }  // in this order, NaN stays NaN
+  FG_FUNCTION slope(Math, T x) const { return x > 0 ? 1 : 0; }
+};
+
+// The exact form x * Phi(x), whose slope is Phi(x) + x * phi(x).
+struct Gelu {
+  FG_FUNCTION value(Math math, T x) const { return x * math.normal_cdf(x); }
+  FG_FUNCTION slope(Math math, T x) const {
+    return math.normal_cdf(x) + x * T(0.3989422804014327) * math.exp(-x * x / 2);
+  }
+};
+
+struct Sigmoid {
+  FG_FUNCTION value(Math math, T x) const { return 1 / (1 + math.exp(-x)); }
+  FG_FUNCTION slope(Math math, T x) const { return value(math, x) * value(math, -x); }
+};
+
+struct Exp {
+  FG_FUNCTION value(Math math, T x) const { return math.exp(x); }
+  FG_FUNCTION slope(Math math, T x) const { return math.exp(x); }
+};
+
+struct Log {
+  FG_FUNCTION value(Math, T x) const { return std::log(x); }
+  FG_FUNCTION slope(Math, T x) const { return 1 / x; }
+};
+
+struct Sqrt {
+  FG_FUNCTION value(Math, T x) const { return std::sqrt(x); }
+  FG_FUNCTION slope(Math, T x) const { return 1 / (2 * std::sqrt(x)); }
+};
+
+struct Abs {
+  FG_FUNCTION value(Math, T x) const { return std::abs(x); }
+  FG_FUNCTION slope(Math, T x) const { return T(x > 0) - T(x < 0); }
+};
+
+// ln(1 + e^x), which is -ln(sigmoid(-x)). The cap at 100 floors the logarithms of a cross-entropy.
+struct CappedSoftplus {
+  FG_FUNCTION value(Math math, T x) const {
+    return x > 100 ? 100 : Relu{}.value(math, x) + std::log1p(math.exp(-std::abs(x)));
+  }
+  FG_FUNCTION slope(Math math, T x) const { return x > 100 ? 0 : Sigmoid{}.value(math, x); }
+};
+
+// ---- What the map kernel runs: out = f(math, a, b). A function of one argument ignores b.
+
+template <class F> struct Forward  { FG_FUNCTION operator()(Math math, T x, T)    const { return F{}.value(math, x); } };
+template <class F> struct Backward { FG_FUNCTION operator()(Math math, T x, T dy) const { return dy * F{}.slope(math, x); } };
+
+struct Copy     { FG_FUNCTION operator()(Math, T a, T)   const { return a; } };
+struct Add      { FG_FUNCTION operator()(Math, T a, T b) const { return a + b; } };
+struct Subtract { FG_FUNCTION operator()(Math, T a, T b) const { return a - b; } };
+struct Multiply { FG_FUNCTION operator()(Math, T a, T b) const { return a * b; } };
+struct Divide   { FG_FUNCTION operator()(Math, T a, T b) const { return a / b; } };
+
+struct Fill {
+  double value;
+  FG_FUNCTION operator()(Math, T, T) const { return T(value); }
+};
+
+struct Affine {
+  double scale, shift = 0;
+  FG_FUNCTION operator()(Math, T a, T) const { return a * T(scale) + T(shift); }
+};
+
+// Two uniform numbers in [0, 1) make one standard normal number.
+struct BoxMuller {
+  FG_FUNCTION operator()(Math, T u, T v) const {
+    return std::sqrt(-2 * std::log(1 - u)) * std::cos(T(6.283185307179586) * v);
+  }
+};
+
+#undef FG_FUNCTION
+// clang-format on
+
+template <class... Unary>
+using MapFunctions = std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, Affine, BoxMuller,
+                                  Forward<Unary>..., Backward<Unary>...>;
+
+// Every device compiles its map kernel for each function listed here.
+using Map = MapFunctions<Relu, Gelu, Sigmoid, Exp, Log, Sqrt, Abs, CappedSoftplus>;
+
+}  // namespace fg::fn

@@ -1,0 +1,114 @@
+#include "engine/kernels.h"
+
+namespace fg::kernels {
+
+void require_alike(const char* op, std::initializer_list<std::reference_wrapper<const Tensor>> tensors) {
+  const Tensor& first = *tensors.begin();
+  for (const Tensor& x : tensors) {
+    if (!x.defined()) throw ShapeError(op, ": an input is an undefined tensor");
+    if (x.options() != first.options()) {
+      throw ShapeError(op, ": one input is ", first.dtype(), " on ", first.device(), " and another is ",
+                       x.dtype(), " on ", x.device(), ". Convert one of them with to().");
+    }
+  }
+}
+
+Tensor map(const fn::Map& f, const Tensor& x) { return map(f, x, x); }
+
+Tensor map(const fn::Map& f, const Tensor& a, const Tensor& b) {
+  Tensor out(broadcast_shapes("map", a.shape(), b.shape()), a.options());
+  map_into(out, f, a, b);
+  return out;
+}
+
+void map_into(Tensor out, const fn::Map& f, const Tensor& a, const Tensor& b) {
+  require_alike("map", {out, a, b});
+  backend(out).map(f, expand(a, out.shape()), expand(b, out.shape()), out);
+}
+
+void fill(const Tensor& out, double value) { map_into(out, fn::Fill{value}, out, out); }
+void copy_into(const Tensor& out, const Tensor& x) { map_into(out, fn::Copy{}, x, x); }
+Tensor clone(const Tensor& x) { return map(fn::Copy{}, x); }
+Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x.detach() : clone(x); }
+Tensor contiguous_rows(const Tensor& x) { return as_rows(contiguous(x)); }
+
+Tensor concat(const std::vector<Tensor>& parts, int axis) {
+  if (parts.empty()) throw ShapeError("concat: there is nothing to join");
+  const Tensor& first = parts[0];
+  int64_t total = 0;
+  for (const Tensor& part : parts) {
+    require_alike("concat", {first, part});
+    if (part.rank() != first.rank() || part.shape().with(axis, 0) != first.shape().with(axis, 0)) {
+      throw ShapeError("concat: ", first.shape(), " and ", part.shape(), " may differ only in axis ", axis);
+    }
+    total += part.size(axis);
+  }
+  Tensor joined(first.shape().with(axis, total), first.options());
+  int64_t start = 0;
+  for (const Tensor& part : parts) {
+    copy_into(slice(joined, axis, start, part.size(axis)), part);
+    start += part.size(axis);
+  }
+  return joined;
+}
+
+Tensor random(const fn::Random& f, RandomKey key, const Tensor& x) {
+  const Shape by_sample = x.rank() == 0 ? Shape{1, 1} : Shape{x.size(0), x.shape().from(1).numel()};
+  Tensor out(by_sample, x.options());
+  backend(x).random(f, key, reshape(contiguous(x), by_sample), out);
+  return reshape(out, x.shape());
+}
+
+Tensor sum_to(const Tensor& x, const Shape& shape) {
+  if (x.shape() == shape) return x.detach();
+  if (broadcast_shapes("sum_to", x.shape(), shape) != x.shape()) {
+    throw ShapeError("sum_to: ", x.shape(), " is not a broadcast of ", shape);
+  }
+  const int added = x.rank() - shape.rank();
+  const auto stretched = [&](int axis) { return axis < added || shape[axis - added] == 1; };
+
+  // One pass for each run of neighbouring stretched axes, seen as [outer, n, inner].
+  Tensor partial = contiguous(x);
+  int64_t outer = 1;
+  for (int axis = 0; axis < x.rank();) {
+    int64_t n = 1;
+    for (; axis < x.rank() && stretched(axis); ++axis) n *= x.size(axis);
+    if (n != 1) {
+      const int64_t inner = x.shape().from(axis).numel();
+      Tensor sums({outer, inner}, x.options());
+      backend(x).sum(reshape(partial, {outer, n, inner}), sums);
+      partial = sums;
+    }
+    for (; axis < x.rank() && !stretched(axis); ++axis) outer *= x.size(axis);
+  }
+  return reshape(partial, shape);
+}
+
+Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  require_alike("matmul", {a, b, bias.defined() ? bias : a});
+  if (a.rank() < 2 || b.rank() < 2 || a.size(-1) != b.size(-2)) {
+    throw ShapeError("matmul: cannot multiply ", a.shape(), " by ", b.shape(),
+                     ". The shapes must be [..., M, K] and [..., K, N].");
+  }
+  const Shape batch =
+      broadcast_shapes("matmul", a.shape().first(a.rank() - 2), b.shape().first(b.rank() - 2));
+  const auto batched = [&](int64_t rows, int64_t cols) {
+    Shape shape = batch;
+    shape.push_back(rows);
+    shape.push_back(cols);
+    return shape;
+  };
+  const auto as_matrices = [&](const Tensor& x) {
+    return reshape(expand(x, batched(x.size(-2), x.size(-1))), {batch.numel(), x.size(-2), x.size(-1)});
+  };
+
+  Tensor c({batch.numel(), a.size(-2), b.size(-1)}, a.options());
+  if (c.numel() > 0 && a.size(-1) > 0) {
+    backend(a).gemm(as_matrices(a), as_matrices(b), bias.defined() ? contiguous(bias) : bias, c);
+  } else {
+    copy_into(c, bias.defined() ? bias : zeros({}, c.options()));
+  }
+  return reshape(c, batched(a.size(-2), b.size(-1)));
+}
+
+}  // namespace fg::kernels

@@ -1,0 +1,35 @@
+// The general primitives: they broadcast, allocate their result and call the device.
+// Nothing in `kernels` is recorded on the tape. Backward passes are written with them.
+#pragma once
+
+#include <initializer_list>
+
+#include "engine/backend.h"
+#include "engine/views.h"
+
+namespace fg::kernels {
+
+// Throws unless the tensors are defined and share a type and a device. `op` names the caller.
+void require_alike(const char* op, std::initializer_list<std::reference_wrapper<const Tensor>> tensors);
+
+Tensor map(const fn::Map& f, const Tensor& x);
+Tensor map(const fn::Map& f, const Tensor& a, const Tensor& b);
+void map_into(Tensor out, const fn::Map& f, const Tensor& a, const Tensor& b);  // out may be a or b
+
+void fill(const Tensor& out, double value);
+void copy_into(const Tensor& out, const Tensor& x);
+Tensor clone(const Tensor& x);
+Tensor contiguous(const Tensor& x);       // copies only if it must
+Tensor contiguous_rows(const Tensor& x);  // [..., n] as a contiguous [rows, n]
+Tensor concat(const std::vector<Tensor>& parts, int axis);
+
+// Axis 0 of x counts samples.
+Tensor random(const fn::Random& f, RandomKey key, const Tensor& x);
+
+// The reverse of broadcasting: sums over the axes that expanding `shape` to x's shape would stretch.
+Tensor sum_to(const Tensor& x, const Shape& shape);
+
+// a [..., M, K] times b [..., K, N], plus a bias [N] if it is defined. The leading axes broadcast.
+Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {});
+
+}  // namespace fg::kernels

@@ -1,0 +1,72 @@
+// Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", SC 2011).
+// It has no state: random bits are a hash of where they are needed. So every device, thread count and
+// split of a batch sees the same numbers, and dropout's backward pass draws its mask again.
+#pragma once
+
+#include <variant>
+
+#include "engine/host_device.h"
+
+namespace fg {
+
+struct RandomWords {
+  uint32_t word[4];
+};
+
+FG_HOST_DEVICE RandomWords philox(uint64_t key, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+  auto key_low = static_cast<uint32_t>(key), key_high = static_cast<uint32_t>(key >> 32);
+  for (int round = 0; round < 10; ++round) {
+    const uint64_t first = uint64_t{0xD2511F53} * a, second = uint64_t{0xCD9E8D57} * c;
+    a = static_cast<uint32_t>(second >> 32) ^ b ^ key_low;
+    b = static_cast<uint32_t>(second);
+    c = static_cast<uint32_t>(first >> 32) ^ d ^ key_high;
+    d = static_cast<uint32_t>(first);
+    key_low += 0x9E3779B9;
+    key_high += 0xBB67AE85;
+  }
+  return {{a, b, c, d}};
+}
+
+// Names one random tensor.
+struct RandomKey {
+  uint64_t seed = 0;
+  uint32_t batch = 0;         // the number of the batch in training
+  uint32_t site = 0;          // the number of the random op within that batch's forward pass
+  uint32_t first_sample = 0;  // where the tensor's axis 0 starts in the whole batch
+
+  // The words of elements 4 * quad to 4 * quad + 3 of one sample.
+  FG_HOST_DEVICE RandomWords words(int64_t sample, int64_t quad) const {
+    return philox(seed, static_cast<uint32_t>(quad), first_sample + static_cast<uint32_t>(sample), site,
+                  batch);
+  }
+};
+
+namespace fn {
+
+// What the random kernel runs: out = f(x, word).
+
+// In [0, 1). It keeps 24 bits, which float32 holds exactly.
+struct Uniform {
+  template <class T>
+  FG_HOST_DEVICE T operator()(T, uint32_t word) const {
+    return T(static_cast<int32_t>(word >> 8)) * T(0x1p-24);
+  }
+};
+
+// 0 with probability `rate`, else x / (1 - rate), which keeps the mean.
+struct Drop {
+  explicit Drop(double rate) : threshold(static_cast<uint32_t>(rate * 0x1p32)), scale(1 / (1 - rate)) {}
+
+  template <class T>
+  FG_HOST_DEVICE T operator()(T x, uint32_t word) const {
+    return x * (word < threshold ? T(0) : T(scale));
+  }
+
+  uint32_t threshold;
+  double scale;
+};
+
+using Random = std::variant<Uniform, Drop>;
+
+}  // namespace fn
+}  // namespace fg

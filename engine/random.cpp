@@ -1,0 +1,53 @@
+#include "engine/random.h"
+
+#include <numeric>
+
+#include "engine/kernels.h"
+
+namespace fg {
+namespace {
+
+thread_local RandomKey upcoming;
+
+}  // namespace
+
+void manual_seed(uint64_t seed) { upcoming = {.seed = seed}; }
+
+RandomScope::RandomScope(uint64_t seed, int64_t batch, int64_t first_sample) : outer_(upcoming) {
+  upcoming = {seed, static_cast<uint32_t>(batch), 0, static_cast<uint32_t>(first_sample)};
+}
+
+RandomScope::~RandomScope() { upcoming = outer_; }
+
+RandomKey next_random_key() {
+  const RandomKey key = upcoming;
+  ++upcoming.site;
+  return key;
+}
+
+Tensor uniform(const Shape& shape, double low, double high, Options options) {
+  Tensor x = kernels::random(fn::Uniform{}, next_random_key(), Tensor(shape, options));
+  kernels::map_into(x, fn::Affine{high - low, low}, x, x);
+  return x;
+}
+
+Tensor normal(const Shape& shape, Options options) {
+  const Tensor u = uniform(shape, 0, 1, options);
+  const Tensor v = uniform(shape, 0, 1, options);
+  return kernels::map(fn::BoxMuller{}, u, v);
+}
+
+// Fisher-Yates. std::shuffle would give another order with another standard library.
+std::vector<int64_t> shuffled_order(int64_t count, uint64_t seed, int64_t epoch) {
+  const RandomKey key{seed, static_cast<uint32_t>(epoch), /*site=*/UINT32_MAX};
+  std::vector<int64_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  for (int64_t i = count - 1; i > 0; --i) {
+    const RandomWords random = key.words(0, i);
+    const uint64_t bits = uint64_t{random.word[0]} << 32 | random.word[1];
+    std::swap(order[i], order[bits % (i + 1)]);
+  }
+  return order;
+}
+
+}  // namespace fg

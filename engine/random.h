@@ -1,0 +1,32 @@
+// Random tensors and orders. Each draw follows from the seed and from how many draws came before it.
+#pragma once
+
+#include "engine/philox.h"
+#include "engine/tensor.h"
+
+namespace fg {
+
+// Restarts this thread's draws from `seed`.
+void manual_seed(uint64_t seed);
+
+// While it lives, this thread's draws are those of one part of one batch, whatever was drawn before.
+class RandomScope {
+ public:
+  explicit RandomScope(uint64_t seed, int64_t batch = 0, int64_t first_sample = 0);
+  RandomScope(const RandomScope&) = delete;
+  RandomScope& operator=(const RandomScope&) = delete;
+  ~RandomScope();
+
+ private:
+  RandomKey outer_;
+};
+
+RandomKey next_random_key();
+
+Tensor uniform(const Shape& shape, double low = 0, double high = 1, Options options = {});
+Tensor normal(const Shape& shape, Options options = {});
+
+// 0 ... count - 1 in an order that follows from the seed and the epoch alone.
+std::vector<int64_t> shuffled_order(int64_t count, uint64_t seed, int64_t epoch);
+
+}  // namespace fg

@@ -1,0 +1,107 @@
+#include "engine/storage.h"
+
+#include <unistd.h>
+
+#include <bit>
+#include <mutex>
+#include <unordered_map>
+
+#include "engine/backend.h"
+#include "engine/emu/memory.h"
+#include "engine/sanitizer.h"
+
+namespace fg {
+namespace {
+
+struct Cache {
+  std::mutex mutex;
+  std::unordered_map<int64_t, std::vector<char*>> free_blocks;  // by capacity
+  MemoryStats stats;
+};
+
+Cache& cache_of(Device device) {
+  static auto* const caches = new std::array<Cache, 4>;  // never destroyed: a static tensor may outlive it
+  return (*caches)[static_cast<int>(device)];
+}
+
+// Eight capacities between two powers of two: near sizes share blocks, and at most an eighth is wasted.
+int64_t capacity_for(int64_t bytes) {
+  const auto step = static_cast<int64_t>(std::max<uint64_t>(std::bit_floor<uint64_t>(bytes) / 8, 256));
+  return std::max<int64_t>((bytes + step - 1) / step, 1) * step;
+}
+
+void release_free_blocks(Device device, Cache& cache) {
+  for (const auto& [capacity, blocks] : cache.free_blocks) {
+    for (char* block : blocks) {
+      backend(device).release(block);
+      cache.stats.held_bytes -= capacity;
+    }
+  }
+  cache.free_blocks.clear();
+}
+
+// The system grants more host memory than it has and kills the process later, so refuse in time.
+void* ask_system(Device device, const Cache& cache, int64_t capacity) {
+  static const int64_t host_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
+  if (device != Device::cuda && cache.stats.held_bytes + capacity > host_bytes) return nullptr;
+  return backend(device).allocate(capacity);
+}
+
+char* take_block(Device device, Cache& cache, int64_t capacity) {
+  if (auto& blocks = cache.free_blocks[capacity]; !blocks.empty()) {
+    char* block = blocks.back();
+    blocks.pop_back();
+    return block;
+  }
+  void* block = ask_system(device, cache, capacity);
+  if (block == nullptr) {
+    release_free_blocks(device, cache);
+    block = ask_system(device, cache, capacity);
+  }
+  if (block == nullptr) {
+    throw Error("out of memory on ", device, ": ", capacity >> 20, " MiB more were needed with ",
+                cache.stats.used_bytes >> 20, " MiB in use. Use a smaller model, batch or micro_batch.");
+  }
+  cache.stats.system_allocations += 1;
+  cache.stats.held_bytes += capacity;
+  cache.stats.peak_held_bytes = std::max(cache.stats.peak_held_bytes, cache.stats.held_bytes);
+  return static_cast<char*>(block);
+}
+
+}  // namespace
+
+Storage::Storage(Device device, int64_t bytes) : device_(device), capacity_(capacity_for(bytes)) {
+  Cache& cache = cache_of(device);
+  const std::lock_guard lock(cache.mutex);
+  address_ = take_block(device, cache, capacity_);
+  cache.stats.used_bytes += capacity_;
+
+  // A recycled block must not hide a read of memory that was never written, or an overrun.
+  if (device == Device::emu) emu::fill_with_nan(address_, capacity_);
+  if (on_host(device)) {
+    sanitizer::forbid(address_, capacity_);
+    sanitizer::allow(address_, bytes);
+  }
+}
+
+Storage::~Storage() {
+  if (on_host(device_)) sanitizer::forbid(address_, capacity_);
+  Cache& cache = cache_of(device_);
+  const std::lock_guard lock(cache.mutex);
+  cache.free_blocks[capacity_].push_back(address_);
+  cache.stats.used_bytes -= capacity_;
+}
+
+MemoryStats memory_stats(Device device) {
+  Cache& cache = cache_of(device);
+  const std::lock_guard lock(cache.mutex);
+  return cache.stats;
+}
+
+void release_cached_memory(Device device) {
+  Cache& cache = cache_of(device);
+  const std::lock_guard lock(cache.mutex);
+  release_free_blocks(device, cache);
+}
+
+}  // namespace fg

@@ -1,0 +1,44 @@
+// The memory behind tensors, and the cache that recycles it.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/device.h"
+
+namespace fg {
+
+// A block of one device's memory. Its destructor hands the block to the cache, not to the system, so a
+// training step in steady state asks the system for no tensor memory.
+class Storage {
+ public:
+  Storage(Device device, int64_t bytes);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  Device device() const { return device_; }
+  char* address() const { return address_; }
+
+  // Counts writes, so that the tape can tell when a tensor changed between forward and backward.
+  uint64_t version() const { return version_; }
+  void mark_written() { ++version_; }
+
+ private:
+  Device device_;
+  int64_t capacity_;
+  char* address_;
+  uint64_t version_ = 0;
+};
+
+struct MemoryStats {
+  int64_t system_allocations = 0;
+  int64_t held_bytes = 0;  // in use or cached
+  int64_t used_bytes = 0;
+  int64_t peak_held_bytes = 0;
+};
+MemoryStats memory_stats(Device device);
+
+// Gives every cached block back to the system.
+void release_cached_memory(Device device);
+
+}  // namespace fg

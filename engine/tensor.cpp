@@ -1,0 +1,136 @@
+#include "engine/tensor.h"
+
+#include <cstring>
+#include <ostream>
+
+#include "engine/kernels.h"
+#include "engine/storage.h"
+
+namespace fg {
+namespace {
+
+// Both take and give contiguous tensors.
+Tensor transfer(const Tensor& x, Device device) {
+  if (x.device() == device) return x;
+  Tensor moved(x.shape(), {x.dtype(), device});
+  const int64_t bytes = x.numel() * size_of(x.dtype());
+  if (on_host(x.device())) {
+    backend(device).upload(moved.mutable_address(), x.address(), bytes);
+  } else if (on_host(device)) {
+    backend(x).download(moved.mutable_address(), x.address(), bytes);
+  } else {
+    return transfer(transfer(x, Device::cpu), device);
+  }
+  return moved;
+}
+
+Tensor convert_on_host(const Tensor& x, DType dtype) {
+  const Tensor source = on_host(x.device()) ? x : transfer(x, Device::cpu);
+  Tensor converted(x.shape(), {dtype, Device::cpu});
+  with_element_type(source, [&]<class From>() {
+    with_element_type(converted, [&]<class To>() {
+      std::copy_n(source.data<From>(), x.numel(), converted.mutable_data<To>());
+    });
+  });
+  return converted;
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, DType dtype) {
+  return out << (dtype == DType::float32 ? "float32" : "float64");
+}
+
+Tensor::Tensor(const Shape& shape, Options options)
+    : storage_(std::make_shared<Storage>(options.device, shape.numel() * size_of(options.dtype))),
+      shape_(shape),
+      strides_(contiguous_strides(shape)),
+      options_(options) {}
+
+bool Tensor::is_contiguous() const {
+  const Shape expected = contiguous_strides(shape_);
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (shape_[axis] > 1 && strides_[axis] != expected[axis]) return numel() == 0;
+  }
+  return true;
+}
+
+Tensor Tensor::detach() const { return view(shape_, strides_); }
+
+Tensor Tensor::to(Options options) const {
+  if (options == options_) return detach();
+  const Tensor packed = kernels::contiguous(*this);
+  return transfer(options.dtype == dtype() ? packed : convert_on_host(packed, options.dtype), options.device);
+}
+
+std::vector<double> Tensor::values() const {
+  const Tensor host = kernels::contiguous(to({DType::float64, Device::cpu}));
+  return {host.data<double>(), host.data<double>() + numel()};
+}
+
+double Tensor::item() const {
+  if (numel() != 1) throw ShapeError("item: a tensor of shape ", shape_, " is not one number");
+  return values()[0];
+}
+
+const void* Tensor::address() const {
+  if (!defined()) throw Error("an undefined tensor was used where its elements are needed");
+  return storage_->address() + offset_ * size_of(dtype());
+}
+
+void* Tensor::mutable_address() {
+  void* first = const_cast<void*>(address());
+  storage_->mark_written();
+  return first;
+}
+
+int64_t Tensor::extent() const {
+  if (numel() == 0) return 0;
+  int64_t last = 0;
+  for (int axis = 0; axis < rank(); ++axis) last += (shape_[axis] - 1) * strides_[axis];
+  return last + 1;
+}
+
+Tensor Tensor::view(const Shape& shape, const Shape& strides, int64_t skip) const {
+  Tensor result;
+  result.storage_ = storage_;
+  result.offset_ = offset_ + skip;
+  result.shape_ = shape;
+  result.strides_ = strides;
+  result.options_ = options_;
+  return result;
+}
+
+void Tensor::require_host_access(DType dtype) const {
+  if (!on_host(device())) {
+    throw KernelError("host code cannot read or write the memory of ", device(),
+                      ". Copy the tensor first, with to() or values().");
+  }
+  if (dtype != this->dtype()) throw ShapeError("a ", this->dtype(), " tensor was accessed as ", dtype);
+}
+
+Tensor full(const Shape& shape, double value, Options options) {
+  Tensor result(shape, options);
+  kernels::fill(result, value);
+  return result;
+}
+
+Tensor from_values(const Shape& shape, const std::vector<double>& values, Options options) {
+  if (std::ssize(values) != shape.numel()) {
+    throw ShapeError("from_values: shape ", shape, " needs ", shape.numel(), " values, not ", values.size());
+  }
+  Tensor host(shape, {DType::float64, Device::cpu});
+  std::copy(values.begin(), values.end(), host.mutable_data<double>());
+  return host.to(options);
+}
+
+std::ostream& operator<<(std::ostream& out, const Tensor& x) {
+  if (!x.defined()) return out << "undefined tensor";
+  constexpr size_t kShown = 12;
+  const std::vector<double> values = x.values();
+  out << x.dtype() << ' ' << x.shape() << " on " << x.device() << " {";
+  for (size_t i = 0; i < std::min(values.size(), kShown); ++i) out << (i > 0 ? ", " : "") << values[i];
+  return out << (values.size() > kShown ? ", ...}" : "}");
+}
+
+}  // namespace fg

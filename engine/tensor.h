@@ -1,0 +1,108 @@
+// A tensor is a cheap handle: storage, shape, strides and type. Copies and views share the elements.
+// Element [i, j, ...] is at offset + i * strides[0] + j * strides[1] + ...
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "engine/device.h"
+#include "engine/error.h"
+#include "engine/shape.h"
+
+namespace fg {
+
+enum class DType { float32, float64 };
+
+std::ostream& operator<<(std::ostream& out, DType dtype);
+inline int64_t size_of(DType dtype) { return dtype == DType::float32 ? 4 : 8; }
+
+template <class T>
+inline constexpr DType kDTypeOf =
+    std::is_same_v<std::remove_const_t<T>, float> ? DType::float32 : DType::float64;
+
+struct Options {
+  DType dtype = DType::float32;
+  Device device = Device::cpu;
+  bool operator==(const Options&) const = default;
+};
+
+class Storage;
+struct Node;
+
+// Which output of which op on the tape a tensor is. The engine carries it; only autograd reads it.
+struct Origin {
+  std::shared_ptr<Node> node;
+  int output = 0;
+};
+
+class Tensor {
+ public:
+  Tensor() = default;                           // undefined: stands for "no tensor"
+  Tensor(const Shape& shape, Options options);  // contiguous, with its elements not yet written
+
+  bool defined() const { return storage_ != nullptr; }
+  const Shape& shape() const { return shape_; }
+  const Shape& strides() const { return strides_; }
+  int rank() const { return shape_.rank(); }
+  int64_t size(int axis) const { return shape_[shape_.axis(axis)]; }
+  int64_t stride(int axis) const { return strides_[shape_.axis(axis)]; }
+  int64_t numel() const { return shape_.numel(); }
+  Options options() const { return options_; }
+  DType dtype() const { return options_.dtype; }
+  Device device() const { return options_.device; }
+  bool is_contiguous() const;
+  bool requires_grad() const { return origin_.node != nullptr; }
+
+  // These two leave the tape: no gradient flows back through their result.
+  Tensor detach() const;
+  Tensor to(Options options) const;  // shares the elements if nothing changes
+
+  // The elements on the host, in row-major order.
+  std::vector<double> values() const;
+  double item() const;
+
+  // The first element of a host tensor, to be indexed by its strides.
+  template <class T>
+  const T* data() const {
+    require_host_access(kDTypeOf<T>);
+    return static_cast<const T*>(address());
+  }
+  template <class T>
+  T* mutable_data() {
+    require_host_access(kDTypeOf<T>);
+    return static_cast<T*>(mutable_address());
+  }
+
+  // Internal, for kernels and the tape.
+  const void* address() const;
+  void* mutable_address();  // counts as a write
+  int64_t extent() const;   // elements from the first to just past the last
+  Tensor view(const Shape& shape, const Shape& strides, int64_t skip = 0) const;
+  const std::shared_ptr<Storage>& storage() const { return storage_; }
+  const Origin& origin() const { return origin_; }
+  void set_origin(Origin origin) { origin_ = std::move(origin); }
+
+ private:
+  void require_host_access(DType dtype) const;
+
+  std::shared_ptr<Storage> storage_;
+  int64_t offset_ = 0;
+  Shape shape_, strides_;
+  Options options_;
+  Origin origin_;
+};
+
+using TensorMap = std::map<std::string, Tensor>;
+
+Tensor full(const Shape& shape, double value, Options options = {});
+inline Tensor zeros(const Shape& shape, Options options = {}) { return full(shape, 0, options); }
+inline Tensor ones(const Shape& shape, Options options = {}) { return full(shape, 1, options); }
+Tensor from_values(const Shape& shape, const std::vector<double>& values, Options options = {});
+
+// Prints the shape, the type, the device and the first values.
+std::ostream& operator<<(std::ostream& out, const Tensor& x);
+
+}  // namespace fg

@@ -1,0 +1,52 @@
+#include "layers/basic.h"
+
+#include <cmath>
+
+#include "engine/random.h"
+
+namespace fg {
+
+Linear::Linear(int64_t inputs, int64_t outputs) {
+  const double bound = 1 / std::sqrt(std::max<int64_t>(inputs, 1));
+  weight = parameter(uniform({outputs, inputs}, -bound, bound));
+  bias = parameter(uniform({outputs}, -bound, bound));
+}
+
+void Linear::list(Members& members) {
+  members.add("weight", weight);
+  members.add("bias", bias);
+}
+
+LayerNorm::LayerNorm(int64_t width, double epsilon)
+    : weight(parameter(ones({width}))), bias(parameter(zeros({width}))), epsilon(epsilon) {}
+
+void LayerNorm::list(Members& members) {
+  members.add("weight", weight);
+  members.add("bias", bias);
+}
+
+void Mlp::list(Members& members) {
+  members.add("0", first);  // places in a torch.nn.Sequential, where the ReLU is 1
+  members.add("2", second);
+}
+
+SinusoidalPositions::SinusoidalPositions(int64_t positions, int64_t width)
+    : table({positions, 1, width}, {}) {
+  auto* values = table.mutable_data<float>();
+  for (int64_t column = 0; column < width; ++column) {
+    const double frequency =
+        std::pow(10000.0, -static_cast<double>(column - column % 2) / static_cast<double>(width));
+    for (int64_t p = 0; p < positions; ++p) {
+      const double angle = static_cast<double>(p) * frequency;
+      values[p * width + column] = static_cast<float>(column % 2 == 0 ? std::sin(angle) : std::cos(angle));
+    }
+  }
+}
+
+Tensor SinusoidalPositions::operator()(const Tensor& tokens) const {
+  return tokens + transpose(slice(table, 0, 0, tokens.size(1)), 0, 1);
+}
+
+void SinusoidalPositions::list(Members& members) { members.add("pos_embedding", table); }
+
+}  // namespace fg

@@ -1,0 +1,81 @@
+// A module is a struct of tensors and other modules that can list them by name. The names are the keys of a
+// weights file. Like a tensor, a copy of a module shares its weights; cloned() gives it its own.
+#pragma once
+
+#include <concepts>
+#include <optional>
+
+#include "autograd/tape.h"
+
+namespace fg {
+
+class Members;
+
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  // Calls members.add(name, member) for every tensor and module in it, Dropout included.
+  virtual void list(Members& members) = 0;
+
+  TensorMap state() const;       // every tensor
+  TensorMap parameters() const;  // those that collect a gradient
+  int64_t num_parameters() const;
+  Options options() const;  // the type and device of its tensors
+
+  // Copies values in. The names and shapes must be exactly those of state().
+  void load(const TensorMap& values);
+
+  // Replaces every tensor of another type or device, so build an optimiser afterwards.
+  void to(Options options);
+
+  // Dropout acts only in training, which is the mode of a new module.
+  void set_training(bool training);
+  bool training() const { return training_; }
+
+ private:
+  bool training_ = true;
+};
+
+// The members of a module and of all the modules in it, under dotted names.
+class Members {
+ public:
+  explicit Members(Module& root);
+
+  void add(const std::string& name, Tensor& tensor);
+  void add(const std::string& name, Module& module);
+
+  template <class M>
+  void add(const std::string& name, std::optional<M>& module) {
+    if (module) add(name, *module);
+  }
+
+  template <class M>
+  void add(const std::string& name, std::vector<M>& modules) {
+    for (size_t i = 0; i < modules.size(); ++i) add(text(name, '.', i), modules[i]);
+  }
+
+  const std::map<std::string, Tensor*>& tensors() const { return tensors_; }
+  const std::vector<Module*>& modules() const { return modules_; }
+
+ private:
+  std::string prefix_;
+  std::map<std::string, Tensor*> tensors_;
+  std::vector<Module*> modules_;
+};
+
+// A copy of x with storage of its own, and a gradient of its own if x has one.
+Tensor cloned(const Tensor& x);
+
+template <std::derived_from<Module> M>
+M cloned(M module) {
+  const Members members(module);
+  for (const auto& [name, tensor] : members.tensors()) *tensor = cloned(*tensor);
+  return module;
+}
+
+// Copies each tensor of `values` into the tensor of that name in `state`. If any name or shape differs, it
+// throws InputError and copies nothing.
+void copy_state(const TensorMap& values, const TensorMap& state);
+
+}  // namespace fg

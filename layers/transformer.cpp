@@ -1,0 +1,89 @@
+#include "layers/transformer.h"
+
+#include <cmath>
+
+#include "engine/random.h"
+
+namespace fg {
+
+MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, double dropout)
+    : in_bias(parameter(zeros({3 * width}))), out(width, width), options{heads, dropout} {
+  const double bound = std::sqrt(6.0 / static_cast<double>(width + 3 * width));  // Glorot
+  in_weight = parameter(uniform({3 * width, width}, -bound, bound));
+  out.bias = parameter(zeros({width}));
+}
+
+Tensor MultiHeadAttention::operator()(const Tensor& x) const {
+  const int64_t width = in_weight.size(1);
+  const auto qkv = split(linear(x, in_weight, in_bias), -1, {width, width, width});
+  return attend(qkv[0], qkv[1], qkv[2]);
+}
+
+Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory) const {
+  const int64_t width = in_weight.size(1);
+  const auto weights = split(in_weight, 0, {width, 2 * width}),
+             biases = split(in_bias, 0, {width, 2 * width});
+  const auto kv = split(linear(memory, weights[1], biases[1]), -1, {width, width});
+  return attend(linear(x, weights[0], biases[0]), kv[0], kv[1]);
+}
+
+Tensor MultiHeadAttention::attend(const Tensor& q, const Tensor& k, const Tensor& v) const {
+  return out(attention(q, k, v, {options.heads, training() ? options.dropout : 0}));
+}
+
+void MultiHeadAttention::list(Members& members) {
+  members.add("in_proj_weight", in_weight);
+  members.add("in_proj_bias", in_bias);
+  members.add("out_proj", out);
+}
+
+EncoderLayer::EncoderLayer(const TransformerOptions& options)
+    : self_attention(options.width, options.heads, options.dropout),
+      linear1(options.width, options.ffn_width),
+      linear2(options.ffn_width, options.width),
+      norm1(options.width),
+      norm2(options.width),
+      drop(options.dropout) {}
+
+Tensor EncoderLayer::operator()(Tensor x) const {
+  x = norm1(x + drop(self_attention(x)));
+  return norm2(x + drop(linear2(drop(gelu(linear1(x))))));
+}
+
+void EncoderLayer::list(Members& members) {
+  members.add("self_attn", self_attention);
+  members.add("linear1", linear1);
+  members.add("linear2", linear2);
+  members.add("norm1", norm1);
+  members.add("norm2", norm2);
+  members.add("dropout", drop);
+}
+
+DecoderLayer::DecoderLayer(const TransformerOptions& options)
+    : self_attention(options.width, options.heads, options.dropout),
+      cross_attention(options.width, options.heads, options.dropout),
+      linear1(options.width, options.ffn_width),
+      linear2(options.ffn_width, options.width),
+      norm1(options.width),
+      norm2(options.width),
+      norm3(options.width),
+      drop(options.dropout) {}
+
+Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
+  x = norm1(x + drop(self_attention(x)));
+  x = norm2(x + drop(cross_attention(x, memory)));
+  return norm3(x + drop(linear2(drop(gelu(linear1(x))))));
+}
+
+void DecoderLayer::list(Members& members) {
+  members.add("self_attn", self_attention);
+  members.add("multihead_attn", cross_attention);
+  members.add("linear1", linear1);
+  members.add("linear2", linear2);
+  members.add("norm1", norm1);
+  members.add("norm2", norm2);
+  members.add("norm3", norm3);
+  members.add("dropout", drop);
+}
+
+}  // namespace fg
