@@ -1,0 +1,120 @@
+#include "data/array.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "engine/kernels.h"
+
+namespace fg {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "every file format here is little-endian");
+
+// 1 sign, 5 exponent and 10 fraction bits.
+struct Float16 {
+  explicit operator float() const {
+    const uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const float size =
+        exponent == 0 ? static_cast<float>(fraction) * 0x1p-24F
+                      : std::bit_cast<float>((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
+    return bits >> 15 ? -size : size;
+  }
+  uint16_t bits;
+};
+
+// The upper half of a float32.
+struct BFloat16 {
+  explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+  uint16_t bits;
+};
+
+template <class T>
+void convert(const char* from, int64_t step_bytes, int64_t count, float* to) {
+  if (std::is_same_v<T, float> && step_bytes == sizeof(T)) {
+    std::memcpy(to, from, count * sizeof(T));
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    T element;
+    std::memcpy(&element, from + i * step_bytes, sizeof element);  // it may not be aligned
+    to[i] = static_cast<float>(element);
+  }
+}
+
+constexpr ElementType kTypes[] = {
+    {"<f4", "F32", 4, convert<float>},   {"<f8", "F64", 8, convert<double>},
+    {"<f2", "F16", 2, convert<Float16>}, {"", "BF16", 2, convert<BFloat16>},
+    {"<i8", "I64", 8, convert<int64_t>}, {"<i4", "I32", 4, convert<int32_t>},
+    {"|u1", "U8", 1, convert<uint8_t>},
+};
+
+Shape reversed(const Shape& shape) {
+  Shape result;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) result.push_back(shape[axis]);
+  return result;
+}
+
+Bytes bytes_of(const Tensor& x) {
+  const auto host = std::make_shared<Tensor>(kernels::contiguous(x.to({})));
+  return {{reinterpret_cast<const char*>(host->data<float>()), x.numel() * sizeof(float)}, host};
+}
+
+}  // namespace
+
+std::span<const ElementType> element_types() { return kTypes; }
+
+Array::Array(Bytes bytes, const ElementType& type, const Shape& shape, bool column_major)
+    : bytes_(std::move(bytes)), type_(&type), shape_(shape) {
+  double bound = 1;  // in floating point, since a damaged shape may overflow
+  for (const int64_t size : shape) bound *= size < 0 ? INFINITY : std::max(1.0, static_cast<double>(size));
+  if (bound > 0x1p48) throw InputError("the shape ", shape, " is impossible, so the file is damaged");
+  const int64_t needed = shape.numel() * type.size, present = std::ssize(bytes_.view);
+  if (needed != present) {
+    throw InputError("the shape ", shape, " needs ", needed, " bytes but has ", present, ", so the file is ",
+                     present < needed ? "truncated" : "damaged", ". Copy or make it again.");
+  }
+  strides_ = column_major ? reversed(contiguous_strides(reversed(shape))) : contiguous_strides(shape);
+}
+
+Array::Array(const Tensor& x) : Array(bytes_of(x), kTypes[0], x.shape()) {}
+
+Array Array::transposed() const {
+  Array result = *this;
+  result.shape_ = reversed(shape_);
+  result.strides_ = reversed(strides_);
+  return result;
+}
+
+Array Array::without(int axis) const {
+  Array result = *this;
+  result.shape_ = result.strides_ = {};
+  for (int kept = 0; kept < shape_.rank(); ++kept) {
+    if (kept == axis) continue;
+    result.shape_.push_back(shape_[kept]);
+    result.strides_.push_back(strides_[kept]);
+  }
+  return result;
+}
+
+Tensor Array::to_tensor() const {
+  Tensor x(shape_, {});
+  auto* to = x.mutable_data<float>();
+  if (x.numel() > 0) read_from(0, 0, to);
+  return x;
+}
+
+void Array::read_row(int64_t row, float* to) const { read_from(1, row * strides_[0], to); }
+
+// Reads all that the axes from `axis` on span, and moves `to` past it.
+void Array::read_from(int axis, int64_t offset, float*& to) const {
+  if (axis + 1 < shape_.rank()) {
+    for (int64_t i = 0; i < shape_[axis]; ++i) read_from(axis + 1, offset + i * strides_[axis], to);
+    return;
+  }
+  const int64_t count = axis < shape_.rank() ? shape_[axis] : 1;
+  type_->convert(bytes_.view.data() + offset * type_->size, strides_[axis] * type_->size, count, to);
+  to += count;
+}
+
+}  // namespace fg

@@ -1,0 +1,62 @@
+#include "data/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "engine/error.h"
+
+namespace fg {
+
+namespace fs = std::filesystem;
+
+Bytes map_file(const Path& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (error) throw InputError(path.string(), ": ", error.message());
+  if (fs::is_fifo(status)) {
+    const auto content = std::make_shared<std::string>(text(std::ifstream(path).rdbuf()));
+    return {*content, content};
+  }
+  if (!fs::is_regular_file(status)) {
+    throw InputError(path.string(), " is ", fs::is_directory(status) ? "a folder" : "a device",
+                     ", not a file");
+  }
+  const size_t size = fs::file_size(path);
+  if (size == 0) throw InputError(path.string(), " is empty");
+
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  void* address = file < 0 ? MAP_FAILED : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  const int cause = errno;
+  if (file >= 0) close(file);
+  if (address == MAP_FAILED) throw InputError(path.string(), ": ", std::strerror(cause));
+  return {{static_cast<const char*>(address), size},
+          {address, [size](void* mapped) { munmap(mapped, size); }}};
+}
+
+void write_file(const Path& path, const std::function<void(std::ostream&)>& write) {
+  std::error_code ignored;
+  if (fs::exists(path, ignored) && !fs::is_regular_file(path)) {
+    throw InputError("cannot write ", path.string(), ": it exists and is not an ordinary file");
+  }
+  const Path aside = path.string() + ".partial";
+  std::ofstream out(aside, std::ios::binary);
+  if (!out) throw InputError("cannot write ", path.string(), ": ", std::strerror(errno));
+  try {
+    write(out);
+    out.close();
+    const int file = out ? open(aside.c_str(), O_WRONLY | O_CLOEXEC) : -1;
+    const bool on_disk = file >= 0 && fsync(file) == 0;
+    if (file >= 0) close(file);
+    if (!on_disk) throw Error("cannot write ", path.string(), ": ", std::strerror(errno));
+    fs::rename(aside, path);
+  } catch (...) {
+    fs::remove(aside, ignored);
+    throw;
+  }
+}
+
+}  // namespace fg

@@ -1,0 +1,31 @@
+// JSON, through nlohmann's library. It compiles slowly, so other headers include only data/json_fwd.h.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "data/files.h"
+#include "data/json_fwd.h"
+
+namespace fg {
+
+inline constexpr size_t kMaxJsonDepth = 64, kMaxJsonBytes = size_t{2} << 30;
+
+// Throws InputError, naming `source`, on bad syntax, a repeated key, or past the limits above.
+Json parse_json(std::string_view content, const std::string& source);
+Json read_json(const Path& path);
+
+std::string dump(const Json& value, int indent = -1);
+void write_json(const Path& path, const Json& value, int indent = -1);
+
+// The start of a value, for messages.
+std::string excerpt(const Json& value);
+
+// The member of that name in any letter case, or null if `object` has none or is no object.
+const Json& field(const Json& object, const std::string& name);
+
+// A number, or text that spells one.
+std::optional<double> as_number(const Json& value);
+std::optional<double> as_seconds(const Json& value);
+
+}  // namespace fg

@@ -1,0 +1,86 @@
+#include "data/npy.h"
+
+#include <cstring>
+
+#include "data/faults.h"
+#include "data/parse.h"
+#include "engine/kernels.h"
+
+namespace fg {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+// The header is {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }. It is searched, never evaluated.
+std::string header_value(std::string_view header, const std::string& key, char opening, char closing) {
+  const size_t begin = header.find(opening, header.find(':', header.find("'" + key + "'")));
+  const size_t end = begin == std::string::npos ? begin : header.find(closing, begin + 1);
+  if (end == std::string::npos) throw InputError("its header has no '", key, "', so the file is damaged");
+  return std::string(header.substr(begin + 1, end - begin - 1));
+}
+
+Shape shape_in(std::string_view header) {
+  Shape shape;
+  for (const std::string& word : split_at(header_value(header, "shape", '(', ')'), ',')) {
+    if (trimmed(word).empty()) continue;
+    const auto size = parse_number(word.substr(0, word.find('L')));  // Python 2 wrote 3L
+    if (!size || *size < 0 || *size > 0x1p48 || shape.rank() == kMaxRank) {
+      throw InputError("its shape has more than ", kMaxRank, " axes or an impossible size, ",
+                       in_quotes(word));
+    }
+    shape.push_back(static_cast<int64_t>(*size));
+  }
+  return shape;
+}
+
+const ElementType& type_in(std::string_view header) {
+  const std::string name = header_value(header, "descr", '\'', '\'');
+  for (const ElementType& type : element_types()) {
+    if (!name.empty() && type.numpy_name == name) return type;
+  }
+  throw InputError("its elements are ",
+                   name == "|O" ? "pickled Python objects" : "of type " + in_quotes(name),
+                   ". Save plain numbers: numpy.save(file, array.astype('<f4')).");
+}
+
+Array parse_npy(Bytes file) {
+  if (!file.view.starts_with(kMagic.substr(0, file.view.size()))) {
+    throw InputError("it is not a .npy file",
+                     file.view.starts_with("PK") ? " but a ZIP archive, such as .npz" : "",
+                     ". Write it with numpy.save.");
+  }
+  uint32_t length = 0;
+  const size_t length_bytes = file.view.size() > 6 && file.view[6] == 1 ? 2 : 4, begin = 8 + length_bytes;
+  if (file.view.size() >= begin) std::memcpy(&length, &file.view[8], length_bytes);
+  if (file.view.size() < begin + length) throw InputError("the file is truncated. Copy or make it again.");
+  const std::string_view header = file.view.substr(begin, length);
+  file.view.remove_prefix(begin + length);
+  return {file, type_in(header), shape_in(header), /*column_major=*/header.find("True") != std::string::npos};
+}
+
+}  // namespace
+
+Array read_npy(const Path& path) {
+  Bytes file = map_file(path);
+  try {
+    return parse_npy(std::move(file));
+  } catch (const InputError& error) {
+    throw InputError(path.string(), ": ", error.what());
+  }
+}
+
+void write_npy(const Path& path, const Tensor& x) {
+  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  for (const int64_t size : x.shape()) header += text(size, ", ");
+  header += "), }";
+  header +=
+      std::string(63 - (10 + header.size()) % 64, ' ') + '\n';  // the elements start at a multiple of 64
+  const Tensor host = kernels::contiguous(x.to({}));
+  write_file(path, [&](std::ostream& out) {
+    out << kMagic << '\1' << '\0' << static_cast<char>(header.size()) << static_cast<char>(header.size() >> 8)
+        << header;
+    out.write(static_cast<const char*>(host.address()), host.numel() * size_of(host.dtype()));
+  });
+}
+
+}  // namespace fg

@@ -1,0 +1,80 @@
+#include "data/parse.h"
+
+#include <algorithm>
+#include <numeric>
+#include <sstream>
+#include <utility>
+
+namespace fg {
+namespace {
+
+// Levenshtein's distance, one row of the table at a time.
+size_t edit_distance(const std::string& a, const std::string& b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      diagonal =
+          std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1])}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string trimmed(const std::string& word) {
+  constexpr const char* kSpaces = " \t\r\n";
+  const size_t first = word.find_first_not_of(kSpaces);
+  return first == std::string::npos ? "" : word.substr(first, word.find_last_not_of(kSpaces) + 1 - first);
+}
+
+std::string folded(const std::string& word) {
+  std::string lower = trimmed(word);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+std::vector<std::string> split_at(const std::string& list, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char letter : list) {
+    if (letter == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += letter;
+    }
+  }
+  return parts;
+}
+
+std::optional<double> parse_number(const std::string& word) {
+  std::istringstream in(trimmed(word));
+  double number = 0;
+  return in >> number && in.eof() ? std::optional(number) : std::nullopt;
+}
+
+std::optional<double> parse_seconds(const std::string& word) {
+  const std::vector<std::string> parts = split_at(word, ':');
+  if (parts.size() == 1) return parse_number(word);
+  if (parts.size() > 3 || trimmed(word).find_first_not_of("0123456789:.") != std::string::npos) return {};
+  if (word.find('.') < word.rfind(':')) return {};
+  double seconds = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto part = parse_number(parts[i]);
+    if (!part || *part >= (i == 0 ? 1e9 : 60)) return {};
+    seconds = 60 * seconds + *part;
+  }
+  return seconds;
+}
+
+std::string nearest(const std::string& word, const std::vector<std::string>& options) {
+  const std::string typed = folded(word);
+  const auto cost = [&](const std::string& option) {  // "batch" is nearer to "batch_size" than to "beta"
+    return std::pair(!option.starts_with(typed), edit_distance(typed, option));
+  };
+  return *std::min_element(options.begin(), options.end(),
+                           [&](const auto& a, const auto& b) { return cost(a) < cost(b); });
+}
+
+}  // namespace fg

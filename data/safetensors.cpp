@@ -1,0 +1,100 @@
+#include "data/safetensors.h"
+
+#include <cstring>
+
+#include "data/faults.h"
+#include "data/json.h"
+#include "engine/kernels.h"
+
+namespace fg {
+namespace {
+
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
+
+Array array_of(const Json& entry, Bytes data) {
+  const auto [begin, end] = entry.at("data_offsets").get<std::pair<uint64_t, uint64_t>>();
+  if (begin > end || end > data.view.size()) throw InputError("the file is truncated. Copy it again.");
+  data.view = data.view.substr(begin, end - begin);
+  if (entry.at("shape").size() > kMaxRank) throw InputError("it has more than ", kMaxRank, " axes");
+  Shape shape;
+  for (const Json& size : entry.at("shape")) shape.push_back(size.get<int64_t>());
+  for (const ElementType& type : element_types()) {
+    if (entry.at("dtype").get<std::string>() == type.safetensors_name) return {data, type, shape};
+  }
+  throw InputError("its type is ", excerpt(entry.at("dtype")), ". Save it as float32.");
+}
+
+}  // namespace
+
+Safetensors read_safetensors(const Path& path) {
+  Bytes bytes = map_file(path);
+  uint64_t length = kMaxHeaderBytes + 1;
+  if (bytes.view.size() >= 8) std::memcpy(&length, bytes.view.data(), 8);
+  if (length > kMaxHeaderBytes) throw InputError(path.string(), " is not a safetensors file");
+  if (8 + length > bytes.view.size()) throw InputError(path.string(), " is truncated. Copy it again.");
+  const Json header = parse_json(bytes.view.substr(8, length), "the header of " + path.string());
+  bytes.view.remove_prefix(8 + length);
+
+  Safetensors file{path, {}, {}};
+  for (const auto& [name, entry] : header.items()) {
+    try {
+      if (name == "__metadata__") {
+        file.metadata = entry.get<Metadata>();
+      } else {
+        file.arrays.emplace(name, array_of(entry, bytes));
+      }
+    } catch (const InputError& error) {
+      throw InputError(path.string(), ", tensor ", in_quotes(name), ": ", error.what());
+    } catch (const Json::exception&) {
+      throw InputError(path.string(), ": the entry ", in_quotes(name), " is damaged: ", excerpt(entry));
+    }
+  }
+  return file;
+}
+
+Tensor Safetensors::tensor(const std::string& name) const {
+  if (!arrays.contains(name)) throw InputError(path.string(), " has no tensor ", name);
+  return arrays.at(name).to_tensor();
+}
+
+TensorMap Safetensors::group(const std::string& prefix) const {
+  TensorMap tensors;
+  for (const auto& [name, array] : arrays) {
+    if (name.starts_with(prefix)) tensors[name.substr(prefix.size())] = array.to_tensor();
+  }
+  return tensors;
+}
+
+const std::string& Safetensors::note(const std::string& key) const {
+  if (!metadata.contains(key)) throw InputError(path.string(), " has no '", key, "' in its metadata");
+  return metadata.at(key);
+}
+
+void write_safetensors(const Path& path, const TensorMap& tensors, const Metadata& metadata) {
+  Json entries = Json::object();
+  if (!metadata.empty()) entries["__metadata__"] = metadata;
+  int64_t offset = 0;
+  for (const auto& [name, x] : tensors) {
+    entries[name] = {{"dtype", "F32"},
+                     {"shape", std::vector(x.shape().begin(), x.shape().end())},
+                     {"data_offsets", {offset, offset + 4 * x.numel()}}};
+    offset += 4 * x.numel();
+  }
+  std::string header = dump(entries);
+  header.resize((header.size() + 7) / 8 * 8, ' ');
+  const uint64_t length = header.size();
+
+  write_file(path, [&](std::ostream& out) {
+    out.write(reinterpret_cast<const char*>(&length), sizeof length) << header;
+    for (const auto& [name, x] : tensors) {
+      const Tensor host = kernels::contiguous(x.to({}));
+      out.write(static_cast<const char*>(host.address()), 4 * host.numel());
+    }
+  });
+}
+
+void add_group(TensorMap& all, const std::string& prefix, const TensorMap& tensors) {
+  for (const auto& [name, x] : tensors) all[prefix + name] = x;
+}
+
+}  // namespace fg

@@ -1,0 +1,54 @@
+#include "models/hat/proposals.h"
+
+#include <cmath>
+
+namespace fg::hat {
+
+std::vector<Proposal> propose(const Config& config, const Predictions& predictions, int64_t t, double unit) {
+  const int64_t anchors = config.num_anchors(), classes = config.num_classes;
+  std::vector<Proposal> proposals;
+  for (int64_t m = 0; m < anchors; ++m) {
+    const float* p = predictions.probabilities.data<float>() + (t * anchors + m) * (classes + 1);
+    const float* offsets = predictions.regression.data<float>() + (t * anchors + m) * 2;
+    const auto anchor = static_cast<double>(config.anchors[m]);
+    const double end = static_cast<double>(t) + anchor * offsets[0];
+    const double start = end - anchor * std::exp(std::min<double>(offsets[1], 30));
+
+    const int64_t likeliest = std::max_element(p, p + classes + 1) - p;
+    for (int64_t c = 0; c < classes; ++c) {
+      if (config.released() ? p[c] > config.score_threshold : c == likeliest) {
+        proposals.push_back({{start * unit, end * unit}, p[c], c, t});
+      }
+    }
+  }
+  return proposals;
+}
+
+bool repeats(const Config& config, const Proposal& proposal, std::span<const Interval> earlier) {
+  return std::any_of(earlier.rbegin(), earlier.rend(),
+                     [&](Interval other) { return overlap(config, proposal.time, other) > config.nms_iou; });
+}
+
+std::vector<Proposal> suppress(const Config& config, std::vector<Proposal> proposals) {
+  std::stable_sort(proposals.begin(), proposals.end(),
+                   [](const auto& a, const auto& b) { return a.score > b.score; });
+  std::map<int64_t, std::vector<Interval>> kept_by_class;
+  std::vector<Proposal> kept;
+  for (const Proposal& proposal : proposals) {
+    std::vector<Interval>& better = kept_by_class[proposal.label];
+    if (repeats(config, proposal, better)) continue;
+    better.push_back(proposal.time);
+    kept.push_back(proposal);
+  }
+  return kept;
+}
+
+std::vector<Proposal> detect_offline(const Config& config, const Predictions& predictions, double unit) {
+  std::vector<Proposal> all;
+  for (int64_t t = 0; t < predictions.steps(); ++t) {
+    for (const Proposal& proposal : propose(config, predictions, t, unit)) all.push_back(proposal);
+  }
+  return suppress(config, std::move(all));
+}
+
+}  // namespace fg::hat

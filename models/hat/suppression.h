@@ -1,0 +1,49 @@
+// Online suppression. A live detector cannot wait to see whether a better proposal follows, so a small
+// network guesses, from a class's recent scores, whether offline suppression would keep the current one.
+#pragma once
+
+#include "layers/basic.h"
+#include "models/hat/proposals.h"
+
+namespace fg::hat {
+
+// The same weights read each class's last Q scores.
+struct SuppressionNetwork : Module {
+  explicit SuppressionNetwork(const Config& config);
+  Tensor operator()(const Tensor& scores) const;  // [B, Q, C], oldest first, to logits [B, C]
+  void list(Members& members) override;
+
+  Linear mlp1, mlp2;
+};
+
+// What it trains on, for one video. The ground truth plays no part.
+struct SuppressionTables {
+  Tensor scores;  // [T, C]
+  Tensor labels;  // [T, C]: 1 at the step of a proposal that offline suppression keeps, and at the next two
+};
+
+SuppressionTables make_suppression_tables(const Config& config, const Predictions& predictions);
+
+// Turns one video's proposals into final detections, step by step, from the past alone.
+class OnlineDetector {
+ public:
+  OnlineDetector(Config config, SuppressionNetwork network);
+
+  // Takes the proposals of the next step, and returns those that are emitted now.
+  std::vector<Proposal> push(const std::vector<Proposal>& proposals);
+
+  const Tensor& recent_scores() const { return recent_; }  // [1, Q, C]
+  const std::vector<double>& gates() const { return gates_; }
+
+ private:
+  Config config_;
+  SuppressionNetwork network_;
+  Tensor recent_;
+  std::vector<double> gates_;
+  std::vector<std::vector<Interval>> emitted_;  // by class
+};
+
+std::vector<Proposal> detect_online(const Config& config, const SuppressionNetwork& network,
+                                    const Predictions& predictions, double unit);
+
+}  // namespace fg::hat
