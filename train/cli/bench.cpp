@@ -1,0 +1,166 @@
+#include <iomanip>
+#include <numeric>
+
+#include "data/faults.h"
+#include "data/json.h"
+#include "engine/backend.h"
+#include "engine/cpu/gemm.h"
+#include "engine/random.h"
+#include "engine/storage.h"
+#include "train/cli/commands.h"
+#include "train/hat/detector.h"
+#include "train/hat/learners.h"
+#include "train/progress.h"
+
+namespace fg::cli {
+namespace {
+
+struct Timing {
+  double median_ms, mean_ms, min_ms;
+};
+
+Timing measure(const Arguments& arguments, const std::function<void()>& work) {
+  Progress progress(arguments.warmup + arguments.iters, "repeats");
+  std::vector<double> times;
+  for (int64_t i = -arguments.warmup; i < arguments.iters; ++i) {
+    const Stopwatch watch;
+    work();
+    synchronize(arguments.device);
+    if (i >= 0) times.push_back(1e3 * watch.seconds());
+    progress.advance(1, arguments.subject);
+  }
+  std::sort(times.begin(), times.end());
+  return {(times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2,
+          std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size()), times[0]};
+}
+
+Json report(const Arguments& arguments, const Timing& timing) {
+  return {{"what", arguments.subject},
+          {"device", text(arguments.device)},
+          {"hardware", backend(arguments.device).describe()},
+          {"threads", num_threads()},
+          {"precision", "fp32"},
+          {"iters", arguments.iters},
+          {"median_ms", timing.median_ms},
+          {"mean_ms", timing.mean_ms},
+          {"min_ms", timing.min_ms}};
+}
+
+// c [m, n] = a [m, k] b [k, n], where a or b may be stored transposed.
+struct Product {
+  const char* name;
+  int64_t m, n, k;
+  bool a_transposed, b_transposed;
+};
+
+constexpr Product kProducts[] = {
+    {"square", 2048, 2048, 2048, false, false},
+    {"square", 1024, 1024, 1024, false, false},
+    {"linear forward", 1536, 2048, 1024, false, true},
+    {"linear input gradient", 1536, 1024, 2048, false, false},
+    {"linear weight gradient", 2048, 1024, 1536, true, false},
+    {"32 windows' anchors", 192, 1024, 1024, false, true},
+    {"one window", 16, 1024, 1024, false, true},
+};
+
+// The headline figures are those of the first product.
+Status bench_gemm(const Arguments& arguments) {
+  if (!arguments.assignments.empty()) throw InputError("bench gemm has no settings");
+  const auto matrix = [&](int64_t rows, int64_t cols, bool transposed) {
+    const Options options{.device = arguments.device};
+    return transposed ? transpose(uniform({cols, rows}, -1, 1, options), 0, 1)
+                      : uniform({rows, cols}, -1, 1, options);
+  };
+  const double peak = arguments.device == Device::cpu ? cpu::measure_peak_gflops() : NAN;
+  std::ostringstream table;
+  table << backend(arguments.device).describe()
+        << (peak > 0 ? text(", measured peak ", decimals(peak, 0), " GFLOP/s") : "")
+        << "\n     m     n     k  median ms  GFLOP/s  of peak\n";
+  Json object;
+  for (const Product& product : kProducts) {
+    const Tensor a = matrix(product.m, product.k, product.a_transposed),
+                 b = matrix(product.k, product.n, product.b_transposed);
+    const Timing timing = measure(arguments, [&] { matmul(a, b); });
+    const double gflops = 2e-6 * static_cast<double>(product.m * product.n * product.k) / timing.median_ms;
+    if (object.is_null()) {
+      object = report(arguments, timing);
+      object.update({{"peak_gflops", peak}, {"gflops", gflops}, {"share_of_peak", gflops / peak}});
+    }
+    object["shapes"].push_back({{"name", product.name},
+                                {"m", product.m},
+                                {"n", product.n},
+                                {"k", product.k},
+                                {"median_ms", timing.median_ms},
+                                {"gflops", gflops},
+                                {"share_of_peak", gflops / peak}});
+    table << std::setw(6) << product.m << std::setw(6) << product.n << std::setw(6) << product.k
+          << std::setw(11) << decimals(timing.median_ms, 2) << std::setw(9) << decimals(gflops, 0)
+          << std::setw(9) << (peak > 0 ? decimals(100 * gflops / peak, 0) + '%' : "-") << "  " << product.name
+          << '\n';
+  }
+  print(arguments, object, table.str());
+  return kSuccess;
+}
+
+// Random windows, in which an action of each anchor's length ends now and then.
+Batch random_batch(const hat::Config& config, int64_t size) {
+  std::vector<hat::Action> actions;
+  std::vector<hat::Moment> moments;
+  for (int64_t i = 0; i < size; ++i) {
+    const auto end = static_cast<double>((i + 1) * config.window());
+    actions.push_back(
+        {{end - static_cast<double>(config.anchors[i % config.num_anchors()]), end}, i % config.num_classes});
+  }
+  for (int64_t i = 0; i < size; ++i)
+    moments.push_back({std::span(actions).subspan(i, 1), (i + 1) * config.window()});
+  return hat::as_batch(normal({size, config.window(), config.feat_dim}), hat::make_targets(config, moments));
+}
+
+Status bench_hat(const Arguments& arguments, bool training) {
+  hat::RunSettings settings;
+  settings.assign(assignments_with_seed(arguments));
+  settings.validate();
+  manual_seed(settings.loop.seed);
+  const Batch batch = random_batch(settings.config, arguments.batch);
+  hat::Network network(settings.config);
+  network.to({.device = arguments.device});
+  network.set_training(training);
+
+  std::optional<hat::NetworkLearner> learner;
+  if (training) learner.emplace(settings, network);
+  StepOptions step{.micro_batch = settings.loop.micro_batch};
+  const Timing timing = measure(arguments, [&] {
+    ++step.number;
+    if (learner) {
+      train_step(*learner, batch, step);
+    } else {
+      hat::predict(network, batch.at("features"));
+    }
+  });
+
+  const double rate = 1e3 * static_cast<double>(arguments.batch) / timing.median_ms;
+  const int64_t memory = memory_stats(arguments.device).peak_held_bytes;
+  Json object = report(arguments, timing);
+  object.update({{"batch", arguments.batch},
+                 {"parameters", network.num_parameters()},
+                 {"windows_per_s", rate},
+                 {"peak_tensor_bytes", memory}});
+  print(arguments, object,
+        text(arguments.subject, ": batch ", arguments.batch, ", ", with_commas(network.num_parameters()),
+             " parameters, ", backend(arguments.device).describe(), "\nmedian ",
+             decimals(timing.median_ms, 1), " ms, mean ", decimals(timing.mean_ms, 1), " ms, ",
+             decimals(rate, 1), " windows/s, ", with_commas(memory >> 20), " MiB of tensors at most\n"));
+  return kSuccess;
+}
+
+}  // namespace
+
+Status bench(const Arguments& arguments) {
+  if (arguments.subject == "gemm") return bench_gemm(arguments);
+  if (arguments.subject == "hat-train") return bench_hat(arguments, /*training=*/true);
+  if (arguments.subject == "hat-infer") return bench_hat(arguments, /*training=*/false);
+  throw InputError("unknown benchmark ", in_quotes(arguments.subject),
+                   ". The benchmarks are gemm, hat-train and hat-infer.");
+}
+
+}  // namespace fg::cli

@@ -1,0 +1,30 @@
+#include "train/cli/commands.h"
+
+#include <iostream>
+
+#include "data/faults.h"
+#include "data/json.h"
+#include "train/settings.h"
+
+namespace fg::cli {
+
+void print(const Arguments& arguments, const Json& object, const std::string& readable) {
+  std::cout << (arguments.json ? dump(object) + '\n' : readable) << std::flush;
+  if (!std::cout) throw Error("cannot write to standard output");
+}
+
+std::vector<std::string> assignments_with_seed(const Arguments& arguments) {
+  std::vector<std::string> assignments = arguments.assignments;
+  if (arguments.seed) assignments.push_back(text("seed=", *arguments.seed));
+  return assignments;
+}
+
+void allow_only(const Arguments& arguments, const std::vector<std::string>& keys) {
+  for (const std::string& assignment : arguments.assignments) {
+    if (std::find(keys.begin(), keys.end(), key_of(assignment)) != keys.end()) continue;
+    throw InputError("this command cannot change ", key_of(assignment), ". Its --set takes ",
+                     some_of(keys, keys.size()), ".");
+  }
+}
+
+}  // namespace fg::cli

@@ -1,0 +1,196 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "data/faults.h"
+#include "data/parse.h"
+#include "engine/backend.h"
+#include "engine/cpu/isa.h"
+#include "train/cli/commands.h"
+
+namespace fg::cli {
+namespace {
+
+std::string version() {
+  std::vector<std::string> isas;
+  for (const cpu::Isa isa : cpu::supported_isas()) isas.push_back(cpu::name_of(isa));
+  return text("foregrad 0.1.0\ndevices: cpu, reference, emu",
+              kBuiltWithCuda ? ", cuda" : " (make CUDA=1 adds cuda)",
+              "\ninstruction sets on this CPU: ", some_of(isas, isas.size()), "\nthreads: ", num_threads());
+}
+
+// CLI11 would read 010 as octal, and an empty word as 0.
+CLI::Validator whole_number(int64_t low, int64_t high) {
+  const auto check = [=](std::string& word) {
+    const double number = parse_number(word).value_or(-1);
+    if (number < static_cast<double>(low) || number > static_cast<double>(high) ||
+        number != std::floor(number)) {
+      return text(in_quotes(word), " must be a whole number from ", low, " to ", high);
+    }
+    word = text(static_cast<int64_t>(number));
+    return std::string();
+  };
+  return {check, ""};
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", version);
+    app_.require_subcommand(0, 1);
+
+    add("demo", "Train a detector on made-up data and show what it finds", demo);
+    option("--out", arguments_.out, "DIR", "Keep the data and the run here");
+
+    add("train", "Train a model, or finish a run", train);
+    option("model", arguments_.subject, "hat", "The model");
+    data_options();
+    CLI::Option* out = option("--out", arguments_.out, "RUN", "The run folder to write");
+    CLI::Option* recipe =
+        option("--recipe", arguments_.recipe, "NAME|FILE", "A paper's settings, or a JSON file of settings");
+    set_option("Change a setting; `foregrad recipes egtea` lists them");
+    number("--max-steps", arguments_.max_steps, 1, 1e15, "Stop after this many optimiser steps");
+    CLI::Option* init =
+        option("--init", arguments_.init, "RUN", "Start from this run's weights and settings");
+    CLI::Option* overwrite =
+        command_->add_flag("--overwrite", arguments_.overwrite, "Replace the run in --out");
+    option("--resume", arguments_.resume, "RUN", "Go on with an unfinished run")
+        ->excludes(out, recipe, init, overwrite);
+
+    add("eval", "Detect actions with a run and score them", eval);
+    option("run", arguments_.subject, "RUN", "The run folder")->required();
+    data_options();
+    option("--subset", arguments_.subset, "NAME", "The subset to score [the run's test_subset]");
+    set_option("Change a setting of detection, such as postprocess=nms");
+    option("--out", arguments_.out, "FILE", "Write the detections to this new JSON file");
+    command_->add_flag("--overwrite", arguments_.overwrite, "Replace the file in --out");
+
+    add("score", "Score any tool's detections", score);
+    option("--annotations", arguments_.annotations, "FILE", "The truth, in ActivityNet's JSON layout")
+        ->required();
+    option("--predictions", arguments_.predictions, "FILE", "Detections, in ActivityNet's results layout")
+        ->required();
+    option("--subset", arguments_.subset, "NAME", "The subset to score [test]");
+    set_option("Other overlaps, such as tious=0.3,0.5,0.7");
+
+    add("recipes", "List the papers' settings", recipes);
+    option("name", arguments_.subject, "NAME", "Print this one in full");
+
+    add("verify", "Compare outputs and gradients with PyTorch's, from a golden file", verify);
+    option("golden", arguments_.subject, "FILE", "Such as tests/golden/hat-released.safetensors")->required();
+
+    add("selftest", "Check every op's gradient, and every device against the plain reference", selftest);
+
+    add("bench", "Time the engine", bench);
+    option("what", arguments_.subject, "WHAT", "gemm, hat-train or hat-infer")->required();
+    number("--batch", arguments_.batch, 1, 1 << 20, "Windows in a batch [128]");
+    number("--iters", arguments_.iters, 1, 1 << 20, "Timed repeats [10]");
+    number("--warmup", arguments_.warmup, 0, 1 << 20, "Repeats before timing starts [3]");
+    set_option("Change a setting of the model");
+
+    for (const auto& [command, run] : commands_) add_common_options(command);
+  }
+
+  int run(int argc, char** argv) {
+    if (argc > 1 && argv[1][0] != '-') require_command(argv[1]);
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? kSuccess : kBadInput;
+    }
+    if (app_.get_subcommands().empty()) {
+      std::cerr << app_.help();
+      return kBadInput;
+    }
+    set_up_engine();
+    return commands_.at(app_.get_subcommands()[0])(arguments_);
+  }
+
+ private:
+  using Command = Status (*)(const Arguments&);
+
+  void add(const char* name, const char* about, Command run) {
+    commands_[command_ = app_.add_subcommand(name, about)] = run;
+  }
+
+  CLI::Option* option(const char* name, std::string& value, const char* kind, const char* about) {
+    const auto not_empty = [](const std::string& word) {
+      return std::string(word.empty() ? "it is empty" : "");
+    };
+    return command_->add_option(name, value, about)->type_name(kind)->check(not_empty);
+  }
+  void number(const char* name, int64_t& value, int64_t low, int64_t high, const char* about) {
+    command_->add_option(name, value, about)->type_name("N")->transform(whole_number(low, high));
+  }
+  void set_option(const char* about) {
+    command_->add_option("--set", arguments_.assignments, about)
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+  void data_options() {
+    option("--annotations", arguments_.annotations, "FILE",
+           "Labelled segments, in ActivityNet's JSON layout");
+    option("--features", arguments_.features, "DIR", "A folder with <video>.npy for each video");
+  }
+
+  void add_common_options(CLI::App* command) {
+    command_ = command;
+    command->option_defaults()->group("For every command");
+    option("--device", device_, "NAME",
+           "cpu, cuda, emu (the CUDA kernels, run on the CPU) or reference [cpu]");
+    number("--threads", threads_, 1, 1024, "CPU threads [all]");
+    option("--precision", precision_, "fp32", "The arithmetic");
+    number("--seed", seed_, 0, 1e15, "The seed of all random numbers");
+    option("--isa", isa_, "NAME", "avx512, avx2, neon or portable [the best]");
+    option("--gemm", gemm_, "cublas|own", "Who multiplies matrices on cuda and emu [cublas]");
+    command->add_flag("--json", arguments_.json, "Print the result as one JSON object");
+  }
+
+  void require_command(const std::string& word) const {
+    std::vector<std::string> names;
+    for (const auto& [command, run] : commands_) names.push_back(command->get_name());
+    std::sort(names.begin(), names.end());
+    if (std::binary_search(names.begin(), names.end(), word)) return;
+    throw InputError("unknown command ", in_quotes(word), ". The nearest is ", nearest(word, names),
+                     "; --help lists all.");
+  }
+
+  void set_up_engine() {
+    if (folded(precision_) != "fp32")
+      throw InputError("--precision is ", in_quotes(precision_), ", and this version has only fp32");
+    if (gemm_ != "cublas" && gemm_ != "own")
+      throw InputError("--gemm is ", in_quotes(gemm_), "; it must be cublas or own");
+    set_gpu_gemm(gemm_ == "own" ? GpuGemm::own : GpuGemm::cublas);
+    if (threads_ > 0) set_num_threads(static_cast<int>(threads_));
+    if (!isa_.empty()) cpu::force_isa(folded(isa_));
+    if (seed_ >= 0) arguments_.seed = seed_;
+    arguments_.device_given = !device_.empty();
+    if (arguments_.device_given) arguments_.device = open_device(folded(device_));
+  }
+
+  CLI::App app_{"A deep learning engine from scratch, and HAT, which reports actions while a video plays.",
+                "foregrad"};
+  CLI::App* command_ = nullptr;  // the one being declared
+  std::map<CLI::App*, Command> commands_;
+  Arguments arguments_;
+  std::string device_, isa_, precision_ = "fp32", gemm_ = "cublas";
+  int64_t threads_ = 0, seed_ = -1;
+};
+
+}  // namespace
+}  // namespace fg::cli
+
+int main(int argc, char** argv) {
+  const auto fail = [](const std::exception& error, fg::cli::Status status) {
+    std::cerr << "error: " << error.what() << '\n';
+    return status;
+  };
+  try {
+    return fg::cli::CommandLine().run(argc, argv);
+  } catch (const fg::InputError& error) {
+    return fail(error, fg::cli::kBadInput);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return fail(error, fg::cli::kBadInput);
+  } catch (const std::exception& error) {
+    return fail(error, fg::cli::kFailure);
+  }
+}

@@ -1,0 +1,39 @@
+#include "train/selftest.h"
+#include "data/json.h"
+#include "train/cli/commands.h"
+#include "train/progress.h"
+
+namespace fg::cli {
+
+Status selftest(const Arguments& arguments) {
+  const std::vector<Device> devices =
+      arguments.device_given ? std::vector{arguments.device} : available_devices();
+  const std::vector<Check> checks = selftest_checks(devices, arguments.seed.value_or(0));
+
+  std::map<std::string, std::pair<int64_t, int64_t>> tallies;  // passed and run, by group
+  std::vector<std::string> failures;
+  {
+    Progress progress(std::ssize(checks), "checks");
+    for (const Check& check : checks) {
+      const CheckResult result = check.run();
+      tallies[check.group].first += result ? 1 : 0;
+      tallies[check.group].second += 1;
+      if (!result) failures.push_back(text(check.group, ", ", check.name, ": ", result.message));
+      progress.advance(1, check.group);
+    }
+  }
+
+  std::string lines;
+  Json groups;
+  for (const auto& [group, tally] : tallies) {
+    lines += text(tally.first, " of ", tally.second, "  ", group, '\n');
+    groups[group] = {{"passed", tally.first}, {"run", tally.second}};
+  }
+  for (const std::string& failure : failures) lines += "FAILED " + failure + '\n';
+  print(arguments,
+        {{"passed", failures.empty()}, {"checks", checks.size()}, {"groups", groups}, {"failed", failures}},
+        text(lines, checks.size() - failures.size(), " passed, ", failures.size(), " failed\n"));
+  return failures.empty() ? kSuccess : kFailure;
+}
+
+}  // namespace fg::cli

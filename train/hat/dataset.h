@@ -1,0 +1,40 @@
+// The videos of one subset with their features, and their annotations in HAT's terms.
+#pragma once
+
+#include "data/features.h"
+#include "models/hat/targets.h"
+#include "train/loop.h"
+
+namespace fg::hat {
+
+struct Dataset {
+  // The median of duration / rows over the videos that state a duration.
+  std::optional<double> implied_step() const;
+  std::optional<double> contradicting_step(
+      double step_seconds) const;  // that, if most videos deny `step_seconds`
+
+  // Gives steps * step_seconds as the duration of videos that state none, and warns of those that disagree.
+  void complete_durations(double step_seconds);
+
+  int64_t steps() const;
+  double step_seconds(size_t video) const {
+    return videos[video].duration.value() / static_cast<double>(features[video].rows());
+  }
+
+  std::vector<Video> videos;
+  std::vector<Array> features;
+};
+
+// Each video's actions in steps, in the order of the file. Those of no length or outside the video are left
+// out, with a warning. Throws InputError on a reversed segment, or if nothing is left.
+using Actions = std::vector<std::vector<Action>>;
+Actions training_actions(const Dataset& data, const std::vector<std::string>& classes,
+                         const Path& annotations);
+
+// One sample for each step: its window, under "features", and its targets.
+Samples training_samples(const Config& config, const Dataset& data, Actions actions);
+
+Batch as_batch(const Tensor& windows, const Targets& targets);
+Targets targets_in(const Batch& batch);
+
+}  // namespace fg::hat

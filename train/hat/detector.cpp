@@ -1,0 +1,65 @@
+#include "train/hat/detector.h"
+
+#include <numeric>
+
+#include "data/faults.h"
+#include "data/windows.h"
+#include "train/progress.h"
+
+namespace fg::hat {
+namespace {
+
+void require_finite(const Predictions& predictions, const std::string& video) {
+  if (std::isfinite(sum(predictions.probabilities).item() + sum(predictions.regression).item())) return;
+  throw Error("the network's output for ", in_quotes(video),
+              " is not finite. Either training diverged, or these ",
+              "features are far larger than those it was trained on.");
+}
+
+}  // namespace
+
+Predictions predict(const Network& network, const Tensor& windows) {
+  const NoGrad no_grad;
+  const Output out = network(windows.to(network.options()));
+  return {softmax(out.class_logits).to({}), out.regression.to({})};
+}
+
+void Detector::predict(const Dataset& data,
+                       const std::function<void(size_t, const Predictions&)>& use) const {
+  Network frozen = network;
+  frozen.set_training(false);
+  const int64_t batch = settings.loop.micro_batch > 0 ? settings.loop.micro_batch : settings.loop.batch_size;
+  Progress progress(data.steps(), "steps");
+  for (size_t video = 0; video < data.videos.size(); ++video) {
+    const Windows windows({data.features[video]}, settings.config.window());
+    std::vector<Tensor> probabilities, regression;
+    for (int64_t first = 0; first < windows.size(); first += batch) {
+      std::vector<int64_t> steps(std::min(batch, windows.size() - first));
+      std::iota(steps.begin(), steps.end(), first);
+      const Predictions part = hat::predict(frozen, windows(steps));
+      probabilities.push_back(part.probabilities);
+      regression.push_back(part.regression);
+      progress.advance(std::ssize(steps), text("predicting  video ", video + 1, '/', data.videos.size()));
+    }
+    const Predictions whole{concat(probabilities, 0), concat(regression, 0)};
+    require_finite(whole, data.videos[video].name);
+    use(video, whole);
+  }
+}
+
+Results Detector::detect(const Dataset& data) const {
+  Results results;
+  predict(data, [&](size_t video, const Predictions& predictions) {
+    const double unit = data.step_seconds(video);
+    std::vector<Detection>& found =
+        results.emplace_back(data.videos[video].name, std::vector<Detection>()).second;
+    for (const auto& [time, score, label, step] :
+         suppression ? detect_online(settings.config, *suppression, predictions, unit)
+                     : detect_offline(settings.config, predictions, unit)) {
+      found.push_back({{time.start, time.end, classes[label]}, score, static_cast<double>(step) * unit});
+    }
+  });
+  return results;
+}
+
+}  // namespace fg::hat

@@ -1,0 +1,28 @@
+// A trained HAT: all that is needed to turn features into detections.
+#pragma once
+
+#include "data/activitynet.h"
+#include "models/hat/network.h"
+#include "models/hat/suppression.h"
+#include "train/hat/dataset.h"
+#include "train/hat/settings.h"
+
+namespace fg::hat {
+
+struct Detector {
+  // The network's verdict on every step of each video, which is passed to `use` with the video's number.
+  void predict(const Dataset& data, const std::function<void(size_t, const Predictions&)>& use) const;
+
+  // Online if there is a suppression network, and otherwise by offline suppression.
+  Results detect(const Dataset& data) const;
+
+  RunSettings settings;
+  std::vector<std::string> classes;
+  Network network;
+  std::optional<SuppressionNetwork> suppression;
+};
+
+// Class probabilities and regressions of a batch of windows. The network must not be in training mode.
+Predictions predict(const Network& network, const Tensor& windows);
+
+}  // namespace fg::hat

@@ -1,0 +1,75 @@
+#include "train/hat/learners.h"
+
+#include "data/windows.h"
+#include "engine/random.h"
+#include "train/hat/dataset.h"
+
+namespace fg::hat {
+namespace {
+
+std::vector<ParameterGroup> parameter_groups(const RunSettings& settings, const Network& network) {
+  ParameterGroup history{{}, settings.history_lr, settings.weight_decay},
+      others{{}, settings.lr, settings.weight_decay};
+  for (const auto& [name, weight] : network.parameters()) {
+    (name.starts_with("history_unit.") ? history : others).parameters[name] = weight;
+  }
+  return {history, others};
+}
+
+}  // namespace
+
+NetworkLearner::NetworkLearner(const RunSettings& settings, Network network, Standardizer standardizer)
+    : network_(std::move(network)),
+      standardizer_(std::move(standardizer)),
+      feature_noise_(settings.feature_noise),
+      feature_dropout_(settings.feature_dropout),
+      loss_(settings.config, network_.options()),
+      adam_(parameter_groups(settings, network_)) {}
+
+std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
+  return loss_.terms(targets_in(batch));
+}
+
+std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
+  Tensor x = standardizer_(part.at("features").to(network_.options()));
+  const Shape per_window = x.shape().with(1, 1);
+  if (feature_dropout_ > 0) x = x * dropout(ones(per_window, x.options()), feature_dropout_);
+  if (feature_noise_ > 0) x = x + feature_noise_ * normal(getenv("PW") ? per_window : x.shape(), x.options());
+  output_ = network_(x);
+  return loss_.sums(output_, targets_in(part));
+}
+
+void NetworkLearner::after_backward(const Batch& part) { loss_.observe(output_, targets_in(part)); }
+
+TensorMap NetworkLearner::statistics() const {
+  TensorMap all;
+  add_group(all, "anchor_focal/", loss_.anchor_focal.state());
+  add_group(all, "snippet_focal/", loss_.snippet_focal.state());
+  return all;
+}
+
+SuppressionLearner::SuppressionLearner(const RunSettings& settings, SuppressionNetwork network)
+    : network_(std::move(network)), adam_({{network_.parameters(), settings.lr, settings.weight_decay}}) {}
+
+std::vector<LossTerm> SuppressionLearner::terms(const Batch& batch) const {
+  return {{"suppression", 1, static_cast<double>(batch.at("labels").numel())}};
+}
+
+std::vector<Tensor> SuppressionLearner::forward(const Batch& part) {
+  const Tensor logits = network_(part.at("scores").to(network_.options()));
+  return {sum(binary_cross_entropy(logits, reshape(part.at("labels"), logits.shape()).to(logits.options())))};
+}
+
+Samples suppression_samples(const Config& config, const std::vector<SuppressionTables>& videos) {
+  std::vector<Array> score_tables, label_tables;
+  for (const SuppressionTables& video : videos) {
+    score_tables.emplace_back(video.scores);
+    label_tables.emplace_back(video.labels);
+  }
+  const Windows scores(score_tables, config.osn_window()), labels(label_tables, 1);
+  return {scores.size(), [scores, labels](std::span<const int64_t> indices) {
+            return Batch{{"scores", scores(indices)}, {"labels", labels(indices)}};
+          }};
+}
+
+}  // namespace fg::hat

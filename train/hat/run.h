@@ -1,0 +1,38 @@
+// What a HAT run stores, and the way back from a run folder to a detector.
+#pragma once
+
+#include "train/detection_metrics.h"
+#include "train/hat/detector.h"
+
+namespace fg::hat {
+
+// The content of config.json.
+struct RunConfig {
+  static RunConfig read(const RunFolder& run);
+  Json to_json() const;
+
+  RunSettings settings;
+  std::vector<std::string> classes;
+  Path annotations, features;
+  Path init;                // the run whose weights this one started from, if any
+  int64_t train_steps = 0;  // rows of the training subset
+};
+
+// Throws InputError, and says what is missing, if the run cannot detect as `config.settings` asks.
+Detector load_detector(const RunFolder& run, const RunConfig& config, Device device);
+
+// A subset to score. Throws InputError if its classes, width or step length contradict the run's.
+Dataset open_subset(const RunConfig& config, const std::string& subset);
+
+// Scores that say how they were made.
+struct Evaluation {
+  Evaluation(const Detector& detector, const Dataset& data, const std::string& subset);
+  Json to_json() const;
+  std::string table() const;
+
+  Results results;
+  DetectionScores scores;
+  std::string postprocess, keep_epoch;
+};
+
+}  // namespace fg::hat

@@ -1,0 +1,72 @@
+// The training loop of every model. A run is one or more phases, whose steps are numbered in one sequence.
+//
+// The number of steps done is the whole position: it gives the phase, the epoch and the batch, and with the
+// seed it gives the order of the samples and the dropout. So a resumed run has the bits of an unbroken one.
+#pragma once
+
+#include <fstream>
+#include <span>
+
+#include "data/safetensors.h"
+#include "train/run_folder.h"
+#include "train/schedule.h"
+#include "train/step.h"
+
+namespace fg {
+
+struct Samples {
+  int64_t count;
+  std::function<Batch(std::span<const int64_t> indices)> batch;
+};
+
+struct Phase {
+  std::string name;
+  Learner& learner;
+  Samples samples;
+  Schedule schedule;
+  // If set, it rates the model after each epoch, and the first epoch with the highest rating is kept.
+  std::function<double()> rating;
+};
+
+struct LoopOptions {
+  int64_t batch_size = 128, epochs = 5, seed = 7;
+  int64_t micro_batch = 0;
+};
+
+class Loop {
+ public:
+  // Goes on from the folder's checkpoint if it has one, for at most `max_steps` more steps.
+  Loop(RunFolder run, const LoopOptions& options, int64_t max_steps = INT64_MAX);
+
+  // Trains the phase's model, or restores it if the checkpoint is past it. Call it for each phase in turn.
+  // Returns false if `max_steps` came first.
+  bool fit(const Phase& phase);
+
+  int64_t steps() const { return steps_; }
+  int64_t kept_epoch() const { return kept_.epoch; }  // of the last phase fitted, from 1
+
+ private:
+  struct Kept {
+    TensorMap weights;
+    double rating = -INFINITY;
+    int64_t epoch = 0;
+  };
+
+  void train(const Phase& phase, int64_t batches);
+  void end_epoch(const Phase& phase, int64_t epoch);
+  void restore(const Phase& phase, bool unfinished);
+  void save(const Phase& phase);
+  void open_log();
+  void log(const Phase& phase, int64_t epoch, const Losses& losses, double rate_factor);
+
+  RunFolder run_;
+  LoopOptions options_;
+  std::optional<Safetensors> resumed_;
+  std::ofstream log_;
+  int64_t steps_ = 0, last_step_, phase_start_ = 0;
+  Kept kept_;
+  TensorMap past_weights_;  // of earlier phases, which the checkpoint carries along
+  Metadata notes_;
+};
+
+}  // namespace fg

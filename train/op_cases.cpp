@@ -1,0 +1,204 @@
+#include "train/op_cases.h"
+
+#include "engine/random.h"
+#include "models/hat/suppression.h"
+#include "train/hat/dataset.h"
+#include "train/hat/learners.h"
+
+namespace fg {
+namespace {
+
+Tensor positive(const Shape& shape) { return uniform(shape, 0.5, 2); }
+
+// Finite differences cannot cross a kink.
+Tensor away_from_zero(const Shape& shape) {
+  const Tensor x = normal(shape);
+  return x + 0.1 * x / abs(x);
+}
+
+Tensor like(const Tensor& constant, const Tensor& x) { return constant.to(x.options()); }
+
+// Odd sizes on purpose: 33 spills over a warp and a vector, 67 over a tile, and 1 broadcasts.
+std::vector<OpCase> elementwise_cases() {
+  return {
+      {"add", {normal({3, 1, 33}), normal({5, 1})}, [](Args a) { return a[0] + a[1]; }},
+      {"subtract", {normal({3, 33}), normal({33})}, [](Args a) { return a[0] - a[1]; }},
+      {"multiply", {normal({3, 1, 33}), normal({5, 33})}, [](Args a) { return a[0] * a[1]; }},
+      {"divide", {normal({3, 33}), positive({3, 1})}, [](Args a) { return a[0] / a[1]; }},
+      {"affine", {positive({3, 33})}, [](Args a) { return 2 - a[0] * 3 + 1 / a[0]; }},
+      {"shared_input", {normal({3, 33})}, [](Args a) { return a[0] * a[0] + a[0]; }},
+      {"relu", {away_from_zero({3, 33})}, [](Args a) { return relu(a[0]); }},
+      {"gelu", {3 * normal({5, 261})}, [](Args a) { return gelu(a[0]); }},
+      {"sigmoid", {4 * normal({3, 33})}, [](Args a) { return sigmoid(a[0]); }},
+      {"exp", {normal({3, 33})}, [](Args a) { return exp(a[0]); }},
+      {"log", {positive({3, 33})}, [](Args a) { return log(a[0]); }},
+      {"sqrt", {positive({3, 33})}, [](Args a) { return sqrt(a[0]); }},
+      {"abs", {away_from_zero({3, 33})}, [](Args a) { return abs(a[0]); }},
+      {"dropout", {normal({3, 5, 33})}, [](Args a) { return dropout(a[0], 0.3); }},
+      {"random",
+       {normal({3, 35})},
+       [](Args a) {
+         return a[0] * normal({3, 35}, a[0].options());
+       }},
+  };
+}
+
+std::vector<OpCase> shape_cases() {
+  return {
+      {"sum", {positive({3, 301})}, [](Args a) { return sum(a[0]); }},
+      {"mean", {positive({3, 33})}, [](Args a) { return mean(a[0]); }},
+      {"sum_rows", {normal({5, 33})}, [](Args a) { return sum(a[0], -1); }},
+      {"mean_columns", {normal({2, 11, 35})}, [](Args a) { return mean(a[0], 1); }},
+      {"reshape",
+       {normal({3, 4, 5})},
+       [](Args a) {
+         return reshape(transpose(a[0], 0, 1), {6, -1});
+       }},
+      {"transpose", {normal({3, 4, 5})}, [](Args a) { return transpose(a[0], 0, 2); }},
+      {"expand",
+       {normal({3, 1})},
+       [](Args a) {
+         return expand(a[0], {2, 3, 33});
+       }},
+      {"slice", {normal({3, 9, 5})}, [](Args a) { return slice(a[0], 1, 2, 4); }},
+      {"split",
+       {normal({3, 11})},
+       [](Args a) {
+         return split(a[0], 1, {2, 5, 4})[1];
+       }},
+      {"concat",
+       {normal({3, 2, 5}), normal({3, 7, 5})},
+       [](Args a) {
+         return concat({a[0], a[1], a[0]}, 1);
+       }},
+  };
+}
+
+std::vector<OpCase> product_cases() {
+  const auto attend = [](AttentionOptions options) {
+    return [=](Args a) { return attention(a[0], a[1], a[2], options); };
+  };
+  return {
+      {"matmul", {normal({67, 35}), normal({35, 69})}, [](Args a) { return matmul(a[0], a[1]); }},
+      {"matmul_broadcast",
+       {normal({2, 1, 7, 33}), normal({3, 33, 5})},
+       [](Args a) { return matmul(a[0], a[1]); }},
+      {"matmul_transposed",
+       {normal({33, 7}), normal({5, 33})},
+       [](Args a) { return matmul(transpose(a[0], 0, 1), transpose(a[1], 0, 1)); }},
+      {"linear",
+       {normal({2, 7, 33}), normal({19, 33}), normal({19})},
+       [](Args a) { return linear(a[0], a[1], a[2]); }},
+      {"linear_no_bias", {normal({261}), normal({3, 261})}, [](Args a) { return linear(a[0], a[1]); }},
+      {"softmax", {3 * normal({11, 33})}, [](Args a) { return softmax(a[0]); }},
+      {"layer_norm",
+       {normal({11, 35}) + 2, normal({35}), normal({35})},
+       [](Args a) { return layer_norm(a[0], a[1], a[2]); }},
+      {"attention", {normal({2, 5, 21}), normal({2, 35, 21}), normal({2, 35, 21})}, attend({.heads = 3})},
+      {"attention_dropout",
+       {normal({2, 9, 35}), normal({2, 7, 35}), normal({2, 7, 35})},
+       attend({.heads = 1, .dropout = 0.3})},
+  };
+}
+
+std::vector<OpCase> loss_cases() {
+  const Tensor y = uniform({11, 35}) * dropout(ones({11, 35}), 0.5), g = uniform({35}, 0, 2),
+               w = uniform({11});
+  return {
+      {"focal_loss",
+       {2 * normal({11, 35})},
+       [=](Args a) { return focal_loss(a[0], like(y, a[0]), like(g, a[0])); }},
+      {"cross_entropy", {2 * normal({11, 35})}, [=](Args a) { return cross_entropy(a[0], like(y, a[0])); }},
+      {"binary_cross_entropy",
+       {4 * normal({11, 35})},
+       [=](Args a) { return binary_cross_entropy(a[0], like(y / 2, a[0])); }},
+      {"l1_loss",
+       {y + away_from_zero({11, 35})},
+       [=](Args a) { return l1_loss(a[0], like(y, a[0]), like(w, a[0])); }},
+  };
+}
+
+// The module's parameters, moved off their initial zeros and ones, become further inputs.
+template <class M, class Call>
+OpCase module_case(const std::string& name, const M& module, std::vector<Tensor> inputs, Call call) {
+  const size_t first = inputs.size();
+  for (const auto& [key, weight] : module.parameters())
+    inputs.push_back(weight.detach() + 0.2 * normal(weight.shape()));
+  return {name, inputs, [=](Args a) {
+            M copy = module;
+            const Members members(copy);
+            size_t next = first;
+            for (const auto& [key, tensor] : members.tensors())
+              *tensor = tensor->requires_grad() ? a[next++] : like(*tensor, a[0]);
+            return call(copy, a);
+          }};
+}
+
+std::vector<OpCase> layer_cases() {
+  const auto unary = [](const auto& layer, Args a) { return layer(a[0]); };
+  const auto binary = [](const auto& layer, Args a) { return layer(a[0], a[1]); };
+  const TransformerOptions options{.width = 6, .heads = 2, .ffn_width = 7, .dropout = 0.2};
+  const Tensor x = normal({2, 3, 6}), memory = normal({2, 5, 6});
+  return {
+      module_case("Linear", Linear(6, 5), {x}, unary),
+      module_case("LayerNorm", LayerNorm(6), {x}, unary),
+      module_case("Dropout", Dropout(0.4), {x}, unary),
+      module_case("Mlp", Mlp(6, 7, 3), {x}, unary),
+      module_case("SinusoidalPositions", SinusoidalPositions(9, 6), {x}, unary),
+      module_case("SelfAttention", MultiHeadAttention(6, 2, 0.2), {x}, unary),
+      module_case("CrossAttention", MultiHeadAttention(6, 3, 0.2), {x, memory}, binary),
+      module_case("EncoderLayer", EncoderLayer(options), {x}, unary),
+      module_case("DecoderLayer", DecoderLayer(options), {x, memory}, binary),
+      module_case("Encoder", Encoder(options, 2, true), {x}, unary),
+      module_case("Decoder", Decoder(options, 2, false), {x, memory}, binary),
+  };
+}
+
+// A whole HAT, with dropout, from its windows to the three terms of its loss.
+OpCase hat_case(const std::string& name, const std::vector<std::string>& assignments) {
+  hat::RunSettings settings;
+  settings.assign({"num_classes=3", "feat_dim=5", "hidden_dim=8", "ffn_dim=7", "short_len=4", "history_len=5",
+                   "history_tokens=4", "anchors=2,4", "focal_base=0.5", "dropout=0.1"});
+  for (const std::string stack : {"enc", "dec", "compress", "refine", "fuse"})
+    settings.assign({stack + "_layers=1", stack + "_heads=2"});
+  settings.assign(assignments);
+  const hat::Config config = settings.config;
+  const std::vector<hat::Action> actions = {{{1.2, 4.4}, 0}, {{3.1, 5.3}, 2}};
+  const hat::Targets targets =
+      hat::make_targets(config, std::vector<hat::Moment>{{actions, 4}, {actions, 5}, {actions, 20}});
+  return module_case(name, hat::Network(config), {normal({3, config.window(), 5})},
+                     [=](const hat::Network& network, Args a) {
+                       const std::vector<Tensor> sums =
+                           hat::Loss(config, a[0].options()).sums(network(a[0]), targets);
+                       return sums[0] + sums[1] + sums[2];
+                     });
+}
+
+std::vector<OpCase> model_cases() {
+  hat::Config small;
+  small.history_len = small.short_len = 3;
+  return {
+      hat_case("hat_released", {}),
+      hat_case("hat_paper", {"variant=paper"}),
+      hat_case("hat_oat", {"history_len=0"}),
+      hat_case("hat_avg_pool", {"integration=avg_pool", "refine_layers=0"}),
+      hat_case("hat_concat", {"integration=concat", "anticipation=false"}),
+      hat_case("hat_nlb", {"integration=nlb"}),
+      module_case("hat_suppression", hat::SuppressionNetwork(small), {uniform({3, 6, 5})},
+                  [](const auto& network, Args a) { return network(a[0]); }),
+  };
+}
+
+}  // namespace
+
+std::vector<OpCase> op_cases(uint64_t seed) {
+  const RandomScope scope(seed);
+  std::vector<OpCase> all;
+  for (const auto group :
+       {elementwise_cases, shape_cases, product_cases, loss_cases, layer_cases, model_cases}) {
+    for (OpCase& one : group()) all.push_back(std::move(one));
+  }
+  return all;
+}
+
+}  // namespace fg

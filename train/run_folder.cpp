@@ -1,0 +1,76 @@
+#include "train/run_folder.h"
+
+#include <dirent.h>
+#include <sys/file.h>
+
+#include <cstring>
+
+#include "data/json.h"
+#include "data/safetensors.h"
+
+namespace fg {
+
+namespace fs = std::filesystem;
+
+void RunFolder::require_free(bool overwrite) const {
+  std::error_code error;
+  if (!fs::exists(path_, error)) return;
+  if (!fs::is_directory(path_)) throw InputError(path_.string(), " is a file. A run needs a folder.");
+  if (fs::is_empty(path_)) return;
+  if (!fs::exists(config()))
+    throw InputError(path_.string(), " holds files, and no run. Choose a new or empty folder.");
+  read_config();
+  if (overwrite) return;
+  throw InputError(path_.string(),
+                   " already holds a run. Choose another folder, replace it with --overwrite, or finish it ",
+                   "with: foregrad train --resume ", path_.string());
+}
+
+void RunFolder::create(const Json& config, bool overwrite) {
+  std::error_code error;
+  fs::create_directories(path_, error);
+  if (error) throw InputError("cannot make the folder ", path_.string(), ": ", error.message());
+  lock();
+  require_free(overwrite);
+  for (const Path& file : {model(), checkpoint(), suppression(), predictions(), log()}) fs::remove(file);
+  Json versioned = {{"format_version", kRunFormatVersion}};
+  versioned.update(config);
+  write_json(this->config(), versioned, /*indent=*/2);
+}
+
+void RunFolder::lock() {
+  DIR* folder = opendir(path_.c_str());
+  if (folder == nullptr) throw InputError(path_.string(), ": ", std::strerror(errno));
+  lock_ = std::shared_ptr<DIR>(folder, closedir);
+  // Some network file systems have no locks, and fail in another way. Training goes on there.
+  if (flock(dirfd(folder), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw InputError("another process is training in ", path_.string(),
+                     ". Wait for it, or choose another folder.");
+  }
+}
+
+Json RunFolder::read_config() const {
+  std::error_code error;
+  if (!fs::exists(config(), error)) {
+    throw InputError(path_.string(), " is not a run: ",
+                     fs::exists(path_, error) ? "it has no config.json" : "it does not exist",
+                     ". Give the folder that `foregrad train --out` wrote.");
+  }
+  Json content = read_json(config());
+  const Json& version = field(content, "format_version");
+  if (!version.is_number_unsigned() || version == 0) {
+    throw InputError(config().string(), " has no valid format_version, so foregrad did not write it");
+  }
+  if (version > kRunFormatVersion) {
+    throw InputError(config().string(), " has format_version ", dump(version),
+                     ", and this foregrad reads up to ", kRunFormatVersion, ". Use a newer foregrad.");
+  }
+  return content;
+}
+
+// Weights that were put there by another program say nothing, and count as finished.
+bool RunFolder::finished() const {
+  return fs::exists(model()) && !read_safetensors(model()).metadata.contains("unfinished");
+}
+
+}  // namespace fg

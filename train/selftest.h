@@ -1,0 +1,17 @@
+// The checks that prove a build on a machine. `foregrad selftest` and the test suite both run them.
+#pragma once
+
+#include "autograd/gradcheck.h"
+
+namespace fg {
+
+struct Check {
+  std::string group, name;
+  std::function<CheckResult()> run;
+};
+
+// Every op case against finite differences. Then the op cases, the optimisers and the focal statistics
+// against the reference, on each of `devices` with each of its instruction sets or GEMMs.
+std::vector<Check> selftest_checks(const std::vector<Device>& devices, uint64_t seed);
+
+}  // namespace fg

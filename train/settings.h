@@ -1,0 +1,54 @@
+// Named settings over the fields of a struct: set from text or JSON, checked, printed and stored.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "data/json_fwd.h"
+
+namespace fg {
+
+// Where a value came from. An inferred value belongs to a recipe, but its paper does not confirm it.
+enum class Source { preset, data, inferred, recipe, given };
+
+// One row of a model's table of settings.
+struct Setting {
+  std::string key;
+  std::variant<bool*, int64_t*, double*, std::string*, std::vector<int64_t>*, std::vector<double>*> field;
+  double low = 0, high = 0;               // of each number, inclusive
+  std::vector<std::string> choices = {};  // of a string; none for any
+};
+
+class Settings {
+ public:
+  virtual ~Settings() = default;
+
+  // These throw InputError on an unknown key or a value out of range.
+  void set(const std::string& key, const Json& value, Source source);
+  void set(const std::string& assignment, Source source);    // "key=value"; a list is "1,2,3" or "[1, 2, 3]"
+  void assign(const std::vector<std::string>& assignments);  // as given by the user
+  void set_all(const Json& object, const std::string& file);
+
+  // Sets a key that no recipe or user has set.
+  void derive(const std::string& key, const Json& value);
+
+  Source source(const std::string& key) const;
+  std::vector<std::string> keys_from(Source source) const;
+  Json to_json() const;
+  std::string listing() const;  // every value, marked with its source
+
+ protected:
+  virtual std::vector<Setting> table() = 0;
+
+ private:
+  std::vector<Setting> rows() const;
+
+  std::map<std::string, Source> sources_;
+};
+
+// The key of "key=value", in its own spelling.
+std::string key_of(const std::string& assignment);
+
+}  // namespace fg

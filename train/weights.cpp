@@ -1,0 +1,24 @@
+#include "train/weights.h"
+
+#include <cmath>
+
+#include "layers/module.h"
+
+namespace fg {
+
+void load_state(const Safetensors& file, const std::string& prefix, const TensorMap& state) {
+  try {
+    const TensorMap values = file.group(prefix);
+    for (const auto& [name, x] : values) {
+      const auto* first = x.data<float>();
+      if (!std::all_of(first, first + x.numel(), [](float value) { return std::isfinite(value); })) {
+        throw InputError(name, " holds a value that is not finite");
+      }
+    }
+    copy_state(values, state);
+  } catch (const InputError& error) {
+    throw InputError(file.path.string(), ": ", error.what());
+  }
+}
+
+}  // namespace fg
