@@ -17,6 +17,7 @@ MAKEFLAGS += --no-builtin-rules -j$(shell getconf _NPROCESSORS_ONLN)
 CXXFLAGS ?= -O2
 LANGUAGE := -std=c++20 -I. -isystem $(DEPS)/include
 FLAGS := $(LANGUAGE) -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror) -ffp-contract=off
+FLAGS += -Wno-unknown-warning-option -Wno-subobject-linkage # GCC takes a unit's files for headers
 FLAGS += $(if $(filter 1,$(OPENMP)),-fopenmp,-fopenmp-simd -Wno-unknown-pragmas) $(CXXFLAGS)
 # The tuned kernels may fuse multiply-adds and evaluate both sides of a branch. They still honour NaN.
 KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math
@@ -27,11 +28,15 @@ FLAGS += -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBC
 KERNEL_FLAGS += -O1
 endif
 
-objects = $(patsubst %,$(BUILD)/obj/%.o,$(sort $(1)))
-sources = $(shell find $(1) -name '*.cpp' -o -name '*.cu')
-CLI := $(call objects,$(call sources,train/cli))
-LIBRARY := $(filter-out $(CLI),$(call objects,$(call sources,engine autograd layers models data train)))
-TESTS := $(call objects,$(call sources,tests))
+# Most compile time goes into shared headers, so the .cpp files of a folder are compiled as one unit, and their
+# private names must differ. Kernels stand alone.
+CODE := $(shell find engine autograd layers models data train tests -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
+KERNELS := $(filter %.cu engine/cpu/%.cpp,$(CODE))
+UNITS := $(KERNELS) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(KERNELS),$(filter %.cpp,$(CODE))))))
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
+CLI := $(call objects,$(filter train/cli/%,$(UNITS)))
+TESTS := $(call objects,$(filter tests/%,$(UNITS)))
+LIBRARY := $(call objects,$(filter-out train/cli/% tests/%,$(UNITS)))
 
 ifeq ($(CUDA),1)
 LIBRARY += $(patsubst %.cu,$(BUILD)/obj/%.nvcc.o,$(wildcard engine/cuda/*.cu))
@@ -40,7 +45,7 @@ LIBS += -L$(CUDA_LIB) -Wl,-rpath,$(CUDA_LIB) -lcudart_static -ldl -lrt
 NVCC_FLAGS := -std=c++20 -I. -O2 -Xcompiler -Wall,-Wextra $(if $(filter 1,$(WERROR)),-Werror all-warnings)
 NVCC_FLAGS += $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch))
 NVCC_FLAGS += -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
-$(BUILD)/obj/engine/device.cpp.o: private FLAGS += -DFG_CUDA
+$(BUILD)/obj/engine/all.cpp.o: private FLAGS += -DFG_CUDA
 endif
 
 .PHONY: all demo test gpu-check lint format clean FORCE
@@ -50,14 +55,13 @@ demo: $(BUILD)/foregrad
 	@$< demo --out $(BUILD)/demo
 
 test: $(BUILD)/foregrad_tests $(BUILD)/foregrad
-	@FOREGRAD=$(BUILD)/foregrad $<
+	@FOREGRAD=$(BUILD)/foregrad $< --gtest_brief=1
 
 gpu-check:
 	@$(MAKE) --no-print-directory all CUDA=$(if $(filter emu,$(DEVICE)),$(CUDA),1)
 	@tests/gpu-check.sh $(BUILD)/foregrad $(or $(DEVICE),cuda) $(or $(OUT),$(BUILD))/gpu-check.json
 
-CODE := $(shell find engine autograd layers models data train tests -regex '.*\.[ch]\(pp\|uh?\)?' 2>/dev/null)
-lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp %.cu,$(CODE)))
+lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(UNITS))
 	@clang-format --dry-run --Werror $(CODE)
 	.ci/include-order
 
@@ -82,25 +86,28 @@ $(BUILD)/foregrad_tests: $(TESTS) $(BUILD)/libforegrad.a
 # The host compiler builds the .cu files too: that is the emu device.
 $(BUILD)/obj/engine/cpu/%.o: private FLAGS += $(KERNEL_FLAGS)
 $(BUILD)/obj/tests/%.o $(BUILD)/obj/train/cli/%.o: private FLAGS += -O1
-$(BUILD)/obj/%.o: % $(BUILD)/obj/flags | $(BUILD)/obj/deps
-	@mkdir -p $(@D) && echo "  c++   $<"
+$(BUILD)/obj/%.o: $(BUILD)/units/% $(BUILD)/obj/flags | $(BUILD)/obj/deps
+	@mkdir -p $(@D) && echo "  c++   $(*:all.cpp=)"
 	@$(CXX) $(FLAGS) -MMD -MP -x c++ -c $< -o $@
 
 $(BUILD)/obj/%.nvcc.o: %.cu $(BUILD)/obj/cuda-flags
 	@mkdir -p $(@D) && echo "  nvcc  $<"
 	@$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/tidy/%.ok: % $(BUILD)/obj/%.o .clang-tidy
-	@mkdir -p $(@D) && echo "  tidy  $<"
-	@clang-tidy --quiet $< -- -x c++ $(LANGUAGE) -Wall -Wextra -fopenmp-simd -fno-caret-diagnostics && touch $@
+$(BUILD)/tidy/%.ok: $(BUILD)/units/% $(BUILD)/obj/%.o .clang-tidy
+	@mkdir -p $(@D) && echo "  tidy  $(*:all.cpp=)"
+	@clang-tidy --quiet --config-file=.clang-tidy $< -- -x c++ $(LANGUAGE) -Wall -Wextra -fopenmp-simd -fno-caret-diagnostics && touch $@
 
-# These two files change only when the flags do, and then rebuild what depends on them.
-remember = mkdir -p $(@D) && (echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@)
+# These files change only when their content would, and then rebuild what depends on them.
+remember = mkdir -p $(@D) && (printf $(1) | cmp -s - $@ || printf $(1) > $@)
+INCLUDE := '\#include "%s"\n'
+$(addprefix $(BUILD)/units/,$(UNITS)): $(BUILD)/units/%: FORCE
+	@$(call remember,$(INCLUDE) $(sort $(wildcard $(*:all.cpp=*.cpp))))
 $(BUILD)/obj/flags: FORCE
-	@$(call remember,$(CXX) $(FLAGS) $(KERNEL_FLAGS))
+	@$(call remember,'%s ' $(CXX) $(FLAGS) $(KERNEL_FLAGS))
 $(BUILD)/obj/cuda-flags: FORCE
-	@$(call remember,$(NVCC_FLAGS))
-$(BUILD)/obj/engine/device.cpp.o: $(BUILD)/obj/cuda-flags
+	@$(call remember,'%s ' $(NVCC_FLAGS))
+$(BUILD)/obj/engine/all.cpp.o: $(BUILD)/obj/cuda-flags
 
 $(BUILD)/obj/deps:
 	@mkdir -p $(@D) && .ci/deps "$(CXX)" $(dir $(DEPS)) && touch $@

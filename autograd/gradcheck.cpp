@@ -132,8 +132,9 @@ CheckResult matches_reference(const TensorFunction& f, Args inputs, Options run_
               text(what, ", ", run_as.dtype, " on ", run_as.device, ": ", one.message, " (seed ", seed, ")")};
   };
   check("the output", actual.output, expected.output);
-  for (size_t i = 0; i < inputs.size(); ++i)
+  for (size_t i = 0; i < inputs.size(); ++i) {
     check(text("the gradient of input ", i), actual.gradients[i], expected.gradients[i]);
+  }
   return result;
 }
 

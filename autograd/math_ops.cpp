@@ -88,8 +88,9 @@ Tensor abs(const Tensor& x) { return unary<fn::Abs>("abs", x); }
 // y = mask * x        dx = mask * dy
 // The mask follows from the key, so the backward pass draws it again instead of storing it.
 Tensor dropout(const Tensor& x, double rate) {
-  if (!(rate >= 0 && rate < 1))
+  if (!(rate >= 0 && rate < 1)) {
     throw Error("dropout: the rate must be at least 0 and less than 1, not ", rate);
+  }
   if (rate == 0) return x;
   const auto mask = [drop = fn::Drop(rate), key = next_random_key()](const Tensor& values) {
     return kernels::random(drop, key, values);

@@ -149,10 +149,12 @@ Tensor parameter(const Tensor& value) {
 // An op is recorded after all its inputs. So when the newest waiting op is taken, every user of its outputs
 // has been passed, and their gradients are complete.
 void backward(const Tensor& loss) {
-  if (!loss.requires_grad())
+  if (!loss.requires_grad()) {
     throw Error("backward: the loss depends on no parameter, or was computed under NoGrad");
-  if (loss.numel() != 1)
+  }
+  if (loss.numel() != 1) {
     throw ShapeError("backward: the loss must be one number, not ", loss.shape(), ". Take its sum or mean.");
+  }
   const NoGrad no_grad;
   std::map<uint64_t, std::shared_ptr<Node>, std::greater<>> waiting;
   const auto send = [&](const Origin& to, Tensor gradient) {

@@ -44,8 +44,9 @@ std::vector<Video> Annotations::subset(const std::string& name) const {
 }
 
 void require_segments(const std::vector<Video>& subset, const Path& file) {
-  if (std::any_of(subset.begin(), subset.end(), [](const Video& video) { return !video.segments.empty(); }))
+  if (std::any_of(subset.begin(), subset.end(), [](const Video& video) { return !video.segments.empty(); })) {
     return;
+  }
   throw InputError(file.string(), ": subset ", in_quotes(subset.at(0).subset),
                    " has no annotations, so it cannot be scored");
 }

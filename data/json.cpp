@@ -40,8 +40,9 @@ class Checker : public nlohmann::json_sax<Json> {
 
  private:
   bool descend() {
-    if (keys_.size() == kMaxJsonDepth)
+    if (keys_.size() == kMaxJsonDepth) {
       throw InputError(source_, " is nested more than ", kMaxJsonDepth, " deep");
+    }
     keys_.emplace_back();
     return true;
   }
@@ -57,8 +58,9 @@ class Checker : public nlohmann::json_sax<Json> {
 }  // namespace
 
 Json parse_json(std::string_view content, const std::string& source) {
-  if (content.size() > kMaxJsonBytes)
+  if (content.size() > kMaxJsonBytes) {
     throw InputError(source, " is larger than ", kMaxJsonBytes >> 30, " GiB");
+  }
   Checker checker(source);
   Json::sax_parse(content, &checker);
   return Json::parse(content);

@@ -32,8 +32,9 @@ std::map<std::string, Contest> contests_by_label(const std::vector<Video>& truth
   }
   for (const auto& [video, detections] : results) {
     for (const Detection& detection : detections) {
-      if (contests.contains(detection.label))
+      if (contests.contains(detection.label)) {
         contests[detection.label].claims.push_back({&video, &detection});
+      }
     }
   }
   for (auto& [label, contest] : contests) {
@@ -110,8 +111,9 @@ DetectionScores score_detections(const std::vector<Video>& truth, const Results&
       for (size_t rank = 0; rank < matches.size(); ++rank) {
         if (matches[rank] == nullptr) continue;
         hits += 1;
-        if (const auto gentime = contest.claims[rank].detection->gentime)
+        if (const auto gentime = contest.claims[rank].detection->gentime) {
           delays.push_back(*gentime - matches[rank]->end);
+        }
       }
     }
     scores.map.push_back(mean_of(aps));
@@ -129,8 +131,9 @@ void warn_of_mismatches(const std::vector<Video>& truth, const Results& results)
     videos.insert(video.name);
     for (const Segment& segment : video.segments) {
       labels.insert(segment.label);
-      if (segment.end <= segment.start)
+      if (segment.end <= segment.start) {
         cases["true segments are empty or reversed, and cannot be found; in"].push_back(video.name);
+      }
     }
   }
   for (const auto& [video, detections] : results) {
@@ -144,8 +147,9 @@ void warn_of_mismatches(const std::vector<Video>& truth, const Results& results)
   }
   for (const auto& [kind, examples] : cases) {
     std::vector<std::string> distinct;
-    for (const std::string& example : std::set(examples.begin(), examples.end()))
+    for (const std::string& example : std::set(examples.begin(), examples.end())) {
       distinct.push_back(in_quotes(example));
+    }
     warn(text(examples.size(), ' ', kind, ' ', some_of(distinct)));
   }
 }

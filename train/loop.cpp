@@ -130,8 +130,9 @@ void Loop::open_log() {
   std::ifstream old(run_.log());
   write_file(run_.log(), [&](std::ostream& out) {
     std::string line;
-    for (int64_t step = 0; step < steps_ && std::getline(old, line) && !old.eof(); ++step)
+    for (int64_t step = 0; step < steps_ && std::getline(old, line) && !old.eof(); ++step) {
       out << line << '\n';
+    }
   });
   log_.open(run_.log(), std::ios::app);
 }
@@ -139,8 +140,9 @@ void Loop::open_log() {
 void Loop::log(const Phase& phase, int64_t epoch, const Losses& losses, double rate_factor) {
   const Json line = {{"step", steps_},       {"phase", phase.name},   {"epoch", epoch},
                      {"loss", losses.total}, {"terms", losses.terms}, {"rate_factor", rate_factor}};
-  if (!(log_ << dump(line) << '\n' << std::flush))
+  if (!(log_ << dump(line) << '\n' << std::flush)) {
     throw Error("cannot write ", run_.log().string(), ": ", std::strerror(errno));
+  }
 }
 
 }  // namespace fg

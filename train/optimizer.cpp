@@ -11,11 +11,13 @@ Optimizer::Optimizer(std::vector<ParameterGroup> groups, const std::vector<std::
   std::set<std::string> names;
   for (const ParameterGroup& group : groups_) {
     for (const auto& [name, weight] : group.parameters) {
-      if (!weight.requires_grad() || !weight.is_contiguous())
+      if (!weight.requires_grad() || !weight.is_contiguous()) {
         throw Error("optimizer: ", name, " is not a parameter");
+      }
       if (!names.insert(name).second) throw Error("optimizer: the name ", name, " is in two groups");
-      for (const std::string& slot : slots)
+      for (const std::string& slot : slots) {
         state_[text(slot, '/', name)] = zeros(weight.shape(), weight.options());
+      }
     }
   }
 }

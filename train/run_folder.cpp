@@ -17,8 +17,9 @@ void RunFolder::require_free(bool overwrite) const {
   if (!fs::exists(path_, error)) return;
   if (!fs::is_directory(path_)) throw InputError(path_.string(), " is a file. A run needs a folder.");
   if (fs::is_empty(path_)) return;
-  if (!fs::exists(config()))
+  if (!fs::exists(config())) {
     throw InputError(path_.string(), " holds files, and no run. Choose a new or empty folder.");
+  }
   read_config();
   if (overwrite) return;
   throw InputError(path_.string(),

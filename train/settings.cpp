@@ -57,11 +57,13 @@ Complaint read(const Setting& row, const Json& value, std::vector<Number>& field
     if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
     items = split_at(list, ',');
   }
-  if (items.empty() || items.size() > kMaxListLength)
+  if (items.empty() || items.size() > kMaxListLength) {
     return text("a list of 1 to ", kMaxListLength, " numbers");
+  }
   for (const Json& item : items) {
-    if (const Complaint complaint = read(row, item, field.emplace_back()))
+    if (const Complaint complaint = read(row, item, field.emplace_back())) {
       return "a list with commas, each item " + *complaint;
+    }
   }
   return {};
 }
@@ -123,8 +125,9 @@ void Settings::assign(const std::vector<std::string>& assignments) {
 }
 
 void Settings::set_all(const Json& object, const std::string& file) {
-  if (!object.is_object())
+  if (!object.is_object()) {
     throw InputError(file, ": settings must be an object {\"key\": value}, not ", excerpt(object));
+  }
   Faults faults;
   for (const auto& [key, value] : object.items()) {
     try {

@@ -33,8 +33,9 @@ Losses train_step(Learner& learner, const Batch& batch, const StepOptions& optio
   learner.optimizer().zero_grad();
   for (int64_t first = 0; first < size; first += part_size) {
     Batch part;
-    for (const auto& [name, whole] : batch)
+    for (const auto& [name, whole] : batch) {
       part[name] = slice(whole, 0, first, std::min(part_size, size - first));
+    }
     const RandomScope scope(options.seed, options.number, first);
     accumulate(learner, part, terms, losses);
   }

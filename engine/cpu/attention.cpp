@@ -17,8 +17,9 @@ struct Plain {
     for (int64_t r = 0; r < s.rows; ++r) softmax_row_plain(s.cols, scale, s.row(r), s.row(r));
   }
   static void softmax_backward(ReadMatrix<T> p, WriteMatrix<T> dp, T scale) {
-    for (int64_t r = 0; r < p.rows; ++r)
+    for (int64_t r = 0; r < p.rows; ++r) {
       softmax_row_backward_plain(p.cols, scale, p.row(r), dp.row(r), dp.row(r));
+    }
   }
   static void drop(ReadMatrix<T> x, const T* keep, WriteMatrix<T> out) {
     for (int64_t i = 0; i < x.rows * x.cols; ++i) out.data[i] = x.data[i] * keep[i];
@@ -38,8 +39,9 @@ struct Tuned {
   }
   static void softmax_backward(ReadMatrix<T> p, WriteMatrix<T> dp, T scale) {
     vectorised([&] {
-      for (int64_t r = 0; r < p.rows; ++r)
+      for (int64_t r = 0; r < p.rows; ++r) {
         softmax_row_backward(p.cols, scale, p.row(r), dp.row(r), dp.row(r));
+      }
     });
   }
   static void drop(ReadMatrix<T> x, const T* keep, WriteMatrix<T> out) {

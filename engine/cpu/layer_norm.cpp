@@ -68,8 +68,9 @@ void Reference::layer_norm_backward(In input, In weight, In statistics, In doutp
         dw[i] += dy(r, i) * xhat(i);
         db[i] += dy(r, i);
       }
-      for (int64_t i = 0; i < x.cols; ++i)
+      for (int64_t i = 0; i < x.cols; ++i) {
         dx(r, i) = stats(r, 1) * (dy(r, i) * w[i] - mean_g - xhat(i) * mean_g_xhat);
+      }
     }
   });
 }

@@ -20,8 +20,9 @@ void map_run(F f, int64_t length, Walk::Offsets step, const T* a, const T* b, T*
 #pragma omp simd
     for (int64_t i = 0; i < length; ++i) out[i] = f(cpu::VectorMath{}, a[i], b[i]);
   } else {
-    for (int64_t i = 0; i < length; ++i)
+    for (int64_t i = 0; i < length; ++i) {
       out[i * step.out] = f(cpu::VectorMath{}, a[i * step.a], b[i * step.b]);
+    }
   }
 }
 

@@ -80,8 +80,9 @@ class PackedGemm {
       if (c.rows < Rows) return fitting_tile<Rows - 1, Vectors>(a, panel, addend, c);
     }
     if constexpr (Vectors > 1) {
-      if (c.cols <= int64_t{Vectors - 1} * kLanes)
+      if (c.cols <= int64_t{Vectors - 1} * kLanes) {
         return fitting_tile<Rows, Vectors - 1>(a, panel, addend, c);
+      }
     }
     Set::run([&] { tile<Rows, Vectors>(a, panel, addend, c); });
   }
@@ -144,14 +145,16 @@ class PackedGemm {
     if (b.col_stride == 1) {
       fast_rows = b.rows;
       for (int64_t k = 0; k < fast_rows; ++k) {
-        for (int64_t col = 0; col < fast_cols; col += kLanes)
+        for (int64_t col = 0; col < fast_cols; col += kLanes) {
           std::memcpy(place(k, col), &b(k, col), sizeof(Vector));
+        }
       }
     } else if (b.row_stride == 1) {
       fast_rows = b.rows / kLanes * kLanes;
       for (int64_t col = 0; col < fast_cols; col += kLanes) {
-        for (int64_t k = 0; k < fast_rows; k += kLanes)
+        for (int64_t k = 0; k < fast_rows; k += kLanes) {
           transpose_square(&b(k, col), b.col_stride, place(k, col));
+        }
       }
     }
     for (int64_t col = 0; col < b.cols; col += kLanes) {

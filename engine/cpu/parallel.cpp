@@ -42,8 +42,9 @@ void without_subnormals(const Body& body) {
 int num_threads() { return thread_count(); }
 
 void set_num_threads(int count) {
-  if (count < 1 || count > 1024)
+  if (count < 1 || count > 1024) {
     throw InputError("the number of threads must be from 1 to 1024, not ", count);
+  }
   thread_count() = count;
 }
 

@@ -21,8 +21,9 @@ void Reference::softmax_backward(In y, In dy, Out dx) const {
   with_element_type(y, [&]<class T>() {
     const auto p = read_matrix<T>(y), dp = read_matrix<T>(dy);
     const auto out = write_matrix<T>(dx);
-    for (int64_t r = 0; r < p.rows; ++r)
+    for (int64_t r = 0; r < p.rows; ++r) {
       softmax_row_backward_plain<T>(p.cols, 1, p.row(r), dp.row(r), out.row(r));
+    }
   });
 }
 

@@ -56,8 +56,9 @@ __device__ void band_product(const Band& band, int64_t cols, int64_t depth, A a,
       a_tile[y * (kTile + 1) + x] = i < band.end && k + x < depth ? T(a(i, k + x)) : T(0);
       b_tile[y * (kTile + 1) + x] = k + y < depth && j < cols ? T(b(k + y, j)) : T(0);
       __syncthreads();
-      for (int t = 0; mine && t < kTile; ++t)
+      for (int t = 0; mine && t < kTile; ++t) {
         total += a_tile[y * (kTile + 1) + t] * b_tile[t * (kTile + 1) + x];
+      }
       __syncthreads();
     }
     if (mine) store(i, j, total);

@@ -81,14 +81,26 @@ __device__ T row_max(int64_t n, Term term) {
   return warp_reduce(largest, [](T a, T b) { return std::fmax(a, b); });
 }
 
+// One thread's sum of term(first), term(first + stride), ... below `end`. Rounding error grows with the
+// length of a sum, so short sums in T are gathered in float64.
+template <class T, class Term>
+__device__ T strided_sum(int64_t first, int64_t end, int64_t stride, Term term) {
+  double total = 0;
+  for (int64_t i = first; i < end;) {
+    T part = 0;
+    for (int count = 0; count < 64 && i < end; ++count, i += stride) part += term(i);
+    total += part;
+  }
+  return static_cast<T>(total);
+}
+
 // ---- A block for every 32 columns. Lanes lie along the columns, and warps share out the rows.
 
 // sum_row term(row) for this lane's column, in every warp. The whole block calls it, and `partial` is kBlock
 // elements of shared memory. The order of the additions is fixed, which atomics would not give.
 template <class T, class Term>
 __device__ T column_sum(int64_t rows, bool column_exists, Span<T> partial, Term term) {
-  T total = 0;
-  for (int64_t row = warp(); column_exists && row < rows; row += kWarpsPerBlock) total += term(row);
+  T total = column_exists ? strided_sum<T>(warp(), rows, kWarpsPerBlock, term) : 0;
   partial[threadIdx.x] = total;
   __syncthreads();
   total = 0;

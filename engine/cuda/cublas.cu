@@ -24,8 +24,9 @@ namespace fg::FG_GPU {
 namespace {
 
 void check_cublas(cublasStatus_t status, const char* call) {
-  if (status != CUBLAS_STATUS_SUCCESS)
+  if (status != CUBLAS_STATUS_SUCCESS) {
     throw KernelError(call, " failed with cuBLAS status ", static_cast<int>(status));
+  }
 }
 
 cublasHandle_t handle() {
@@ -39,8 +40,9 @@ cublasHandle_t handle() {
 }
 
 int as_int(int64_t size) {
-  if (size > INT32_MAX)
+  if (size > INT32_MAX) {
     throw ShapeError("matmul: cuBLAS takes sizes below 2^31, not ", size, ". Use --gemm own.");
+  }
   return static_cast<int>(size);
 }
 
@@ -82,8 +84,9 @@ void cublas_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c
   static const auto sgemm = FG_CUBLAS(cublasSgemmStridedBatched);
   static const auto dgemm = FG_CUBLAS(cublasDgemmStridedBatched);
   if (bias.defined()) kernels::copy_into(c, bias);
-  if (c.dtype() == DType::float32)
+  if (c.dtype() == DType::float32) {
     return call<float>(sgemm, Operand(a), Operand(b), bias.defined() ? 1 : 0, c);
+  }
   call<double>(dgemm, Operand(a), Operand(b), bias.defined() ? 1 : 0, c);
 }
 

@@ -39,8 +39,9 @@ __global__ void focal_loss_backward_kernel(int64_t rows, int64_t n, Span<const T
   const LogSoftmax<T> log_p(n, logits + at);
   const auto weight = [&](int64_t j) { return FocalTerm<T>(log_p(j), targets[at + j], exponents[j]).weight; };
   const T total = row_sum<T>(n, weight);
-  for (int64_t j = lane(); j < n; j += kWarp)
+  for (int64_t j = lane(); j < n; j += kWarp) {
     dlogits[at + j] = dloss[row] * (std::exp(log_p(j)) * total - weight(j));
+  }
 }
 
 template <class T>

@@ -10,8 +10,7 @@ using namespace FG_GPU;
 template <class T>
 __global__ void sum_rows_kernel(int64_t n, Span<const T> x, Span<T> out) {
   const Span<T> warp_totals = SharedMemory().take<T>(kWarpsPerBlock);
-  T total = 0;
-  for (int64_t i = threadIdx.x; i < n; i += kBlock) total += x[blockIdx.x * n + i];
+  T total = strided_sum<T>(threadIdx.x, n, kBlock, [&](int64_t i) { return x[blockIdx.x * n + i]; });
   total = warp_reduce(total, [](T a, T b) { return a + b; });
   if (lane() == 0) warp_totals[warp()] = total;
   __syncthreads();

@@ -10,8 +10,9 @@ namespace {
 // op(X) as a matrix of rows by cols, once its memory is known to be on the device.
 template <class T>
 Matrix<T*> operand(cublasOperation_t op, T* data, int64_t rows, int64_t cols, int64_t ld) {
-  if (op == CUBLAS_OP_T)
+  if (op == CUBLAS_OP_T) {
     return operand(CUBLAS_OP_N, data, cols, rows, ld).transposed();  // NOLINT: swapped on purpose
+  }
   const int64_t extent = rows * cols == 0 ? 0 : rows + (cols - 1) * ld;
   return {static_cast<T*>(host_address("cuBLAS", data, extent * sizeof(T))), rows, cols, 1, ld};
 }

@@ -77,8 +77,9 @@ Fiber::Fiber() {
   void* memory = mmap(nullptr, kGuardBytes + kStackBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw Error("emu: no memory for a thread's stack");
   stack_ = static_cast<char*>(memory) + kGuardBytes;
-  if (mprotect(stack_, kStackBytes, PROT_READ | PROT_WRITE) != 0)
+  if (mprotect(stack_, kStackBytes, PROT_READ | PROT_WRITE) != 0) {
     throw Error("emu: no memory for a thread's stack");
+  }
 }
 
 Fiber::~Fiber() { munmap(stack_ - kGuardBytes, kGuardBytes + kStackBytes); }

@@ -30,8 +30,9 @@ void* allocate(size_t bytes) {
 void release(void* device) {
   void* host = host_address("cudaFree", device, 0);
   const std::lock_guard lock(mutex);
-  if (sizes.erase(reinterpret_cast<uintptr_t>(host)) == 0)
+  if (sizes.erase(reinterpret_cast<uintptr_t>(host)) == 0) {
     throw KernelError("cudaFree: not the start of a block");
+  }
   std::free(host);
 }
 
@@ -42,8 +43,9 @@ void fill_with_nan(void* device, size_t bytes) {
 
 void* host_address(const char* user, const void* device, size_t bytes) {
   const auto tagged = reinterpret_cast<uintptr_t>(device);
-  if ((tagged & kDeviceBit) == 0)
+  if ((tagged & kDeviceBit) == 0) {
     throw KernelError(user, ": host memory was given where device memory belongs");
+  }
   const uintptr_t host = tagged & ~kDeviceBit;
   const std::lock_guard lock(mutex);
   const auto block = sizes.upper_bound(host);

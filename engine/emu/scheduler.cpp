@@ -163,8 +163,9 @@ void complete_warp_operation(int first_thread, unsigned mask) {
   for (int lane = 0; lane < warpSize; ++lane) {
     if ((mask >> lane & 1) == 0) continue;
     Thread& thread = block.threads[first_thread + lane];
-    if (thread.mask != mask)
+    if (thread.mask != mask) {
       fail_at(first_thread + lane, "bad mask: the lanes of a warp operation name different masks");
+    }
     thread.received = block.threads[first_thread + thread.source_lane].sent;
     thread.state = State::ready;
   }
@@ -187,8 +188,9 @@ void run_grid(const Launch& launch, const std::function<void()>& thread_body) {
   block.size = static_cast<int>(launch.block.x * launch.block.y * launch.block.z);
   block.races.cover(ceil_div(static_cast<int64_t>(launch.shared_bytes), 4));
   while (std::ssize(block.threads) < block.size) block.threads.emplace_back();
-  for (int index = 0; index < block.size; ++index)
+  for (int index = 0; index < block.size; ++index) {
     block.threads[index].index = unflatten(index, launch.block);
+  }
   gridDim = launch.grid;
   blockDim = launch.block;
 
@@ -240,8 +242,9 @@ size_t shared_memory_bytes() { return block.launch->shared_bytes; }
 
 void check_shared_access(uintptr_t address, size_t bytes, bool write) {
   const uintptr_t offset = address - reinterpret_cast<uintptr_t>(block.shared.data());
-  if (offset >= shared_memory_bytes())
+  if (offset >= shared_memory_bytes()) {
     fail("a kernel cannot read or write host memory. Copy it to the device first.");
+  }
   const int warp = block.current / warpSize;
   const RaceDetector::Access now{block.current, warp, block.phase, block.warps[warp].phase, write};
   for (size_t word = offset / 4; word * 4 < offset + bytes; ++word) {

@@ -91,8 +91,9 @@ class Span {
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(uintptr_t address, bool write) const {
     const char* access = write ? "write" : "read";
     const auto offset = static_cast<int64_t>(address - begin_);
-    if (address % alignof(T) != 0)
+    if (address % alignof(T) != 0) {
       fail(text("misaligned ", access, " of ", sizeof(T), " bytes at byte ", offset));
+    }
     fail(text("out of bounds: ", access, " of element ", offset / int64_t{sizeof(T)}, " in a span of ",
               (end_ - begin_) / sizeof(T)));
   }

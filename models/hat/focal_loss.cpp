@@ -24,8 +24,9 @@ void AdaptiveFocalLoss::observe(const Tensor& dlogits, const Tensor& targets) {
 
 void AdaptiveFocalLoss::update() {
   Tensor of_actions = ratios();
-  if (config_.focal_adaptive)
+  if (config_.focal_adaptive) {
     backend(totals_).focal_ratios(totals_, /*capped=*/config_.released(), of_actions);
+  }
 }
 
 void AdaptiveFocalLoss::reset() {

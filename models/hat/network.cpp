@@ -107,8 +107,9 @@ Network::Network(const Config& config)
   if (config.history_len == 0) return;
   history.emplace(config);
   anchor_norm.emplace(config.hidden_dim);
-  if (config.integration == "decoder")
+  if (config.integration == "decoder") {
     fuse_decoder = make_stack<Decoder>(config, config.fuse_layers, config.fuse_heads);
+  }
   if (config.integration == "concat") fuse_concat.emplace(2 * config.hidden_dim, config.hidden_dim);
   if (config.integration == "nlb") fuse_attention.emplace(config.hidden_dim, /*heads=*/1, config.dropout);
 }

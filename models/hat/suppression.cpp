@@ -72,8 +72,9 @@ std::vector<Proposal> detect_online(const Config& config, const SuppressionNetwo
   OnlineDetector detector(config, network);
   std::vector<Proposal> detections;
   for (int64_t t = 0; t < predictions.steps(); ++t) {
-    for (const Proposal& fresh : detector.push(propose(config, predictions, t, unit)))
+    for (const Proposal& fresh : detector.push(propose(config, predictions, t, unit))) {
       detections.push_back(fresh);
+    }
   }
   return detections;
 }

@@ -120,8 +120,9 @@ class Labeller {
 Targets make_targets(const Config& config, std::span<const Moment> moments) {
   const int64_t batch = std::ssize(moments), anchors = config.num_anchors(), width = config.num_classes + 1;
   Targets targets{zeros({batch, anchors, width}), zeros({batch, anchors, 2}), zeros({batch, width})};
-  for (int64_t sample = 0; sample < batch; ++sample)
+  for (int64_t sample = 0; sample < batch; ++sample) {
     Labeller(config, moments[sample], targets, sample).label();
+  }
   return targets;
 }
 

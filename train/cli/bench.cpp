@@ -111,8 +111,9 @@ Batch random_batch(const hat::Config& config, int64_t size) {
     actions.push_back(
         {{end - static_cast<double>(config.anchors[i % config.num_anchors()]), end}, i % config.num_classes});
   }
-  for (int64_t i = 0; i < size; ++i)
+  for (int64_t i = 0; i < size; ++i) {
     moments.push_back({std::span(actions).subspan(i, 1), (i + 1) * config.window()});
+  }
   return hat::as_batch(normal({size, config.window(), config.feat_dim}), hat::make_targets(config, moments));
 }
 

@@ -19,8 +19,9 @@ constexpr const char* kMarker = "SYNTHETIC.txt";  // it also tells that a folder
 
 Path prepare_folder(const std::string& out) {
   std::string folder = out.empty() ? (fs::temp_directory_path() / "foregrad-demo-XXXXXX").string() : out;
-  if (out.empty() && mkdtemp(folder.data()) == nullptr)
+  if (out.empty() && mkdtemp(folder.data()) == nullptr) {
     throw InputError("cannot make ", folder, ". Name a folder with --out.");
+  }
   if (fs::exists(folder) &&
       (!fs::is_directory(folder) || (!fs::is_empty(folder) && !fs::exists(Path(folder) / kMarker)))) {
     throw InputError(folder, " holds files that are not an earlier demo's. Choose a new or empty folder.");

@@ -76,7 +76,8 @@ class CommandLine {
     option("name", arguments_.subject, "NAME", "Print this one in full");
 
     add("verify", "Compare outputs and gradients with PyTorch's, from a golden file", verify);
-    option("golden", arguments_.subject, "FILE", "Such as tests/golden/hat-released.safetensors")->required();
+    option("golden", arguments_.subject, "FILE", "Such as tests/golden/hat-model-released.safetensors")
+        ->required();
 
     add("selftest", "Check every op's gradient, and every device against the plain reference", selftest);
 
@@ -155,10 +156,12 @@ class CommandLine {
   }
 
   void set_up_engine() {
-    if (folded(precision_) != "fp32")
+    if (folded(precision_) != "fp32") {
       throw InputError("--precision is ", in_quotes(precision_), ", and this version has only fp32");
-    if (gemm_ != "cublas" && gemm_ != "own")
+    }
+    if (gemm_ != "cublas" && gemm_ != "own") {
       throw InputError("--gemm is ", in_quotes(gemm_), "; it must be cublas or own");
+    }
     set_gpu_gemm(gemm_ == "own" ? GpuGemm::own : GpuGemm::cublas);
     if (threads_ > 0) set_num_threads(static_cast<int>(threads_));
     if (!isa_.empty()) cpu::force_isa(folded(isa_));

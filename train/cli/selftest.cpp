@@ -1,4 +1,4 @@
-#include "train/selftest.h"
+#include "train/checks/selftest.h"
 #include "data/json.h"
 #include "train/cli/commands.h"
 #include "train/progress.h"

@@ -26,8 +26,9 @@ std::optional<double> Dataset::implied_step() const {
 std::optional<double> Dataset::contradicting_step(double step_seconds) const {
   int64_t votes = 0;
   for (size_t i = 0; i < videos.size(); ++i) {
-    if (const auto duration = videos[i].duration)
+    if (const auto duration = videos[i].duration) {
       votes += fits(*duration, features[i].rows(), step_seconds) ? 1 : -1;
+    }
   }
   const auto implied = implied_step();
   return votes < 0 && std::abs(implied.value_or(0) / step_seconds - 1) > 0.1 ? implied : std::nullopt;
@@ -80,15 +81,17 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
       } else if (start >= duration || end <= 0) {
         oddities["outside the video, not trained on"].push_back(place);
       } else {
-        if (start < 0 || end > duration + 1 / rate)
+        if (start < 0 || end > duration + 1 / rate) {
           oddities["partly outside the video, kept whole"].push_back(place);
+        }
         actions[i].push_back({{start * rate, end * rate},
                               std::lower_bound(classes.begin(), classes.end(), label) - classes.begin()});
       }
     }
   }
-  for (const auto& [kind, places] : oddities)
+  for (const auto& [kind, places] : oddities) {
     warn(text(counted(std::ssize(places), "segment"), ' ', kind, ": ", some_of(places)));
+  }
   faults.throw_if_any();
   if (std::all_of(actions.begin(), actions.end(), [](const auto& of_video) { return of_video.empty(); })) {
     throw InputError(

@@ -27,8 +27,9 @@ std::vector<int64_t> anchors_for(const std::vector<double>& lengths, double limi
   const double shortest = std::clamp(quantile(lengths, 0.05), 1.0, std::max(longest / 2, 1.0));
   const double gaps = std::clamp(std::round(std::log(longest / shortest) / std::log(1.5)), 2.0, 9.0);
   std::vector<int64_t> anchors;
-  for (int i = 0; i <= gaps; ++i)
+  for (int i = 0; i <= gaps; ++i) {
     anchors.push_back(std::llround(shortest * std::pow(longest / shortest, i / gaps)));
+  }
   anchors.erase(std::unique(anchors.begin(), anchors.end()), anchors.end());
   return anchors;
 }

@@ -1,7 +1,6 @@
 #include "train/hat/learners.h"
 
 #include "data/windows.h"
-#include "engine/random.h"
 #include "train/hat/dataset.h"
 
 namespace fg::hat {
@@ -21,8 +20,6 @@ std::vector<ParameterGroup> parameter_groups(const RunSettings& settings, const 
 NetworkLearner::NetworkLearner(const RunSettings& settings, Network network, Standardizer standardizer)
     : network_(std::move(network)),
       standardizer_(std::move(standardizer)),
-      feature_noise_(settings.feature_noise),
-      feature_dropout_(settings.feature_dropout),
       loss_(settings.config, network_.options()),
       adam_(parameter_groups(settings, network_)) {}
 
@@ -31,11 +28,7 @@ std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
 }
 
 std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
-  Tensor x = standardizer_(part.at("features").to(network_.options()));
-  const Shape per_window = x.shape().with(1, 1);
-  if (feature_dropout_ > 0) x = x * dropout(ones(per_window, x.options()), feature_dropout_);
-  if (feature_noise_ > 0) x = x + feature_noise_ * normal(getenv("PW") ? per_window : x.shape(), x.options());
-  output_ = network_(x);
+  output_ = network_(standardizer_(part.at("features").to(network_.options())));
   return loss_.sums(output_, targets_in(part));
 }
 

@@ -28,7 +28,6 @@ class NetworkLearner : public Learner {
  private:
   Network network_;
   Standardizer standardizer_;
-  double feature_noise_, feature_dropout_;
   Loss loss_;
   Adam adam_;
   Output output_;

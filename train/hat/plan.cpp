@@ -14,8 +14,9 @@ void take_from_data(RunSettings& settings, const std::string& key, const Json& f
   const Source source = settings.source(key);
   const std::string conflict =
       text(key, " is ", dump(settings.to_json()[key]), ", but ", file.string(), " implies ", dump(found));
-  if (source == Source::given && !agrees)
+  if (source == Source::given && !agrees) {
     throw InputError(conflict, ". Correct the setting or leave it out.");
+  }
   if (source > Source::data && !agrees) warn(text("in the recipe ", conflict, ", which is used"));
   if (source <= Source::data || !agrees) settings.set(key, found, Source::data);
 }
@@ -89,8 +90,9 @@ Plan plan_new_run(const TrainingRequest& request) {
   config.init = request.init;
 
   Plan plan = plan_for(config);
-  if (request.recipe.empty() && request.init.empty())
+  if (request.recipe.empty() && request.init.empty()) {
     derive_settings(plan.actions, plan.train.steps(), plan.config.settings);
+  }
   plan.config.settings.validate();
   warn_of_poor_anchors(plan.actions, plan.config.settings.config);
   return plan;

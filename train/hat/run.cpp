@@ -11,8 +11,9 @@ RunConfig RunConfig::read(const RunFolder& run) {
   const std::string place = run.config().string();
   RunConfig config;
   try {
-    if (file.at("model") != "hat")
+    if (file.at("model") != "hat") {
       throw InputError(place, " is a run of ", excerpt(file.at("model")), ", not of HAT");
+    }
     config.settings.set_all(file.at("settings"), place);
     const Json stored = config.settings.to_json();
     for (const auto& entry : stored.items()) file.at("settings").at(entry.key());
@@ -48,8 +49,9 @@ Json RunConfig::to_json() const {
 Detector load_detector(const RunFolder& run, const RunConfig& config, Device device) {
   const bool online = config.settings.online(), has_model = std::filesystem::exists(run.model());
   const std::string finish = text("Finish it with: foregrad train --resume ", run.path().string());
-  if (!has_model)
+  if (!has_model) {
     throw InputError(run.path().string(), " is unfinished: it has no model.safetensors. ", finish);
+  }
   if (!run.finished() && online) {
     throw InputError(run.path().string(), " is unfinished: its suppression network is not trained. ", finish,
                      "\nOr score the weights so far offline, with --set postprocess=nms.");
@@ -61,9 +63,10 @@ Detector load_detector(const RunFolder& run, const RunConfig& config, Device dev
   }
 
   const Safetensors weights = read_safetensors(run.model());
-  if (!run.finished())
+  if (!run.finished()) {
     warn(text("the run is unfinished: these are its weights after ", weights.note("steps"), " steps. ",
               finish));
+  }
   Detector detector{config.settings, config.classes, Network(config.settings.config), {}};
   load_state(weights, "", detector.network.state());
   detector.network.to({.device = device});
@@ -79,8 +82,9 @@ Dataset open_subset(const RunConfig& config, const std::string& subset) {
   const std::vector<Video> videos = read_annotations(config.annotations).subset(subset);
   std::vector<std::string> unknown;
   for (const std::string& label : Annotations{{}, videos}.classes()) {
-    if (std::find(config.classes.begin(), config.classes.end(), label) == config.classes.end())
+    if (std::find(config.classes.begin(), config.classes.end(), label) == config.classes.end()) {
       unknown.push_back(in_quotes(label));
+    }
   }
   if (!unknown.empty()) {
     throw InputError(config.annotations.string(),

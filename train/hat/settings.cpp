@@ -64,8 +64,6 @@ std::vector<Setting> RunSettings::table() {
       {"history_lr", &history_lr, 0, kMaxWeight},
       {"weight_decay", &weight_decay, 0, kMaxWeight},
       {"standardize", &standardize},
-      {"feature_noise", &feature_noise, 0, kMaxWeight},
-      {"feature_dropout", &feature_dropout, 0, 0.99},
       {"keep_epoch", &keep_epoch, 0, 0, {"last", "best_test"}},
       {"score_threshold", &c.score_threshold, 0, 1},
       {"nms_iou", &c.nms_iou, 0, 1},
@@ -83,8 +81,9 @@ void RunSettings::validate() const {
   Faults faults;
   if (c.hidden_dim % 4 != 0) faults.add("hidden_dim is ", c.hidden_dim, "; it must be a multiple of 4");
   const auto require_heads = [&](const char* key, int64_t heads, bool in_use) {
-    if (in_use && c.hidden_dim % heads != 0)
+    if (in_use && c.hidden_dim % heads != 0) {
       faults.add(key, " is ", heads, "; it must divide hidden_dim, ", c.hidden_dim);
+    }
   };
   require_heads("enc_heads", c.enc_heads, true);
   require_heads("dec_heads", c.dec_heads, true);

@@ -19,7 +19,6 @@ struct RunSettings : Settings {
   int64_t lr_step = 3;
   double lr = 1e-4, history_lr = 1e-6, weight_decay = 1e-4;
   bool standardize = false;
-  double feature_noise = 0, feature_dropout = 0;
   std::string keep_epoch = "last", postprocess = "osn", train_subset = "train", test_subset = "test";
   std::vector<double> tious = {0.1, 0.2, 0.3, 0.4, 0.5};
   double step_seconds = 0;  // 0: not known yet

@@ -1,4 +1,4 @@
-#include "train/selftest.h"
+#include "train/checks/selftest.h"
 
 #include <cmath>
 
@@ -6,7 +6,7 @@
 #include "engine/cpu/isa.h"
 #include "engine/random.h"
 #include "models/hat/focal_loss.h"
-#include "train/op_cases.h"
+#include "train/checks/op_cases.h"
 #include "train/optimizer.h"
 
 namespace fg {
@@ -29,8 +29,9 @@ std::vector<Route> routes_of(Device device) {
   std::vector<Route> routes = {{text(device, " in float64"), {DType::float64, device}}};
   const Options options{DType::float32, device};
   if (device == Device::cpu) {
-    for (const cpu::Isa isa : cpu::supported_isas())
+    for (const cpu::Isa isa : cpu::supported_isas()) {
       routes.push_back({"cpu with " + cpu::name_of(isa), options, isa});
+    }
   } else if (device == Device::reference) {
     routes[0] = {"reference in float32", options};
   } else {
@@ -106,8 +107,9 @@ std::vector<Check> selftest_checks(const std::vector<Device>& devices, uint64_t 
   for (const OpCase& op : in_place_cases(seed)) cases.push_back(op);
   for (const Device device : devices) {
     for (const Route& route : routes_of(device)) {
-      for (const OpCase& op : cases)
+      for (const OpCase& op : cases) {
         checks.push_back({route.name, op.name, [=] { return run_on(route, op, seed); }});
+      }
     }
   }
   return checks;

@@ -1,4 +1,4 @@
-#include "train/op_cases.h"
+#include "train/checks/op_cases.h"
 
 #include "engine/random.h"
 #include "models/hat/suppression.h"
@@ -122,14 +122,16 @@ std::vector<OpCase> loss_cases() {
 template <class M, class Call>
 OpCase module_case(const std::string& name, const M& module, std::vector<Tensor> inputs, Call call) {
   const size_t first = inputs.size();
-  for (const auto& [key, weight] : module.parameters())
+  for (const auto& [key, weight] : module.parameters()) {
     inputs.push_back(weight.detach() + 0.2 * normal(weight.shape()));
+  }
   return {name, inputs, [=](Args a) {
             M copy = module;
             const Members members(copy);
             size_t next = first;
-            for (const auto& [key, tensor] : members.tensors())
+            for (const auto& [key, tensor] : members.tensors()) {
               *tensor = tensor->requires_grad() ? a[next++] : like(*tensor, a[0]);
+            }
             return call(copy, a);
           }};
 }
@@ -159,8 +161,9 @@ OpCase hat_case(const std::string& name, const std::vector<std::string>& assignm
   hat::RunSettings settings;
   settings.assign({"num_classes=3", "feat_dim=5", "hidden_dim=8", "ffn_dim=7", "short_len=4", "history_len=5",
                    "history_tokens=4", "anchors=2,4", "focal_base=0.5", "dropout=0.1"});
-  for (const std::string stack : {"enc", "dec", "compress", "refine", "fuse"})
+  for (const std::string stack : {"enc", "dec", "compress", "refine", "fuse"}) {
     settings.assign({stack + "_layers=1", stack + "_heads=2"});
+  }
   settings.assign(assignments);
   const hat::Config config = settings.config;
   const std::vector<hat::Action> actions = {{{1.2, 4.4}, 0}, {{3.1, 5.3}, 2}};

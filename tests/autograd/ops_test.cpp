@@ -1,0 +1,115 @@
+// Gradients can agree with a forward pass that is the wrong function, so here are values worked out apart.
+#include <cmath>
+
+#include "tests/support.h"
+
+namespace fg {
+namespace {
+
+class Ops : public testing::TestWithParam<Device> {
+ protected:
+  static Tensor tensor(const Shape& shape, const Values& values) {
+    return from_values(shape, values, {.device = GetParam()});
+  }
+};
+
+TEST_P(Ops, Elementwise) {
+  const Tensor x = tensor({3}, {-1, 0, 2}), column = tensor({2, 1}, {2, 4});
+  EXPECT_TRUE(near(x + column, {1, 2, 4, 3, 4, 6}));
+  EXPECT_TRUE(near(x / column - x * column, {1.5, 0, -3, 3.75, 0, -7.5}));
+  EXPECT_TRUE(near(relu(x) + abs(x), {1, 0, 4}));
+  EXPECT_TRUE(near(gelu(x), {-0.15865525, 0, 1.95449974}));
+  EXPECT_TRUE(near(sigmoid(x), {0.26894142, 0.5, 0.88079708}));
+  EXPECT_TRUE(near(exp(x), {0.36787944, 1, 7.3890561}));
+  EXPECT_TRUE(near(log(sqrt(column)), {0.34657359, 0.69314718}));
+}
+
+TEST_P(Ops, SumsAndProducts) {
+  const Tensor x = tensor({2, 3}, {1, 2, 3, 4, 5, 6});
+  EXPECT_TRUE(near(sum(x, 0), {5, 7, 9}));
+  EXPECT_TRUE(near(mean(x, -1), {2, 5}));
+  EXPECT_TRUE(near(matmul(x, transpose(x, 0, 1)), {14, 32, 32, 77}));
+  EXPECT_TRUE(near(linear(x, tensor({1, 3}, {1, 0, -2}), tensor({1}, {10})), {5, 2}));
+  EXPECT_TRUE(near(concat({split(x, 1, {1, 2})[1], slice(x, 1, 0, 1)}, 1), {2, 3, 1, 5, 6, 4}));
+}
+
+TEST_P(Ops, LongSumsDoNotDrift) {
+  const Tensor tenths = full({200000, 2}, 0.1, {.device = GetParam()});
+  EXPECT_TRUE(near(sum(tenths, 0), {20000, 20000}, 2e-6));
+  EXPECT_TRUE(near(sum(tenths), {40000}, 2e-6));
+}
+
+TEST_P(Ops, SoftmaxAndLayerNorm) {
+  EXPECT_TRUE(near(softmax(tensor({2, 2}, {0, std::log(3), 1000, -1000})), {0.25, 0.75, 1, 0}));
+  const Tensor weight = tensor({2}, {1, 2}), bias = tensor({2}, {0, 10});
+  EXPECT_TRUE(near(layer_norm(tensor({2, 2}, {10001, 10003, 5, 5}), weight, bias, 3), {-0.5, 11, 0, 10}));
+}
+
+// Two heads of width 4. The first weighs the keys 1 to 3, and the second equally.
+TEST_P(Ops, Attention) {
+  const Tensor q = tensor({1, 1, 8}, {2 * std::log(3), 0, 0, 0, 0, 0, 0, 0});
+  const Tensor k = tensor({1, 2, 8}, {0, 0, 0, 0, 1, 1, 1, 1, 1, 0, 0, 0, 5, 5, 5, 5});
+  const Tensor v = tensor({1, 2, 8}, {4, 0, 0, 0, 4, 0, 0, 0, 0, 4, 0, 0, 0, 4, 0, 0});
+  EXPECT_TRUE(near(attention(q, k, v, {.heads = 2}), {1, 3, 0, 0, 2, 2, 0, 0}));
+}
+
+TEST_P(Ops, Losses) {
+  const Tensor logits = tensor({1, 2}, {0, std::log(3)}), first = tensor({1, 2}, {1, 0});
+  EXPECT_TRUE(near(cross_entropy(logits, first), {std::log(4)}));
+  EXPECT_TRUE(near(focal_loss(logits, first, tensor({2}, {2, 0})), {0.75 * 0.75 * std::log(4)}));
+  EXPECT_TRUE(near(binary_cross_entropy(logits, first), {std::log(2), std::log(4)}));
+  EXPECT_TRUE(near(binary_cross_entropy(tensor({1, 2}, {-500, 500}), first), {100, 100}));
+  EXPECT_TRUE(near(
+      l1_loss(tensor({2, 2}, {1, -2, 3, 3}), tensor({2, 2}, {0, 0, 0, -1000}), tensor({2}, {2, 0})), {6, 0}));
+}
+
+TEST_P(Ops, FocalLossStaysFiniteWhereProbabilitiesRoundTo0Or1) {
+  const Tensor logits = parameter(tensor({2, 2}, {200, -200, 200, -200}));
+  const Tensor loss = focal_loss(logits, tensor({2, 2}, {1, 0, 0, 1}), tensor({2}, {0.025, 0.025}));
+  backward(sum(loss));
+  EXPECT_TRUE(near(loss, {0, 400}));
+  EXPECT_TRUE(near(grad(logits), {0, 0, 1, -1}));
+}
+
+TEST_P(Ops, TheSlopeOfAKinkIsZero) {
+  const Tensor x = parameter(tensor({1, 1}, {0}));
+  backward(sum(relu(x) + abs(x)) + sum(l1_loss(x, x.detach(), tensor({1}, {1}))));
+  EXPECT_EQ(grad(x).item(), 0);
+}
+
+// Random sizes, with each operand a transposed or a padded view.
+TEST_P(Ops, AgreeWithTheReferenceOnRandomShapesAndStrides) {
+  Dice dice;
+  for (int trial = 0; trial < 12; ++trial) {
+    const int64_t batch = dice(1, 3), n = dice(1, 40), m = dice(2, 40), heads = dice(1, 3),
+                  width = heads * dice(3, 20);
+    const auto f = [=](Args a) {
+      const Tensor x = transpose(a[0], 1, 2), memory = slice(a[1], 2, 1, width);
+      const Tensor h = attention(linear(x, transpose(a[2], 0, 1), a[3]), memory, gelu(memory), {heads, 0.2});
+      return matmul(softmax(layer_norm(h + x, a[3], a[3])), transpose(memory, 1, 2)) + mean(x, 2);
+    };
+    const std::vector inputs = {normal({batch, width, n}), normal({batch, m, width + 2}),
+                                normal({width, width}) / 4, normal({width})};
+    set_gpu_gemm(trial % 2 == 0 ? GpuGemm::own : GpuGemm::cublas);
+    EXPECT_TRUE(passes(matches_reference(f, inputs, {DType::float64, GetParam()})))
+        << inputs[0].shape() << inputs[1].shape();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Ops, testing::ValuesIn(available_devices()), testing::PrintToStringParamName());
+
+TEST(OpErrors, NameTheOpTheShapesAndTheFix) {
+  const std::string message = error_of<ShapeError>([] { linear(zeros({8, 5}), zeros({5, 3})); });
+  for (const char* part : {"linear", "[8, 5]", "[5, 3]", "transposed"}) EXPECT_TRUE(contains(message, part));
+  const Tensor x = zeros({1, 2, 6});
+  EXPECT_THROW(attention(x, x, x, {.heads = 4}), ShapeError);
+  EXPECT_THROW(layer_norm(x, ones({5}), ones({5})), ShapeError);
+  EXPECT_THROW(matmul(x, x), ShapeError);
+  EXPECT_THROW(cross_entropy(x, zeros({2})), ShapeError);
+  EXPECT_THROW(concat({x, zeros({1, 3, 5})}, 1), ShapeError);
+  EXPECT_THROW(split(x, 2, {2, 2}), ShapeError);
+  EXPECT_THROW(dropout(x, 1.5), Error);
+}
+
+}  // namespace
+}  // namespace fg

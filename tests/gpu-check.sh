@@ -1,0 +1,39 @@
+#!/bin/sh
+# gpu-check.sh FOREGRAD DEVICE REPORT.json: the self-test, the goldens, a training run and the benchmarks on one
+# device. It goes on past a failure, and needs no network. On emu the models are tiny and the times mean nothing.
+set -u
+foregrad=$1 device=$2 report=$3
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+passed=true separator=
+
+check() {
+  name=$1
+  shift
+  "$foregrad" "$@" --device "$device" --json >"$work/out" 2>"$work/err"
+  status=$?
+  if [ $status = 0 ]; then echo "ok      $name"; else echo "FAILED  $name" && tail -n 5 "$work/err" && passed=false; fi
+  [ -s "$work/out" ] || echo null >"$work/out"
+  printf '%s\n  "%s": {"status": %s, "result": %s}' "$separator" "$name" $status "$(cat "$work/out")" >>"$work/checks"
+  separator=,
+}
+
+check selftest selftest
+for golden in tests/golden/*-model-*.safetensors; do
+  for gemm in cublas own; do check "verify $(basename "$golden" .safetensors) $gemm" verify "$golden" --gemm $gemm; done
+done
+
+if [ "$device" = emu ]; then
+  set -- --batch 2 --iters 1 --warmup 0 --set feat_dim=20 --set hidden_dim=24 --set ffn_dim=40
+else
+  set -- --batch 32
+  check demo demo --out "$work/demo"
+  for gemm in cublas own; do check "bench gemm $gemm" bench gemm --gemm $gemm; done
+fi
+for what in hat-train hat-infer; do check "bench $what" bench $what "$@"; done
+
+mkdir -p "$(dirname "$report")"
+printf '{"passed": %s, "device": "%s", "commit": "%s", "checks": {%s\n}}\n' \
+  $passed "$device" "$(git describe --always --dirty 2>/dev/null)" "$(cat "$work/checks")" >"$report"
+echo "Wrote $report"
+$passed

@@ -1,0 +1,64 @@
+#include <cmath>
+
+#include "layers/transformer.h"
+#include "tests/support.h"
+
+namespace fg {
+namespace {
+
+TEST(Module, NamesItsTensorsAsPyTorchDoes) {
+  const Decoder decoder({.width = 4, .heads = 2, .ffn_width = 6}, 2, true);
+  const TensorMap state = decoder.state();
+  EXPECT_EQ(state.size(), 2 * 18 + 2U);
+  EXPECT_EQ(state.at("layers.1.multihead_attn.in_proj_weight").shape(), (Shape{12, 4}));
+  EXPECT_EQ(state.at("layers.0.linear2.weight").shape(), (Shape{4, 6}));
+  EXPECT_TRUE(SinusoidalPositions(3, 4).parameters().empty());
+}
+
+TEST(Module, LayersOfAStackStartEqualAndTrainApart) {
+  const Encoder encoder({.width = 4, .heads = 2, .ffn_width = 6}, 2, false);
+  const Tensor &first = encoder.layers[0].linear1.weight, &second = encoder.layers[1].linear1.weight;
+  EXPECT_EQ(first.values(), second.values());
+  backward(sum(encoder(normal({1, 3, 4})) * normal({1, 3, 4})));
+  EXPECT_NE(grad(first).values(), grad(second).values());
+}
+
+TEST(Module, LoadsAllOrNothing) {
+  Linear layer(2, 3);
+  const Values before = layer.bias.values();
+  EXPECT_TRUE(contains(error_of([&] { layer.load({{"bias", ones({3})}}); }), "weight is missing"));
+  EXPECT_TRUE(contains(error_of([&] {
+                         layer.load({{"bias", ones({3})}, {"weight", ones({2, 3})}});
+                       }),
+                       "[2, 3]"));
+  EXPECT_EQ(layer.bias.values(), before);
+  layer.load({{"bias", ones({3})}, {"weight", ones({3, 2})}});
+  EXPECT_EQ(layer(ones({2})).values(), (Values{3, 3, 3}));
+}
+
+TEST(Module, DropoutActsOnlyInTraining) {
+  DecoderLayer layer({.width = 4, .heads = 2, .ffn_width = 6, .dropout = 0.5});
+  const Tensor x = normal({2, 3, 4});
+  EXPECT_NE(layer(x, x).values(), layer(x, x).values());
+  layer.set_training(false);
+  EXPECT_EQ(layer(x, x).values(), layer(x, x).values());
+}
+
+TEST(Layers, StartWithinPyTorchsBounds) {
+  const auto largest = [](const Tensor& x) {
+    const Values sizes = abs(x).values();
+    return *std::max_element(sizes.begin(), sizes.end());
+  };
+  const MultiHeadAttention attention(100, 4);
+  EXPECT_NEAR(largest(Linear(400, 50).weight), 0.05, 1e-4);
+  EXPECT_NEAR(largest(attention.in_weight), std::sqrt(6.0 / 400), 1e-4);
+  EXPECT_EQ(largest(attention.in_bias) + largest(attention.out.bias), 0);
+}
+
+TEST(Layers, PositionsAreSinesAndCosines) {
+  EXPECT_TRUE(near(SinusoidalPositions(5, 4)(zeros({1, 2, 4})),
+                   {0, 1, 0, 1, std::sin(1), std::cos(1), std::sin(0.01), std::cos(0.01)}));
+}
+
+}  // namespace
+}  // namespace fg

@@ -1,0 +1,27 @@
+// Runs the foregrad program as a user does. FOREGRAD names it.
+#pragma once
+
+#include "data/json.h"
+#include "tests/support.h"
+
+namespace fg {
+
+using Words = std::vector<std::string>;
+Words operator+(Words words, const Words& more);
+Words sets(const Words& assignments);  // each after --set
+
+struct Outcome {
+  int status;
+  std::string out, err;
+};
+Outcome foregrad(const Words& arguments);
+
+// What it prints with --json. Throws if it fails.
+Json result_of(const Words& arguments);
+
+// Status 2, nothing on standard output, and `cause` in the message.
+testing::AssertionResult refused(const Words& arguments, const std::string& cause);
+
+std::vector<Json> log_of(const Path& run);
+
+}  // namespace fg
