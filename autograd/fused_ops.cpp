@@ -46,11 +46,28 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, dou
                 });
 }
 
+// For one row of length n:
+//   y = x / n        dx = (dy - s <dy, y>) / n        s = dn/dx, which is y for L2 and sign(y) for L1
+// At the floor n is a constant, and s is 0.
+Tensor normalize(const Tensor& x, int p, double floor) {
+  if (p != 1 && p != 2) throw Error("normalize: p must be 1 or 2, not ", p);
+  const Norm norm{p, floor};
+  const Tensor rows = contiguous_rows(x);
+  Tensor y(rows.shape(), x.options()), lengths({rows.size(0)}, x.options());
+  backend(x).normalize(norm, rows, y, lengths);
+  return record("normalize", kernels::reshape(y, x.shape()), {x}, [norm, y, lengths](const Tensor& dy) {
+    Tensor dx(y.shape(), y.options());
+    backend(y).normalize_backward(norm, y, lengths, contiguous_rows(dy), dx);
+    return Grads{kernels::reshape(dx, dy.shape())};
+  });
+}
+
 // For one head of width d, with dropout's factors in `keep`:
 //   S = Q K^T        P = softmax(S / sqrt d)        Y = (P * keep) V
 // Backward is the rule for a product, then for softmax, then for a product again:
 //   dV = (P * keep)^T dY        dP = (dY V^T) * keep        dS from dP as in softmax, over sqrt d
 //   dQ = dS K                   dK = dS^T Q
+// A causal mask sets S to minus infinity above the diagonal. P is 0 there, and so is dS.
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options) {
   kernels::require_alike("attention", {q, k, v});
   if (q.rank() != 3 || k.rank() != 3 || v.shape() != k.shape() ||
@@ -75,7 +92,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
 
   Tensor p({q.size(0) * options.heads, q.size(1), k.size(1)}, q.options()), y(q.shape(), q.options());
   const auto inputs = [=, scores = p.shape()] {
-    AttentionInputs in{q, k, v, {}, options.heads};
+    AttentionInputs in{q, k, v, {}, options.heads, options.causal};
     if (options.dropout > 0) {
       const Tensor by_sample = ones({q.size(0), scores.numel() / q.size(0)}, q.options());
       in.keep = kernels::reshape(kernels::random(fn::Drop(options.dropout), key, by_sample), scores);

@@ -33,9 +33,22 @@ double excess(double a, double b, double allowed) {
   return a == b ? 0 : std::abs(a - b) / allowed;
 }
 
+// While one lives, the first run of f notes what passes through stop_gradient, and later runs get that back.
+struct HeldConstants {
+  HeldConstants() { current = this; }
+  HeldConstants(const HeldConstants&) = delete;
+  HeldConstants& operator=(const HeldConstants&) = delete;
+  ~HeldConstants() { current = nullptr; }
+
+  static inline thread_local HeldConstants* current = nullptr;
+  std::vector<Tensor> values;
+  size_t next = 0;
+};
+
 // Every run of f draws the same dropout masks.
 Tensor evaluate(const TensorFunction& f, Args inputs, uint64_t seed) {
   const RandomScope scope(seed);
+  if (HeldConstants::current != nullptr) HeldConstants::current->next = 0;
   return f(inputs);
 }
 
@@ -88,12 +101,20 @@ Slope central_difference(const TensorFunction& f, std::vector<Tensor> inputs, si
 
 }  // namespace
 
+Tensor stop_gradient(const Tensor& x) {
+  HeldConstants* held = HeldConstants::current;
+  if (held == nullptr) return x.detach();
+  if (held->next == held->values.size()) held->values.push_back(x.detach());
+  return held->values[held->next++];
+}
+
 std::ostream& operator<<(std::ostream& out, const CheckResult& result) {
   return out << (result ? "passed" : "FAILED") << (result.message.empty() ? "" : ": ") << result.message;
 }
 
 CheckResult gradcheck(const TensorFunction& f, Args inputs, const CheckOptions& options) {
   if (inputs.empty() || options.max_elements < 1) throw Error("gradcheck: there is nothing to check");
+  HeldConstants held;
   const Differentiated run = differentiate(f, inputs, {DType::float64, inputs[0].device()}, options.seed);
   const std::vector<double> w = projection_for(run.output, options.seed).values();
 

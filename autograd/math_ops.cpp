@@ -79,10 +79,13 @@ Tensor affine(const Tensor& x, double scale, double shift) {
 
 Tensor relu(const Tensor& x) { return unary<fn::Relu>("relu", x); }
 Tensor gelu(const Tensor& x) { return unary<fn::Gelu>("gelu", x); }
+Tensor gelu_tanh(const Tensor& x) { return unary<fn::GeluTanh>("gelu_tanh", x); }
 Tensor sigmoid(const Tensor& x) { return unary<fn::Sigmoid>("sigmoid", x); }
 Tensor exp(const Tensor& x) { return unary<fn::Exp>("exp", x); }
 Tensor log(const Tensor& x) { return unary<fn::Log>("log", x); }
 Tensor sqrt(const Tensor& x) { return unary<fn::Sqrt>("sqrt", x); }
+Tensor sin(const Tensor& x) { return unary<fn::Sin>("sin", x); }
+Tensor cos(const Tensor& x) { return unary<fn::Cos>("cos", x); }
 Tensor abs(const Tensor& x) { return unary<fn::Abs>("abs", x); }
 
 // y = mask * x        dx = mask * dy
@@ -134,9 +137,62 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
                   const Tensor dy_rows = kernels::as_rows(dy);
                   Grads grads(3);
                   if (needs_dx) grads[0] = kernels::reshape(kernels::matmul(dy_rows, weight), shape);
-                  if (weight.requires_grad()) grads[1] = kernels::matmul(transposed(dy_rows), rows);
+                  if (weight.requires_grad()) {  // in the weight's own layout, which the optimiser needs
+                    grads[1] = weight.stride(1) == 1 ? kernels::matmul(transposed(dy_rows), rows)
+                                                     : transposed(kernels::matmul(transposed(rows), dy_rows));
+                  }
                   if (bias.requires_grad()) grads[2] = kernels::sum_to(dy_rows, bias.shape());
                   return grads;
+                });
+}
+
+// With the patches as the rows of X, this is a linear layer, and has its gradients.
+Tensor patch_conv(const Tensor& images, const Tensor& weight) {
+  kernels::require_alike("patch_conv", {images, weight});
+  const int64_t p = weight.size(-1);
+  if (images.rank() != 4 || weight.numel() == 0 ||
+      weight.shape() != Shape{weight.size(0), images.size(1), p, p} || images.size(2) % p != 0 ||
+      images.size(3) % p != 0) {
+    throw ShapeError("patch_conv: images ", images.shape(), " and weight ", weight.shape(),
+                     " must be [n, C, H, W] and [F, C, P, P], where P divides H and W");
+  }
+  Tensor y({images.size(0), (images.size(2) / p) * (images.size(3) / p), weight.size(0)}, images.options());
+  if (y.numel() > 0) backend(y).patch_conv(kernels::contiguous(images), kernels::contiguous(weight), y);
+  return record("patch_conv", y, {images, weight}, [images, weight, p](const Tensor& dy) {
+    const Tensor dy_rows = kernels::as_rows(dy), w = kernels::reshape(weight, {weight.size(0), -1});
+    const Tensor rows = kernels::reshape(kernels::patches_of(images, p), {dy_rows.size(0), w.size(1)});
+    Grads grads = {{}, kernels::reshape(kernels::matmul(transposed(dy_rows), rows), weight.shape())};
+    if (images.requires_grad()) {
+      const Tensor dpatches = kernels::patches_of(grads[0] = Tensor(images.shape(), dy.options()), p);
+      kernels::copy_into(dpatches, kernels::reshape(kernels::matmul(dy_rows, w), dpatches.shape()));
+    }
+    return grads;
+  });
+}
+
+// y_t reaches the loss itself and through y_{t+1}, so the backward pass is the same scan from the other end:
+//   dx_t = dy_t + a_t dx_{t+1}        da_t = <dx_{t+1}, y_t>
+Tensor scan(const Tensor& x, const Tensor& factors) {
+  kernels::require_alike("scan", {x, factors});
+  if (x.rank() < 2 || factors.shape() != Shape{x.size(1) - 1}) {
+    throw ShapeError("scan: input ", x.shape(), " and factors ", factors.shape(),
+                     " must be [B, T, ...] and [T - 1]");
+  }
+  const Shape flat{x.size(0), x.size(1), x.shape().from(2).numel()};
+  const auto run = [flat, a = kernels::contiguous(factors)](const Tensor& input, bool reverse) {
+    Tensor output(flat, input.options());
+    backend(input).scan(kernels::reshape(kernels::contiguous(input), flat), a, reverse, output);
+    return output;
+  };
+  const Tensor y = run(x, /*reverse=*/false);
+  return record("scan", kernels::reshape(y, x.shape()), {x, factors},
+                [run, y, to_factors = Unbroadcast(factors)](const Tensor& dy) {
+                  const Tensor dx = run(dy, /*reverse=*/true);
+                  const int64_t gaps = y.size(1) - 1;
+                  return Grads{kernels::reshape(dx, dy.shape()), to_factors([&] {
+                                 return kernels::reshape(sum(slice(dx, 1, 1, gaps) * slice(y, 1, 0, gaps), 2),
+                                                         {y.size(0), gaps});
+                               })};
                 });
 }
 

@@ -25,11 +25,17 @@ inline Tensor operator/(double c, const Tensor& x) { return full({}, c, x.option
 
 Tensor relu(const Tensor& x);
 Tensor gelu(const Tensor& x);  // the exact form, with erf
+Tensor gelu_tanh(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);
 Tensor sqrt(const Tensor& x);
+Tensor sin(const Tensor& x);
+Tensor cos(const Tensor& x);
 Tensor abs(const Tensor& x);
+
+// x with no gradient. Unlike detach(), it also tells gradcheck to hold this value constant.
+Tensor stop_gradient(const Tensor& x);
 
 // Zeroes each element with probability `rate` and scales the rest by 1 / (1 - rate). Axis 0 counts samples.
 Tensor dropout(const Tensor& x, double rate);
@@ -47,6 +53,21 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 // x [..., in] times weight [out, in] transposed, plus bias [out] if it is defined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
+// A convolution whose stride is its size: images [n, C, H, W] and weight [F, C, P, P] give [n, patches, F],
+// with the patches row by row.
+Tensor patch_conv(const Tensor& images, const Tensor& weight);
+
+// y_0 = x_0 and y_t = x_t + factors[t - 1] y_{t-1}, along axis 1 of x [B, T, ...].
+Tensor scan(const Tensor& x, const Tensor& factors);
+
+// ---- Indices (index_ops.cpp). They are whole numbers in tensors of the working type, so up to 2^24.
+
+// Rows of table [rows, ...], in the shape of `indices`. An index outside the table gives zeros.
+Tensor gather(const Tensor& table, const Tensor& indices);
+
+// The indices of the k largest along the last axis, best first; the lower index wins a tie. No gradient.
+Tensor top_k(const Tensor& x, int64_t k);
+
 // ---- Views, and joining (shape_ops.cpp)
 
 Tensor reshape(const Tensor& x, const Shape& shape);  // one size may be -1
@@ -61,9 +82,13 @@ Tensor concat(const std::vector<Tensor>& parts, int axis);
 Tensor softmax(const Tensor& x);
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon = 1e-5);
 
+// x over its L1 or L2 length, or over `floor` if that is more.
+Tensor normalize(const Tensor& x, int p = 2, double floor = 1e-12);
+
 struct AttentionOptions {
   int64_t heads = 1;
-  double dropout = 0;  // on the probabilities
+  double dropout = 0;   // on the probabilities
+  bool causal = false;  // query i sees the keys up to i
 };
 
 // q [B, N, D] reads k and v [B, M, D], giving [B, N, D]. Head h is columns h * D / heads onwards.

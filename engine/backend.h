@@ -17,6 +17,7 @@ struct AttentionInputs {
   Tensor k, v;  // [B, M, D]
   Tensor keep;  // [B * H, N, M] dropout's factors, or undefined
   int64_t heads;
+  bool causal;  // query i sees the keys up to i
 
   int64_t head_width() const { return q.size(2) / heads; }
   double scale() const { return 1 / std::sqrt(head_width()); }
@@ -44,6 +45,21 @@ class Backend {
   // gemm: c [B, M, N] = a [B, M, K] b [B, K, N] + bias [N]. a and b have any strides, bias may be undefined.
   // No size is 0.
   virtual void gemm(In a, In b, In bias, Out c) const = 0;
+
+  // patch_conv: y [n, patches, F] from images [n, C, H, W] and weight [F, C, P, P]. No size is 0.
+  virtual void patch_conv(In images, In weight, Out y) const = 0;
+  // scan: y_t = x_t + factors[t - 1] y_{t-1} along axis 1 of x [B, T, n], or the same from the other end.
+  virtual void scan(In x, In factors, bool reverse, Out y) const = 0;
+
+  // indexing: out [n, w] = table [rows, w] at indices [n], and its reverse, which adds to the table.
+  virtual void gather(In table, In indices, Out out) const = 0;
+  virtual void scatter_add(In values, In indices, Out table) const = 0;
+  // indices [rows, k] of the best elements of x [rows, n], in the order of Ranked.
+  virtual void top_k(In x, Out indices) const = 0;
+
+  // normalize: each row of x [rows, n] over its length, which is kept in `lengths` [rows].
+  virtual void normalize(Norm norm, In x, Out y, Out lengths) const = 0;
+  virtual void normalize_backward(Norm norm, In y, In lengths, In dy, Out dx) const = 0;
 
   // softmax: of each row of x [rows, n].
   virtual void softmax(In x, Out y) const = 0;
@@ -93,6 +109,13 @@ class BackendOf final : public Backend {
   void random(const fn::Random&, RandomKey, In, Out) const override;
   void sum(In, Out) const override;
   void gemm(In, In, In, Out) const override;
+  void patch_conv(In, In, Out) const override;
+  void scan(In, In, bool, Out) const override;
+  void gather(In, In, Out) const override;
+  void scatter_add(In, In, Out) const override;
+  void top_k(In, Out) const override;
+  void normalize(Norm, In, Out, Out) const override;
+  void normalize_backward(Norm, In, In, In, Out) const override;
   void softmax(In, Out) const override;
   void softmax_backward(In, In, Out) const override;
   void layer_norm(In, In, In, double, Out, Out) const override;

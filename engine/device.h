@@ -29,7 +29,7 @@ void synchronize(Device device);
 int num_threads();
 void set_num_threads(int count);
 
-// Who multiplies matrices on `cuda` and `emu`.
+// Who multiplies matrices and convolves on `cuda` and `emu`: cuBLAS and cuDNN, or our own kernels.
 enum class GpuGemm { cublas, own };
 GpuGemm gpu_gemm();
 void set_gpu_gemm(GpuGemm choice);

@@ -38,6 +38,17 @@ struct Gelu {
   }
 };
 
+// GPT-2's approximation x (1 + tanh u) / 2 with u = sqrt(2 / pi) (x + 0.044715 x^3), which is x sigmoid(2u).
+struct GeluTanh {
+  static constexpr double kLinear = 1.5957691216057308, kCubic = 0.044715 * kLinear;
+  FG_FUNCTION gate(Math math, T x) const { return 1 / (1 + math.exp(-x * (T(kLinear) + T(kCubic) * x * x))); }
+  FG_FUNCTION value(Math math, T x) const { return x * gate(math, x); }
+  FG_FUNCTION slope(Math math, T x) const {
+    const T s = gate(math, x);
+    return s + s * (1 - s) * x * (T(kLinear) + T(3 * kCubic) * x * x);
+  }
+};
+
 struct Sigmoid {
   FG_FUNCTION value(Math math, T x) const { return 1 / (1 + math.exp(-x)); }
   FG_FUNCTION slope(Math math, T x) const { return value(math, x) * value(math, -x); }
@@ -56,6 +67,16 @@ struct Log {
 struct Sqrt {
   FG_FUNCTION value(Math, T x) const { return std::sqrt(x); }
   FG_FUNCTION slope(Math, T x) const { return 1 / (2 * std::sqrt(x)); }
+};
+
+struct Sin {
+  FG_FUNCTION value(Math, T x) const { return std::sin(x); }
+  FG_FUNCTION slope(Math, T x) const { return std::cos(x); }
+};
+
+struct Cos {
+  FG_FUNCTION value(Math, T x) const { return std::cos(x); }
+  FG_FUNCTION slope(Math, T x) const { return -std::sin(x); }
 };
 
 struct Abs {
@@ -107,6 +128,6 @@ using MapFunctions = std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, A
                                   Forward<Unary>..., Backward<Unary>...>;
 
 // Every device compiles its map kernel for each function listed here.
-using Map = MapFunctions<Relu, Gelu, Sigmoid, Exp, Log, Sqrt, Abs, CappedSoftplus>;
+using Map = MapFunctions<Relu, Gelu, GeluTanh, Sigmoid, Exp, Log, Sqrt, Sin, Cos, Abs, CappedSoftplus>;
 
 }  // namespace fg::fn

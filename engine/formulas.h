@@ -1,11 +1,60 @@
-// The arithmetic of one element of a loss or an optimiser, shared by every device.
+// The arithmetic of one element of a kernel, shared by every device.
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 
 #include "engine/host_device.h"
 
 namespace fg {
+
+// The row of a table that an index names, or -1 if there is none.
+template <class T>
+FG_HOST_DEVICE int64_t row_at(T index, int64_t rows) {
+  return index >= 0 && index < T(rows) ? static_cast<int64_t>(index) : -1;
+}
+
+// The order of top-k: larger values first, the lower index on a tie, and NaN last.
+template <class T>
+struct Ranked {
+  FG_HOST_DEVICE Ranked(T x, int64_t index) : value(std::isnan(x) ? T(-INFINITY) : x), index(index) {}
+  FG_HOST_DEVICE bool before(const Ranked& other) const {
+    return value > other.value || (value == other.value && index < other.index);
+  }
+
+  T value;
+  int64_t index;
+};
+
+// The rows that one step of a scan writes and reads, and the factor between them.
+struct ScanStep {
+  FG_HOST_DEVICE ScanStep(int64_t step, int64_t steps, bool reverse)
+      : now(reverse ? steps - 1 - step : step),
+        last(reverse ? now + 1 : now - 1),
+        factor(reverse ? now : last) {}
+  int64_t now, last, factor;
+};
+
+// The L1 or L2 length of a row, with a floor.
+struct Norm {
+  template <class T>
+  FG_HOST_DEVICE T term(T x) const {
+    return p == 1 ? std::abs(x) : x * x;
+  }
+  template <class T>
+  FG_HOST_DEVICE T length(T sum_of_terms) const {
+    const T exact = p == 1 ? sum_of_terms : std::sqrt(sum_of_terms);
+    return exact < T(floor) ? T(floor) : exact;
+  }
+  template <class T>
+  FG_HOST_DEVICE T gradient(T y, T dy, T dy_dot_y, T length) const {
+    const T slope = p == 1 ? T(y > 0) - T(y < 0) : y;
+    return (dy - (length > T(floor) ? slope * dy_dot_y : 0)) / length;
+  }
+
+  int p;
+  double floor;
+};
 
 // One class of the focal loss, from ln p, its target y and its exponent g. With q = 1 - p:
 //   loss = -y q^g ln p        weight = -d loss / d ln p = y q^g (1 - g p ln p / q)

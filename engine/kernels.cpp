@@ -111,4 +111,17 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
   return reshape(c, batched(a.size(-2), b.size(-1)));
 }
 
+Tensor patches_of(const Tensor& images, int64_t p) {
+  const Shape &size = images.shape(), &stride = images.strides();
+  return images.view({size[0], size[2] / p, size[3] / p, size[1], p, p},
+                     {stride[0], p * stride[2], p * stride[3], stride[1], stride[2], stride[3]});
+}
+
+void patch_conv_by_gemm(const Tensor& images, const Tensor& weight, Tensor& y) {
+  const int64_t filters = weight.size(0), taps = weight.numel() / filters;
+  Tensor product = reshape(y, {1, -1, filters});
+  backend(y).gemm(reshape(patches_of(images, weight.size(2)), {1, -1, taps}),
+                  transpose(reshape(weight, {1, filters, taps}), 1, 2), {}, product);
+}
+
 }  // namespace fg::kernels

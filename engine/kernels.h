@@ -32,4 +32,10 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 // a [..., M, K] times b [..., K, N], plus a bias [N] if it is defined. The leading axes broadcast.
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
+// Images [n, C, H, W] as a view [n, H / P, W / P, C, P, P] of their patches.
+Tensor patches_of(const Tensor& images, int64_t patch_size);
+
+// Backend::patch_conv. Patches do not overlap, so it is one copy and one matrix product.
+void patch_conv_by_gemm(const Tensor& images, const Tensor& weight, Tensor& y);
+
 }  // namespace fg::kernels

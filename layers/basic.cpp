@@ -6,13 +6,28 @@
 
 namespace fg {
 
-Linear::Linear(int64_t inputs, int64_t outputs) {
+Linear::Linear(int64_t inputs, int64_t outputs, const LinearOptions& options)
+    : transposed(options.transposed) {
   const double bound = 1 / std::sqrt(std::max<int64_t>(inputs, 1));
-  weight = parameter(uniform({outputs, inputs}, -bound, bound));
-  bias = parameter(uniform({outputs}, -bound, bound));
+  const Shape shape = transposed ? Shape{inputs, outputs} : Shape{outputs, inputs};
+  weight =
+      parameter(options.deviation > 0 ? options.deviation * normal(shape) : uniform(shape, -bound, bound));
+  if (options.bias)
+    bias = parameter(options.deviation > 0 ? zeros({outputs}) : uniform({outputs}, -bound, bound));
 }
 
 void Linear::list(Members& members) {
+  members.add("weight", weight);
+  members.add("bias", bias);
+}
+
+PatchEmbedding::PatchEmbedding(int64_t channels, int64_t width, int64_t patch_size) {
+  const Linear flat(channels * patch_size * patch_size, width);
+  weight = parameter(reshape(flat.weight, {width, channels, patch_size, patch_size}));
+  bias = flat.bias;
+}
+
+void PatchEmbedding::list(Members& members) {
   members.add("weight", weight);
   members.add("bias", bias);
 }
@@ -48,5 +63,15 @@ Tensor SinusoidalPositions::operator()(const Tensor& tokens) const {
 }
 
 void SinusoidalPositions::list(Members& members) { members.add("pos_embedding", table); }
+
+Tensor split_heads(const Tensor& x, int64_t heads) {
+  Shape shape = x.shape().with(-1, heads);
+  shape.push_back(x.size(-1) / heads);
+  return transpose(reshape(x, shape), -2, -3);
+}
+
+Tensor head_scores(const Tensor& q, const Tensor& k) {
+  return matmul(q / std::sqrt(q.size(-1)), transpose(k, -1, -2));
+}
 
 }  // namespace fg

@@ -6,12 +6,30 @@
 
 namespace fg {
 
+struct LinearOptions {
+  bool bias = true;
+  double deviation = 0;     // if not 0, weights start normal with this deviation, and biases at 0
+  bool transposed = false;  // the weight is stored [inputs, outputs], as in GPT-2
+};
+
 struct Linear : Module {
-  Linear(int64_t inputs, int64_t outputs);
-  Tensor operator()(const Tensor& x) const { return linear(x, weight, bias); }
+  Linear(int64_t inputs, int64_t outputs, const LinearOptions& options = {});
+  Tensor operator()(const Tensor& x) const {
+    return linear(x, transposed ? transpose(weight, 0, 1) : weight, bias);
+  }
   void list(Members& members) override;
 
   Tensor weight, bias;  // [outputs, inputs], [outputs]
+  bool transposed;
+};
+
+// Images [n, channels, H, W] to a token for each square patch, [n, patches, width].
+struct PatchEmbedding : Module {
+  PatchEmbedding(int64_t channels, int64_t width, int64_t patch_size);
+  Tensor operator()(const Tensor& images) const { return patch_conv(images, weight) + bias; }
+  void list(Members& members) override;
+
+  Tensor weight, bias;
 };
 
 struct LayerNorm : Module {
@@ -48,5 +66,9 @@ struct SinusoidalPositions : Module {
 
   Tensor table;  // [positions, 1, width], not trained
 };
+
+// For attention that is written out: [..., N, heads e] as [..., heads, N, e], and q k^T / sqrt e of two such.
+Tensor split_heads(const Tensor& x, int64_t heads);
+Tensor head_scores(const Tensor& q, const Tensor& k);
 
 }  // namespace fg

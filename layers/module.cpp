@@ -57,6 +57,11 @@ void Module::to(Options options) {
   }
 }
 
+void Module::freeze() {
+  const Members members(*this);
+  for (const auto& [name, tensor] : members.tensors()) *tensor = tensor->detach();
+}
+
 void Module::set_training(bool training) {
   const Members members(*this);
   for (Module* module : members.modules()) module->training_ = training;

@@ -29,6 +29,9 @@ class Module {
   // Replaces every tensor of another type or device, so build an optimiser afterwards.
   void to(Options options);
 
+  // Makes every tensor a constant. Do it before building an optimiser.
+  void freeze();
+
   // Dropout acts only in training, which is the mode of a new module.
   void set_training(bool training);
   bool training() const { return training_; }

@@ -79,6 +79,9 @@ void forward(const AttentionInputs& in, Tensor& probabilities, Tensor& output) {
   const int64_t heads = in.heads;
   Steps::for_each_head(probabilities.size(0), [&](int64_t i) {
     Steps::product(q.head(i, heads), k.head(i, heads).transposed(), nullptr, p[i]);
+    for (int64_t query = 0; in.causal && query + 1 < std::min(p[i].rows + 1, p[i].cols); ++query) {
+      std::fill(p[i].row(query) + query + 1, p[i].row(query + 1), -INFINITY);
+    }
     Steps::softmax(p[i], T(in.scale()));
     Steps::product(dropped<Steps>(read_only(p[i]), keep_of<T>(in, i)), v.head(i, heads), nullptr,
                    y.head(i, heads));

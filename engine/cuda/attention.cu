@@ -20,7 +20,8 @@ struct Heads {
         count(in.heads),
         queries(in.q.size(1)),
         keys(in.k.size(1)),
-        scale(T(in.scale())) {}
+        scale(T(in.scale())),
+        causal(in.causal) {}
 
   // Where the scores of a query start, in any [B * H, N, M] tensor.
   __device__ int64_t scores_of(int64_t head, int64_t query) const { return (head * queries + query) * keys; }
@@ -30,6 +31,7 @@ struct Heads {
   Span<const T> keep;
   int64_t count, queries, keys;
   T scale;
+  bool causal;
 };
 
 // The block's head, and its rows first ... end out of `rows`.
@@ -75,7 +77,7 @@ __global__ void attention_kernel(Heads<T> in, Span<T> p, WriteMatrices<T> output
   const auto at = [&](int64_t query, int64_t key) { return in.scores_of(band.head, query) + key; };
 
   band_product<T>(band, in.keys, q.cols, q, k.transposed(),
-                  [&](int64_t i, int64_t j, T s) { p[at(i, j)] = s; });
+                  [&](int64_t i, int64_t j, T s) { p[at(i, j)] = in.causal && j > i ? T(-INFINITY) : s; });
   for (int64_t i = band.first + warp(); i < band.end; i += kWarpsPerBlock) {
     softmax_row<T>(in.keys, in.scale, (p + at(i, 0)).template as<const T>(), p + at(i, 0));
   }

@@ -1,24 +1,14 @@
 #include "engine/cuda/cublas.cuh"
+#include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
 
-// cuBLAS is opened when it is first needed, so the binary starts on machines that lack it.
 #ifdef __CUDACC__
 #include <cublas_v2.h>
-#include <dlfcn.h>
-
-static void* cublas_symbol(const char* name) {
-  static const std::string file = fg::text("libcublas.so.", CUBLAS_VER_MAJOR);
-  static void* const library = dlopen(file.c_str(), RTLD_NOW);
-  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
-  if (symbol != nullptr) return symbol;
-  throw fg::InputError("cannot load ", name, " from ", file,
-                       ". Put its folder on LD_LIBRARY_PATH, or use --gemm own.");
-}
-#define FG_CUBLAS(name) reinterpret_cast<decltype(&name)>(cublas_symbol(#name))
 #else
 #include "engine/emu/cublas.h"
-#define FG_CUBLAS(name) (&(name))
 #endif
+
+#define FG_CUBLAS(name) FG_CALL(text("libcublas.so.", CUBLAS_VER_MAJOR), name)
 
 namespace fg::FG_GPU {
 namespace {
@@ -81,8 +71,8 @@ void call(Gemm gemm, const Operand& a, const Operand& b, T beta, Tensor& c) {
 }  // namespace
 
 void cublas_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c) {
-  static const auto sgemm = FG_CUBLAS(cublasSgemmStridedBatched);
-  static const auto dgemm = FG_CUBLAS(cublasDgemmStridedBatched);
+  const auto sgemm = FG_CUBLAS(cublasSgemmStridedBatched);
+  const auto dgemm = FG_CUBLAS(cublasDgemmStridedBatched);
   if (bias.defined()) kernels::copy_into(c, bias);
   if (c.dtype() == DType::float32) {
     return call<float>(sgemm, Operand(a), Operand(b), bias.defined() ? 1 : 0, c);

@@ -2,6 +2,7 @@
 
 #include "engine/random.h"
 #include "models/hat/suppression.h"
+#include "models/sgear/loss.h"
 #include "train/hat/dataset.h"
 #include "train/hat/learners.h"
 
@@ -29,6 +30,9 @@ std::vector<OpCase> elementwise_cases() {
       {"shared_input", {normal({3, 33})}, [](Args a) { return a[0] * a[0] + a[0]; }},
       {"relu", {away_from_zero({3, 33})}, [](Args a) { return relu(a[0]); }},
       {"gelu", {3 * normal({5, 261})}, [](Args a) { return gelu(a[0]); }},
+      {"gelu_tanh", {3 * normal({3, 35})}, [](Args a) { return gelu_tanh(a[0]); }},
+      {"sin_cos", {3 * normal({3, 33})}, [](Args a) { return sin(a[0]) + 2 * cos(a[0]); }},
+      {"stop_gradient", {normal({3, 33})}, [](Args a) { return a[0] * stop_gradient(a[0]); }},
       {"sigmoid", {4 * normal({3, 33})}, [](Args a) { return sigmoid(a[0]); }},
       {"exp", {normal({3, 33})}, [](Args a) { return exp(a[0]); }},
       {"log", {positive({3, 33})}, [](Args a) { return log(a[0]); }},
@@ -49,6 +53,15 @@ std::vector<OpCase> shape_cases() {
       {"mean", {positive({3, 33})}, [](Args a) { return mean(a[0]); }},
       {"sum_rows", {normal({5, 33})}, [](Args a) { return sum(a[0], -1); }},
       {"mean_columns", {normal({2, 11, 35})}, [](Args a) { return mean(a[0], 1); }},
+      {"gather",
+       {normal({11, 35})},
+       [](Args a) {
+         return gather(a[0], from_values({2, 3}, {4, 10, 4, -1, 0, 11}, a[0].options()));
+       }},
+      {"top_k",
+       {normal({11, 67})},
+       [](Args a) { return top_k(stop_gradient(a[0]), 35) * slice(a[0], 1, 0, 1); }},
+      {"scan", {normal({2, 5, 3, 35}), normal({4})}, [](Args a) { return scan(a[0], a[1]); }},
       {"reshape",
        {normal({3, 4, 5})},
        [](Args a) {
@@ -90,6 +103,16 @@ std::vector<OpCase> product_cases() {
        {normal({2, 7, 33}), normal({19, 33}), normal({19})},
        [](Args a) { return linear(a[0], a[1], a[2]); }},
       {"linear_no_bias", {normal({261}), normal({3, 261})}, [](Args a) { return linear(a[0], a[1]); }},
+      {"patch_conv",
+       {normal({2, 3, 6, 9}), normal({35, 3, 3, 3})},
+       [](Args a) { return patch_conv(a[0], a[1]); }},
+      {"normalize_l1", {away_from_zero({11, 35})}, [](Args a) { return normalize(a[0], 1); }},
+      {"normalize_l2",
+       {normal({11, 35})},
+       [](Args a) { return normalize(a[0]) + normalize(a[0], 2, /*floor=*/20); }},
+      {"attention_causal",
+       {normal({2, 19, 6}), normal({2, 21, 6}), normal({2, 21, 6})},
+       attend({.heads = 2, .dropout = 0.2, .causal = true})},
       {"softmax", {3 * normal({11, 33})}, [](Args a) { return softmax(a[0]); }},
       {"layer_norm",
        {normal({11, 35}) + 2, normal({35}), normal({35})},
@@ -145,6 +168,8 @@ std::vector<OpCase> layer_cases() {
       module_case("Linear", Linear(6, 5), {x}, unary),
       module_case("LayerNorm", LayerNorm(6), {x}, unary),
       module_case("Dropout", Dropout(0.4), {x}, unary),
+      module_case("Linear_transposed", Linear(6, 5, {.bias = false, .transposed = true}), {x}, unary),
+      module_case("PatchEmbedding", PatchEmbedding(3, 5, 2), {normal({2, 3, 4, 4})}, unary),
       module_case("Mlp", Mlp(6, 7, 3), {x}, unary),
       module_case("SinusoidalPositions", SinusoidalPositions(9, 6), {x}, unary),
       module_case("SelfAttention", MultiHeadAttention(6, 2, 0.2), {x}, unary),
@@ -177,6 +202,36 @@ OpCase hat_case(const std::string& name, const std::vector<std::string>& assignm
                      });
 }
 
+// A whole S-GEAR, with dropout, from its clips to its five losses.
+OpCase sgear_case(const std::string& variant, const std::string& path) {
+  const sgear::Config config{.variant = variant,
+                             .path = path,
+                             .num_frames = 3,
+                             .num_classes = 5,
+                             .dim = 8,
+                             .head_dim = 2,
+                             .feature_dim = 7,
+                             .image_size = 4,
+                             .patch_size = 2,
+                             .vit_depth = 1,
+                             .vit_heads = 2,
+                             .tca_depth = 1,
+                             .pa_k = path == "features" ? 2 : 1,
+                             .decoder_dim = 6,
+                             .decoder_depth = 1,
+                             .decoder_heads = 2,
+                             .decoder_positions = 4};
+  const Tensor labels = from_values({2}, {4, 1}), past = from_values({2, 3}, {0, -1, 2, 2, 4, -1}),
+               language = normal({5, 3});
+  const Tensor clips = normal(config.from_frames() ? Shape{2, 3, 3, 4, 4} : Shape{2, 3, 7});
+  return module_case(text("sgear_", path, '_', variant), sgear::Network(config), {clips},
+                     [=](const sgear::Network& network, Args a) {
+                       const std::vector<Tensor> sums =
+                           sgear::loss_sums(network, network(a[0]), labels, past, language);
+                       return sums[0] + sums[1] + sums[2] + sums[3] + sums[4];
+                     });
+}
+
 std::vector<OpCase> model_cases() {
   hat::Config small;
   small.history_len = small.short_len = 3;
@@ -187,6 +242,10 @@ std::vector<OpCase> model_cases() {
       hat_case("hat_avg_pool", {"integration=avg_pool", "refine_layers=0"}),
       hat_case("hat_concat", {"integration=concat", "anticipation=false"}),
       hat_case("hat_nlb", {"integration=nlb"}),
+      sgear_case("paper", "frames"),
+      sgear_case("paper", "features"),
+      sgear_case("released", "frames"),
+      sgear_case("released", "features"),
       module_case("hat_suppression", hat::SuppressionNetwork(small), {uniform({3, 6, 5})},
                   [](const auto& network, Args a) { return network(a[0]); }),
   };

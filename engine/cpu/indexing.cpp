@@ -1,0 +1,102 @@
+#include <numeric>
+
+#include "engine/backend.h"
+#include "engine/cpu/matrix.h"
+#include "engine/cpu/parallel.h"
+
+namespace fg {
+
+using namespace cpu;
+
+template <>
+void Reference::gather(In table, In indices, Out output) const {
+  with_element_type(table, [&]<class T>() {
+    const auto rows = read_matrix<T>(table);
+    const auto out = write_matrix<T>(output);
+    for (int64_t i = 0; i < out.rows; ++i) {
+      const int64_t row = row_at(indices.data<T>()[i], rows.rows);
+      for (int64_t j = 0; j < out.cols; ++j) out(i, j) = row < 0 ? 0 : rows(row, j);
+    }
+  });
+}
+
+template <>
+void Cpu::gather(In table, In indices, Out output) const {
+  with_element_type(table, [&]<class T>() {
+    const auto rows = read_matrix<T>(table);
+    const auto out = write_matrix<T>(output);
+    const T* index = indices.data<T>();
+    parallel_rows(out.rows, out.cols, [&](int64_t i) {
+      const int64_t row = row_at(index[i], rows.rows);
+      row < 0 ? std::fill_n(out.row(i), out.cols, 0) : std::copy_n(rows.row(row), out.cols, out.row(i));
+    });
+  });
+}
+
+template <>
+void Reference::scatter_add(In values, In indices, Out table) const {
+  with_element_type(table, [&]<class T>() {
+    const auto x = read_matrix<T>(values);
+    const auto rows = write_matrix<T>(table);
+    for (int64_t i = 0; i < x.rows; ++i) {
+      const int64_t row = row_at(indices.data<T>()[i], rows.rows);
+      for (int64_t j = 0; row >= 0 && j < x.cols; ++j) rows(row, j) += x(i, j);
+    }
+  });
+}
+
+// Tasks take bands of columns, so that an index that occurs twice is no race.
+template <>
+void Cpu::scatter_add(In values, In indices, Out table) const {
+  with_element_type(table, [&]<class T>() {
+    const auto x = read_matrix<T>(values);
+    const auto rows = write_matrix<T>(table);
+    const T* index = indices.data<T>();
+    parallel_ranges(x.cols, std::min<int64_t>(x.rows, 256), [&](int64_t begin, int64_t end) {
+      for (int64_t i = 0; i < x.rows; ++i) {
+        const int64_t row = row_at(index[i], rows.rows);
+        if (row < 0) continue;
+#pragma omp simd
+        for (int64_t j = begin; j < end; ++j) rows.row(row)[j] += x.row(i)[j];
+      }
+    });
+  });
+}
+
+template <>
+void Reference::top_k(In input, Out indices) const {
+  with_element_type(input, [&]<class T>() {
+    const auto x = read_matrix<T>(input);
+    const auto best = write_matrix<T>(indices);
+    for (int64_t r = 0; r < x.rows; ++r) {
+      std::vector<int64_t> order(x.cols);
+      std::iota(order.begin(), order.end(), 0);
+      std::sort(order.begin(), order.end(), [&](int64_t i, int64_t j) {
+        return Ranked(x(r, i), i).before({x(r, j), j});
+      });
+      std::copy_n(order.begin(), best.cols, best.row(r));
+    }
+  });
+}
+
+// One pass, which keeps the best k in order. Most elements fail the first comparison.
+template <>
+void Cpu::top_k(In input, Out indices) const {
+  with_element_type(input, [&]<class T>() {
+    const auto x = read_matrix<T>(input);
+    const auto best = write_matrix<T>(indices);
+    parallel_rows(x.rows, x.cols, [&](int64_t r) {
+      const auto ranked = [&](int64_t i) { return Ranked(x.row(r)[i], i); };
+      T* kept = best.row(r);
+      for (int64_t i = 0; i < x.cols; ++i) {
+        int64_t place = std::min(i, best.cols);
+        for (; place > 0 && ranked(i).before(ranked(static_cast<int64_t>(kept[place - 1]))); --place) {
+          if (place < best.cols) kept[place] = kept[place - 1];
+        }
+        if (place < best.cols) kept[place] = T(i);
+      }
+    });
+  });
+}
+
+}  // namespace fg

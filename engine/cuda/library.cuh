@@ -1,0 +1,29 @@
+// NVIDIA's libraries are opened when first needed, so the binary starts on machines that lack them.
+// FG_CALL(library, name) is the function: found at run time under nvcc, and a stand-in on the emulator.
+#pragma once
+
+#include "engine/cuda/platform.cuh"
+
+#ifdef __CUDACC__
+#include <dlfcn.h>
+
+namespace fg::cuda {
+
+inline void* find_symbol(const std::string& library, const char* name) {
+  void* opened = dlopen(library.c_str(), RTLD_NOW);
+  void* symbol = opened != nullptr ? dlsym(opened, name) : nullptr;
+  if (symbol != nullptr) return symbol;
+  throw InputError("cannot load ", name, " from ", library,
+                   ". Put its folder on LD_LIBRARY_PATH, or use --gemm own.");
+}
+
+}  // namespace fg::cuda
+
+#define FG_CALL(library, name)                                                                   \
+  [] {                                                                                           \
+    static const auto function = reinterpret_cast<decltype(&name)>(find_symbol(library, #name)); \
+    return function;                                                                             \
+  }()
+#else
+#define FG_CALL(library, name) (&(name))
+#endif
