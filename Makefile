@@ -1,5 +1,5 @@
 # make          build/foregrad and build/libforegrad.a     make CUDA=1     the same, with the cuda device
-# make demo     train and run a detector on made-up data   make gpu-check  prove and time the kernels on a GPU
+# make demo     train both models on made-up data          make gpu-check  prove and time the kernels on a GPU
 # make test     the whole test suite                       make lint       formatting, clang-tidy, include order
 #
 # SANITIZE=1 builds under AddressSanitizer and UBSan, in build/sanitize. OPENMP=0 builds without threads.
@@ -21,7 +21,7 @@ FLAGS += -Wno-unknown-warning-option -Wno-subobject-linkage # GCC takes a unit's
 FLAGS += $(if $(filter 1,$(OPENMP)),-fopenmp,-fopenmp-simd -Wno-unknown-pragmas) $(CXXFLAGS)
 # The tuned kernels may fuse multiply-adds and evaluate both sides of a branch. They still honour NaN.
 KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math
-LIBS := -pthread
+LIBS := -L$(DEPS)/lib/$(shell $(CXX) -dumpmachine | sed s/-pc-/-/) -lminizip -lz -lcsv -lutf8proc -pthread
 
 ifeq ($(SANITIZE),1)
 FLAGS += -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
@@ -81,7 +81,7 @@ $(BUILD)/foregrad: $(CLI) $(BUILD)/libforegrad.a
 
 $(BUILD)/foregrad_tests: $(TESTS) $(BUILD)/libforegrad.a
 	@echo "  link  $@"
-	@$(CXX) $(FLAGS) $(LDFLAGS) $^ $(addprefix -L,$(wildcard $(DEPS)/lib/*-linux-gnu)) -lgtest $(LIBS) -o $@
+	@$(CXX) $(FLAGS) $(LDFLAGS) $^ -lgtest $(LIBS) -o $@
 
 # The host compiler builds the .cu files too: that is the emu device.
 $(BUILD)/obj/engine/cpu/%.o: private FLAGS += $(KERNEL_FLAGS)
@@ -109,7 +109,7 @@ $(BUILD)/obj/cuda-flags: FORCE
 	@$(call remember,'%s ' $(NVCC_FLAGS))
 $(BUILD)/obj/engine/all.cpp.o: $(BUILD)/obj/cuda-flags
 
-$(BUILD)/obj/deps:
+$(BUILD)/obj/deps: .ci/deps
 	@mkdir -p $(@D) && .ci/deps "$(CXX)" $(dir $(DEPS)) && touch $@
 
 -include $(patsubst %.o,%.d,$(LIBRARY) $(CLI) $(TESTS))

@@ -5,8 +5,9 @@ namespace fg {
 namespace {
 
 void require_exact_indices(const char* op, int64_t count) {
-  if (count > 1 << 24)
+  if (count > 1 << 24) {
     throw ShapeError(op, ": float32 holds indices exactly up to 2^24, and these go to ", count);
+  }
 }
 
 }  // namespace
@@ -33,8 +34,9 @@ Tensor gather(const Tensor& table, const Tensor& indices) {
 
 Tensor top_k(const Tensor& x, int64_t k) {
   require_exact_indices("top_k", x.size(-1));
-  if (k < 1 || k > x.size(-1))
+  if (k < 1 || k > x.size(-1)) {
     throw ShapeError("top_k: cannot take ", k, " from the last axis of ", x.shape());
+  }
   const Tensor rows = kernels::contiguous_rows(x);
   Tensor indices({rows.size(0), k}, x.options());
   backend(x).top_k(rows, indices);

@@ -43,12 +43,31 @@ std::vector<Video> Annotations::subset(const std::string& name) const {
                    some_of(present, 20));
 }
 
-void require_segments(const std::vector<Video>& subset, const Path& file) {
-  if (std::any_of(subset.begin(), subset.end(), [](const Video& video) { return !video.segments.empty(); })) {
-    return;
+ClassNumbers::ClassNumbers(const std::vector<ActionClass>& table) {
+  for (const ActionClass& action : table) numbers_.emplace(action.name, numbers_.size());
+}
+
+void require_known_labels(const std::vector<Video>& videos, const std::vector<std::string>& classes,
+                          const Path& file) {
+  const std::set<std::string> known(classes.begin(), classes.end());
+  std::vector<std::string> unknown;
+  for (const std::string& label : Annotations{{}, videos}.classes()) {
+    if (!label.empty() && !known.contains(label)) unknown.push_back(in_quotes(label));
   }
-  throw InputError(file.string(), ": subset ", in_quotes(subset.at(0).subset),
-                   " has no annotations, so it cannot be scored");
+  if (unknown.empty()) return;
+  throw InputError(file.string(), " has labels that the run was not trained on: ", some_of(unknown, 10),
+                   ". Its classes are ", some_of(classes, 10), ".");
+}
+
+bool has_labels(const std::vector<Video>& videos) {
+  const std::vector<std::string> labels = Annotations{{}, videos}.classes();
+  return !labels.empty() && !labels.back().empty();
+}
+
+void require_segments(const std::vector<Video>& subset, const Path& file) {
+  if (!has_labels(subset)) {
+    throw InputError(file.string(), ": subset ", in_quotes(subset.at(0).subset), " has no labels");
+  }
 }
 
 }  // namespace fg

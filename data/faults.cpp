@@ -6,7 +6,7 @@
 
 namespace fg {
 
-void warn(const std::string& message) { std::cerr << "warning: " << message << '\n'; }
+void warn(const std::string& message) { std::cerr << text("warning: ", message, '\n'); }
 
 std::string in_quotes(const std::string& value) { return excerpt(Json(value)); }
 

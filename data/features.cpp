@@ -116,6 +116,12 @@ ColumnStatistics column_statistics(const std::vector<Array>& features) {
     }
   }
   for (double& total : squares) total = std::sqrt(total / count);
+  std::vector<double> sorted = squares;
+  std::erase(sorted, 0.0);
+  std::sort(sorted.begin(), sorted.end());
+  for (double& deviation : squares) {
+    deviation = std::max(deviation, sorted.empty() ? 1 : sorted[sorted.size() / 2] / 10);
+  }
   return {from_values({width}, mean), from_values({width}, squares)};
 }
 

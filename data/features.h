@@ -14,7 +14,8 @@ inline constexpr double kMaxFeature = 1e15;  // its square must fit in float32
 std::vector<Array> open_features(const Path& folder, const std::vector<Video>& videos,
                                  int64_t expected_width = 0);
 
-// Of each column over all rows: [width] each.
+// Of each column over all rows: [width] each. A column that hardly varies must not be blown up, so no
+// deviation is under a tenth of the median one.
 struct ColumnStatistics {
   Tensor mean, deviation;
 };

@@ -37,18 +37,15 @@ Bytes map_file(const Path& path) {
           {address, [size](void* mapped) { munmap(mapped, size); }}};
 }
 
-void write_file(const Path& path, const std::function<void(std::ostream&)>& write) {
+void replace_file(const Path& path, const std::function<bool(const Path& aside)>& write) {
   std::error_code ignored;
   if (fs::exists(path, ignored) && !fs::is_regular_file(path)) {
     throw InputError("cannot write ", path.string(), ": it exists and is not an ordinary file");
   }
   const Path aside = path.string() + ".partial";
-  std::ofstream out(aside, std::ios::binary);
-  if (!out) throw InputError("cannot write ", path.string(), ": ", std::strerror(errno));
+  if (!std::ofstream(aside)) throw InputError("cannot write ", path.string(), ": ", std::strerror(errno));
   try {
-    write(out);
-    out.close();
-    const int file = out ? open(aside.c_str(), O_WRONLY | O_CLOEXEC) : -1;
+    const int file = write(aside) ? open(aside.c_str(), O_WRONLY | O_CLOEXEC) : -1;
     const bool on_disk = file >= 0 && fsync(file) == 0;
     if (file >= 0) close(file);
     if (!on_disk) throw Error("cannot write ", path.string(), ": ", std::strerror(errno));
@@ -57,6 +54,15 @@ void write_file(const Path& path, const std::function<void(std::ostream&)>& writ
     fs::remove(aside, ignored);
     throw;
   }
+}
+
+void write_file(const Path& path, const std::function<void(std::ostream&)>& write) {
+  replace_file(path, [&](const Path& aside) {
+    std::ofstream out(aside, std::ios::binary);
+    write(out);
+    out.close();
+    return out.good();
+  });
 }
 
 }  // namespace fg

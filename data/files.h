@@ -20,6 +20,7 @@ struct Bytes {
 Bytes map_file(const Path& path);
 
 // Writes beside `path`, flushes to the disk and renames. On failure the old file stays.
+void replace_file(const Path& path, const std::function<bool(const Path& aside)>& write);
 void write_file(const Path& path, const std::function<void(std::ostream&)>& write);
 
 }  // namespace fg

@@ -1,13 +1,14 @@
-// JSON, through nlohmann's library. It compiles slowly, so other headers include only data/json_fwd.h.
+// JSON, through nlohmann's library. It compiles slowly, so no public header includes it.
 #pragma once
 
 #include <nlohmann/json.hpp>
 #include <optional>
 
 #include "data/files.h"
-#include "data/json_fwd.h"
 
 namespace fg {
+
+using Json = nlohmann::ordered_json;  // the order of a results file breaks ties between scores
 
 inline constexpr size_t kMaxJsonDepth = 64, kMaxJsonBytes = size_t{2} << 30;
 

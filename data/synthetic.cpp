@@ -19,9 +19,10 @@ int64_t draw(int64_t low, int64_t high) {
 std::vector<Segment> act_out(const Tensor& patterns, Tensor& features) {
   const int64_t width = features.size(1);
   std::vector<Segment> segments;
+  int64_t action = draw(0, kActions.size() - 1);
   for (int64_t start = draw(2, 10), length = draw(4, 14); start + length < features.size(0);
        length = draw(4, 14)) {
-    const int64_t action = draw(0, kActions.size() - 1);
+    action = (action + (draw(1, 10) == 1 ? draw(2, kActions.size()) : 1)) % std::ssize(kActions);
     const float *opening = patterns.data<float>() + 2 * action * width, *closing = opening + width;
     for (int64_t step = 0; step < length; ++step) {
       const float progress = static_cast<float>(step) / static_cast<float>(length - 1);

@@ -42,8 +42,7 @@ void release_free_blocks(Device device, Cache& cache) {
 
 // The system grants more host memory than it has and kills the process later, so refuse in time.
 void* ask_system(Device device, const Cache& cache, int64_t capacity) {
-  static const int64_t host_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
-  if (device != Device::cuda && cache.stats.held_bytes + capacity > host_bytes) return nullptr;
+  if (device != Device::cuda && cache.stats.held_bytes + capacity > host_memory_bytes()) return nullptr;
   return backend(device).allocate(capacity);
 }
 
@@ -97,6 +96,8 @@ MemoryStats memory_stats(Device device) {
   const std::lock_guard lock(cache.mutex);
   return cache.stats;
 }
+
+int64_t host_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE); }
 
 void release_cached_memory(Device device) {
   Cache& cache = cache_of(device);

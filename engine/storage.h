@@ -38,6 +38,8 @@ struct MemoryStats {
 };
 MemoryStats memory_stats(Device device);
 
+int64_t host_memory_bytes();
+
 // Gives every cached block back to the system.
 void release_cached_memory(Device device);
 

@@ -12,8 +12,9 @@ Linear::Linear(int64_t inputs, int64_t outputs, const LinearOptions& options)
   const Shape shape = transposed ? Shape{inputs, outputs} : Shape{outputs, inputs};
   weight =
       parameter(options.deviation > 0 ? options.deviation * normal(shape) : uniform(shape, -bound, bound));
-  if (options.bias)
+  if (options.bias) {
     bias = parameter(options.deviation > 0 ? zeros({outputs}) : uniform({outputs}, -bound, bound));
+  }
 }
 
 void Linear::list(Members& members) {

@@ -19,18 +19,21 @@ check() {
 }
 
 check selftest selftest
-for golden in tests/golden/*-model-*.safetensors; do
+for golden in tests/golden/*-model-*.safetensors tests/golden/pretrained/*.safetensors; do
   for gemm in cublas own; do check "verify $(basename "$golden" .safetensors) $gemm" verify "$golden" --gemm $gemm; done
 done
 
 if [ "$device" = emu ]; then
-  set -- --batch 2 --iters 1 --warmup 0 --set feat_dim=20 --set hidden_dim=24 --set ffn_dim=40
+  once="--batch 1 --iters 1 --warmup 0"
+  hat="$once --set feat_dim=20 --set hidden_dim=24 --set ffn_dim=40"
+  sgear="$once --image-size 32 --set dim=12 --set head_dim=4 --set decoder_dim=8 --set num_classes=20 --set num_frames=2"
 else
-  set -- --batch 32
+  hat="--batch 32" sgear="--image-size 224"
   check demo demo --out "$work/demo"
   for gemm in cublas own; do check "bench gemm $gemm" bench gemm --gemm $gemm; done
 fi
-for what in hat-train hat-infer; do check "bench $what" bench $what "$@"; done
+for what in hat-train hat-infer; do check "bench $what" bench $what $hat; done
+for what in sgear-train sgear-infer sgear-frames-train vit-infer; do check "bench $what" bench $what $sgear; done
 
 mkdir -p "$(dirname "$report")"
 printf '{"passed": %s, "device": "%s", "commit": "%s", "checks": {%s\n}}\n' \

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "data/activitynet.h"
-#include "data/json_fwd.h"
+#include "data/json.h"
 
 namespace fg {
 

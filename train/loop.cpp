@@ -1,6 +1,7 @@
 #include "train/loop.h"
 
 #include <cstring>
+#include <future>
 #include <iomanip>
 
 #include "data/json.h"
@@ -40,11 +41,11 @@ Loop::Loop(RunFolder run, const LoopOptions& options, int64_t max_steps)
 }
 
 bool Loop::fit(const Phase& phase) {
-  const int64_t batches = ceil_div(phase.samples.count, options_.batch_size);
-  const int64_t phase_end = phase_start_ + options_.epochs * batches;
+  const int64_t steps_per_epoch = ceil_div(phase.samples.count, options_.batch_size * options_.accumulation);
+  const int64_t phase_end = phase_start_ + options_.epochs * steps_per_epoch;
   kept_ = {};
   if (steps_ > phase_start_) restore(phase, /*unfinished=*/steps_ < phase_end);
-  if (steps_ < std::min(phase_end, last_step_)) train(phase, batches);
+  if (steps_ < std::min(phase_end, last_step_)) train(phase, steps_per_epoch);
   if (steps_ < phase_end) return false;
 
   if (!kept_.weights.empty()) phase.learner.model().load(kept_.weights);
@@ -54,42 +55,64 @@ bool Loop::fit(const Phase& phase) {
   return true;
 }
 
-void Loop::train(const Phase& phase, int64_t batches) {
-  const int64_t count = phase.samples.count, size = options_.batch_size;
-  const int64_t end = std::min(phase_start_ + options_.epochs * batches, last_step_);
-  const auto samples_in = [&](int64_t steps) { return steps / batches * count + steps % batches * size; };
+void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
+  const int64_t count = phase.samples.count, size = options_.batch_size * options_.accumulation;
+  const int64_t batches = ceil_div(count, options_.batch_size);
+  const int64_t end = std::min(phase_start_ + options_.epochs * steps_per_epoch, last_step_);
+  const auto samples_in = [&](int64_t steps) {
+    return steps / steps_per_epoch * count + steps % steps_per_epoch * size;
+  };
   Progress progress(samples_in(end - phase_start_) - samples_in(steps_ - phase_start_), "samples");
   if (!log_.is_open()) open_log();
 
   while (steps_ < end) {
-    const int64_t epoch = (steps_ - phase_start_) / batches, first = (steps_ - phase_start_) % batches;
+    const int64_t epoch = (steps_ - phase_start_) / steps_per_epoch,
+                  first = (steps_ - phase_start_) % steps_per_epoch;
     const std::vector<int64_t> order = shuffled_order(count, options_.seed, epoch);
+    const auto indices_of = [&](int64_t i) {
+      return std::span(order).subspan(i * size, std::min(size, count - i * size));
+    };
     phase.learner.model().set_training(true);
     if (first == 0) phase.learner.begin_epoch();
 
     double loss_sum = 0;
-    for (int64_t batch = first; batch < batches && steps_ < end; ++batch) {
-      const auto indices = std::span(order).subspan(batch * size, std::min(size, count - batch * size));
+    for (int64_t i = first; i < steps_per_epoch && steps_ < end; ++i) {
+      const bool ends_epoch = i + 1 == steps_per_epoch;
+      std::future<void> ahead;  // its errors come up again when `batch` does the same work
+      if (phase.samples.prepare && !ends_epoch) {
+        ahead = std::async(std::launch::async, phase.samples.prepare, indices_of(i + 1));
+      }
+
+      // The schedule moves with each batch, and a step takes the rate of its last.
+      const int64_t batches_done = epoch * batches + std::min((i + 1) * options_.accumulation, batches) - 1;
       const double rate_factor =
-          phase.schedule(static_cast<double>(steps_ - phase_start_) / static_cast<double>(batches));
-      const Losses losses =
-          train_step(phase.learner, phase.samples.batch(indices),
-                     {static_cast<uint64_t>(options_.seed), steps_ + 1, options_.micro_batch, rate_factor});
-      ++steps_;
+          phase.schedule(static_cast<double>(batches_done) / static_cast<double>(batches));
+      const Losses losses = step(phase, indices_of(i), rate_factor);
       log(phase, epoch + 1, losses, rate_factor);
 
       loss_sum += losses.total;
-      const bool stays =
-          steps_ == end || (batch + 1 == batches && (epoch + 1) % ceil_div(options_.epochs, 10) == 0);
       progress.advance(
-          std::ssize(indices),
-          text(phase.name, "  epoch ", epoch + 1, '/', options_.epochs, "  batch ", batch + 1, '/', batches,
-               "  loss ", decimals(loss_sum / static_cast<double>(batch + 1 - first), 4)),
-          stays);
-      if (batch + 1 == batches) end_epoch(phase, epoch + 1);
+          std::ssize(indices_of(i)),
+          text(phase.name, "  epoch ", epoch + 1, '/', options_.epochs, "  step ", i + 1, '/',
+               steps_per_epoch, "  loss ", decimals(loss_sum / static_cast<double>(i + 1 - first), 4)),
+          /*stays=*/steps_ == end || (ends_epoch && (epoch + 1) % ceil_div(options_.epochs, 5) == 0));
+      if (ends_epoch) end_epoch(phase, epoch + 1);
     }
     save(phase);
   }
+}
+
+Losses Loop::step(const Phase& phase, std::span<const int64_t> indices, double rate_factor) {
+  const auto seed = static_cast<uint64_t>(options_.seed);
+  std::vector<Batch> batches;
+  for (int64_t first = 0; first < std::ssize(indices); first += options_.batch_size) {
+    const RandomScope augmentation(~seed, steps_ + 1, first);
+    batches.push_back(phase.samples.batch(
+        indices.subspan(first, std::min(options_.batch_size, std::ssize(indices) - first))));
+  }
+  Losses losses = train_step(phase.learner, batches, {seed, steps_ + 1, options_.micro_batch, rate_factor});
+  ++steps_;
+  return losses;
 }
 
 void Loop::end_epoch(const Phase& phase, int64_t epoch) {

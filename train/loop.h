@@ -17,6 +17,8 @@ namespace fg {
 struct Samples {
   int64_t count;
   std::function<Batch(std::span<const int64_t> indices)> batch;
+  // If set, it runs on another thread one step ahead of `batch`, to fill a cache.
+  std::function<void(std::span<const int64_t> indices)> prepare = {};
 };
 
 struct Phase {
@@ -31,6 +33,7 @@ struct Phase {
 struct LoopOptions {
   int64_t batch_size = 128, epochs = 5, seed = 7;
   int64_t micro_batch = 0;
+  int64_t accumulation = 1;  // batches whose gradients are summed for a step
 };
 
 class Loop {
@@ -52,7 +55,8 @@ class Loop {
     int64_t epoch = 0;
   };
 
-  void train(const Phase& phase, int64_t batches);
+  void train(const Phase& phase, int64_t steps_per_epoch);
+  Losses step(const Phase& phase, std::span<const int64_t> indices, double rate_factor);
   void end_epoch(const Phase& phase, int64_t epoch);
   void restore(const Phase& phase, bool unfinished);
   void save(const Phase& phase);

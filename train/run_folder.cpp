@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "data/json.h"
-#include "data/safetensors.h"
+#include "data/parse.h"
 
 namespace fg {
 
@@ -33,7 +33,14 @@ void RunFolder::create(const Json& config, bool overwrite) {
   if (error) throw InputError("cannot make the folder ", path_.string(), ": ", error.message());
   lock();
   require_free(overwrite);
-  for (const Path& file : {model(), checkpoint(), suppression(), predictions(), log()}) fs::remove(file);
+  for (const Path& file : {model(), checkpoint(), suppression(), inputs(), predictions(), log()}) {
+    fs::remove(file);
+  }
+  for (const Path& file : std::vector<Path>(fs::directory_iterator(path_), {})) {
+    if (file.filename().string().starts_with("logits-") && file.extension() == ".safetensors") {
+      fs::remove(file);
+    }
+  }
   Json versioned = {{"format_version", kRunFormatVersion}};
   versioned.update(config);
   write_json(this->config(), versioned, /*indent=*/2);
@@ -67,6 +74,52 @@ Json RunFolder::read_config() const {
                      ", and this foregrad reads up to ", kRunFormatVersion, ". Use a newer foregrad.");
   }
   return content;
+}
+
+std::string RunFolder::model_name() const {
+  const Json name = field(read_config(), "model");
+  if (name != "hat" && name != "sgear") {
+    throw InputError(config().string(), " names the model ", excerpt(name), ", which this foregrad lacks");
+  }
+  return name;
+}
+
+void RunFolder::read_config(const std::string& model, Settings& settings,
+                            const std::function<void(const Json&)>& read_rest) const {
+  if (model_name() != model) {
+    throw InputError(path_.string(), " is a run of ", model_name(), ", where one of ", model, " is needed");
+  }
+  const Json file = read_config(), standard = settings.to_json();
+  try {
+    for (const auto& setting : standard.items()) file.at("settings").at(setting.key());
+    settings.set_all(file.at("settings"), config().string());
+    read_rest(file);
+  } catch (const Json::exception& error) {
+    throw InputError(config().string(), " is damaged: ", error.what());
+  }
+  settings.validate();
+}
+
+Safetensors RunFolder::weights() const {
+  if (!fs::exists(model())) {
+    throw InputError(path_.string(), " is unfinished: it has no model.safetensors. ", how_to_finish());
+  }
+  return read_safetensors(model());
+}
+
+// A subset's name may hold any character, and a file's may not.
+Path RunFolder::logits(const std::string& subset) const {
+  std::string name = "logits-";
+  for (const unsigned char letter : folded(subset)) {
+    name += std::isalnum(letter) != 0 || letter == '_' ? text(letter) : text('%', std::hex, int{letter});
+  }
+  return path_ / (name + ".safetensors");
+}
+
+void RunFolder::warn_if_unfinished() const {
+  if (finished()) return;
+  warn(text(path_.string(), " is unfinished: these are its weights after ", weights().note("steps"),
+            " steps. ", how_to_finish()));
 }
 
 // Weights that were put there by another program say nothing, and count as finished.

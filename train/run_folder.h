@@ -1,12 +1,17 @@
 // The folder that training writes. docs/runs.md describes its files.
 #pragma once
 
-#include "data/files.h"
-#include "data/json_fwd.h"
+#include "data/safetensors.h"
+#include "train/settings.h"
 
 namespace fg {
 
 inline constexpr int kRunFormatVersion = 1;
+
+// As config.json records where data were.
+inline std::string stored_path(const Path& path) {
+  return path.empty() ? "" : std::filesystem::absolute(path).string();
+}
 
 class RunFolder {
  public:
@@ -16,6 +21,8 @@ class RunFolder {
   Path config() const { return path_ / "config.json"; }
   Path model() const { return path_ / "model.safetensors"; }
   Path suppression() const { return path_ / "suppression.safetensors"; }
+  Path inputs() const { return path_ / "inputs.safetensors"; }
+  Path logits(const std::string& subset) const;
   Path checkpoint() const { return path_ / "checkpoint.safetensors"; }
   Path log() const { return path_ / "log.jsonl"; }
   Path predictions() const { return path_ / "predictions.json"; }
@@ -31,8 +38,19 @@ class RunFolder {
 
   Json read_config() const;  // throws InputError if this is no run, or one in a later format
 
+  std::string model_name() const;
+
+  // Reads the settings of a run of `model`. `read_rest` takes the other keys, and may throw the JSON
+  // library's errors.
+  void read_config(const std::string& model, Settings& settings,
+                   const std::function<void(const Json&)>& read_rest) const;
+
+  Safetensors weights() const;  // throws InputError if training has left none yet
+  std::string how_to_finish() const { return "Finish it with: foregrad train --resume " + path_.string(); }
+
   // model.safetensors is written last, and says whether training reached its end.
   bool finished() const;
+  void warn_if_unfinished() const;
 
  private:
   Path path_;

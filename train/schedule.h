@@ -1,7 +1,9 @@
 // A schedule turns the epochs done so far, a fraction, into the factor for the learning rates.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <numbers>
 
@@ -13,11 +15,19 @@ inline Schedule step_decay(double every, double factor = 0.1) {
   return [=](double done) { return std::pow(factor, std::floor(done / every)); };
 }
 
-// Up from 0 in a straight line, then down to 0 along half a cosine.
-inline Schedule warmup_cosine(double warmup, double total) {
+// Up from 0 in a straight line over U batches, then down to 0 along half a cosine over the other C. As in
+// S-GEAR's code, the cosine starts from the last batch of the warm-up, so its height is (U - 1) / U.
+inline Schedule warmup_cosine(double warmup_epochs, double epochs, int64_t batches_per_epoch) {
+  const auto in_batches = [=](double count) {
+    return std::round(count * static_cast<double>(batches_per_epoch));
+  };
+  const double up = in_batches(warmup_epochs), down = std::max(in_batches(epochs) - up, 1.0),
+               top = std::max(up - 1, 0.0);
   return [=](double done) {
-    return done < warmup ? done / warmup
-                         : (1 + std::cos(std::numbers::pi * (done - warmup) / (total - warmup))) / 2;
+    const double batch = in_batches(done);
+    if (up > 1 && batch < up) return batch / up;
+    return (up > 1 ? top / up : 1) * (1 + std::cos(std::numbers::pi * std::min((batch - top) / down, 1.0))) /
+           2;
   };
 }
 

@@ -7,6 +7,7 @@
 #include "data/faults.h"
 #include "data/json.h"
 #include "data/parse.h"
+#include "engine/storage.h"
 
 namespace fg {
 namespace {
@@ -83,6 +84,14 @@ std::string typed(const Json& value) {
 
 }  // namespace
 
+void require_room(double parameters, Faults& faults) {
+  const double gib = 4 * parameters / (1 << 30),
+               memory = static_cast<double>(host_memory_bytes()) / (1 << 30);
+  if (gib <= memory / 2) return;
+  faults.add("the weights alone need ", std::llround(gib), " GiB, and this machine has ",
+             std::llround(memory), ". Make the model narrower or shallower.");
+}
+
 std::string key_of(const std::string& assignment) {
   return normal_form(assignment.substr(0, assignment.find('=')));
 }
@@ -143,6 +152,18 @@ void Settings::derive(const std::string& key, const Json& value) {
   if (source(key) <= Source::data) set(key, value, Source::data);
 }
 
+void Settings::take_from(const std::string& key, const Json& found, const Path& file) {
+  const Json current = to_json().at(key);
+  if (current != found && source(key) > Source::data) {
+    const std::string conflict =
+        text(key, " is ", dump(current), ", but ", file.string(), " implies ", dump(found));
+    if (source(key) == Source::given) throw InputError(conflict, ". Correct the setting or leave it out.");
+    warn(text(source(key) == Source::inherited ? "in the earlier run " : "in the recipe ", conflict,
+              ", which is used"));
+  }
+  if (current != found || source(key) == Source::preset) set(key, found, Source::data);
+}
+
 Source Settings::source(const std::string& key) const {
   return sources_.contains(key) ? sources_.at(key) : Source::preset;
 }
@@ -163,11 +184,12 @@ Json Settings::to_json() const {
 
 std::string Settings::listing() const {
   constexpr size_t kLineWidth = 100;
-  constexpr std::array kHeadings = {"standard", "from the data", "inferred, not confirmed", "from the recipe",
-                                    "given"};
+  constexpr std::array kHeadings = {
+      "standard",        "from the data", "from the earlier run", "inferred, not confirmed",
+      "from the recipe", "given"};
   std::string lines;
   for (const Source source :
-       {Source::given, Source::recipe, Source::inferred, Source::data, Source::preset}) {
+       {Source::given, Source::recipe, Source::inferred, Source::inherited, Source::data, Source::preset}) {
     std::string line = text("  ", kHeadings[static_cast<int>(source)], ':');
     for (const Setting& row : rows()) {
       if (this->source(row.key) != source) continue;

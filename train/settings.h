@@ -6,12 +6,13 @@
 #include <variant>
 #include <vector>
 
-#include "data/json_fwd.h"
+#include "data/faults.h"
+#include "data/json.h"
 
 namespace fg {
 
 // Where a value came from. An inferred value belongs to a recipe, but its paper does not confirm it.
-enum class Source { preset, data, inferred, recipe, given };
+enum class Source { preset, data, inherited, inferred, recipe, given };
 
 // One row of a model's table of settings.
 struct Setting {
@@ -34,6 +35,12 @@ class Settings {
   // Sets a key that no recipe or user has set.
   void derive(const std::string& key, const Json& value);
 
+  // For a key that the content of `file` decides. A recipe yields, with a warning. A given value must agree.
+  void take_from(const std::string& key, const Json& found, const Path& file);
+
+  // Throws InputError if settings contradict each other.
+  virtual void validate() const = 0;
+
   Source source(const std::string& key) const;
   std::vector<std::string> keys_from(Source source) const;
   Json to_json() const;
@@ -47,6 +54,9 @@ class Settings {
 
   std::map<std::string, Source> sources_;
 };
+
+// Adds a fault if this many parameters cannot fit in this machine's memory.
+void require_room(double parameters, Faults& faults);
 
 // The key of "key=value", in its own spelling.
 std::string key_of(const std::string& assignment);

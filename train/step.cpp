@@ -25,20 +25,26 @@ void accumulate(Learner& learner, const Batch& part, const std::vector<LossTerm>
 
 }  // namespace
 
-Losses train_step(Learner& learner, const Batch& batch, const StepOptions& options) {
-  const int64_t size = batch.begin()->second.size(0),
-                part_size = options.micro_batch > 0 ? options.micro_batch : size;
-  const std::vector<LossTerm> terms = learner.terms(batch);
+Losses train_step(Learner& learner, const std::vector<Batch>& batches, const StepOptions& options) {
   Losses losses;
   learner.optimizer().zero_grad();
-  for (int64_t first = 0; first < size; first += part_size) {
-    Batch part;
-    for (const auto& [name, whole] : batch) {
-      part[name] = slice(whole, 0, first, std::min(part_size, size - first));
+  int64_t earlier_samples = 0;
+  for (const Batch& batch : batches) {
+    const int64_t size = batch.begin()->second.size(0),
+                  part_size = options.micro_batch > 0 ? options.micro_batch : size;
+    const std::vector<LossTerm> terms = learner.terms(batch);
+    for (int64_t first = 0; first < size; first += part_size) {
+      Batch part;
+      for (const auto& [name, whole] : batch) {
+        part[name] = slice(whole, 0, first, std::min(part_size, size - first));
+      }
+      const RandomScope scope(options.seed, options.number, earlier_samples + first);
+      accumulate(learner, part, terms, losses);
     }
-    const RandomScope scope(options.seed, options.number, first);
-    accumulate(learner, part, terms, losses);
+    earlier_samples += size;
   }
+  losses.total /= static_cast<double>(batches.size());
+  for (auto& [name, value] : losses.terms) value /= static_cast<double>(batches.size());
   if (!std::isfinite(losses.total)) {
     throw Error("training diverged: the loss of step ", options.number, " is not finite. Try a lower lr.");
   }

@@ -40,8 +40,8 @@ struct Losses {
   std::map<std::string, double> terms;  // before their weights
 };
 
-// Returns the loss before the update, and leaves the gradients in place.
-// If the loss is not finite, it throws and changes no weight.
-Losses train_step(Learner& learner, const Batch& batch, const StepOptions& options = {});
+// One update from the summed gradients of `batches`. Returns their mean loss, and leaves the gradients in
+// place. If the loss is not finite, it throws and changes no weight.
+Losses train_step(Learner& learner, const std::vector<Batch>& batches, const StepOptions& options = {});
 
 }  // namespace fg

@@ -7,8 +7,11 @@
 namespace fg {
 
 void load_state(const Safetensors& file, const std::string& prefix, const TensorMap& state) {
+  load_state(file.group(prefix), state, file.path);
+}
+
+void load_state(const TensorMap& values, const TensorMap& state, const Path& file) {
   try {
-    const TensorMap values = file.group(prefix);
     for (const auto& [name, x] : values) {
       const auto* first = x.data<float>();
       if (!std::all_of(first, first + x.numel(), [](float value) { return std::isfinite(value); })) {
@@ -17,7 +20,7 @@ void load_state(const Safetensors& file, const std::string& prefix, const Tensor
     }
     copy_state(values, state);
   } catch (const InputError& error) {
-    throw InputError(file.path.string(), ": ", error.what());
+    throw InputError(file.string(), ": ", error.what());
   }
 }
 

@@ -7,5 +7,6 @@ namespace fg {
 // Copies the file's tensors whose names start with `prefix` into `state`. Throws InputError, naming the file,
 // unless they are finite and their names and shapes are exactly those of `state`.
 void load_state(const Safetensors& file, const std::string& prefix, const TensorMap& state);
+void load_state(const TensorMap& values, const TensorMap& state, const Path& file);
 
 }  // namespace fg

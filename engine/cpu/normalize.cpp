@@ -29,8 +29,9 @@ void Reference::normalize_backward(Norm norm, In output, In norms, In doutput, O
     for (int64_t r = 0; r < y.rows; ++r) {
       T along = 0;
       for (int64_t i = 0; i < y.cols; ++i) along += dy(r, i) * y(r, i);
-      for (int64_t i = 0; i < y.cols; ++i)
+      for (int64_t i = 0; i < y.cols; ++i) {
         dx(r, i) = norm.gradient(y(r, i), dy(r, i), along, norms.data<T>()[r]);
+      }
     }
   });
 }

@@ -22,8 +22,9 @@ __global__ void normalize_backward_kernel(Norm norm, int64_t rows, int64_t n, Sp
   const int64_t row = warp_row(), first = row * n;
   if (row >= rows) return;
   const T along = row_sum<T>(n, [&](int64_t i) { return dy[first + i] * y[first + i]; });
-  for (int64_t i = first + lane(); i < first + n; i += kWarp)
+  for (int64_t i = first + lane(); i < first + n; i += kWarp) {
     dx[i] = norm.gradient<T>(y[i], dy[i], along, lengths[row]);
+  }
 }
 
 }  // namespace

@@ -6,9 +6,8 @@
 namespace fg::sgear {
 
 struct Config {
-  std::string variant =
-      "paper";  // the supplement's equations, or "released": the authors' code, faults included
-  std::string path = "frames";  // or "features"
+  std::string variant = "paper";  // the equations, or "released": the authors' code, faults included
+  std::string path = "frames";    // or "features"
   int64_t num_frames = 15, num_classes = 3806, dim = 768, head_dim = 64;
 
   int64_t feature_dim = 1024;

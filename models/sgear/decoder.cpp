@@ -19,8 +19,9 @@ LinearOptions out_of_branch(const Config& config) {
 // A roll-out feeds the newest hidden row back in as the next frame.
 Tensor CausalDecoder::operator()(const Tensor& frames, int64_t steps) const {
   Tensor tokens = widen(frames);
-  for (int64_t step = 1; step < steps; ++step)
+  for (int64_t step = 1; step < steps; ++step) {
     tokens = concat({tokens, slice(stack(tokens), 1, tokens.size(1) - 1, 1)}, 1);
+  }
   return narrow(stack(tokens));
 }
 

@@ -34,7 +34,7 @@ Output Network::operator()(const Tensor& clips, int64_t steps) const {
   // The action in each observed frame, as foreseen from the frames before it.
   if (training()) {
     const Tensor past = concat({slice(out.fused, 1, 0, 1), slice(out.z, 1, 0, config.num_frames - 1)}, 1);
-    out.past_logits = classifier(drop(mix(past, cosine(past, prototypes))));  // [B, T, K]
+    out.past_logits = classify(past);  // [B, T, K]
   }
   return out;
 }
@@ -60,6 +60,8 @@ Tensor Network::encode_features(const Tensor& clips) const {
   return ((mapper ? (*mapper)(clips) : clips) - centre) / deviation;
 }
 
+Tensor Network::classify(const Tensor& z) const { return classifier(drop(mix(z, cosine(z, prototypes)))); }
+
 // Blends x with a mean of the prototypes, weighted by their similarity to it.
 Tensor Network::mix(const Tensor& x, const Tensor& similarity) const {
   const Tensor weights = softmax(similarity / std::sqrt(vit ? config.dim : config.feature_dim));
@@ -81,8 +83,9 @@ Network::Network(const Config& config)
     prototypes = parameter(prototypes);
     vit.emplace(config.vit());
     if (config.freeze_backbone) vit->freeze();
-    for (int64_t i = 0; i < config.tca_depth; ++i)
+    for (int64_t i = 0; i < config.tca_depth; ++i) {
       tca.emplace_back(ContextAttention(config), config.dim, 1e-5, kWithBias);
+    }
   } else if (!config.released() || config.feature_dim != config.dim) {
     mapper.emplace(config.feature_dim, config.dim, kNoBias);
   }

@@ -32,6 +32,7 @@ struct Network : Module {
   // Clips are features [B, T, D], frames [B, T, 3, S, S], or the ViT's tokens of those frames [B, T, N, d].
   // With more `steps` the decoder rolls out that many frames ahead.
   Output operator()(const Tensor& clips, int64_t steps = 1) const;
+  Tensor classify(const Tensor& z) const;  // [..., d] to logits [..., K]
   void list(Members& members) override;
 
   Config config;

@@ -53,6 +53,29 @@ TEST_P(Ops, Attention) {
   EXPECT_TRUE(near(attention(q, k, v, {.heads = 2}), {1, 3, 0, 0, 2, 2, 0, 0}));
 }
 
+TEST_P(Ops, CausalAttentionAveragesThePastWhenScoresAreEqual) {
+  const Tensor equal = tensor({1, 3, 1}, {0, 0, 0});
+  EXPECT_TRUE(near(attention(equal, equal, tensor({1, 3, 1}, {2, 4, 9}), {.causal = true}), {2, 3, 5}));
+}
+
+TEST_P(Ops, WavesLengthsAndScans) {
+  const Tensor x = tensor({3}, {-1, 0, 2});
+  EXPECT_TRUE(near(gelu_tanh(x), {-0.15880801, 0, 1.95459769}));
+  EXPECT_TRUE(near(sin(x) + 2 * cos(x), {0.23913363, 2, 0.07700375}));
+  EXPECT_TRUE(near(normalize(tensor({2, 2}, {3, -4, 0, 0})), {0.6, -0.8, 0, 0}));
+  EXPECT_TRUE(near(normalize(tensor({2}, {1, -3}), 1), {0.25, -0.75}));
+  EXPECT_TRUE(
+      near(scan(tensor({1, 3, 2}, {1, 2, 3, 4, 5, 6}), tensor({2}, {10, 0.5})), {1, 2, 13, 24, 11.5, 18}));
+}
+
+TEST_P(Ops, IndicesAndPatches) {
+  EXPECT_TRUE(near(gather(tensor({2, 2}, {1, 2, 3, 4}), tensor({3}, {1, -1, 0})), {3, 4, 0, 0, 1, 2}));
+  EXPECT_TRUE(near(top_k(tensor({5}, {1, 7, 3, 7, 5}), 3), {1, 3, 4}));
+  const Tensor image = tensor({1, 1, 2, 4}, {1, 2, 3, 4, 5, 6, 7, 8}),
+               filters = tensor({2, 1, 2, 2}, {1, 1, 1, 1, 0, 1, -1, 0});
+  EXPECT_TRUE(near(patch_conv(image, filters), {14, -3, 22, -3}));
+}
+
 TEST_P(Ops, Losses) {
   const Tensor logits = tensor({1, 2}, {0, std::log(3)}), first = tensor({1, 2}, {1, 0});
   EXPECT_TRUE(near(cross_entropy(logits, first), {std::log(4)}));

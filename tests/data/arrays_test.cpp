@@ -125,7 +125,7 @@ TEST(Features, StatisticsSurviveALargeMean) {
   const auto [mean, deviation] =
       column_statistics({Array(from_values({1, 2}, {1e6 - 1, 5})), Array(from_values({1, 2}, {1e6 + 1, 5}))});
   EXPECT_EQ(mean.values(), (Values{1e6, 5}));
-  EXPECT_EQ(deviation.values(), (Values{1, 0}));
+  EXPECT_TRUE(near(deviation, {1, 0.1}));
 }
 
 TEST(Windows, PadWithZerosAndStayWithinAVideo) {

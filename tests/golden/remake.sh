@@ -1,5 +1,6 @@
 #!/bin/sh
-# Writes every file in this folder again, with the PyTorch models in tests/oracle. PYTHON names the interpreter.
+# Writes the files in this folder again, with the PyTorch models in tests/oracle. PYTHON names the interpreter.
+# sgear-metrics.* stay: they hold what the functions of S-GEAR's authors gave for synthetic logits and segments.
 set -eu
 cd "$(dirname "$0")"
 hat() { "${PYTHON:-python3}" ../oracle/hat.py golden --seed 11 --case "$1" --out "$2"; }
@@ -11,3 +12,8 @@ hat annotations annotations.json
 hat labels hat-labels.safetensors
 hat online hat-online.safetensors
 hat evaluation hat-eval-predictions.json
+
+for case in features-released features-paper frames-released frames-paper; do
+  "${PYTHON:-python3}" ../oracle/sgear.py golden --seed 11 --case $case --out sgear-model-$case.safetensors
+done
+"${PYTHON:-python3}" ../oracle/pretrained.py tiny pretrained

@@ -106,7 +106,7 @@ TEST_P(Golden, SuppressionTraining) {
     SuppressionNetwork network(settings.config);
     network.load(golden.group("weight/" + variant + '/'));
     SuppressionLearner learner(settings, network);
-    const Losses losses = train_step(learner, suppression_samples(settings.config, {tables}).batch(all));
+    const Losses losses = train_step(learner, {suppression_samples(settings.config, {tables}).batch(all)});
     EXPECT_TRUE(near(golden.tensor("loss/" + variant + "/osn"), {losses.total}, 1e-4));
     for (const auto& [name, weight] : network.parameters()) {
       EXPECT_TRUE(passes(compare(grad(weight), golden.tensor(text("grad/", variant, '/', name)), 1e-4)))

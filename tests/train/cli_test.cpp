@@ -11,21 +11,30 @@ TEST_P(Verify, AgreesWithPyTorch) {
   const Json result =
       result_of({"verify", text("tests/golden/", name, ".safetensors"), "--device", text(device)});
   EXPECT_EQ(result["passed"], true);
-  EXPECT_GT(result["tensors"], 50);
+  EXPECT_GT(result["tensors"], name.starts_with("pretrained") ? 0 : 50);
 }
 
-INSTANTIATE_TEST_SUITE_P(Golden, Verify,
-                         testing::Combine(testing::Values("hat-model-released", "hat-model-paper",
-                                                          "hat-model-oat", "hat-model-avg-pool",
-                                                          "hat-model-concat", "hat-model-nlb",
-                                                          "hat-model-compressor-only"),
-                                          testing::ValuesIn(available_devices())));
+INSTANTIATE_TEST_SUITE_P(
+    Golden, Verify,
+    testing::Combine(testing::Values("hat-model-released", "hat-model-paper", "hat-model-oat",
+                                     "hat-model-avg-pool", "hat-model-concat", "hat-model-nlb",
+                                     "hat-model-compressor-only", "sgear-model-features-released",
+                                     "sgear-model-features-paper", "sgear-model-frames-released",
+                                     "sgear-model-frames-paper", "pretrained/vit-16", "pretrained/vit-28",
+                                     "pretrained/mpnet"),
+                     testing::ValuesIn(available_devices())));
 
 TEST(Cli, VerifyFailsOnOneAlteredOrMissingTensor) {
   const Scratch folder;
-  const Safetensors golden = read_safetensors("tests/golden/hat-model-paper.safetensors");
-  for (const std::string name :
-       {"grad/encoder.layers.1.linear1.bias", "output/regression", "loss/snippet", "trace/afl_ratio"}) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"hat-model-paper", "grad/encoder.layers.1.linear1.bias"},
+      {"hat-model-paper", "output/regression"},
+      {"hat-model-paper", "loss/snippet"},
+      {"hat-model-paper", "trace/afl_ratio"},
+      {"sgear-model-frames-paper", "grad/ProtAttn.gate"},
+      {"sgear-model-frames-paper", "output/pa_index"}};
+  for (const auto& [file, name] : cases) {
+    const Safetensors golden = read_safetensors(text("tests/golden/", file, ".safetensors"));
     for (const bool missing : {false, true}) {
       TensorMap tensors = golden.group();
       tensors[name] = tensors[name] * 1.0005;
@@ -58,6 +67,8 @@ TEST(Cli, SelftestReportsItsChecks) {
 
 TEST(Cli, ARecipePrintsInFullAndReadsBack) {
   const Scratch folder;
+  const Json ek55 = result_of({"recipes", "ek55-frames"});
+  EXPECT_EQ(result_of({"recipes", folder.write("ek55.json", dump(ek55))})["settings"], ek55["settings"]);
   const Json epic = result_of({"recipes", "epic"});
   EXPECT_EQ(result_of({"recipes", folder.write("epic.json", dump(epic))})["settings"], epic["settings"]);
   const std::string listing = foregrad({"recipes", "epic"}).out;
@@ -71,6 +82,12 @@ TEST(Cli, BenchReportsItsTimes) {
                                   sets({"feat_dim=20", "hidden_dim=24", "ffn_dim=40"}));
     EXPECT_EQ(result["parameters"], 137222);  // as PyTorch counts them
     EXPECT_GT(result["median_ms"], 0);
+  }
+  for (const std::string what : {"sgear-train", "sgear-infer", "sgear-frames-train", "vit-infer"}) {
+    EXPECT_GT(result_of(Words{"bench", what, "--batch", "1", "--iters", "1", "--warmup", "0", "--image-size",
+                              "16"} +
+                        sets({"dim=12", "head_dim=4", "decoder_dim=8", "num_classes=20"}))["median_ms"],
+              0);
   }
 }
 

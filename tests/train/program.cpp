@@ -1,12 +1,7 @@
 #include "tests/train/program.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-
 #include "data/parse.h"
-
-extern "C" char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
+#include "data/process.h"
 
 namespace fg {
 
@@ -21,24 +16,16 @@ Words sets(const Words& assignments) {
   return words;
 }
 
-Outcome foregrad(const Words& arguments) {
-  const Scratch folder;
-  const char* program = std::getenv("FOREGRAD");
-  Words words = Words{program ? program : "build/foregrad"} + arguments;
-  std::vector<char*> argv(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
+Outcome outcome_of(const Words& command) {
+  Process process(command);
+  const std::string out = process.rest_of_output();
+  const int status = process.finish();
+  return {status, out, process.errors()};
+}
 
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, 1, (folder / "out").c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_addopen(&files, 2, (folder / "err").c_str(), O_WRONLY | O_CREAT, 0600);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, argv[0], &files, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  int status = 0;
-  if (error != 0 || waitpid(child, &status, 0) != child) throw Error("cannot run ", words[0]);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, content_of(folder / "out"),
-          content_of(folder / "err")};
+Outcome foregrad(const Words& arguments, const Words& environment) {
+  const char* program = std::getenv("FOREGRAD");
+  return outcome_of(Words{"env"} + environment + Words{program ? program : "build/foregrad"} + arguments);
 }
 
 Json result_of(const Words& arguments) {

@@ -14,7 +14,8 @@ struct Outcome {
   int status;
   std::string out, err;
 };
-Outcome foregrad(const Words& arguments);
+Outcome outcome_of(const Words& command);
+Outcome foregrad(const Words& arguments, const Words& environment = {});  // each is NAME=VALUE
 
 // What it prints with --json. Throws if it fails.
 Json result_of(const Words& arguments);

@@ -4,7 +4,8 @@
 #include "train/detection_metrics.h"
 #include "train/hat/defaults.h"
 #include "train/hat/learners.h"
-#include "train/hat/recipes.h"
+#include "train/recipes.h"
+#include "train/sgear/settings.h"
 
 namespace fg {
 namespace {
@@ -41,8 +42,9 @@ TEST(Optimizers, GiveEachGroupItsRate) {
 TEST(Schedules, FollowTheirFormulas) {
   EXPECT_EQ(step_decay(3)(2.99), 1);
   EXPECT_DOUBLE_EQ(step_decay(3)(6), 0.01);
-  EXPECT_DOUBLE_EQ(warmup_cosine(2, 10)(0.5), 0.25);
-  EXPECT_DOUBLE_EQ(warmup_cosine(2, 10)(6), 0.5);
+  EXPECT_DOUBLE_EQ(warmup_cosine(2, 10, 4)(0.5), 0.25);
+  EXPECT_DOUBLE_EQ(warmup_cosine(0, 10, 4)(5), 0.5);
+  EXPECT_EQ(warmup_cosine(1, 1, 1)(0), 1);
 }
 
 // Fits y = 2x.
@@ -64,7 +66,7 @@ TEST(Step, ADivergedLossChangesNoWeight) {
   Line line;
   const double before = line.layer.weight.item();
   EXPECT_TRUE(contains(error_of<Error>([&] {
-                         train_step(line, {{"x", full({1, 1}, INFINITY)}});
+                         train_step(line, {Batch{{"x", full({1, 1}, INFINITY)}}});
                        }),
                        "diverged"));
   EXPECT_EQ(line.layer.weight.item(), before);
@@ -104,9 +106,9 @@ TEST(Step, InSteadyStateAsksTheSystemForNoTensorMemory) {
   hat::NetworkLearner learner(settings, hat::Network(settings.config));
   const Batch batch =
       hat::as_batch(normal({3, 8, 5}), hat::make_targets(settings.config, std::vector<hat::Moment>(3)));
-  for (int step = 0; step < 2; ++step) train_step(learner, batch);
+  for (int step = 0; step < 2; ++step) train_step(learner, {batch});
   const int64_t before = memory_stats(Device::cpu).system_allocations;
-  const Losses losses = train_step(learner, batch);
+  const Losses losses = train_step(learner, {batch});
   EXPECT_EQ(memory_stats(Device::cpu).system_allocations, before);
   EXPECT_EQ(losses.terms.at("regression"), 0);  // no anchor matches
 }
@@ -114,7 +116,7 @@ TEST(Step, InSteadyStateAsksTheSystemForNoTensorMemory) {
 TEST(Standardizer, IsAbsorbedByTheFirstLayer) {
   hat::Network network(tiny_settings().config);
   network.set_training(false);
-  const hat::Standardizer standardizer({normal({5}) * 3, from_values({5}, {2, 0, 0.5, 1, 4})}, {});
+  const hat::Standardizer standardizer({normal({5}) * 3, from_values({5}, {2, 0.1, 0.5, 1, 4})}, {});
   const Tensor x = normal({2, 8, 5});
   const hat::Network raw = standardizer.reading_raw(network);
   EXPECT_TRUE(passes(compare(raw(x).reduced, network(standardizer(x)).reduced, 1e-5)));
@@ -152,10 +154,25 @@ TEST(Settings, RefuseWithTheKeyTheValueAndTheFix) {
 }
 
 TEST(Recipes, AreValidAndMarkWhatIsInferred) {
-  for (const hat::Recipe& recipe : hat::recipes()) EXPECT_NO_THROW(hat::load_recipe(recipe.name).validate());
-  EXPECT_TRUE(hat::load_recipe("EGTEA").keys_from(Source::inferred).empty());
-  EXPECT_EQ(hat::load_recipe("epic").source("batch_size"), Source::inferred);
-  EXPECT_EQ(hat::load_recipe("thumos").config.window(), 320);
+  const auto load = [](auto settings, const std::string& name, const std::string& model) {
+    apply_recipe(name, model, settings);
+    return settings;
+  };
+  for (const Recipe& recipe : recipes()) {
+    if (recipe.model == "hat") {
+      EXPECT_NO_THROW(load(hat::RunSettings(), recipe.name, "hat").validate());
+      continue;
+    }
+    sgear::RunSettings settings = load(sgear::RunSettings(), recipe.name, "sgear");
+    settings.complete();
+    EXPECT_NO_THROW(settings.validate());
+    EXPECT_EQ(settings.config.use_pa, recipe.name != "ek100-recognition");
+    EXPECT_EQ(settings.config.w_sem == 0, recipe.name == "ek100-features");
+    EXPECT_EQ(settings.resize_max, settings.config.image_size == 384 ? 425 : 280);
+  }
+  EXPECT_TRUE(load(hat::RunSettings(), "EGTEA", "hat").keys_from(Source::inferred).empty());
+  EXPECT_EQ(load(hat::RunSettings(), "epic", "hat").source("batch_size"), Source::inferred);
+  EXPECT_EQ(load(hat::RunSettings(), "thumos", "hat").config.window(), 320);
 }
 
 TEST(Defaults, AreValidForAnyDataAndKeepWhatWasGiven) {

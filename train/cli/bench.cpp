@@ -1,15 +1,13 @@
 #include <iomanip>
 #include <numeric>
 
-#include "data/faults.h"
-#include "data/json.h"
+#include "autograd/ops.h"
 #include "engine/backend.h"
 #include "engine/cpu/gemm.h"
 #include "engine/random.h"
 #include "engine/storage.h"
+#include "train/checks/workloads.h"
 #include "train/cli/commands.h"
-#include "train/hat/detector.h"
-#include "train/hat/learners.h"
 #include "train/progress.h"
 
 namespace fg::cli {
@@ -102,66 +100,32 @@ Status bench_gemm(const Arguments& arguments) {
   return kSuccess;
 }
 
-// Random windows, in which an action of each anchor's length ends now and then.
-Batch random_batch(const hat::Config& config, int64_t size) {
-  std::vector<hat::Action> actions;
-  std::vector<hat::Moment> moments;
-  for (int64_t i = 0; i < size; ++i) {
-    const auto end = static_cast<double>((i + 1) * config.window());
-    actions.push_back(
-        {{end - static_cast<double>(config.anchors[i % config.num_anchors()]), end}, i % config.num_classes});
-  }
-  for (int64_t i = 0; i < size; ++i) {
-    moments.push_back({std::span(actions).subspan(i, 1), (i + 1) * config.window()});
-  }
-  return hat::as_batch(normal({size, config.window(), config.feat_dim}), hat::make_targets(config, moments));
-}
+Status bench_model(const Arguments& arguments) {
+  std::vector<std::string> assignments = assignments_with_seed(arguments);
+  if (arguments.image_size > 0) assignments.push_back(text("image_size=", arguments.image_size));
+  const Workload workload = make_workload(arguments.subject, arguments.batch, assignments, arguments.device);
+  const Timing timing = measure(arguments, workload.run);
 
-Status bench_hat(const Arguments& arguments, bool training) {
-  hat::RunSettings settings;
-  settings.assign(assignments_with_seed(arguments));
-  settings.validate();
-  manual_seed(settings.loop.seed);
-  const Batch batch = random_batch(settings.config, arguments.batch);
-  hat::Network network(settings.config);
-  network.to({.device = arguments.device});
-  network.set_training(training);
-
-  std::optional<hat::NetworkLearner> learner;
-  if (training) learner.emplace(settings, network);
-  StepOptions step{.micro_batch = settings.loop.micro_batch};
-  const Timing timing = measure(arguments, [&] {
-    ++step.number;
-    if (learner) {
-      train_step(*learner, batch, step);
-    } else {
-      hat::predict(network, batch.at("features"));
-    }
-  });
-
-  const double rate = 1e3 * static_cast<double>(arguments.batch) / timing.median_ms;
+  const double rate = 1e3 * static_cast<double>(workload.batch) / timing.median_ms;
   const int64_t memory = memory_stats(arguments.device).peak_held_bytes;
   Json object = report(arguments, timing);
-  object.update({{"batch", arguments.batch},
-                 {"parameters", network.num_parameters()},
-                 {"windows_per_s", rate},
+  object.update({{"batch", workload.batch},
+                 {"parameters", workload.parameters},
+                 {workload.unit + "_per_s", rate},
                  {"peak_tensor_bytes", memory}});
-  print(arguments, object,
-        text(arguments.subject, ": batch ", arguments.batch, ", ", with_commas(network.num_parameters()),
-             " parameters, ", backend(arguments.device).describe(), "\nmedian ",
-             decimals(timing.median_ms, 1), " ms, mean ", decimals(timing.mean_ms, 1), " ms, ",
-             decimals(rate, 1), " windows/s, ", with_commas(memory >> 20), " MiB of tensors at most\n"));
+  print(
+      arguments, object,
+      text(arguments.subject, ": batch ", workload.batch, ", ", with_commas(workload.parameters),
+           " parameters, ", backend(arguments.device).describe(), "\nmedian ", decimals(timing.median_ms, 1),
+           " ms, mean ", decimals(timing.mean_ms, 1), " ms, ", decimals(rate, 1), ' ', workload.unit, "/s, ",
+           with_commas(memory >> 20), " MiB of tensors at most\n"));
   return kSuccess;
 }
 
 }  // namespace
 
 Status bench(const Arguments& arguments) {
-  if (arguments.subject == "gemm") return bench_gemm(arguments);
-  if (arguments.subject == "hat-train") return bench_hat(arguments, /*training=*/true);
-  if (arguments.subject == "hat-infer") return bench_hat(arguments, /*training=*/false);
-  throw InputError("unknown benchmark ", in_quotes(arguments.subject),
-                   ". The benchmarks are gemm, hat-train and hat-infer.");
+  return arguments.subject == "gemm" ? bench_gemm(arguments) : bench_model(arguments);
 }
 
 }  // namespace fg::cli

@@ -27,4 +27,22 @@ void allow_only(const Arguments& arguments, const std::vector<std::string>& keys
   }
 }
 
+void require_free_output(const Arguments& arguments) {
+  if (arguments.out.empty()) return;
+  const Path out = std::filesystem::absolute(arguments.out);
+  if (std::filesystem::is_directory(out) || !std::filesystem::is_directory(out.parent_path())) {
+    throw InputError("--out is ", in_quotes(arguments.out), "; it must name a file in a folder that exists");
+  }
+  if (std::filesystem::exists(out) && !arguments.overwrite) {
+    throw InputError(arguments.out, " exists. Choose another name, or replace it with --overwrite.");
+  }
+}
+
+std::string subset_to_score(const Arguments& arguments, const std::string& test_subset) {
+  if (arguments.subset.empty() && test_subset == "none") {
+    throw InputError("the run has no test subset. Name one with --subset.");
+  }
+  return arguments.subset.empty() ? test_subset : arguments.subset;
+}
+
 }  // namespace fg::cli

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "data/files.h"
-#include "data/json_fwd.h"
+#include "data/json.h"
 #include "engine/device.h"
 
 namespace fg::cli {
@@ -16,11 +16,13 @@ enum Status { kSuccess = 0, kFailure = 1, kBadInput = 2 };
 struct Arguments {
   Device device = Device::cpu;
   bool device_given = false, json = false, overwrite = false;
+  bool sweep = false, rollout = false, dense = false, save_logits = false;
   std::optional<int64_t> seed;
   std::string subject;  // the word after the command: a model, a run, a file or a benchmark
-  std::string annotations, features, predictions, out, resume, init, recipe, subset;
-  std::vector<std::string> assignments;
-  int64_t max_steps = INT64_MAX, batch = 128, iters = 10, warmup = 3;
+  std::string annotations, features, videos, predictions, out, resume, init, recipe, subset;
+  std::string backbone, encoder, label, sls;
+  std::vector<std::string> assignments, prototypes, runs;
+  int64_t max_steps = INT64_MAX, batch = 0, iters = 10, warmup = 3, image_size = 0, top = 5;
 };
 
 // Writes a command's result to standard output, in the form that was asked for.
@@ -32,10 +34,19 @@ std::vector<std::string> assignments_with_seed(const Arguments& arguments);
 // Throws InputError if --set names any key but these.
 void allow_only(const Arguments& arguments, const std::vector<std::string>& keys);
 
+// Throws InputError if --out could not be written, or would replace a file without --overwrite.
+void require_free_output(const Arguments& arguments);
+
+// --subset, or else a run's test subset.
+std::string subset_to_score(const Arguments& arguments, const std::string& test_subset);
+
 Status demo(const Arguments& arguments);
 Status train(const Arguments& arguments);
 Status eval(const Arguments& arguments);
 Status score(const Arguments& arguments);
+Status fuse(const Arguments& arguments);
+Status embed_labels(const Arguments& arguments);
+Status neighbours(const Arguments& arguments);
 Status recipes(const Arguments& arguments);
 Status verify(const Arguments& arguments);
 Status selftest(const Arguments& arguments);

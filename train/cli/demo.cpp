@@ -3,11 +3,15 @@
 #include <iomanip>
 #include <iostream>
 
-#include "data/json.h"
+#include "autograd/ops.h"
+#include "data/activitynet.h"
+#include "data/epic/lists.h"
 #include "data/synthetic.h"
+#include "train/anticipation/metrics.h"
 #include "train/cli/commands.h"
 #include "train/hat/training.h"
 #include "train/progress.h"
+#include "train/sgear/training.h"
 
 namespace fg::cli {
 namespace {
@@ -39,7 +43,7 @@ std::string timeline(const std::vector<Segment>& segments) {
   const auto column = [&](double seconds) {
     return std::clamp<int64_t>(std::llround(2 * seconds), 0, std::ssize(line));
   };
-  for (const auto& [start, end, label] : segments) {
+  for (const auto& [start, end, label, id] : segments) {
     const std::string bar = label + std::string(line.size(), '=');
     std::copy_n(bar.begin(), std::max<int64_t>(column(end) - column(start), 0), line.begin() + column(start));
   }
@@ -61,32 +65,63 @@ std::string comparison(const Video& video, const std::vector<Detection>& detecti
               timeline(video.segments), "\n  found  ", timeline(shown), "\n\n", list.str());
 }
 
+// What S-GEAR expected of each action in the same stretch, before it began.
+std::string forecasts(const Video& video, const SampleLogits& saved,
+                      const std::vector<ActionClass>& classes) {
+  const Tensor probabilities = softmax(saved.logits);
+  const std::vector<double> best = top_k(probabilities, 1).values();
+  std::ostringstream list;
+  list << "What S-GEAR expects in the same stretch, " << saved.tau_a << " s before each action starts:\n\n";
+  for (const Segment& segment : video.segments) {
+    for (int64_t i = 0; i < std::ssize(best) && segment.start < kShownSeconds; ++i) {
+      if (saved.samples[i].id != segment.id) continue;
+      const int64_t k = std::llround(best[i]);
+      list << "  at " << std::setw(4) << decimals(segment.start - saved.tau_a, 1) << " s it expects "
+           << std::setw(5) << classes[k].name << " (" << std::setw(3)
+           << decimals(100 * probabilities.data<float>()[i * std::ssize(classes) + k], 0)
+           << "%), and next comes " << segment.label << '\n';
+    }
+  }
+  return list.str();
+}
+
 }  // namespace
 
 Status demo(const Arguments& arguments) {
   const Path folder = prepare_folder(arguments.out);
-  std::cerr << "This demo trains HAT on synthetic data: made-up features with four actions hidden in noise.\n"
-            << "Its scores show that the engine learns, and say nothing about real video.\n\n";
+  std::cerr
+      << "This demo trains on synthetic data: made-up features with four actions hidden in noise, mostly in\n"
+      << "one order. Its scores show that the engine learns, and say nothing about real video.\n\n";
   write_synthetic_videos(folder, {.seed = static_cast<uint64_t>(arguments.seed.value_or(0))});
-  hat::TrainingRequest request;
-  request.run = folder / "run";
+  const RunFolder hat_run(folder / "hat"), sgear_run(folder / "sgear");
+  TrainingRequest request;
   request.annotations = folder / "annotations.json";
   request.features = folder / "features";
   request.assignments = assignments_with_seed(arguments);
   request.overwrite = true;
   request.device = arguments.device;
-  const hat::Evaluation test = hat::start_training(request).test.value();
+  request.run = hat_run.path();
+  const TrainingOutcome detection = hat::train(request);
+  std::cerr << '\n';
+  request.run = sgear_run.path();
+  TrainingOutcome anticipation = sgear::train(request);
+  anticipation.scores.erase("skipped_stages");
 
-  const Video video = read_annotations(request.annotations).subset("test")[0];
+  const Annotations annotations = read_action_lists(request.annotations);
+  const Video video = annotations.subset("test")[0];
   print(arguments,
         {{"synthetic", true},
-         {"run", request.run.string()},
          {"annotations", request.annotations.string()},
          {"features", request.features.string()},
-         {"test", test.to_json()}},
-        text('\n', comparison(video, test.results[0].second), '\n', test.table(),
-             "\nThe synthetic data and the run are in ", folder.string(),
-             ". Your own data go the same way:\n  foregrad train hat --annotations ",
+         {"hat", {{"run", hat_run.path().string()}, {"test", detection.scores}}},
+         {"sgear", {{"run", sgear_run.path().string()}, {"test", anticipation.scores}}}},
+        text('\n', comparison(video, read_results(hat_run.predictions())[0].second), '\n', detection.table,
+             '\n',
+             forecasts(video, SampleLogits::read(sgear_run.logits("test"), std::ssize(annotations.table)),
+                       annotations.table),
+             '\n', anticipation_table(anticipation.scores), "\nThe synthetic data and both runs are in ",
+             folder.string(),
+             ". Your own data go the same way, with hat or sgear:\n  foregrad train hat --annotations ",
              request.annotations.string(), " --features ", request.features.string(), " --out my-run\n"));
   return kSuccess;
 }

@@ -1,31 +1,35 @@
-#include "data/json.h"
+#include "train/anticipation/metrics.h"
 #include "train/cli/commands.h"
 #include "train/hat/run.h"
+#include "train/sgear/predictor.h"
 
 namespace fg::cli {
+namespace {
 
-Status eval(const Arguments& arguments) {
-  const RunFolder run(arguments.subject);
+void require_data(const Path& annotations, const Path& media) {
+  for (const Path& path : {annotations, media}) {
+    if (std::filesystem::exists(path)) continue;
+    throw InputError(
+        path.string(),
+        " does not exist. Say where the data are with --annotations, and --features or --videos.");
+  }
+}
+
+Status eval_hat(const Arguments& arguments, const RunFolder& run) {
+  if (!arguments.videos.empty() || arguments.sweep || arguments.rollout || arguments.dense ||
+      arguments.save_logits) {
+    throw InputError(
+        "--videos, --sweep, --rollout, --dense and --save-logits are for S-GEAR, and this is a run of HAT");
+  }
   hat::RunConfig config = hat::RunConfig::read(run);
   config.settings.assign(arguments.assignments);
   allow_only(arguments, {"postprocess", "score_threshold", "nms_iou", "osn_threshold", "tious", "test_subset",
                          "step_seconds", "batch_size", "micro_batch"});
   if (!arguments.annotations.empty()) config.annotations = arguments.annotations;
   if (!arguments.features.empty()) config.features = arguments.features;
-  for (const Path& path : {config.annotations, config.features}) {
-    if (std::filesystem::exists(path)) continue;
-    throw InputError(path.string(),
-                     " does not exist. Say where the data are with --annotations and --features.");
-  }
-  if (arguments.subset.empty() && !config.settings.has_test_subset()) {
-    throw InputError("the run has no test subset. Name one with --subset.");
-  }
-  if (config.settings.step_seconds == 0) throw InputError("step_seconds must be more than 0");
-  if (std::filesystem::exists(arguments.out) && !arguments.overwrite) {
-    throw InputError(arguments.out, " exists. Choose another name, or replace it with --overwrite.");
-  }
+  require_data(config.annotations, config.features);
 
-  const std::string subset = arguments.subset.empty() ? config.settings.test_subset : arguments.subset;
+  const std::string subset = subset_to_score(arguments, config.settings.test_subset);
   const hat::Dataset data = hat::open_subset(config, subset);
   const hat::Evaluation evaluation(hat::load_detector(run, config, arguments.device), data, subset);
   Json object = evaluation.to_json();
@@ -33,6 +37,74 @@ Status eval(const Arguments& arguments) {
   if (!arguments.out.empty()) write_results(arguments.out, evaluation.results);
   print(arguments, object, evaluation.table());
   return kSuccess;
+}
+
+// The paper's eight times. A roll-out reaches only whole steps past the run's own.
+std::vector<double> sweep_times(const sgear::RunSettings& settings, bool rollout) {
+  std::vector<double> times;
+  for (int i = 7; i >= 0; --i) {
+    times.push_back(rollout ? settings.tau_a + i / settings.frame_rate : 0.25 * (i + 1));
+  }
+  return times;
+}
+
+Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
+  sgear::RunConfig config = sgear::RunConfig::read(run);
+  const double trained_for = config.settings.tau_a;
+  config.settings.assign(arguments.assignments);
+  allow_only(arguments,
+             {"tau_a", "crops", "test_subset", "step_seconds", "batch_size", "micro_batch", "cache_mb"});
+  config.settings.validate();
+  const double tau_a = std::exchange(config.settings.tau_a, trained_for);
+  config.move_data(arguments.annotations, arguments.features, arguments.videos);
+  require_data(config.annotations, config.media);
+
+  const std::string subset = subset_to_score(arguments, config.settings.test_subset);
+  const Annotations annotations = sgear::annotations_for(config, run.path());
+  const std::vector<Video> videos = annotations.subset(subset);
+  const bool keeps_logits = arguments.save_logits || !arguments.out.empty();
+  if (!keeps_logits) require_segments(videos, config.annotations);
+  if (arguments.save_logits && !run.finished()) {
+    throw InputError("--save-logits needs a finished run. ", run.how_to_finish());
+  }
+  sgear::TrainedModel model = sgear::TrainedModel::load(run, config, arguments.device);
+  const sgear::OpenSubset data(model, annotations, subset);
+
+  const SampleLogits logits = data.predictor.logits(tau_a, arguments.rollout);
+  const Path file = arguments.save_logits ? run.logits(videos[0].subset) : Path(arguments.out);
+  if (keeps_logits) logits.write(file);
+  if (!has_labels(videos)) {
+    print(arguments,
+          {{"subset", subset},
+           {"tau_a", tau_a},
+           {"num_samples", logits.samples.size()},
+           {"logits", file.string()}},
+          text("Wrote the logits of ", counted(std::ssize(logits.samples), "sample"), " to ", file.string(),
+               ". They have no labels to be scored by.\n"));
+    return kSuccess;
+  }
+  const auto metrics_of = [&](const SampleLogits& some) {
+    return score_anticipation(fuse_scores({{some, 1}}, config.classes), annotations, subset, some.tau_a);
+  };
+  Json object = metrics_of(logits);
+  object.update({{"horizon", arguments.rollout ? "rollout" : "shift"},
+                 {"finished", run.finished()},
+                 {"skipped_stages", config.skipped}});
+  for (const double time :
+       arguments.sweep ? sweep_times(config.settings, arguments.rollout) : std::vector<double>()) {
+    object["sweep"].push_back(metrics_of(data.predictor.logits(time, arguments.rollout)));
+  }
+  if (arguments.dense) object["dense"] = data.predictor.dense();
+  print(arguments, object, anticipation_table(object));
+  return kSuccess;
+}
+
+}  // namespace
+
+Status eval(const Arguments& arguments) {
+  const RunFolder run(arguments.subject);
+  require_free_output(arguments);
+  return run.model_name() == "hat" ? eval_hat(arguments, run) : eval_sgear(arguments, run);
 }
 
 }  // namespace fg::cli

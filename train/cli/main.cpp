@@ -32,62 +32,18 @@ CLI::Validator whole_number(int64_t low, int64_t high) {
   return {check, ""};
 }
 
+std::string not_empty(const std::string& word) { return word.empty() ? "it is empty" : ""; }
+
 class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", version);
     app_.require_subcommand(0, 1);
-
-    add("demo", "Train a detector on made-up data and show what it finds", demo);
-    option("--out", arguments_.out, "DIR", "Keep the data and the run here");
-
-    add("train", "Train a model, or finish a run", train);
-    option("model", arguments_.subject, "hat", "The model");
-    data_options();
-    CLI::Option* out = option("--out", arguments_.out, "RUN", "The run folder to write");
-    CLI::Option* recipe =
-        option("--recipe", arguments_.recipe, "NAME|FILE", "A paper's settings, or a JSON file of settings");
-    set_option("Change a setting; `foregrad recipes egtea` lists them");
-    number("--max-steps", arguments_.max_steps, 1, 1e15, "Stop after this many optimiser steps");
-    CLI::Option* init =
-        option("--init", arguments_.init, "RUN", "Start from this run's weights and settings");
-    CLI::Option* overwrite =
-        command_->add_flag("--overwrite", arguments_.overwrite, "Replace the run in --out");
-    option("--resume", arguments_.resume, "RUN", "Go on with an unfinished run")
-        ->excludes(out, recipe, init, overwrite);
-
-    add("eval", "Detect actions with a run and score them", eval);
-    option("run", arguments_.subject, "RUN", "The run folder")->required();
-    data_options();
-    option("--subset", arguments_.subset, "NAME", "The subset to score [the run's test_subset]");
-    set_option("Change a setting of detection, such as postprocess=nms");
-    option("--out", arguments_.out, "FILE", "Write the detections to this new JSON file");
-    command_->add_flag("--overwrite", arguments_.overwrite, "Replace the file in --out");
-
-    add("score", "Score any tool's detections", score);
-    option("--annotations", arguments_.annotations, "FILE", "The truth, in ActivityNet's JSON layout")
-        ->required();
-    option("--predictions", arguments_.predictions, "FILE", "Detections, in ActivityNet's results layout")
-        ->required();
-    option("--subset", arguments_.subset, "NAME", "The subset to score [test]");
-    set_option("Other overlaps, such as tious=0.3,0.5,0.7");
-
-    add("recipes", "List the papers' settings", recipes);
-    option("name", arguments_.subject, "NAME", "Print this one in full");
-
-    add("verify", "Compare outputs and gradients with PyTorch's, from a golden file", verify);
-    option("golden", arguments_.subject, "FILE", "Such as tests/golden/hat-model-released.safetensors")
-        ->required();
-
-    add("selftest", "Check every op's gradient, and every device against the plain reference", selftest);
-
-    add("bench", "Time the engine", bench);
-    option("what", arguments_.subject, "WHAT", "gemm, hat-train or hat-infer")->required();
-    number("--batch", arguments_.batch, 1, 1 << 20, "Windows in a batch [128]");
-    number("--iters", arguments_.iters, 1, 1 << 20, "Timed repeats [10]");
-    number("--warmup", arguments_.warmup, 0, 1 << 20, "Repeats before timing starts [3]");
-    set_option("Change a setting of the model");
-
+    add("demo", "Train both models on made-up data and show what they find", demo);
+    option("--out", arguments_.out, "DIR", "Keep the data and the runs here");
+    add_training();
+    add_scoring();
+    add_checks();
     for (const auto& [command, run] : commands_) add_common_options(command);
   }
 
@@ -109,28 +65,129 @@ class CommandLine {
  private:
   using Command = Status (*)(const Arguments&);
 
+  void add_training() {
+    add("train", "Train a model, or finish a run", train);
+    option("model", arguments_.subject, "hat|sgear", "HAT detects actions, and S-GEAR predicts the next");
+    data_options();
+    CLI::Option* out = option("--out", arguments_.out, "RUN", "The run folder to write");
+    CLI::Option* recipe =
+        option("--recipe", arguments_.recipe, "NAME|FILE", "A paper's settings, or a JSON file of settings");
+    set_option("Change a setting; `foregrad recipes NAME` lists them");
+    number("--max-steps", arguments_.max_steps, 1, 1e15, "Stop after this many optimiser steps");
+    CLI::Option* init = option("--init", arguments_.init, "RUN", "Start from this run's weights and model");
+    CLI::Option* prototypes =
+        repeated("--prototypes", arguments_.prototypes, "RUN|FILE",
+                 "S-GEAR: visual prototypes from a run, or language prototypes from a file");
+    option("--backbone", arguments_.backbone, "NAME|DIR",
+           "S-GEAR: a pretrained ViT, such as google/vit-base-patch16-224");
+    CLI::Option* overwrite =
+        command_->add_flag("--overwrite", arguments_.overwrite, "Replace the run in --out");
+    option("--resume", arguments_.resume, "RUN", "Go on with an unfinished run")
+        ->excludes(out, recipe, init, prototypes, overwrite);
+
+    add("embed-labels", "Make S-GEAR's language prototypes from the names of the classes", embed_labels);
+    annotations_option()->required();
+    out_option("Write them here: .safetensors, .npy or .json")->required();
+    option("--encoder", arguments_.encoder, "NAME|DIR",
+           "A pretrained MPNet [sentence-transformers/all-mpnet-base-v2]");
+
+    add("recipes", "List the papers' settings", recipes);
+    option("name", arguments_.subject, "NAME", "Print this one in full");
+  }
+
+  void add_scoring() {
+    add("eval", "Score a run", eval);
+    option("run", arguments_.subject, "RUN", "The run folder")->required();
+    data_options();
+    option("--subset", arguments_.subset, "NAME", "The subset to score [the run's test_subset]");
+    set_option("Change a setting that needs no training, such as postprocess=nms or tau_a=2");
+    CLI::Option* out = out_option("Write HAT's detections, or S-GEAR's logits, to this file");
+    command_->add_flag("--sweep", arguments_.sweep, "S-GEAR: also score eight values of tau_a");
+    command_->add_flag("--rollout", arguments_.rollout,
+                       "S-GEAR: reach a larger tau_a by rolling the decoder out");
+    command_->add_flag("--dense", arguments_.dense, "S-GEAR: also score every coming frame, as on 50Salads");
+    command_
+        ->add_flag("--save-logits", arguments_.save_logits, "S-GEAR: keep the logits in the run, for fuse")
+        ->excludes(out);
+
+    add("score", "Score any tool's detections", score);
+    option("--annotations", arguments_.annotations, "FILE", "The truth, in ActivityNet's JSON layout")
+        ->required();
+    option("--predictions", arguments_.predictions, "FILE", "Detections, in ActivityNet's results layout")
+        ->required();
+    option("--subset", arguments_.subset, "NAME", "The subset to score [test]");
+    set_option("Other overlaps, such as tious=0.3,0.5,0.7");
+
+    add("fuse", "Score an ensemble of S-GEAR runs, or write its challenge submission", fuse);
+    command_->add_option("runs", arguments_.runs, "Each run with its weight")
+        ->type_name("RUN:WEIGHT")
+        ->required();
+    annotations_option();
+    option("--subset", arguments_.subset, "NAME",
+           "The subset [the first run's test_subset; test for a submission]");
+    out_option("Write an EPIC-Kitchens submission to this ZIP file");
+    option("--sls", arguments_.sls, "PT,TL,TD",
+           "The supervision levels that an EPIC-100 submission declares");
+
+    add("neighbours", "List each class's nearest classes, by S-GEAR's visual and language prototypes",
+        neighbours);
+    option("run", arguments_.subject, "RUN", "The run folder")->required();
+    option("--class", arguments_.label, "NAME", "Only this class");
+    number("--top", arguments_.top, 1, 1000, "Neighbours of a class [5]");
+    repeated("--prototypes", arguments_.prototypes, "FILE", "Language prototypes [the run's]")->expected(1);
+  }
+
+  void add_checks() {
+    add("verify", "Compare outputs and gradients with PyTorch's, from a golden file", verify);
+    option("golden", arguments_.subject, "FILE", "Such as tests/golden/hat-model-released.safetensors")
+        ->required();
+
+    add("selftest", "Check every op's gradient, and every device against the plain reference", selftest);
+
+    add("bench", "Time the engine", bench);
+    option("what", arguments_.subject, "WHAT",
+           "gemm, hat-train, hat-infer, sgear-train, sgear-infer, sgear-frames-train or vit-infer")
+        ->required();
+    number("--batch", arguments_.batch, 1, 1 << 20, "Samples in a batch [the paper's]");
+    number("--image-size", arguments_.image_size, 1, 4096, "Pixels on a side [384]");
+    number("--iters", arguments_.iters, 1, 1 << 20, "Timed repeats [10]");
+    number("--warmup", arguments_.warmup, 0, 1 << 20, "Repeats before timing starts [3]");
+    set_option("Change a setting of the model");
+  }
+
   void add(const char* name, const char* about, Command run) {
     commands_[command_ = app_.add_subcommand(name, about)] = run;
   }
 
   CLI::Option* option(const char* name, std::string& value, const char* kind, const char* about) {
-    const auto not_empty = [](const std::string& word) {
-      return std::string(word.empty() ? "it is empty" : "");
-    };
     return command_->add_option(name, value, about)->type_name(kind)->check(not_empty);
   }
   void number(const char* name, int64_t& value, int64_t low, int64_t high, const char* about) {
     command_->add_option(name, value, about)->type_name("N")->transform(whole_number(low, high));
   }
-  void set_option(const char* about) {
-    command_->add_option("--set", arguments_.assignments, about)
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args(false);
+  CLI::Option* repeated(const char* name, std::vector<std::string>& values, const char* kind,
+                        const char* about) {
+    return command_->add_option(name, values, about)
+        ->type_name(kind)
+        ->allow_extra_args(false)
+        ->check(not_empty);
+  }
+  void set_option(const char* about) { repeated("--set", arguments_.assignments, "KEY=VALUE", about); }
+  CLI::Option* out_option(const char* about) {
+    CLI::Option* out = option("--out", arguments_.out, "FILE", about);
+    command_->add_flag("--overwrite", arguments_.overwrite, "Replace the file in --out");
+    return out;
+  }
+  CLI::Option* annotations_option() {
+    return option("--annotations", arguments_.annotations, "FILE|DIR",
+                  "ActivityNet's JSON or, for S-GEAR, a folder of EPIC's or RULSTM's lists");
   }
   void data_options() {
-    option("--annotations", arguments_.annotations, "FILE",
-           "Labelled segments, in ActivityNet's JSON layout");
-    option("--features", arguments_.features, "DIR", "A folder with <video>.npy for each video");
+    annotations_option();
+    CLI::Option* features =
+        option("--features", arguments_.features, "DIR", "A folder with <video>.npy for each video");
+    option("--videos", arguments_.videos, "DIR", "S-GEAR: a folder of video files, or of folders of frames")
+        ->excludes(features);
   }
 
   void add_common_options(CLI::App* command) {
@@ -170,8 +227,10 @@ class CommandLine {
     if (arguments_.device_given) arguments_.device = open_device(folded(device_));
   }
 
-  CLI::App app_{"A deep learning engine from scratch, and HAT, which reports actions while a video plays.",
-                "foregrad"};
+  CLI::App app_{
+      "A deep learning engine from scratch, with two video models.\nHAT reports actions while a video plays, "
+      "and S-GEAR predicts the next.",
+      "foregrad"};
   CLI::App* command_ = nullptr;  // the one being declared
   std::map<CLI::App*, Command> commands_;
   Arguments arguments_;

@@ -1,35 +1,53 @@
-#include "train/hat/recipes.h"
+#include "train/recipes.h"
 
-#include "data/json.h"
 #include "data/parse.h"
 #include "train/cli/commands.h"
+#include "train/hat/settings.h"
+#include "train/sgear/settings.h"
 
 namespace fg::cli {
+namespace {
+
+// Every setting, as an object and for reading.
+std::pair<Json, std::string> in_full(const std::string& recipe, const std::string& model) {
+  hat::RunSettings of_hat;
+  sgear::RunSettings of_sgear;
+  Settings& settings = model == "hat" ? static_cast<Settings&>(of_hat) : of_sgear;
+  apply_recipe(recipe, model, settings);
+  of_sgear.complete();
+  return {{{"model", model},
+           {"settings", settings.to_json()},
+           {"inferred", settings.keys_from(Source::inferred)}},
+          settings.listing()};
+}
+
+}  // namespace
 
 Status recipes(const Arguments& arguments) {
   Json all;
-  std::string summary;
-  for (const hat::Recipe& recipe : hat::recipes()) {
-    const hat::RunSettings settings = hat::load_recipe(recipe.name);
-    all[recipe.name] = {{"model", "hat"},
-                        {"about", recipe.about},
-                        {"settings", settings.to_json()},
-                        {"inferred", settings.keys_from(Source::inferred)}};
+  std::string summary, model;
+  for (const Recipe& recipe : fg::recipes()) {
+    const auto [object, listing] = in_full(recipe.name, recipe.model);
+    (all[recipe.name] = object)["about"] = recipe.about;
     const std::string heading = text(recipe.name, ": ", recipe.about, '\n');
     if (recipe.name == folded(arguments.subject)) {
-      print(arguments, all[recipe.name], heading + settings.listing());
+      print(arguments, all[recipe.name], heading + listing);
       return kSuccess;
     }
-    summary += heading;
+    if (std::exchange(model, recipe.model) != recipe.model) {
+      summary += text("For `train ", model, " --recipe NAME`\n");
+    }
+    summary += "  " + heading;
   }
   if (arguments.subject.empty()) {
-    print(
-        arguments, all,
-        summary +
-            "\nPrint one in full with `foregrad recipes NAME`, and use it with `train hat --recipe NAME`.\n");
+    print(arguments, all, summary + "\nPrint one in full with `foregrad recipes NAME`.\n");
+  } else if (!std::filesystem::exists(arguments.subject)) {
+    throw InputError(in_quotes(arguments.subject),
+                     " is neither a file nor a recipe. `foregrad recipes` lists them.");
   } else {
-    const hat::RunSettings from_file = hat::load_recipe(arguments.subject);
-    print(arguments, {{"model", "hat"}, {"settings", from_file.to_json()}}, from_file.listing());
+    const auto [object, listing] =
+        in_full(arguments.subject, field(read_json(arguments.subject), "model") == "sgear" ? "sgear" : "hat");
+    print(arguments, object, listing);
   }
   return kSuccess;
 }

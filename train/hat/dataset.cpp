@@ -4,56 +4,6 @@
 #include "data/windows.h"
 
 namespace fg::hat {
-namespace {
-
-// Frame rates vary a little within a data set, and an extractor may drop a few rows at the ends.
-bool fits(double duration, int64_t rows, double step_seconds) {
-  return std::abs(duration / step_seconds - static_cast<double>(rows)) <=
-         0.25 * static_cast<double>(rows) + 2;
-}
-
-}  // namespace
-
-std::optional<double> Dataset::implied_step() const {
-  std::vector<double> steps;
-  for (size_t i = 0; i < videos.size(); ++i) {
-    if (videos[i].duration) steps.push_back(step_seconds(i));
-  }
-  std::sort(steps.begin(), steps.end());
-  return steps.empty() ? std::nullopt : std::optional(steps[steps.size() / 2]);
-}
-
-std::optional<double> Dataset::contradicting_step(double step_seconds) const {
-  int64_t votes = 0;
-  for (size_t i = 0; i < videos.size(); ++i) {
-    if (const auto duration = videos[i].duration) {
-      votes += fits(*duration, features[i].rows(), step_seconds) ? 1 : -1;
-    }
-  }
-  const auto implied = implied_step();
-  return votes < 0 && std::abs(implied.value_or(0) / step_seconds - 1) > 0.1 ? implied : std::nullopt;
-}
-
-void Dataset::complete_durations(double step_seconds) {
-  std::vector<std::string> absent, at_odds;
-  for (size_t i = 0; i < videos.size(); ++i) {
-    const double stated = videos[i].duration.value_or(static_cast<double>(features[i].rows()) * step_seconds);
-    if (!videos[i].duration) absent.push_back(in_quotes(videos[i].name));
-    if (!fits(stated, features[i].rows(), step_seconds)) {
-      at_odds.push_back(
-          text(in_quotes(videos[i].name), " (", features[i].rows(), " rows for ", stated, " s)"));
-    }
-    videos[i].duration = stated;
-  }
-  if (!absent.empty()) {
-    warn(text("no duration for ", counted(std::ssize(absent), "video"), ", so a row counts as ", step_seconds,
-              " s: ", some_of(absent)));
-  }
-  if (!at_odds.empty()) {
-    warn(text("a row is ", step_seconds, " s in most videos, but not in ", at_odds.size(),
-              ". Their rows are spread over their durations; check both: ", some_of(at_odds)));
-  }
-}
 
 int64_t Dataset::steps() const {
   int64_t total = 0;
@@ -71,7 +21,7 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
     const double duration = video.duration.value(),
                  rate = static_cast<double>(data.features[i].rows()) / duration;
     for (size_t j = 0; j < video.segments.size(); ++j) {
-      const auto& [start, end, label] = video.segments[j];
+      const auto& [start, end, label, id] = video.segments[j];
       const std::string place = text("video ", in_quotes(video.name), ", annotations[", j, "]");
       if (end < start) {
         faults.add(annotations.string(), ": ", place, ": the segment [", start, ", ", end,

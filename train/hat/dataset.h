@@ -8,14 +8,6 @@
 namespace fg::hat {
 
 struct Dataset {
-  // The median of duration / rows over the videos that state a duration.
-  std::optional<double> implied_step() const;
-  std::optional<double> contradicting_step(
-      double step_seconds) const;  // that, if most videos deny `step_seconds`
-
-  // Gives steps * step_seconds as the duration of videos that state none, and warns of those that disagree.
-  void complete_durations(double step_seconds);
-
   int64_t steps() const;
   double step_seconds(size_t video) const {
     return videos[video].duration.value() / static_cast<double>(features[video].rows());

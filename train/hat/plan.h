@@ -1,7 +1,8 @@
 // From what the user asked for to checked data and complete settings. Nothing here writes a file.
 #pragma once
 
-#include "train/hat/training.h"
+#include "train/hat/run.h"
+#include "train/request.h"
 
 namespace fg::hat {
 

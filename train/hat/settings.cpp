@@ -1,9 +1,5 @@
 #include "train/hat/settings.h"
 
-#include <unistd.h>
-
-#include "data/faults.h"
-
 namespace fg::hat {
 namespace {
 
@@ -98,12 +94,7 @@ void RunSettings::validate() const {
   }
   if (keep_epoch == "best_test" && !has_test_subset()) faults.add("keep_epoch=best_test needs a test_subset");
 
-  const double gib = 4 * least_parameters(c) / (1 << 30);
-  const double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE)) / (1 << 30);
-  if (gib > memory / 2) {
-    faults.add("the weights alone need ", std::llround(gib), " GiB, and this machine has ",
-               std::llround(memory), ". Lower hidden_dim, ffn_dim or the numbers of layers.");
-  }
+  require_room(least_parameters(c), faults);
   faults.throw_if_any();
 }
 

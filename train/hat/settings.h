@@ -8,8 +8,7 @@
 namespace fg::hat {
 
 struct RunSettings : Settings {
-  // Throws InputError if settings contradict each other.
-  void validate() const;
+  void validate() const override;
 
   bool online() const { return postprocess == "osn"; }
   bool has_test_subset() const { return test_subset != "none"; }

@@ -1,7 +1,5 @@
 #include "train/hat/standardizer.h"
 
-#include <numeric>
-
 namespace fg::hat {
 namespace {
 
@@ -20,16 +18,8 @@ Network absorbing(Network network, const Tensor& scale, const Tensor& shift) {
 
 }  // namespace
 
-// A column that hardly varies in training must not be blown up, so deviations have a floor.
 Standardizer::Standardizer(const ColumnStatistics& statistics, Options options)
-    : mean_(statistics.mean.to(options)) {
-  std::vector<double> deviations = statistics.deviation.values(), sorted = deviations;
-  std::erase(sorted, 0.0);
-  std::sort(sorted.begin(), sorted.end());
-  const double typical = sorted.empty() ? 1 : sorted[sorted.size() / 2];
-  for (double& deviation : deviations) deviation = std::max(deviation, typical / 10);
-  deviation_ = from_values(mean_.shape(), deviations, options);
-}
+    : mean_(statistics.mean.to(options)), deviation_(statistics.deviation.to(options)) {}
 
 Network Standardizer::reading_raw(Network network) const {
   return mean_.defined() ? absorbing(std::move(network), 1 / deviation_, -mean_ / deviation_) : network;

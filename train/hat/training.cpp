@@ -57,16 +57,15 @@ class Training {
       detector.suppression = suppression_;
     }
 
-    TrainingOutcome outcome{finished, loop.steps(), kept_epoch, {}};
-    Metadata notes = {{"steps", text(loop.steps())},
-                      {finished ? "epoch" : "unfinished", finished ? text(kept_epoch) : "true"}};
+    TrainingOutcome outcome{finished, loop.steps(), kept_epoch};
     if (finished && detector.suppression) write_safetensors(run.suppression(), detector.suppression->state());
     if (finished && !plan_.test.videos.empty()) {
-      write_results(run.predictions(),
-                    outcome.test.emplace(detector, plan_.test, settings_.test_subset).results);
+      const Evaluation test(detector, plan_.test, settings_.test_subset);
+      write_results(run.predictions(), test.results);
+      outcome.scores = test.to_json();
+      outcome.table = test.table();
     }
-    write_safetensors(run.model(), detector.network.state(), notes);
-    if (finished) std::filesystem::remove(run.checkpoint());
+    conclude(run, detector.network.state(), outcome);
     return outcome;
   }
 
@@ -121,33 +120,17 @@ class Training {
 
 }  // namespace
 
-TrainingOutcome start_training(const TrainingRequest& request) {
-  RunFolder run(request.run);
-  run.require_free(request.overwrite);
-  std::error_code error;
-  if (std::filesystem::equivalent(request.init, request.run, error)) {
-    throw InputError("--init and --out are one folder, whose weights would be lost. Write to another.");
+TrainingOutcome train(const TrainingRequest& request) {
+  if (!request.videos.empty() || !request.prototypes.empty()) {
+    throw InputError("HAT takes --features, and neither --videos nor --prototypes");
   }
-  const Plan plan = plan_new_run(request);
-  Training training(plan, request.device, /*from_start=*/true);
-  run.create(plan.config.to_json(), request.overwrite);
+  RunFolder run = folder_for(request);
+  const Plan plan = request.resume ? plan_resumed_run(request) : plan_new_run(request);
+  Training training(plan, request.device,
+                    /*from_start=*/!request.resume || !std::filesystem::exists(run.checkpoint()));
+  if (!request.resume) run.create(plan.config.to_json(), request.overwrite);
   training.describe();
-  std::cerr << plan.config.settings.listing();
-  return training.run(run, request.max_steps);
-}
-
-TrainingOutcome resume_training(const TrainingRequest& request) {
-  RunFolder run(request.run);
-  run.read_config();
-  run.lock();
-  if (run.finished()) {
-    Metadata notes = read_safetensors(run.model()).metadata;
-    std::cerr << "The run was already finished.\n";
-    return {true, std::atoll(notes["steps"].c_str()), std::atoll(notes["epoch"].c_str()), {}};
-  }
-  Training training(plan_resumed_run(request), request.device,
-                    /*from_start=*/!std::filesystem::exists(run.checkpoint()));
-  training.describe();
+  if (!request.resume) std::cerr << plan.config.settings.listing();
   return training.run(run, request.max_steps);
 }
 

@@ -1,0 +1,30 @@
+// How long a row of features, or an image in a folder, lasts. No such file says, so it follows from
+// durations.
+#pragma once
+
+#include "data/annotations.h"
+#include "data/array.h"
+
+namespace fg {
+
+class StepLength {
+ public:
+  StepLength(std::vector<Video>& videos, std::vector<int64_t> rows)
+      : videos_(videos), rows_(std::move(rows)) {}
+  StepLength(std::vector<Video>& videos, const std::vector<Array>& features);
+
+  // The median of duration / rows over the videos that state a duration.
+  std::optional<double> implied() const;
+  std::optional<double> contradicting(double step_seconds) const;  // that, if most videos deny `step_seconds`
+
+  // Gives rows * step_seconds as the duration of videos that state none, and warns of those that disagree.
+  void complete_durations(double step_seconds);
+
+  bool fits(size_t video, double step_seconds) const;
+
+ private:
+  std::vector<Video>& videos_;
+  std::vector<int64_t> rows_;
+};
+
+}  // namespace fg

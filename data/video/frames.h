@@ -1,0 +1,28 @@
+// Decoded frames of many recordings, within a bounded cache. Any thread may ask for them.
+#pragma once
+
+#include "data/video/cache.h"
+#include "data/video/recording.h"
+
+namespace fg {
+
+using Frame = std::shared_ptr<const Image>;
+
+class FrameStore {
+ public:
+  // Frames are shrunk towards `side`. It reads the end of each recording, and throws InputError if any is cut
+  // short.
+  FrameStore(std::vector<Recording> recordings, int64_t side, int64_t cache_bytes);
+
+  std::map<int64_t, Frame> get(int64_t recording, const std::set<int64_t>& frames);
+
+  bool holds_all() const { return all_fit_; }  // whether the cache has room for every frame
+
+ private:
+  std::vector<Recording> recordings_;
+  int64_t side_;
+  bool all_fit_;
+  Cache<std::pair<int64_t, int64_t>, Frame> cache_;
+};
+
+}  // namespace fg

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "data/files.h"
+
+namespace fg {
+
+inline constexpr int64_t kMaxImageSide = 16384;
+
+struct Image {
+  int64_t height = 0, width = 0;
+  std::vector<uint8_t> rgb;  // [height, width, 3]
+};
+
+Image read_image(const Path& path);  // JPEG, PNG, BMP or PPM, through stb_image
+
+// Averages squares of pixels, as large as leave the short side at least `side`. Bilinear resizing alone would
+// skip most pixels of a large frame.
+Image shrink_towards(Image image, int64_t side);
+
+}  // namespace fg

@@ -1,0 +1,118 @@
+#include "data/video/recording.h"
+
+#include "data/faults.h"
+#include "data/parse.h"
+#include "data/video/ffmpeg.h"
+
+namespace fg {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_extension(const Path& path, const std::string& extensions) {
+  return path.has_extension() && extensions.find(folded(path.extension()) + ' ') != std::string::npos;
+}
+
+// The last number in a file's name, or -1.
+int64_t number_in(const Path& file) {
+  const std::string stem = file.stem();
+  const size_t last = stem.find_last_of("0123456789");
+  if (last == std::string::npos) return -1;
+  const size_t first = stem.find_last_not_of("0123456789", last) + 1;
+  return static_cast<int64_t>(
+      std::min(parse_number(stem.substr(first, last + 1 - first)).value_or(-1), 1e18));
+}
+
+Recording open_frame_folder(const Path& folder) {
+  std::vector<std::pair<int64_t, std::string>> numbered;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (name[0] != '.' && has_extension(name, ".jpg .jpeg .png .bmp .ppm ")) {
+      numbered.emplace_back(number_in(name), name);
+    }
+  }
+  if (numbered.empty()) throw InputError(folder.string(), " holds no JPEG, PNG, BMP or PPM frames");
+  std::sort(numbered.begin(), numbered.end());
+  Recording recording{folder, std::ssize(numbered), 0, 1, {}};
+  for (size_t i = 0; i < numbered.size(); ++i) {
+    const int64_t gap = i > 0 ? numbered[i].first - numbered[i - 1].first : 1;
+    if (gap == 0 || (i > 1 && gap != numbered[1].first - numbered[0].first)) {
+      throw InputError(folder.string(), ": ", in_quotes(numbered[i].second), " follows ",
+                       in_quotes(numbered[i - 1].second),
+                       ". Frames must be numbered evenly, with none missing.");
+    }
+    recording.images.push_back(numbered[i].second);
+  }
+  return recording;
+}
+
+// A file wins over a folder of its name, which would hold frames taken from it.
+std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const std::vector<Video>& videos) {
+  constexpr int kMaxDepth = 8;
+  std::map<std::string, std::vector<Path>> found;
+  for (const Video& video : videos) found[video.name];
+  for (auto entry =
+           fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink |
+                                                        fs::directory_options::skip_permission_denied);
+       entry != fs::recursive_directory_iterator(); ++entry) {
+    const Path& path = entry->path();
+    const bool is_file = has_extension(
+        path, ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .mts .m2ts .ts .wmv .flv .ogv .3gp .gif .y4m ");
+    const Path relative = path.lexically_relative(folder);
+    for (const std::string& name :
+         std::set<std::string>{path.filename(), path.stem(), relative, Path(relative).replace_extension()}) {
+      if (!found.contains(name) ||
+          !(is_file || (entry->is_directory() && Path(name).filename() == path.filename()))) {
+        continue;
+      }
+      found[name].push_back(path);
+      entry.disable_recursion_pending();
+    }
+    if (entry.depth() >= kMaxDepth) entry.disable_recursion_pending();
+  }
+  for (auto& [name, paths] : found) {
+    const auto is_folder = [](const Path& path) { return fs::is_directory(path); };
+    if (!std::all_of(paths.begin(), paths.end(), is_folder)) std::erase_if(paths, is_folder);
+  }
+  return found;
+}
+
+}  // namespace
+
+void Recording::decode(const std::vector<int64_t>& wanted,
+                       const std::function<void(int64_t, Image)>& use) const {
+  if (images.empty()) return decode_video(*this, wanted, use);
+  for (const int64_t frame : wanted) use(frame, read_image(path / images.at(frame)));
+}
+
+std::vector<Recording> open_recordings(const Path& folder, const std::vector<Video>& videos) {
+  std::error_code error;
+  if (!fs::is_directory(folder, error)) throw InputError(folder.string(), " is not a folder of videos");
+  const auto found = find_by_name(folder, videos);
+  std::vector<Recording> recordings;
+  std::vector<std::string> missing;
+  Faults faults;
+  for (const Video& video : videos) {
+    const std::vector<Path>& paths = found.at(video.name);
+    if (paths.empty()) {
+      missing.push_back(in_quotes(video.name));
+    } else if (paths.size() > 1) {
+      faults.add("both ", paths[0].string(), " and ", paths[1].string(), " could be ", in_quotes(video.name),
+                 ". Keep one.");
+    } else {
+      if (!fs::is_directory(paths[0])) require_ffmpeg(paths[0]);
+      faults.attempt([&] {
+        recordings.push_back(fs::is_directory(paths[0]) ? open_frame_folder(paths[0])
+                                                        : probe_video(paths[0]));
+      });
+    }
+  }
+  if (!missing.empty()) {
+    faults.add(folder.string(), " has no video file or folder of frames for ",
+               counted(std::ssize(missing), "video"), ": ", some_of(missing, 100));
+  }
+  faults.throw_if_any();
+  return recordings;
+}
+
+}  // namespace fg

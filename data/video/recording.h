@@ -1,0 +1,26 @@
+// A video file, read through the ffmpeg and ffprobe programs, or a folder of numbered images.
+#pragma once
+
+#include "data/annotations.h"
+#include "data/video/image.h"
+
+namespace fg {
+
+// Frame i, from 0, is the picture on show during [i, i + 1) / rate seconds. A file whose frames come at
+// uneven times is resampled by their timestamps.
+struct Recording {
+  // Passes each of `wanted`, which ascend, to `use`. Throws InputError, naming the file, if any cannot be
+  // read.
+  void decode(const std::vector<int64_t>& wanted, const std::function<void(int64_t, Image)>& use) const;
+
+  Path path;
+  int64_t frames = 0;
+  double rate = 0, aspect = 1;      // of a file. `aspect` is the long side over the short
+  std::vector<std::string> images;  // of a folder
+};
+
+// Finds <video>.<any extension> or <video>/ for each video, at any depth under `folder`.
+// Throws one InputError with all faults.
+std::vector<Recording> open_recordings(const Path& folder, const std::vector<Video>& videos);
+
+}  // namespace fg

@@ -1,0 +1,33 @@
+// A pretrained ViT, in Hugging Face's or timm's naming.
+#pragma once
+
+#include "data/safetensors.h"
+#include "models/vit.h"
+
+namespace fg {
+
+class PretrainedVit {
+ public:
+  // A folder with model.safetensors, or a name on the Hugging Face Hub. It reads the sizes, and maps the
+  // weights.
+  explicit PretrainedVit(const std::string& name_or_folder);
+
+  // Resizes the positions if `vit` has another image size. Throws InputError if a tensor is missing,
+  // misshapen or left over.
+  void load_into(const Vit& vit) const;
+  const Path& path() const { return file_.path; }
+
+  VitConfig config;
+  std::vector<double> pixel_mean = {0.5, 0.5, 0.5}, pixel_std = {0.5, 0.5, 0.5};
+
+ private:
+  std::vector<std::string> names_in_file(const std::string& name) const;
+  Shape shape_of(const std::string& name, int rank) const;
+  void read_descriptions(const Path& folder);
+
+  Safetensors file_;
+  std::string prefix_;
+  bool hugging_face_ = false;
+};
+
+}  // namespace fg

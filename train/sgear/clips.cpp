@@ -1,0 +1,101 @@
+#include "train/sgear/clips.h"
+
+namespace fg::sgear {
+namespace {
+
+constexpr double kRounding = 0.01;  // of a frame: annotations give times to a few decimals
+constexpr double kEarliestEnd =
+    0.99 / 30;  // seconds. The authors drop a window that ends sooner, at any frame rate
+
+// The frames that are over by the end of the segment's window.
+int64_t frames_seen(const Track& track, const Segment& segment, double tau_a) {
+  const double end = segment.start - tau_a;
+  return end < kEarliestEnd ? 0 : static_cast<int64_t>(std::min(track.rate * end + kRounding, 1e15));
+}
+
+}  // namespace
+
+int64_t label_at(double time, const std::vector<Segment>& segments, const ClassNumbers& classes,
+                 bool released) {
+  // A fault of the released code: it takes half the length for the middle.
+  const auto distance = [&](const Segment& s) {
+    return std::abs(time - (released ? s.end - s.start : s.end + s.start) / 2);
+  };
+  const Segment* best = nullptr;
+  for (const Segment& segment : segments) {
+    if (segment.start <= time && time <= segment.end &&
+        (best == nullptr || distance(segment) < distance(*best))) {
+      best = &segment;
+    }
+  }
+  return best != nullptr ? classes[best->label] : -1;
+}
+
+// A frame from before the video, or from more than tau_o before the end, gives way to the earliest one that
+// is not.
+std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_seconds,
+                                   const RunSettings& settings) {
+  const int64_t stride = std::max<int64_t>(std::llrint(track.rate / settings.frame_rate), 1);
+  std::vector<int64_t> frames(settings.config.num_frames, last);
+  for (int64_t j = std::ssize(frames) - 2; j >= 0; --j) {
+    const int64_t earlier = frames[j + 1] - stride;
+    const bool available =
+        earlier >= 0 && static_cast<double>(earlier + 1) > track.rate * (end_seconds - settings.tau_o) + 1e-6;
+    frames[j] = available ? earlier : frames[j + 1];
+  }
+  return frames;
+}
+
+std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& classes,
+                            const RunSettings& settings, const std::vector<int64_t>& shifts) {
+  std::vector<Clip> clips;
+  std::vector<std::string> too_late;
+  int64_t segments = 0;
+  const bool released = settings.config.released();
+  for (const Track& track : tracks) {
+    const double duration = static_cast<double>(track.frames) / track.rate;
+    std::vector<Segment> past =
+        track.video.segments;  // in the released code a dropped segment labels no frame
+    std::erase_if(past, [&](const Segment& segment) {
+      return released && frames_seen(track, segment, settings.tau_a) == 0;
+    });
+    for (const Segment& segment : track.video.segments) {
+      ++segments;
+      // An extractor may leave out the last rows of a video.
+      if (segment.start - std::max(settings.tau_a, 0.0) > duration + 1 + 2 / track.rate) {
+        too_late.push_back(text(in_quotes(segment.id), " (at ", segment.start, " s of ", duration, ")"));
+        continue;
+      }
+      const int64_t seen = frames_seen(track, segment, settings.tau_a);
+      for (const int64_t shift : shifts) {
+        if (seen == 0 || seen + shift < 1) continue;
+        const int64_t count = std::min(seen + shift, track.frames);
+        const double end = segment.start - settings.tau_a + static_cast<double>(count - seen) / track.rate;
+        Clip clip{track.source,
+                  window_frames(track, count - 1, end, settings),
+                  {},
+                  classes[segment.label],
+                  &segment};
+        for (const int64_t frame : clip.frames) {
+          clip.past_labels.push_back(
+              label_at(static_cast<double>(frame + 1) / track.rate, past, classes, released));
+        }
+        clips.push_back(std::move(clip));
+      }
+    }
+  }
+  const std::string subset = in_quotes(tracks[0].video.subset);
+  const std::string lateness = text("in subset ", subset, ", ", too_late.size(), " of ", segments,
+                                    " segments start after their video ends: ", some_of(too_late));
+  if (2 * std::ssize(too_late) > segments) {
+    throw InputError(lateness, ". Times must be seconds, and step_seconds the length of a row.");
+  }
+  if (!too_late.empty()) warn(lateness + ". They are dropped.");
+  if (clips.empty()) {
+    throw InputError("no segment of subset ", subset, " has a frame to observe ", settings.tau_a,
+                     " s before it starts. Try a smaller tau_a.");
+  }
+  return clips;
+}
+
+}  // namespace fg::sgear

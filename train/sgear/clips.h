@@ -1,0 +1,38 @@
+// Which frames the model sees before each action, and their labels.
+#pragma once
+
+#include "data/annotations.h"
+#include "train/sgear/settings.h"
+
+namespace fg::sgear {
+
+// A video as a row of frames, or of features. Frame i, from 0, covers [i, i + 1) / rate seconds.
+struct Track {
+  Video video;
+  int64_t frames;
+  double rate;
+  int64_t source = 0;  // its place in the Media
+};
+
+struct Clip {
+  int64_t source;
+  std::vector<int64_t> frames, past_labels = {};  // [T] each
+  int64_t label = -1;                             // the coming action. Any label is -1 if there is none
+  const Segment* segment = nullptr;
+};
+
+// Of the segments under way at `time`, that whose middle is nearest.
+int64_t label_at(double time, const std::vector<Segment>& segments, const ClassNumbers& classes,
+                 bool released = false);
+
+// The T frames of a window whose last is `last`.
+std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_seconds,
+                                   const RunSettings& settings);
+
+// A clip for each segment and each of `shifts`. Its window ends tau_a before the segment starts. A segment
+// that leaves no whole frame to observe, or whose window lies past the end of the video, has none. The clips
+// point into `tracks`. Throws InputError if there are none, or if most segments lie past the end.
+std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& classes,
+                            const RunSettings& settings, const std::vector<int64_t>& shifts = {0});
+
+}  // namespace fg::sgear

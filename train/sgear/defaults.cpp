@@ -1,0 +1,98 @@
+#include "train/sgear/defaults.h"
+
+#include <numeric>
+
+namespace fg::sgear {
+namespace {
+
+constexpr double kManyActions = 10000;
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values.empty() ? 0 : values[values.size() / 2];
+}
+
+// The median time from the start of one action to the start of the next, or else the median length.
+double pace_of(std::span<const Track> tracks) {
+  std::vector<double> gaps, lengths;
+  for (const Track& track : tracks) {
+    std::set<double> starts;
+    for (const Segment& segment : track.video.segments) {
+      starts.insert(segment.start);
+      lengths.push_back(segment.end - segment.start);
+    }
+    for (auto next = starts.begin(); next != starts.end() && ++next != starts.end();) {
+      gaps.push_back(*next - *std::prev(next));
+    }
+  }
+  return median(gaps.empty() ? lengths : gaps);
+}
+
+// A window spans about two actions, and at least a few times tau_a.
+void derive_window(std::span<const Track> tracks, RunSettings& s) {
+  std::vector<double> rates;
+  for (const Track& track : tracks) rates.push_back(track.rate);
+  const double rate = median(rates), pace = pace_of(tracks);
+  const int64_t frames = s.config.from_frames() ? 8 : 15;
+  s.derive("num_frames", s.config.released() ? std::min(frames, s.config.num_classes) : frames);
+  const double stride = std::max(std::round(rate * std::max(pace / 8, std::abs(s.tau_a) / 3)), 1.0);
+  s.derive("frame_rate", rate / stride);
+
+  // Small shifts make more windows of few actions. None reaches into the action.
+  const double unit = std::clamp(std::round(rate * pace / 8), 1.0, 1000.0);
+  s.derive("shifts", unit < rate * std::abs(s.tau_a) ? std::vector{-unit, 0.0, unit} : std::vector{0.0});
+}
+
+// The decoder's width is the power of two nearest to 6 sqrt(actions).
+void derive_size(double actions, RunSettings& s) {
+  s.derive("decoder_dim", std::clamp(std::exp2(std::round(std::log2(6 * std::sqrt(actions)))), 64.0, 1024.0));
+  const int64_t width = s.config.decoder_dim;
+  s.derive("decoder_depth", width <= 256 ? 2 : 4);
+  s.derive("decoder_heads", std::gcd(width, 4));
+  if (!s.config.from_frames()) {
+    s.derive("dim", std::min(s.config.feature_dim, std::max<int64_t>(width, 128)));
+    s.derive("standardize", true);
+  } else if (s.has_backbone()) {  // too large to tune on a few actions
+    s.derive("freeze_backbone", actions < kManyActions);
+    s.derive("tca_depth", s.config.freeze_backbone ? 0 : 2);
+  } else {  // too small to find motion unaided
+    s.derive("image_size", actions < kManyActions ? 32 : 64);
+    s.derive("patch_size",
+             s.config.image_size / std::gcd(s.config.image_size, s.config.image_size < 64 ? 4 : 8));
+    s.derive("dim", std::max<int64_t>(width / 2, 64));
+    s.derive("vit_depth", width <= 256 ? 2 : 4);
+    s.derive("vit_heads", std::gcd(s.config.dim, 4));
+    s.derive("tca_depth", 1);
+    s.derive("motion", 0.8);
+    s.derive("flip", false);
+  }
+  s.derive("head_dim", s.config.from_frames() ? s.config.dim / s.config.vit_heads
+                                              : s.config.dim / std::gcd(s.config.dim, 4));
+}
+
+void derive_schedule(double actions, RunSettings& s) {
+  const bool tunes_backbone = s.has_backbone() && !s.config.freeze_backbone;
+  const bool learns_to_see = s.config.from_frames() && !s.has_backbone();
+  s.derive("batch_size", tunes_backbone ? 3 : actions < kManyActions ? 32 : 128);
+  const double batches =
+      std::ceil(actions * static_cast<double>(s.shifts.size()) / static_cast<double>(s.loop.batch_size));
+  s.derive("epochs", std::clamp(std::round((learns_to_see ? 2000 : 700) / batches), 5.0, 200.0));
+  s.derive("warmup_epochs", s.config.from_frames() ? static_cast<double>(s.loop.epochs) / 20 : 0);
+  s.derive("optimizer", "adamw");
+  s.derive("lr", tunes_backbone ? 2e-5
+                                : (learns_to_see ? 1e-3 : 3e-4) *
+                                      std::min(1.0, 256 / static_cast<double>(s.config.decoder_dim)));
+  s.derive("weight_decay", 0.01);
+}
+
+}  // namespace
+
+void derive_settings(std::span<const Track> training, RunSettings& settings) {
+  double actions = 0;
+  for (const Track& track : training) actions += static_cast<double>(track.video.segments.size());
+  derive_window(training, settings);
+  derive_size(actions, settings);
+  derive_schedule(actions, settings);
+}
+
+}  // namespace fg::sgear

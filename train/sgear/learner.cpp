@@ -1,0 +1,52 @@
+#include "train/sgear/learner.h"
+
+#include "models/sgear/loss.h"
+
+namespace fg::sgear {
+namespace {
+
+std::unique_ptr<Optimizer> make_optimizer(const RunSettings& settings, const Network& network) {
+  const std::vector<ParameterGroup> all = {{network.parameters(), settings.lr, settings.weight_decay}};
+  if (settings.optimizer == "adam") return std::make_unique<Adam>(all);
+  if (settings.optimizer == "adamw") return std::make_unique<AdamW>(all);
+  return std::make_unique<Sgd>(all, SgdOptions{settings.momentum, settings.nesterov});
+}
+
+}  // namespace
+
+NetworkLearner::NetworkLearner(const RunSettings& settings, Network network, const Tensor& language)
+    : network_(std::move(network)),
+      language_(language.defined() ? language.to(network_.options()) : language),
+      optimizer_(make_optimizer(settings, network_)) {}
+
+std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
+  return loss_terms(network_.config, batch.at("label").numel());
+}
+
+std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
+  const Output out = network_(part.at("clips").to(network_.prototypes.options()));
+  return loss_sums(network_, out, part.at("label"), part.at("past_labels"), language_);
+}
+
+Samples training_samples(const Loader& loader, const std::vector<Clip>& clips) {
+  const auto chosen = [&clips](std::span<const int64_t> indices) {
+    std::vector<Clip> some;
+    for (const int64_t index : indices) some.push_back(clips[index]);
+    return some;
+  };
+  const auto batch = [&loader, chosen](std::span<const int64_t> indices) {
+    const std::vector<Clip> some = chosen(indices);
+    std::vector<double> labels, past_labels;
+    for (const Clip& clip : some) {
+      labels.push_back(static_cast<double>(clip.label));
+      past_labels.insert(past_labels.end(), clip.past_labels.begin(), clip.past_labels.end());
+    }
+    return Batch{{"clips", loader.for_training(some)},
+                 {"label", from_values({std::ssize(some)}, labels)},
+                 {"past_labels", from_values({std::ssize(some), std::ssize(some[0].frames)}, past_labels)}};
+  };
+  return {std::ssize(clips), batch,
+          [&loader, chosen](std::span<const int64_t> indices) { loader.decode(chosen(indices)); }};
+}
+
+}  // namespace fg::sgear

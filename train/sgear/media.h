@@ -1,0 +1,19 @@
+// The features or the frames of some videos, opened and checked.
+#pragma once
+
+#include "data/features.h"
+#include "data/video/frames.h"
+#include "train/sgear/clips.h"
+
+namespace fg::sgear {
+
+struct Media {
+  std::vector<Track> tracks;          // one for each video, in their order
+  std::vector<Array> features;        // on the feature path
+  std::vector<Recording> recordings;  // on the frames path
+};
+
+// Finds step_seconds and feature_dim for a new model. A `trained` one must agree with the files.
+Media open_media(const Path& folder, std::vector<Video> videos, RunSettings& settings, bool trained);
+
+}  // namespace fg::sgear

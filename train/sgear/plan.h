@@ -1,0 +1,28 @@
+// From what the user asked for to checked data and complete settings. Nothing here writes into the run.
+#pragma once
+
+#include "train/request.h"
+#include "train/sgear/run.h"
+
+namespace fg::sgear {
+
+class Plan {
+ public:
+  explicit Plan(const TrainingRequest& request);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+
+  RunConfig config;
+  Annotations annotations;
+  Media media;
+  std::span<const Track> train, test;  // `test` is empty if there is nothing to score
+  std::vector<Clip> clips, test_clips;
+
+ private:
+  void read_request(const TrainingRequest& request);
+  void follow_earlier_stages();
+  void open_data(bool trained);
+  void cut();
+};
+
+}  // namespace fg::sgear

@@ -1,0 +1,47 @@
+// A trained model on one subset's videos.
+#pragma once
+
+#include "train/anticipation/scores.h"
+#include "train/sgear/run.h"
+
+namespace fg::sgear {
+
+class Predictor {
+ public:
+  // These three must outlive it.
+  Predictor(const TrainedModel& model, const Loader& loader, std::span<const Track> tracks);
+
+  // The logits of each segment from tau_a before it. A roll-out makes up for the difference to the tau_a of
+  // training.
+  SampleLogits logits(double tau_a, bool roll_out = false) const;
+
+  // [clips, ...] on the CPU: what `pick` takes from the output, averaged over the crops.
+  Tensor run(std::span<const Clip> clips, int64_t steps,
+             const std::function<Tensor(const Output&)>& pick) const;
+
+  // Anticipation of every frame that follows the first 20% and 30% of each video (Abu Farha et al., CVPR
+  // 2018).
+  Json dense() const;
+
+ private:
+  const RunConfig& config_;
+  Network network_;
+  const Loader& loader_;
+  std::span<const Track> tracks_;
+};
+
+// A subset of the run's data, opened and checked.
+struct OpenSubset {
+  OpenSubset(TrainedModel& model, const Annotations& annotations, const std::string& subset);
+  OpenSubset(const OpenSubset&) = delete;
+  OpenSubset& operator=(const OpenSubset&) = delete;
+
+  Media media;
+  Loader loader;
+  Predictor predictor;
+};
+
+// The annotations at config.annotations, with the run's classes. Throws InputError if they contradict those.
+Annotations annotations_for(const RunConfig& config, const Path& run);
+
+}  // namespace fg::sgear

@@ -1,0 +1,124 @@
+#include "train/sgear/run.h"
+
+#include "data/epic/actions.h"
+#include "train/weights.h"
+
+namespace fg::sgear {
+namespace {
+
+const char* media_key(const RunSettings& settings) {
+  return settings.config.from_frames() ? "videos" : "features";
+}
+
+}  // namespace
+
+RunConfig RunConfig::read(const RunFolder& run) {
+  RunConfig config;
+  run.read_config("sgear", config.settings, [&](const Json& file) {
+    for (size_t i = 0; i < file.at("classes").size(); ++i) {
+      const auto part = [&](const char* key) {
+        return file.contains(key) ? file.at(key).at(i).get<int64_t>() : -1;
+      };
+      config.classes.push_back(
+          {file.at("classes").at(i), file.at("words").at(i), part("verbs"), part("nouns")});
+    }
+    const auto path = [&](const char* key) { return file.at("data").at(key).get<std::string>(); };
+    config.annotations = path("annotations");
+    config.media = path(media_key(config.settings));
+    config.init = path("init");
+    config.visual_run = path("visual_prototypes");
+    config.language_file = path("language_prototypes");
+    file.at("data").at("train_clips").get_to(config.train_clips);
+    file.at("skipped_stages").get_to(config.skipped);
+  });
+  const auto damaged = [&](const ActionClass& action) {
+    return config.classes[0].verb != -1 &&
+           (std::min(action.verb, action.noun) < 0 || std::max(action.verb, action.noun) >= kMaxClasses);
+  };
+  if (std::ssize(config.classes) != config.settings.config.num_classes ||
+      std::any_of(config.classes.begin(), config.classes.end(), damaged)) {
+    throw InputError(run.config().string(),
+                     " is damaged: its classes do not number num_classes, or a verb or noun is out of range");
+  }
+  return config;
+}
+
+Json RunConfig::to_json() const {
+  Json file = {{"model", "sgear"},
+               {"settings", settings.to_json()},
+               {"data",
+                {{"annotations", stored_path(annotations)},
+                 {media_key(settings), stored_path(media)},
+                 {"init", stored_path(init)},
+                 {"visual_prototypes", stored_path(visual_run)},
+                 {"language_prototypes", stored_path(language_file)},
+                 {"train_clips", train_clips}}},
+               {"skipped_stages", skipped}};
+  for (const ActionClass& action : classes) {
+    file["classes"].push_back(action.name);
+    file["words"].push_back(action.words);
+    if (action.verb < 0) continue;
+    file["verbs"].push_back(action.verb);
+    file["nouns"].push_back(action.noun);
+  }
+  return file;
+}
+
+void RunConfig::move_data(const Path& new_annotations, const Path& features, const Path& videos) {
+  const bool frames = settings.config.from_frames();
+  if (!(frames ? features : videos).empty()) {
+    throw InputError("this model reads --", media_key(settings), ", not --", frames ? "features" : "videos");
+  }
+  if (!new_annotations.empty()) annotations = new_annotations;
+  if (!features.empty() || !videos.empty()) media = frames ? videos : features;
+}
+
+Inputs read_inputs(const RunFolder& run, const RunConfig& config) {
+  const Safetensors file = read_safetensors(run.inputs());
+  const Config& model = config.settings.config;
+  Inputs inputs;
+  TensorMap wanted;
+  if (config.settings.standardize && !model.from_frames()) {
+    wanted = {{"feature_mean", inputs.mean = zeros({model.feature_dim})},
+              {"feature_deviation", inputs.deviation = zeros({model.feature_dim})}};
+  }
+  if (const auto language = file.arrays.find("language_prototypes"); language != file.arrays.end()) {
+    wanted[language->first] = inputs.language =
+        zeros({model.num_classes, language->second.shape().numel() / model.num_classes});
+  }
+  load_state(file, "", wanted);
+  return inputs;
+}
+
+void write_inputs(const RunFolder& run, const Inputs& inputs) {
+  TensorMap tensors = {{"feature_mean", inputs.mean},
+                       {"feature_deviation", inputs.deviation},
+                       {"language_prototypes", inputs.language}};
+  std::erase_if(tensors, [](const auto& entry) { return !entry.second.defined(); });
+  write_safetensors(run.inputs(), tensors);
+}
+
+TrainedModel TrainedModel::load(const RunFolder& run, const RunConfig& config, Device device) {
+  const Safetensors weights = run.weights();
+  run.warn_if_unfinished();
+  TrainedModel model{config, Network(config.settings.config), read_inputs(run, config)};
+  load_state(weights, "", model.network.state());
+  model.network.to({.device = device});
+  return model;
+}
+
+void require_same_classes(const std::vector<ActionClass>& a, const Path& a_source,
+                          const std::vector<ActionClass>& b, const Path& b_source) {
+  if (a == b) return;
+  const size_t first = std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin();
+  const auto name = [&](const std::vector<ActionClass>& classes) {
+    if (first == classes.size()) return std::string("absent");
+    const ActionClass& action = classes[first];
+    return in_quotes(action.name) +
+           (action.verb < 0 ? "" : text(" (verb ", action.verb, ", noun ", action.noun, ")"));
+  };
+  throw InputError("the classes differ: class ", first, " is ", name(a), " in ", a_source.string(), ", and ",
+                   name(b), " in ", b_source.string());
+}
+
+}  // namespace fg::sgear

@@ -1,0 +1,81 @@
+#include "train/sgear/training.h"
+
+#include <iostream>
+
+#include "train/anticipation/metrics.h"
+#include "train/progress.h"
+#include "train/sgear/learner.h"
+#include "train/sgear/predictor.h"
+#include "train/sgear/start.h"
+
+namespace fg::sgear {
+namespace {
+
+void describe(const Plan& plan, const Network& network) {
+  const auto size_of = [](std::span<const Track> tracks) {
+    int64_t segments = 0;
+    for (const Track& track : tracks) segments += std::ssize(track.video.segments);
+    return text(counted(std::ssize(tracks), "video"), ", ", counted(segments, "segment"));
+  };
+  std::cerr << "Train: " << size_of(plan.train) << ", " << counted(std::ssize(plan.clips), "clip") << '\n'
+            << (plan.test.empty() ? "" : text("Test:  ", size_of(plan.test), '\n')) << "S-GEAR with "
+            << with_commas(network.num_parameters()) << " trained parameters, on " << network.options().device
+            << '\n';
+}
+
+void settle_semantic_loss(TrainedModel& model) {
+  RunSettings& settings = model.config.settings;
+  if (settings.config.w_sem == 0 || model.inputs.language.defined()) return;
+  warn(
+      "there are no language prototypes, so training goes on without the semantic loss. `foregrad "
+      "embed-labels` makes them, and --prototypes FILE takes them.");
+  settings.set("w_sem", 0, Source::data);
+  model.network.config.w_sem = 0;
+  model.config.skipped.emplace_back("language prototypes and the semantic loss (--prototypes FILE)");
+}
+
+}  // namespace
+
+TrainingOutcome train(const TrainingRequest& request) {
+  RunFolder run = folder_for(request);
+  const Plan plan(request);
+  const bool from_start = !request.resume || !std::filesystem::exists(run.checkpoint());
+  TrainedModel model = from_start ? starting_model(plan, request.device)
+                                  : TrainedModel{plan.config, Network(plan.config.settings.config),
+                                                 read_inputs(run, plan.config)};
+  settle_semantic_loss(model);
+  model.network.to({.device = request.device});
+  const RunSettings& settings = model.config.settings;
+  const Loader loader(settings, plan.media, model.inputs, model.network);
+  loader.preload(plan.clips);
+  loader.preload(plan.test_clips);
+  NetworkLearner learner(settings, model.network,
+                         settings.config.w_sem > 0 ? model.inputs.language : Tensor());
+
+  if (!request.resume) run.create(model.config.to_json(), request.overwrite);
+  if (from_start) write_inputs(run, model.inputs);
+  describe(plan, model.network);
+  if (!request.resume) std::cerr << settings.listing();
+  const auto epochs = static_cast<double>(settings.loop.epochs);
+  if (settings.warmup_epochs >= epochs) {
+    warn("warmup_epochs is not below epochs, so the rate never stops rising");
+  }
+
+  Loop loop(run, settings.loop, request.max_steps);
+  const Schedule schedule = warmup_cosine(settings.warmup_epochs, epochs,
+                                          ceil_div(std::ssize(plan.clips), settings.loop.batch_size));
+  const bool finished = loop.fit({"network", learner, training_samples(loader, plan.clips), schedule, {}});
+  TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch()};
+  if (finished && !plan.test.empty()) {
+    const SampleLogits logits = Predictor(model, loader, plan.test).logits(settings.tau_a);
+    logits.write(run.logits(plan.test[0].video.subset));
+    outcome.scores = score_anticipation(fuse_scores({{logits, 1}}, plan.config.classes), plan.annotations,
+                                        settings.test_subset, settings.tau_a);
+    outcome.scores["skipped_stages"] = model.config.skipped;
+    outcome.table = anticipation_table(outcome.scores);
+  }
+  conclude(run, model.network.state(), outcome);
+  return outcome;
+}
+
+}  // namespace fg::sgear

@@ -1,0 +1,11 @@
+// Training S-GEAR from files to a run folder.
+#pragma once
+
+#include "train/request.h"
+
+namespace fg::sgear {
+
+// Checks all its input before it writes anything.
+TrainingOutcome train(const TrainingRequest& request);
+
+}  // namespace fg::sgear
