@@ -24,8 +24,9 @@ KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math
 LIBS := -L$(DEPS)/lib/$(shell $(CXX) -dumpmachine | sed s/-pc-/-/) -lminizip -lz -lcsv -lutf8proc -pthread
 
 ifeq ($(SANITIZE),1)
-FLAGS += -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+FLAGS += -O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 KERNEL_FLAGS += -O1
+$(BUILD)/obj/engine/%.o: private FLAGS += -O1
 endif
 
 # Most compile time goes into shared headers, so the .cpp files of a folder are compiled as one unit, and their
@@ -55,7 +56,7 @@ demo: $(BUILD)/foregrad
 	@$< demo --out $(BUILD)/demo
 
 test: $(BUILD)/foregrad_tests $(BUILD)/foregrad
-	@FOREGRAD=$(BUILD)/foregrad $< --gtest_brief=1
+	@FOREGRAD=$(BUILD)/foregrad tests/run.sh $<
 
 gpu-check:
 	@$(MAKE) --no-print-directory all CUDA=$(if $(filter emu,$(DEVICE)),$(CUDA),1)
@@ -85,7 +86,7 @@ $(BUILD)/foregrad_tests: $(TESTS) $(BUILD)/libforegrad.a
 
 # The host compiler builds the .cu files too: that is the emu device.
 $(BUILD)/obj/engine/cpu/%.o: private FLAGS += $(KERNEL_FLAGS)
-$(BUILD)/obj/tests/%.o $(BUILD)/obj/train/cli/%.o: private FLAGS += -O1
+$(BUILD)/obj/tests/%.o $(BUILD)/obj/train/cli/%.o: private FLAGS += -O0
 $(BUILD)/obj/%.o: $(BUILD)/units/% $(BUILD)/obj/flags | $(BUILD)/obj/deps
 	@mkdir -p $(@D) && echo "  c++   $(*:all.cpp=)"
 	@$(CXX) $(FLAGS) -MMD -MP -x c++ -c $< -o $@
