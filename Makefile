@@ -21,7 +21,8 @@ FLAGS += -Wno-unknown-warning-option -Wno-subobject-linkage # GCC takes a unit's
 FLAGS += $(if $(filter 1,$(OPENMP)),-fopenmp,-fopenmp-simd -Wno-unknown-pragmas) $(CXXFLAGS)
 # The tuned kernels may fuse multiply-adds and evaluate both sides of a branch. They still honour NaN.
 KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math
-LIBS := -L$(DEPS)/lib/$(shell $(CXX) -dumpmachine | sed s/-pc-/-/) -lminizip -lz -lcsv -lutf8proc -pthread
+LIBS := -L$(DEPS)/lib/$(shell $(CXX) -dumpmachine | sed s/-pc-/-/) -lminizip -lz -lcsv -lutf8proc -ldl -pthread
+LMDB = $(shell $(CXX) $(LANGUAGE) -E -include lmdb.h -x c++ /dev/null >/dev/null 2>&1 && echo -llmdb)
 
 ifeq ($(SANITIZE),1)
 FLAGS += -O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
@@ -42,14 +43,14 @@ LIBRARY := $(call objects,$(filter-out train/cli/% tests/%,$(UNITS)))
 ifeq ($(CUDA),1)
 LIBRARY += $(patsubst %.cu,$(BUILD)/obj/%.nvcc.o,$(wildcard engine/cuda/*.cu))
 CUDA_LIB ?= $(dir $(realpath $(shell command -v $(NVCC))))../lib64
-LIBS += -L$(CUDA_LIB) -Wl,-rpath,$(CUDA_LIB) -lcudart_static -ldl -lrt
+LIBS += -L$(CUDA_LIB) -Wl,-rpath,$(CUDA_LIB) -lcudart_static -lrt
 NVCC_FLAGS := -std=c++20 -I. -O2 -Xcompiler -Wall,-Wextra $(if $(filter 1,$(WERROR)),-Werror all-warnings)
 NVCC_FLAGS += $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch))
 NVCC_FLAGS += -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 $(BUILD)/obj/engine/all.cpp.o: private FLAGS += -DFG_CUDA
 endif
 
-.PHONY: all demo test gpu-check lint format clean FORCE
+.PHONY: all demo test gpu-check fuzz lint format clean FORCE
 all: $(BUILD)/foregrad $(BUILD)/libforegrad.a
 
 demo: $(BUILD)/foregrad
@@ -61,6 +62,16 @@ test: $(BUILD)/foregrad_tests $(BUILD)/foregrad
 gpu-check:
 	@$(MAKE) --no-print-directory all CUDA=$(if $(filter emu,$(DEVICE)),$(CUDA),1)
 	@tests/gpu-check.sh $(BUILD)/foregrad $(or $(DEVICE),cuda) $(or $(OUT),$(BUILD))/gpu-check.json
+
+# libFuzzer on the parsers, which Clang builds with the sanitizers.
+FUZZED := $(patsubst %,$(BUILD)/fuzz/%.o,$(filter data/% tests/fuzz/%,$(UNITS)))
+fuzz: $(FUZZED) $(BUILD)/libforegrad.a
+	@clang++ -fsanitize=fuzzer,address,undefined $^ $(LIBS) $(LMDB) -l:libgomp.so.1 -o $(BUILD)/fuzz/parsers
+	@mkdir -p $(BUILD)/fuzz/corpus
+	$(BUILD)/fuzz/parsers -max_total_time=$(or $(FUZZ_SECONDS),600) -timeout=5 -artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus tests/fuzz/seeds
+
+$(BUILD)/fuzz/%.o: $(BUILD)/units/% $(BUILD)/obj/%.o
+	@mkdir -p $(@D) && clang++ $(LANGUAGE) -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -c $< -o $@
 
 lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(UNITS))
 	@clang-format --dry-run --Werror $(CODE)
@@ -78,11 +89,11 @@ $(BUILD)/libforegrad.a: $(LIBRARY)
 
 $(BUILD)/foregrad: $(CLI) $(BUILD)/libforegrad.a
 	@echo "  link  $@"
-	@$(CXX) $(FLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	@$(CXX) $(FLAGS) $(LDFLAGS) $^ $(LIBS) $(LMDB) -o $@
 
 $(BUILD)/foregrad_tests: $(TESTS) $(BUILD)/libforegrad.a
 	@echo "  link  $@"
-	@$(CXX) $(FLAGS) $(LDFLAGS) $^ -lgtest $(LIBS) -o $@
+	@$(CXX) $(FLAGS) $(LDFLAGS) $^ -lgtest $(LIBS) $(LMDB) -o $@
 
 # The host compiler builds the .cu files too: that is the emu device.
 $(BUILD)/obj/engine/cpu/%.o: private FLAGS += $(KERNEL_FLAGS)

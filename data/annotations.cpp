@@ -24,6 +24,7 @@ std::vector<std::string> Annotations::classes() const {
   for (const Video& video : videos) {
     for (const Segment& segment : video.segments) labels.insert(segment.label);
   }
+  labels.erase("");
   return {labels.begin(), labels.end()};
 }
 
@@ -43,6 +44,28 @@ std::vector<Video> Annotations::subset(const std::string& name) const {
                    some_of(present, 20));
 }
 
+std::vector<std::string> names_of(const std::vector<ActionClass>& table) {
+  std::vector<std::string> names;
+  for (const ActionClass& action : table) names.push_back(action.name);
+  return names;
+}
+
+void warn_of_odd_segments(const std::vector<Video>& videos) {
+  int64_t count = 0;
+  std::vector<std::string> names;
+  for (const Video& video : videos) {
+    const auto is_odd = [&](const Segment& one) {
+      return one.end <= std::max(one.start, 0.0) || one.start >= video.duration.value_or(kMaxSeconds);
+    };
+    const int64_t here = std::count_if(video.segments.begin(), video.segments.end(), is_odd);
+    count += here;
+    if (here > 0) names.push_back(in_quotes(video.name));
+  }
+  if (count == 0) return;
+  warn(text(counted(count, "segment"), " empty or outside ", counted(std::ssize(names), "video"),
+            ": not trained on, still scored. In ", some_of(names)));
+}
+
 ClassNumbers::ClassNumbers(const std::vector<ActionClass>& table) {
   for (const ActionClass& action : table) numbers_.emplace(action.name, numbers_.size());
 }
@@ -52,16 +75,39 @@ void require_known_labels(const std::vector<Video>& videos, const std::vector<st
   const std::set<std::string> known(classes.begin(), classes.end());
   std::vector<std::string> unknown;
   for (const std::string& label : Annotations{{}, videos}.classes()) {
-    if (!label.empty() && !known.contains(label)) unknown.push_back(in_quotes(label));
+    if (!known.contains(label)) unknown.push_back(in_quotes(label));
   }
   if (unknown.empty()) return;
   throw InputError(file.string(), " has labels that the run was not trained on: ", some_of(unknown, 10),
                    ". Its classes are ", some_of(classes, 10), ".");
 }
 
-bool has_labels(const std::vector<Video>& videos) {
-  const std::vector<std::string> labels = Annotations{{}, videos}.classes();
-  return !labels.empty() && !labels.back().empty();
+bool has_labels(const std::vector<Video>& videos) { return !Annotations{{}, videos}.classes().empty(); }
+
+bool same_subset(const std::string& a, const std::string& b) { return canonical(a) == canonical(b); }
+
+bool Video::is_labelled(double time) const {
+  return labelled_parts.empty() || std::any_of(labelled_parts.begin(), labelled_parts.end(), [&](auto part) {
+           return part.first <= time && time <= part.second;
+         });
+}
+
+Groups::Groups(const std::vector<Video>& videos) {
+  const auto key = [](const Video& video) {
+    return std::pair(folded(video.group), video.group.empty() ? video.name : "");
+  };
+  std::map<std::pair<std::string, std::string>, int64_t> numbers;
+  for (const Video& video : videos) numbers[key(video)];
+  count = 0;
+  for (auto& [name, number] : numbers) number = count++;
+  for (const Video& video : videos) of_video.push_back(numbers[key(video)]);
+}
+
+void adopt_spellings(const std::vector<std::string>& known, std::vector<Video>& videos) {
+  const Spellings spellings(known);
+  for (Video& video : videos) {
+    for (Segment& segment : video.segments) segment.label = spellings(segment.label);
+  }
 }
 
 void require_segments(const std::vector<Video>& subset, const Path& file) {

@@ -11,11 +11,22 @@
 
 namespace fg {
 
+inline constexpr double kMaxSeconds = 1e9;
+inline constexpr int64_t kMaxClasses = 65536;
+
 struct Segment {
   double start, end;  // seconds
   std::string label;  // empty in a challenge's test list
   std::string id = {};
 };
+
+struct Detection : Segment {
+  double score;
+  std::optional<double> gentime;  // when it was reported
+};
+
+// By video, in the order of the file.
+using Results = std::vector<std::pair<std::string, std::vector<Detection>>>;
 
 struct ActionClass {
   bool operator==(const ActionClass& other) const {
@@ -26,6 +37,8 @@ struct ActionClass {
   std::string words;  // what a language model reads
   int64_t verb = -1, noun = -1;
 };
+
+std::vector<std::string> names_of(const std::vector<ActionClass>& table);
 
 // The place of a label in a table of classes, or -1 for the empty label.
 class ClassNumbers {
@@ -38,9 +51,21 @@ class ClassNumbers {
 };
 
 struct Video {
+  bool is_labelled(double time) const;
+  bool is_labelled(const Segment& segment) const { return is_labelled((segment.start + segment.end) / 2); }
+
   std::string name, subset;
   std::optional<double> duration;
   std::vector<Segment> segments;
+  std::string group = {};                                   // such as the person filmed
+  std::set<std::pair<double, double>> labelled_parts = {};  // if none, all of it was labelled
+};
+
+// Numbers the groups in the order of their names. A video with no group is one of its own.
+struct Groups {
+  explicit Groups(const std::vector<Video>& videos);
+  std::vector<int64_t> of_video;
+  int64_t count;
 };
 
 struct Annotations {
@@ -54,15 +79,25 @@ struct Annotations {
   Path path;
   std::vector<Video> videos;
 
+  bool counts_frames = false;  // so its durations must fit the features
+
   // For anticipation: the classes in their order, and what the benchmarks score apart.
   std::vector<ActionClass> table = {};
   std::map<std::string, std::set<std::string>> groups = {};  // ids: unseen, tail_verb, tail_noun, tail_action
   std::set<int64_t> many_shot_verbs = {}, many_shot_nouns = {};
 };
 
+// Gives each label the spelling that `known` has for it in another letter case.
+void adopt_spellings(const std::vector<std::string>& known, std::vector<Video>& videos);
+
 // Throws InputError if the videos have a label that a trained model's `classes` lack.
 void require_known_labels(const std::vector<Video>& videos, const std::vector<std::string>& classes,
                           const Path& file);
+
+// Of segments that are empty, or outside their video. They are scored all the same.
+void warn_of_odd_segments(const std::vector<Video>& videos);
+
+bool same_subset(const std::string& a, const std::string& b);
 
 bool has_labels(const std::vector<Video>& videos);
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "engine/kernels.h"
 
@@ -55,6 +56,12 @@ Shape reversed(const Shape& shape) {
   return result;
 }
 
+void require_possible(const Shape& shape) {
+  double bound = 1;  // in floating point, since a damaged shape may overflow
+  for (const int64_t size : shape) bound *= size < 0 ? INFINITY : std::max(1.0, static_cast<double>(size));
+  if (bound > 0x1p48) throw InputError("the shape ", shape, " is impossible, so the file is damaged");
+}
+
 Bytes bytes_of(const Tensor& x) {
   const auto host = std::make_shared<Tensor>(kernels::contiguous(x.to({})));
   return {{reinterpret_cast<const char*>(host->data<float>()), x.numel() * sizeof(float)}, host};
@@ -66,9 +73,7 @@ std::span<const ElementType> element_types() { return kTypes; }
 
 Array::Array(Bytes bytes, const ElementType& type, const Shape& shape, bool column_major)
     : bytes_(std::move(bytes)), type_(&type), shape_(shape) {
-  double bound = 1;  // in floating point, since a damaged shape may overflow
-  for (const int64_t size : shape) bound *= size < 0 ? INFINITY : std::max(1.0, static_cast<double>(size));
-  if (bound > 0x1p48) throw InputError("the shape ", shape, " is impossible, so the file is damaged");
+  require_possible(shape);
   const int64_t needed = shape.numel() * type.size, present = std::ssize(bytes_.view);
   if (needed != present) {
     throw InputError("the shape ", shape, " needs ", needed, " bytes but has ", present, ", so the file is ",
@@ -76,6 +81,30 @@ Array::Array(Bytes bytes, const ElementType& type, const Shape& shape, bool colu
   }
   strides_ = column_major ? reversed(contiguous_strides(reversed(shape))) : contiguous_strides(shape);
 }
+
+Array::Array(Bytes bytes, const ElementType& type, const Shape& shape, const Shape& strides, int64_t offset)
+    : bytes_(std::move(bytes)), type_(&type), shape_(shape), strides_(strides) {
+  require_possible(shape);
+  const int64_t present = std::ssize(bytes_.view) / type.size;
+  double last = offset < 0 || strides.rank() != shape.rank() ? INFINITY : static_cast<double>(offset);
+  for (int axis = 0; axis < std::min(shape.rank(), strides.rank()); ++axis) {
+    last +=
+        strides[axis] < 0 || strides[axis] > int64_t{1} << 48
+            ? INFINITY
+            : static_cast<double>(std::max<int64_t>(shape[axis] - 1, 0)) * static_cast<double>(strides[axis]);
+  }
+  if (std::isinf(last) || shape.numel() > present ||
+      (shape.numel() > 0 && last >= static_cast<double>(present))) {
+    throw InputError(
+        "an array of shape ", shape,
+        " reaches past its storage, or repeats it. Save it with contiguous(), or copy the file again.");
+  }
+  if (shape.numel() > 0) bytes_.view.remove_prefix(offset * type.size);
+}
+
+Array::Array(int64_t rows, int64_t cols, std::function<void(int64_t, float*)> read,
+             std::function<int64_t(int64_t)> look_back)
+    : shape_{rows, cols}, read_(std::move(read)), look_back_(std::move(look_back)) {}
 
 Array::Array(const Tensor& x) : Array(bytes_of(x), kTypes[0], x.shape()) {}
 
@@ -104,10 +133,16 @@ Tensor Array::to_tensor() const {
   return x;
 }
 
-void Array::read_row(int64_t row, float* to) const { read_from(1, row * strides_[0], to); }
+void Array::read_row(int64_t row, float* to) const {
+  read_ ? read_(row, to) : read_from(1, row * strides_[0], to);
+}
 
 // Reads all that the axes from `axis` on span, and moves `to` past it.
 void Array::read_from(int axis, int64_t offset, float*& to) const {
+  if (read_) {
+    for (int64_t row = 0; row < rows(); ++row) read_(row, std::exchange(to, to + cols()));
+    return;
+  }
   if (axis + 1 < shape_.rank()) {
     for (int64_t i = 0; i < shape_[axis]; ++i) read_from(axis + 1, offset + i * strides_[axis], to);
     return;

@@ -1,6 +1,7 @@
 // Numbers where they lie in a file, in the file's own type and order. They become float32 as they are read.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "data/files.h"
@@ -20,7 +21,14 @@ class Array {
  public:
   // The elements fill `bytes` exactly, or it throws InputError.
   Array(Bytes bytes, const ElementType& type, const Shape& shape, bool column_major = false);
+  // A view, with `strides` and `offset` in elements. It must lie within `bytes`.
+  Array(Bytes bytes, const ElementType& type, const Shape& shape, const Shape& strides, int64_t offset);
   explicit Array(const Tensor& x);
+
+  // A matrix whose rows come from a function. If they may be missing, `look_back` says what stands in for a
+  // row: itself (0), one so many rows earlier, or zeros (-1).
+  Array(int64_t rows, int64_t cols, std::function<void(int64_t row, float* to)> read,
+        std::function<int64_t(int64_t row)> look_back = {});
 
   const Shape& shape() const { return shape_; }
   Array transposed() const;       // all axes reversed
@@ -31,13 +39,17 @@ class Array {
   int64_t rows() const { return shape_[0]; }
   int64_t cols() const { return shape_[1]; }
   void read_row(int64_t row, float* to) const;
+  bool may_lack_rows() const { return look_back_ != nullptr; }
+  int64_t look_back(int64_t row) const { return look_back_ ? look_back_(row) : 0; }
 
  private:
   void read_from(int axis, int64_t offset, float*& to) const;
 
   Bytes bytes_;
-  const ElementType* type_;
+  const ElementType* type_ = nullptr;
   Shape shape_, strides_;
+  std::function<void(int64_t, float*)> read_;
+  std::function<int64_t(int64_t)> look_back_;
 };
 
 }  // namespace fg

@@ -4,6 +4,7 @@
 
 #include <iostream>
 
+#include "data/cache_folder.h"
 #include "data/faults.h"
 #include "data/parse.h"
 #include "data/process.h"
@@ -13,11 +14,6 @@ namespace fg {
 namespace {
 
 constexpr const char* kWeightsFile = "model.safetensors";
-
-std::string variable(const char* name, const std::string& otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : otherwise;
-}
 
 bool is_model_name(const std::string& name) {
   const std::vector<std::string> parts = split_at(name, '/');
@@ -77,16 +73,14 @@ Path model_folder(const std::string& name_or_folder, const std::vector<std::stri
     throw InputError(in_quotes(name_or_folder), " is neither a folder with ", kWeightsFile,
                      " nor a model's name, such as owner/model");
   }
-  const Path cache =
-      variable("FOREGRAD_CACHE", variable("XDG_CACHE_HOME", variable("HOME", ".") + "/.cache") + "/foregrad");
-  Path folder = cache / name_or_folder;
+  Path folder = cache_folder() / name_or_folder;
   if (std::filesystem::exists(folder / kWeightsFile)) return folder;
 
   // The weights come last, so a folder that has them is complete.
   std::cerr << "Downloading " << name_or_folder << " into " << folder.string() << '\n';
   std::filesystem::create_directories(folder);
-  const std::string base =
-      text(variable("HF_ENDPOINT", "https://huggingface.co"), '/', name_or_folder, "/resolve/main/");
+  const std::string base = text(environment_variable("HF_ENDPOINT", "https://huggingface.co"), '/',
+                                name_or_folder, "/resolve/main/");
   for (const std::string& file : other_files) download(base + file, folder / file, /*show_progress=*/false);
   if (!download(base + kWeightsFile, folder / kWeightsFile, /*show_progress=*/true)) {
     throw InputError(in_quotes(name_or_folder), " is no folder here, and ", base, kWeightsFile,

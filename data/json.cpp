@@ -8,21 +8,24 @@
 namespace fg {
 namespace {
 
-// A first pass for what the parser would let through: it keeps only the last of two equal keys, and
-// copying a deeply nested value overflows the stack.
-class Checker : public nlohmann::json_sax<Json> {
+// Builds the value from the library's events. Its own builder would keep only the last of two equal keys,
+// take time with the square of an object's size, and nest deep enough to overflow the stack.
+class Builder : public nlohmann::json_sax<Json> {
  public:
-  explicit Checker(std::string source) : source_(std::move(source)) {}
+  Builder(Json& root, std::string source) : next_(&root), source_(std::move(source)) {}
 
-  bool start_object(size_t) override { return descend(); }
-  bool start_array(size_t) override { return descend(); }
+  bool start_object(size_t) override { return descend(Json::object()); }
+  bool start_array(size_t) override { return descend(Json::array()); }
   bool end_object() override { return ascend(); }
   bool end_array() override { return ascend(); }
 
   bool key(std::string& name) override {
-    if (keys_.back().insert(name).second) return true;
-    throw InputError(source_, ": the key ", excerpt(name),
-                     " appears twice in one object. Merge or rename them.");
+    if (!open_.back().keys.insert(name).second) {
+      throw InputError(source_, ": the key ", excerpt(name),
+                       " appears twice in one object. Merge or rename them.");
+    }
+    next_ = &append(*open_.back().value, name);
+    return true;
   }
 
   bool parse_error(size_t, const std::string&, const Json::exception& error) override {
@@ -30,43 +33,66 @@ class Checker : public nlohmann::json_sax<Json> {
     throw InputError(source_, " is not valid JSON in UTF-8: ", message.substr(message.find("] ") + 2, 240));
   }
 
-  bool null() override { return true; }
-  bool boolean(bool) override { return true; }
-  bool number_integer(int64_t) override { return true; }
-  bool number_unsigned(uint64_t) override { return true; }
-  bool number_float(double, const std::string&) override { return true; }
-  bool string(std::string&) override { return true; }
-  bool binary(binary_t&) override { return true; }
+  bool null() override { return put(nullptr); }
+  bool boolean(bool value) override { return put(value); }
+  bool number_integer(int64_t value) override { return put(value); }
+  bool number_unsigned(uint64_t value) override { return put(value); }
+  bool number_float(double value, const std::string&) override { return put(value); }
+  bool string(std::string& value) override { return put(std::move(value)); }
+  bool binary(binary_t&) override { return false; }
 
  private:
-  bool descend() {
-    if (keys_.size() == kMaxJsonDepth) {
+  struct Open {
+    Json* value;
+    std::unordered_set<std::string> keys;
+  };
+
+  bool put(Json value) {
+    if (!open_.empty() && open_.back().value->is_array()) next_ = &open_.back().value->emplace_back();
+    *next_ = std::move(value);
+    return true;
+  }
+  bool descend(Json container) {
+    if (open_.size() == kMaxJsonDepth) {
       throw InputError(source_, " is nested more than ", kMaxJsonDepth, " deep");
     }
-    keys_.emplace_back();
+    put(std::move(container));
+    open_.push_back({next_, {}});
     return true;
   }
   bool ascend() {
-    keys_.pop_back();
+    open_.pop_back();
     return true;
   }
 
+  Json* next_;
   std::string source_;
-  std::vector<std::unordered_set<std::string>> keys_;
+  std::vector<Open> open_;
 };
 
 }  // namespace
 
 Json parse_json(std::string_view content, const std::string& source) {
-  if (content.size() > kMaxJsonBytes) {
-    throw InputError(source, " is larger than ", kMaxJsonBytes >> 30, " GiB");
-  }
-  Checker checker(source);
-  Json::sax_parse(content, &checker);
-  return Json::parse(content);
+  Json root;
+  Builder builder(root, source);
+  Json::sax_parse(content, &builder);
+  return root;
 }
 
-Json read_json(const Path& path) { return parse_json(map_file(path).view, path.string()); }
+Json read_json(const Path& path) { return parse_json(map_file(path, kMaxJsonBytes).view, path.string()); }
+
+// A key is const, so a growing vector would copy every value. They are moved here instead.
+Json& append(Json& object, const std::string& key) {
+  if (object.is_null()) object = Json::object();
+  auto& members = object.get_ref<Json::object_t&>();
+  if (members.size() == members.capacity()) {
+    Json::object_t larger;
+    larger.reserve(2 * members.size() + 4);
+    for (auto& [name, value] : members) larger.emplace_back(name, std::move(value));
+    members.swap(larger);
+  }
+  return members.emplace_back(key, Json()).second;
+}
 
 std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);

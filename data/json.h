@@ -19,6 +19,9 @@ Json read_json(const Path& path);
 std::string dump(const Json& value, int indent = -1);
 void write_json(const Path& path, const Json& value, int indent = -1);
 
+// A new member, under a key that the object must not have yet. Unlike operator[], it does not search.
+Json& append(Json& object, const std::string& key);
+
 // The start of a value, for messages.
 std::string excerpt(const Json& value);
 

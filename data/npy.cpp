@@ -43,6 +43,17 @@ const ElementType& type_in(std::string_view header) {
                    ". Save plain numbers: numpy.save(file, array.astype('<f4')).");
 }
 
+// Of one length for any shape, so that it can be written last. The elements start at a multiple of 64.
+std::string header_for(const Shape& shape) {
+  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  for (const int64_t size : shape) header += text(size, ", ");
+  header += "), }";
+  header.resize(128 - 11, ' ');
+  return text(kMagic, '\1', '\0', static_cast<char>(header.size() + 1), '\0', header, '\n');
+}
+
+}  // namespace
+
 Array parse_npy(Bytes file) {
   if (!file.view.starts_with(kMagic.substr(0, file.view.size()))) {
     throw InputError("it is not a .npy file",
@@ -58,8 +69,6 @@ Array parse_npy(Bytes file) {
   return {file, type_in(header), shape_in(header), /*column_major=*/header.find("True") != std::string::npos};
 }
 
-}  // namespace
-
 Array read_npy(const Path& path) {
   Bytes file = map_file(path);
   try {
@@ -70,17 +79,27 @@ Array read_npy(const Path& path) {
 }
 
 void write_npy(const Path& path, const Tensor& x) {
-  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
-  for (const int64_t size : x.shape()) header += text(size, ", ");
-  header += "), }";
-  header +=
-      std::string(63 - (10 + header.size()) % 64, ' ') + '\n';  // the elements start at a multiple of 64
   const Tensor host = kernels::contiguous(x.to({}));
   write_file(path, [&](std::ostream& out) {
-    out << kMagic << '\1' << '\0' << static_cast<char>(header.size()) << static_cast<char>(header.size() >> 8)
-        << header;
+    out << header_for(x.shape());
     out.write(static_cast<const char*>(host.address()), host.numel() * size_of(host.dtype()));
   });
+}
+
+NpyWriter::NpyWriter(Path path) : path_(std::move(path)), out_(path_, std::ios::binary) {
+  out_ << header_for({0, 0});
+}
+
+void NpyWriter::add(std::span<const float> row) {
+  out_.write(reinterpret_cast<const char*>(row.data()), static_cast<std::streamsize>(row.size_bytes()));
+  width_ = std::ssize(row);
+  ++rows_;
+}
+
+void NpyWriter::finish() {
+  out_.seekp(0) << header_for({rows_, width_});
+  out_.close();
+  if (!out_) throw Error("cannot write ", path_.string(), ": ", std::strerror(errno));
 }
 
 }  // namespace fg

@@ -68,8 +68,16 @@ std::optional<double> parse_seconds(const std::string& word) {
   return seconds;
 }
 
+Spellings::Spellings(const std::vector<std::string>& known) : exact_(known.begin(), known.end()) {
+  for (const std::string& name : known) by_folded_.emplace(folded(name), name);
+}
+
+std::string Spellings::operator()(const std::string& name) const {
+  return exact_.contains(name) || !by_folded_.contains(folded(name)) ? name : by_folded_.at(folded(name));
+}
+
 std::string nearest(const std::string& word, const std::vector<std::string>& options) {
-  const std::string typed = folded(word);
+  const std::string typed = folded(word).substr(0, 200);
   const auto cost = [&](const std::string& option) {  // "batch" is nearer to "batch_size" than to "beta"
     return std::pair(!option.starts_with(typed), edit_distance(typed, option));
   };

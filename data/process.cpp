@@ -26,7 +26,7 @@ std::string read_to_end(FILE* file) {
 
 }  // namespace
 
-Process::Process(std::vector<std::string> arguments, Errors errors) {
+Process::Process(std::vector<std::string> arguments, Errors errors, bool reads_our_input) {
   static std::mutex starting;  // or another thread's child could inherit this one's pipe, and hold it open
   const std::lock_guard lock(starting);
   errors_.reset(std::tmpfile());
@@ -37,14 +37,20 @@ Process::Process(std::vector<std::string> arguments, Errors errors) {
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (!reads_our_input) posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
   if (errors == Errors::collect) {
     posix_spawn_file_actions_adddup2(&files, fileno(errors_.get()), STDERR_FILENO);
   }
   std::vector<char*> argv(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
-  const int error = posix_spawnp(&id_, argv[0], &files, nullptr, argv.data(), environ);
+  // In a process group of its own, Ctrl-C does not reach it, so we can stop in good order. It ends with our
+  // pipe.
+  posix_spawnattr_t group;
+  posix_spawnattr_init(&group);
+  posix_spawnattr_setflags(&group, POSIX_SPAWN_SETPGROUP);
+  const int error = posix_spawnp(&id_, argv[0], &files, &group, argv.data(), environ);
+  posix_spawnattr_destroy(&group);
   posix_spawn_file_actions_destroy(&files);
   close(ends[1]);
   if (error != 0) throw InputError("cannot start the program ", arguments[0], ": ", std::strerror(error));
@@ -52,7 +58,7 @@ Process::Process(std::vector<std::string> arguments, Errors errors) {
 
 Process::~Process() {
   if (id_ == 0) return;
-  kill(id_, SIGKILL);
+  kill(-id_, SIGKILL);
   finish();
 }
 

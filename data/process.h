@@ -13,11 +13,13 @@ class Process {
   enum class Errors { collect, show };
 
   // Throws InputError if the program is not installed.
-  explicit Process(std::vector<std::string> arguments, Errors errors = Errors::collect);
+  explicit Process(std::vector<std::string> arguments, Errors errors = Errors::collect,
+                   bool reads_our_input = false);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  int id() const { return id_; }
   FILE* output() const { return output_.get(); }
   std::string rest_of_output() const;
 

@@ -1,4 +1,4 @@
-// How long a row of features, or an image in a folder, lasts. No such file says, so it follows from
+// How long a row of features lasts. No such file says, so it follows from
 // durations.
 #pragma once
 
@@ -9,8 +9,6 @@ namespace fg {
 
 class StepLength {
  public:
-  StepLength(std::vector<Video>& videos, std::vector<int64_t> rows)
-      : videos_(videos), rows_(std::move(rows)) {}
   StepLength(std::vector<Video>& videos, const std::vector<Array>& features);
 
   // The median of duration / rows over the videos that state a duration.

@@ -24,6 +24,8 @@ class Isolation : public testing::EmptyTestEventListener {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
+  const fg::Scratch cache;
+  setenv("FOREGRAD_CACHE", (cache / "").c_str(), 1);
   testing::UnitTest& tests = *testing::UnitTest::GetInstance();
   tests.listeners().Append(new Isolation);
   const int status = RUN_ALL_TESTS();

@@ -5,8 +5,9 @@
 #include <set>
 
 #include "data/faults.h"
-#include "data/json.h"
+#include "data/parse.h"
 #include "train/progress.h"
+#include "train/statistics.h"
 
 namespace fg {
 namespace {
@@ -14,26 +15,45 @@ namespace {
 // All that concerns one class.
 struct Contest {
   struct Claim {
-    const std::string* video;
+    int64_t video;  // -1 if it is outside the subset
     const Detection* detection;
   };
-  std::map<std::string, std::vector<const Segment*>> truth;  // by video
-  int64_t num_true = 0;
-  std::vector<Claim> claims;  // best first; among equal scores, the later in the file
+  struct Truth {
+    std::multimap<double, const Segment*> by_start;
+    double longest = 0;
+  };
+  std::map<int64_t, Truth> truth;  // by video
+  std::vector<Claim> claims;       // best first; among equal scores, the later in the file
 };
+
+using Matches = std::vector<const Segment*>;  // of each claim, or null
+
+// The truth's own spelling of a video's name, and of a label.
+std::pair<Spellings, Spellings> spellings_in(const std::vector<Video>& truth) {
+  std::vector<std::string> names;
+  for (const Video& video : truth) names.push_back(video.name);
+  return {Spellings(names), Spellings(Annotations{{}, truth}.classes())};
+}
 
 std::map<std::string, Contest> contests_by_label(const std::vector<Video>& truth, const Results& results) {
   std::map<std::string, Contest> contests;
-  for (const Video& video : truth) {
-    for (const Segment& segment : video.segments) {
-      contests[segment.label].truth[video.name].push_back(&segment);
-      contests[segment.label].num_true += 1;
+  std::map<std::string, int64_t> numbers;
+  for (int64_t i = 0; i < std::ssize(truth); ++i) {
+    numbers[truth[i].name] = i;
+    for (const Segment& segment : truth[i].segments) {
+      if (segment.label.empty()) continue;
+      Contest::Truth& own = contests[segment.label].truth[i];
+      own.by_start.emplace(segment.start, &segment);
+      own.longest = std::max(own.longest, segment.end - segment.start);
     }
   }
-  for (const auto& [video, detections] : results) {
+  const auto [video_name, label_name] = spellings_in(truth);
+  for (const auto& [name, detections] : results) {
+    const int64_t video = numbers.emplace(video_name(name), -1).first->second;
     for (const Detection& detection : detections) {
-      if (contests.contains(detection.label)) {
-        contests[detection.label].claims.push_back({&video, &detection});
+      const auto contest = contests.find(label_name(detection.label));
+      if (contest != contests.end() && (video < 0 || truth[video].is_labelled(detection))) {
+        contest->second.claims.push_back({video, &detection});
       }
     }
   }
@@ -51,34 +71,53 @@ double tiou(const Segment& a, const Segment& b) {
   return either > 0 ? shared / either : 0;
 }
 
-// Each claim in turn takes the free segment that it overlaps most, the later on a tie. Null if none is
-// enough.
-std::vector<const Segment*> match(const Contest& contest, double threshold) {
-  std::vector<const Segment*> matches;
+// Each claim in turn takes the free segment that it overlaps most, the later in the file on a tie.
+Matches match(const Contest& contest, double threshold) {
+  Matches matches;
   std::set<const Segment*> taken;
   for (const auto& [video, detection] : contest.claims) {
     const Segment*& best = matches.emplace_back(nullptr);
-    if (!contest.truth.contains(*video)) continue;
+    if (!contest.truth.contains(video)) continue;
+    const auto& [by_start, longest] = contest.truth.at(video);
+    const double reach =
+        threshold > 0 ? 0 : INFINITY;  // only those that it touches, unless no overlap is enough
     double highest = threshold;
-    for (const Segment* segment : contest.truth.at(*video)) {
-      const double fit = tiou(*segment, *detection);
-      if (fit >= highest && !taken.contains(segment)) std::tie(best, highest) = std::pair(segment, fit);
+    for (auto near = by_start.lower_bound(detection->start - longest - reach);
+         near != by_start.end() && near->first <= detection->end + reach; ++near) {
+      const double fit = tiou(*near->second, *detection);
+      if (fit < highest || (fit == highest && best != nullptr && near->second < best) ||
+          taken.contains(near->second)) {
+        continue;
+      }
+      std::tie(best, highest) = std::pair(near->second, fit);
     }
     taken.insert(best);
   }
   return matches;
 }
 
-// Each true positive earns the highest precision at its rank or any later one.
-double average_precision(const std::vector<const Segment*>& matches, int64_t num_true) {
-  int64_t hits = std::ssize(matches) - std::count(matches.begin(), matches.end(), nullptr);
-  double total = 0, envelope = 0;
-  for (int64_t rank = std::ssize(matches); rank > 0; --rank) {
-    if (matches[rank - 1] == nullptr) continue;
-    envelope = std::max(envelope, static_cast<double>(hits--) / static_cast<double>(rank));
-    total += envelope;
+// Each true positive earns the highest precision at its rank or any later one. A video counts `weight` times.
+// NaN if the class is then absent.
+template <class Weight>
+double average_precision(const Contest& contest, const Matches& matches, const Weight& weight) {
+  double num_true = 0, hits = 0, rank = 0, total = 0, envelope = 0;
+  for (const auto& [video, own] : contest.truth) {
+    num_true += weight(video) * static_cast<double>(own.by_start.size());
   }
-  return total / static_cast<double>(num_true);
+  for (size_t i = 0; i < matches.size(); ++i) {
+    rank += weight(contest.claims[i].video);
+    hits += matches[i] != nullptr ? weight(contest.claims[i].video) : 0;
+  }
+  for (size_t i = matches.size(); i-- > 0;) {
+    const double times = weight(contest.claims[i].video);
+    if (matches[i] != nullptr && times > 0) {
+      envelope = std::max(envelope, hits / rank);
+      total += times * envelope;
+      hits -= times;
+    }
+    rank -= times;
+  }
+  return total / num_true;
 }
 
 double mean_of(const std::vector<double>& values) {
@@ -87,10 +126,82 @@ double mean_of(const std::vector<double>& values) {
 
 Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 
+// Of the claims that score `least` or more.
+struct Tally {
+  void add(const Contest& contest, const Matches& matches, double least) {
+    for (size_t i = 0; i < matches.size() && contest.claims[i].detection->score >= least; ++i) {
+      ++claims;
+      if (matches[i] == nullptr) continue;
+      ++hits;
+      delays += contest.claims[i].detection->gentime.value_or(NAN) - matches[i]->end;
+    }
+  }
+  std::optional<double> delay() const {
+    return hits > 0 && !std::isnan(delays) ? std::optional(delays / hits) : std::nullopt;
+  }
+
+  double claims = 0, hits = 0, delays = 0;
+};
+
+// NaN if a duration is unknown.
+double labelled_hours(const std::vector<Video>& videos) {
+  double seconds = 0;
+  for (const Video& video : videos) {
+    const double duration = video.duration.value_or(NAN);
+    double reached = 0;
+    for (const auto& [start, end] : video.labelled_parts) {
+      seconds += std::max(std::min(duration, end) - std::max(start, reached), 0.0);
+      reached = std::max(reached, end);
+    }
+    if (video.labelled_parts.empty()) seconds += duration;
+  }
+  return seconds / 3600;
+}
+
+using Matched = std::vector<std::pair<const Contest*, Matches>>;  // every class, at one overlap
+
+Json threshold_rows(const Matched& matched, double num_true, double hours) {
+  Json rows;
+  for (int twentieths = 1; twentieths < 20; ++twentieths) {
+    Tally tally;
+    for (const auto& [contest, matches] : matched) tally.add(*contest, matches, twentieths / 20.0);
+    rows.push_back({{"threshold", twentieths / 20.0},
+                    {"precision", tally.claims > 0 ? Json(tally.hits / tally.claims) : Json()},
+                    {"recall", tally.hits / num_true},
+                    {"f1", 2 * tally.hits / (tally.claims + num_true)},
+                    {"false_alarms_per_hour", hours > 0 ? Json((tally.claims - tally.hits) / hours) : Json()},
+                    {"delay", or_null(tally.delay())}});
+  }
+  return rows;
+}
+
+void add_intervals(const std::vector<Video>& truth, const std::vector<Matched>& by_tiou,
+                   DetectionScores& scores) {
+  const Groups groups(truth);
+  scores.interval_by = truth[0].group.empty() ? "video" : "group";
+  scores.intervals =
+      bootstrap_intervals(groups.count, by_tiou.size() + 1, [&](const std::vector<double>& times_drawn) {
+        const auto weight = [&](int64_t video) {
+          return video < 0 ? 1 : times_drawn[groups.of_video[video]];
+        };
+        std::vector<double> maps;
+        for (const Matched& matched : by_tiou) {
+          std::vector<double> aps;
+          for (const auto& [contest, matches] : matched) {
+            aps.push_back(average_precision(*contest, matches, weight));
+          }
+          std::erase_if(aps, [](double ap) { return std::isnan(ap); });
+          maps.push_back(mean_of(aps));
+        }
+        maps.push_back(mean_of(maps));
+        return maps;
+      });
+}
+
 }  // namespace
 
 DetectionScores score_detections(const std::vector<Video>& truth, const Results& results,
-                                 const std::vector<double>& tious) {
+                                 const std::vector<double>& tious, bool with_intervals) {
   DetectionScores scores;
   scores.subset = truth.at(0).subset;
   scores.tious = tious;
@@ -98,30 +209,40 @@ DetectionScores score_detections(const std::vector<Video>& truth, const Results&
   const std::map<std::string, Contest> contests = contests_by_label(truth, results);
   if (contests.empty()) throw Error("score_detections: the truth has no segments");
   for (const auto& [label, contest] : contests) {
-    scores.num_ground_truth += contest.num_true;
+    for (const auto& [video, own] : contest.truth) scores.num_ground_truth += std::ssize(own.by_start);
     scores.num_predictions += std::ssize(contest.claims);
   }
 
+  std::vector<Matched> by_tiou;
   for (const double threshold : tious) {
-    std::vector<double> aps, delays;
-    int64_t hits = 0;
+    std::vector<double> aps;
+    Tally tally;
+    by_tiou.emplace_back();
     for (const auto& [label, contest] : contests) {
-      const std::vector<const Segment*> matches = match(contest, threshold);
-      aps.push_back(scores.ap[label].emplace_back(average_precision(matches, contest.num_true)));
-      for (size_t rank = 0; rank < matches.size(); ++rank) {
-        if (matches[rank] == nullptr) continue;
-        hits += 1;
-        if (const auto gentime = contest.claims[rank].detection->gentime) {
-          delays.push_back(*gentime - matches[rank]->end);
-        }
-      }
+      const Matches& matches = by_tiou.back().emplace_back(&contest, match(contest, threshold)).second;
+      aps.push_back(
+          scores.ap[label].emplace_back(average_precision(contest, matches, [](int64_t) { return 1.0; })));
+      tally.add(contest, matches, -INFINITY);
     }
     scores.map.push_back(mean_of(aps));
-    scores.true_positives.push_back(hits);
-    scores.aedt.push_back(hits > 0 && std::ssize(delays) == hits ? std::optional(mean_of(delays))
-                                                                 : std::nullopt);
+    scores.true_positives.push_back(std::llround(tally.hits));
+    scores.aedt.push_back(tally.delay());
   }
+  const auto nearest_half = std::min_element(
+      tious.begin(), tious.end(), [](double a, double b) { return std::abs(a - 0.5) < std::abs(b - 0.5); });
+  scores.threshold_tiou = *nearest_half;
+  scores.thresholds = threshold_rows(by_tiou[nearest_half - tious.begin()],
+                                     static_cast<double>(scores.num_ground_truth), labelled_hours(truth));
+  scores.intervals.resize(tious.size() + 1);
+  if (with_intervals) add_intervals(truth, by_tiou, scores);
   return scores;
+}
+
+// The middle one, if several are as good.
+double DetectionScores::best_threshold() const {
+  std::map<double, std::vector<double>> by_f1;
+  for (const Json& row : thresholds) by_f1[row["f1"]].push_back(row["threshold"]);
+  return median(by_f1.rbegin()->second);
 }
 
 void warn_of_mismatches(const std::vector<Video>& truth, const Results& results) {
@@ -136,11 +257,12 @@ void warn_of_mismatches(const std::vector<Video>& truth, const Results& results)
       }
     }
   }
+  const auto [video_name, label_name] = spellings_in(truth);
   for (const auto& [video, detections] : results) {
     for (const Detection& detection : detections) {
-      if (!labels.contains(detection.label)) {
+      if (!labels.contains(label_name(detection.label))) {
         cases["detections have a label that the subset lacks, and are ignored:"].push_back(detection.label);
-      } else if (!videos.contains(video)) {
+      } else if (!videos.contains(video_name(video))) {
         cases["detections are for videos outside the subset, and count as false:"].push_back(video);
       }
     }
@@ -167,6 +289,8 @@ std::optional<double> DetectionScores::average_aedt() const {
 Json DetectionScores::to_json() const {
   Json delays = Json::array();
   for (const auto delay : aedt) delays.push_back(or_null(delay));
+  Json by_class;
+  for (const auto& [label, values] : ap) append(by_class, label) = values;
   return {{"subset", subset},
           {"tiou", tious},
           {"map", map},
@@ -176,10 +300,16 @@ Json DetectionScores::to_json() const {
           {"true_positives", true_positives},
           {"num_ground_truth", num_ground_truth},
           {"num_predictions", num_predictions},
-          {"ap", ap}};
+          {"num_videos", num_videos},
+          {"ap", by_class},
+          {"average_map_interval", intervals.back()},
+          {"map_intervals", std::vector(intervals.begin(), intervals.end() - 1)},
+          {"interval_by", interval_by},
+          {"threshold_tiou", threshold_tiou},
+          {"thresholds", thresholds}};
 }
 
-std::string DetectionScores::table() const {
+std::string DetectionScores::table(double chosen_threshold) const {
   const auto cell = [](const std::string& content) { return text(std::setw(9), content); };
   const auto percents = [&](const std::vector<double>& values) {
     std::string cells;
@@ -198,6 +328,24 @@ std::string DetectionScores::table() const {
   out << '\n' << percents(map) << "  mAP %\n";
   for (const auto delay : aedt) out << seconds(delay);
   out << seconds(average_aedt()) << "  AEDT: seconds from an action's end to its report\n";
+  if (!intervals.back().is_null()) {
+    out << "\nThe average mAP has a 95% interval of " << interval_text(intervals.back()) << ", by "
+        << interval_by << ".\n";
+  }
+
+  const auto number = [](const Json& value, double scale, int places) {
+    return value.is_null() ? "-" : decimals(scale * value.get<double>(), places);
+  };
+  out << "\n    score  precision %  recall %  false/hour  delay s  from this score up, at tIoU "
+      << threshold_tiou << '\n';
+  for (size_t i = 0; i < thresholds.size(); ++i) {
+    const Json& row = thresholds[i];
+    if (i % 4 != 1 && row["threshold"] != chosen_threshold) continue;
+    out << cell(number(row["threshold"], 1, 2)) << std::setw(13) << number(row["precision"], 100, 1)
+        << std::setw(10) << number(row["recall"], 100, 1) << std::setw(12)
+        << number(row["false_alarms_per_hour"], 1, 1) << cell(number(row["delay"], 1, 2))
+        << (row["threshold"] == chosen_threshold ? "  chosen in training\n" : "\n");
+  }
   return out.str();
 }
 

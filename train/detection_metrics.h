@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "data/activitynet.h"
 #include "data/json.h"
+#include "data/labels/activitynet.h"
 
 namespace fg {
 
@@ -13,7 +13,8 @@ struct DetectionScores {
   double average_map() const;
   std::optional<double> average_aedt() const;
   Json to_json() const;
-  std::string table() const;
+  std::string table(double chosen_threshold = 0) const;
+  double best_threshold() const;  // by F1
 
   std::string subset;
   std::vector<double> tious, map;
@@ -21,11 +22,20 @@ struct DetectionScores {
   std::vector<int64_t> true_positives;
   std::map<std::string, std::vector<double>> ap;
   int64_t num_videos = 0, num_ground_truth = 0, num_predictions = 0;
+
+  // By bootstrap: one for each of `tious`, and the last for their average.
+  std::vector<Json> intervals;
+  std::string interval_by;
+
+  // What is reported from each score up, at one overlap.
+  double threshold_tiou = 0;
+  Json thresholds;
 };
 
-// The classes are the labels that occur in `truth`; detections with other labels are ignored.
+// The classes are the labels that occur in `truth`; detections with other labels are ignored, and so are
+// those outside the labelled part of a video. Names may differ in letter case.
 DetectionScores score_detections(const std::vector<Video>& truth, const Results& results,
-                                 const std::vector<double>& tious);
+                                 const std::vector<double>& tious, bool with_intervals = true);
 
 // Warns of what scoring ignores or cannot match, which is often a slip in the files.
 void warn_of_mismatches(const std::vector<Video>& truth, const Results& results);

@@ -4,11 +4,12 @@
 #include <future>
 #include <iomanip>
 
+#include "autograd/ops.h"
 #include "data/json.h"
 #include "data/parse.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
-#include "train/progress.h"
+#include "train/interruption.h"
 #include "train/weights.h"
 
 namespace fg {
@@ -45,8 +46,15 @@ bool Loop::fit(const Phase& phase) {
   const int64_t phase_end = phase_start_ + options_.epochs * steps_per_epoch;
   kept_ = {};
   if (steps_ > phase_start_) restore(phase, /*unfinished=*/steps_ < phase_end);
-  if (steps_ < std::min(phase_end, last_step_)) train(phase, steps_per_epoch);
-  if (steps_ < phase_end) return false;
+  try {
+    if (steps_ < std::min(phase_end, last_step_)) train(phase, steps_per_epoch);
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(error.what(), "\nThe run keeps its last good checkpoint, if it had one. ",
+                run_.how_to_finish());
+  }
+  if (steps_ < phase_end || Interruption::received() != 0) return false;
 
   if (!kept_.weights.empty()) phase.learner.model().load(kept_.weights);
   phase.learner.optimizer().zero_grad();
@@ -65,7 +73,9 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
   Progress progress(samples_in(end - phase_start_) - samples_in(steps_ - phase_start_), "samples");
   if (!log_.is_open()) open_log();
 
-  while (steps_ < end) {
+  const Interruption interruption;
+  const auto goes_on = [&] { return steps_ < end && Interruption::received() == 0; };
+  while (goes_on()) {
     const int64_t epoch = (steps_ - phase_start_) / steps_per_epoch,
                   first = (steps_ - phase_start_) % steps_per_epoch;
     const std::vector<int64_t> order = shuffled_order(count, options_.seed, epoch);
@@ -76,7 +86,7 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
     if (first == 0) phase.learner.begin_epoch();
 
     double loss_sum = 0;
-    for (int64_t i = first; i < steps_per_epoch && steps_ < end; ++i) {
+    for (int64_t i = first; i < steps_per_epoch && goes_on(); ++i) {
       const bool ends_epoch = i + 1 == steps_per_epoch;
       std::future<void> ahead;  // its errors come up again when `batch` does the same work
       if (phase.samples.prepare && !ends_epoch) {
@@ -88,7 +98,7 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
       const double rate_factor =
           phase.schedule(static_cast<double>(batches_done) / static_cast<double>(batches));
       const Losses losses = step(phase, indices_of(i), rate_factor);
-      log(phase, epoch + 1, losses, rate_factor);
+      log(phase, epoch + 1, losses, rate_factor, ends_epoch ? end_epoch(phase, epoch + 1) : std::nullopt);
 
       loss_sum += losses.total;
       progress.advance(
@@ -96,7 +106,7 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
           text(phase.name, "  epoch ", epoch + 1, '/', options_.epochs, "  step ", i + 1, '/',
                steps_per_epoch, "  loss ", decimals(loss_sum / static_cast<double>(i + 1 - first), 4)),
           /*stays=*/steps_ == end || (ends_epoch && (epoch + 1) % ceil_div(options_.epochs, 5) == 0));
-      if (ends_epoch) end_epoch(phase, epoch + 1);
+      if (!ends_epoch && since_saved_.seconds() >= 60 * options_.checkpoint_minutes) save(phase);
     }
     save(phase);
   }
@@ -115,15 +125,15 @@ Losses Loop::step(const Phase& phase, std::span<const int64_t> indices, double r
   return losses;
 }
 
-void Loop::end_epoch(const Phase& phase, int64_t epoch) {
-  if (!phase.rating) {
-    kept_.epoch = epoch;
-    return;
-  }
+std::optional<double> Loop::end_epoch(const Phase& phase, int64_t epoch) {
+  if (!phase.keeps_best) kept_.epoch = epoch;
+  const bool due = phase.keeps_best || (options_.epochs - epoch) % ceil_div(options_.epochs, 10) == 0;
+  if (!phase.rating || !due) return {};
   const double rating = phase.rating();
-  if (rating <= kept_.rating) return;
+  if (!phase.keeps_best || rating <= kept_.rating) return rating;
   kept_ = {{}, rating, epoch};
   for (const auto& [name, x] : phase.learner.model().state()) kept_.weights[name] = kernels::clone(x.to({}));
+  return rating;
 }
 
 void Loop::save(const Phase& phase) {
@@ -131,10 +141,16 @@ void Loop::save(const Phase& phase) {
   add_group(tensors, phase.name + "/weights/", phase.learner.model().state());
   add_group(tensors, phase.name + "/training/", training_state(phase.learner));
   add_group(tensors, phase.name + "/kept/", kept_.weights);
+  for (const NoGrad no_grad; const auto& [name, x] : tensors) {
+    if (!std::isfinite(sum(x).item())) {
+      throw Error("training diverged: after step ", steps_, ", ", name, " is not finite. Try a lower lr.");
+    }
+  }
   notes_["steps"] = text(steps_);
   notes_[phase.name + "/kept_epoch"] = text(kept_.epoch);
   if (!kept_.weights.empty()) notes_[phase.name + "/rating"] = text(std::setprecision(17), kept_.rating);
   write_safetensors(run_.checkpoint(), tensors, notes_);
+  since_saved_ = {};
 }
 
 void Loop::restore(const Phase& phase, bool unfinished) {
@@ -160,9 +176,11 @@ void Loop::open_log() {
   log_.open(run_.log(), std::ios::app);
 }
 
-void Loop::log(const Phase& phase, int64_t epoch, const Losses& losses, double rate_factor) {
-  const Json line = {{"step", steps_},       {"phase", phase.name},   {"epoch", epoch},
-                     {"loss", losses.total}, {"terms", losses.terms}, {"rate_factor", rate_factor}};
+void Loop::log(const Phase& phase, int64_t epoch, const Losses& losses, double rate_factor,
+               std::optional<double> rating) {
+  Json line = {{"step", steps_},       {"phase", phase.name},   {"epoch", epoch},
+               {"loss", losses.total}, {"terms", losses.terms}, {"rate_factor", rate_factor}};
+  if (rating) line["score"] = *rating;
   if (!(log_ << dump(line) << '\n' << std::flush)) {
     throw Error("cannot write ", run_.log().string(), ": ", std::strerror(errno));
   }

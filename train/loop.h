@@ -8,6 +8,7 @@
 #include <span>
 
 #include "data/safetensors.h"
+#include "train/progress.h"
 #include "train/run_folder.h"
 #include "train/schedule.h"
 #include "train/step.h"
@@ -26,14 +27,17 @@ struct Phase {
   Learner& learner;
   Samples samples;
   Schedule schedule;
-  // If set, it rates the model after each epoch, and the first epoch with the highest rating is kept.
+  // If set, it rates the model for the log after ten of the epochs. With `keeps_best` it rates after each,
+  // and the first epoch with the highest rating is kept.
   std::function<double()> rating;
+  bool keeps_best = false;
 };
 
 struct LoopOptions {
   int64_t batch_size = 128, epochs = 5, seed = 7;
   int64_t micro_batch = 0;
   int64_t accumulation = 1;  // batches whose gradients are summed for a step
+  double checkpoint_minutes = 10;
 };
 
 class Loop {
@@ -42,7 +46,7 @@ class Loop {
   Loop(RunFolder run, const LoopOptions& options, int64_t max_steps = INT64_MAX);
 
   // Trains the phase's model, or restores it if the checkpoint is past it. Call it for each phase in turn.
-  // Returns false if `max_steps` came first.
+  // Returns false if `max_steps`, Ctrl-C or SIGTERM came first.
   bool fit(const Phase& phase);
 
   int64_t steps() const { return steps_; }
@@ -57,11 +61,12 @@ class Loop {
 
   void train(const Phase& phase, int64_t steps_per_epoch);
   Losses step(const Phase& phase, std::span<const int64_t> indices, double rate_factor);
-  void end_epoch(const Phase& phase, int64_t epoch);
+  std::optional<double> end_epoch(const Phase& phase, int64_t epoch);
   void restore(const Phase& phase, bool unfinished);
   void save(const Phase& phase);
   void open_log();
-  void log(const Phase& phase, int64_t epoch, const Losses& losses, double rate_factor);
+  void log(const Phase& phase, int64_t epoch, const Losses& losses, double rate_factor,
+           std::optional<double> rating);
 
   RunFolder run_;
   LoopOptions options_;
@@ -71,6 +76,7 @@ class Loop {
   Kept kept_;
   TensorMap past_weights_;  // of earlier phases, which the checkpoint carries along
   Metadata notes_;
+  Stopwatch since_saved_;
 };
 
 }  // namespace fg

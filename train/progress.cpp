@@ -32,6 +32,11 @@ std::string as_duration(double seconds) {
   return text(whole / 3600, " h ", padded(whole / 60 % 60), " min");
 }
 
+std::string as_bytes(double bytes) {
+  return bytes < 0x1p30 ? decimals(std::ceil(bytes / 0x1p20), 0) + " MiB"
+                        : decimals(bytes / 0x1p30, 1) + " GiB";
+}
+
 Progress::~Progress() { std::cerr << line_eraser(); }
 
 void Progress::advance(int64_t amount, const std::string& status, bool stays) {

@@ -19,6 +19,7 @@ class Stopwatch {
 std::string decimals(double value, int places);
 std::string with_commas(int64_t value);
 std::string as_duration(double seconds);  // "12 s", "3 min 05 s", "2 h 10 min"
+std::string as_bytes(double bytes);       // "12 MiB", "3.4 GiB"
 
 class Progress {
  public:

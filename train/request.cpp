@@ -1,7 +1,6 @@
 #include "train/request.h"
 
-#include "data/faults.h"
-#include "data/safetensors.h"
+#include "data/parse.h"
 
 namespace fg {
 
@@ -9,9 +8,14 @@ RunFolder folder_for(const TrainingRequest& request) {
   RunFolder run(request.run);
   if (request.resume) {
     for (const std::string& assignment : request.assignments) {
-      if (key_of(assignment) == "micro_batch" || key_of(assignment) == "cache_mb") continue;
-      throw InputError("a resumed run keeps its settings, but for those of memory. To change ",
-                       in_quotes(key_of(assignment)), ", start a new run with --init ", request.run.string());
+      if (std::set<std::string>{"micro_batch", "cache_mb", "checkpoint_minutes"}.contains(
+              key_of(assignment))) {
+        continue;
+      }
+      throw InputError(
+          "a resumed run keeps its settings, but for micro_batch, cache_mb and checkpoint_minutes. To "
+          "change ",
+          in_quotes(key_of(assignment)), ", start a new run with --init ", request.run.string());
     }
     run.lock();
     return run;
@@ -28,48 +32,34 @@ RunFolder folder_for(const TrainingRequest& request) {
   return run;
 }
 
+double disk_bytes_for(int64_t parameters) { return 4 * (1 + 2 * 3) * static_cast<double>(parameters); }
+
+void warn_of_little_disk(const Path& run, int64_t parameters) {
+  std::error_code error;
+  const auto available = static_cast<double>(std::filesystem::space(run, error).available);
+  if (error || available >= disk_bytes_for(parameters)) return;
+  warn(text("the run may need ", as_bytes(disk_bytes_for(parameters)), " of disk, and ", run.string(),
+            " has ", as_bytes(available)));
+}
+
 void conclude(const RunFolder& run, const TensorMap& weights, const TrainingOutcome& outcome) {
   Metadata notes = {{"steps", text(outcome.steps)}, {"epoch", text(outcome.kept_epoch)}};
   if (!outcome.finished) notes["unfinished"] = "true";
+  if (!outcome.scores.is_null()) write_json(run.scores(), outcome.scores);
   write_safetensors(run.model(), weights, notes);
   if (outcome.finished) std::filesystem::remove(run.checkpoint());
 }
 
-std::vector<Video> test_videos(const Annotations& annotations, const std::string& subset) {
-  if (subset == "none") return {};
-  try {
-    std::vector<Video> videos = annotations.subset(subset);
-    require_segments(videos, annotations.path);
-    return videos;
-  } catch (const InputError& error) {
-    throw InputError(error.what(),
-                     ". Choose the subset to score with --set test_subset=NAME, or test_subset=none.");
-  }
-}
-
-void settle_step(StepLength steps, Settings& settings, const Path& data) {
-  const auto step = [&] { return settings.to_json().at("step_seconds").get<double>(); };
-  const auto implied = steps.implied();
-  if (!implied && step() == 0) {
-    throw InputError(data.string(),
-                     ": the annotations give no durations. Say how long a row of features or a frame lasts, "
-                     "with --set step_seconds=SECONDS.");
-  }
-  if (step() == 0) settings.set("step_seconds", *implied, Source::data);
-  if (const auto other = steps.contradicting(step())) settings.take_from("step_seconds", *other, data);
-  steps.complete_durations(step());
-}
-
-void require_step(StepLength steps, double step_seconds, const Path& data) {
-  if (step_seconds == 0) {
-    throw InputError(data.string(), ": say how long a row or a frame lasts, with --set step_seconds=SECONDS");
-  }
-  if (const auto implied = steps.contradicting(step_seconds)) {
-    throw InputError(data.string(), ": the model was trained at ", step_seconds,
-                     " s a step, and these files imply ", *implied,
-                     " s. Use data at its rate, or go on regardless with --set step_seconds=", *implied, ".");
-  }
-  steps.complete_durations(step_seconds);
+TrainingOutcome outcome_of_finished(const RunFolder& run) {
+  const Safetensors weights = run.weights();
+  const auto noted = [&](const char* key) {
+    return weights.metadata.contains(key)
+               ? std::llround(std::clamp(parse_number(weights.note(key)).value_or(0), 0.0, 1e15))
+               : 0;
+  };
+  return {true, noted("steps"), noted("epoch"),
+          std::filesystem::exists(run.scores()) ? read_json(run.scores()) : Json(),
+          "It was finished already.\n"};
 }
 
 }  // namespace fg

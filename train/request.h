@@ -1,16 +1,14 @@
 // What `train` is asked for and what it answers, with the steps that every model's training shares.
 #pragma once
 
-#include "data/step_length.h"
-#include "train/run_folder.h"
-#include "train/settings.h"
+#include "train/input/subsets.h"
 
 namespace fg {
 
 struct TrainingRequest {
   Path run;
   bool resume = false, overwrite = false;
-  Path annotations, features, videos;  // when resuming, only if they have moved
+  DataPlaces data;  // when resuming, only what has moved
   std::string recipe;
   std::vector<std::string> assignments;
   Path init;
@@ -29,16 +27,14 @@ struct TrainingOutcome {
 // Checks that the request may use its folder, and changes nothing in it. A resumed run is locked.
 RunFolder folder_for(const TrainingRequest& request);
 
+// The most that a run of this many parameters holds on the disk: the weights, and two checkpoints while one
+// replaces the other.
+double disk_bytes_for(int64_t parameters);
+void warn_of_little_disk(const Path& run, int64_t parameters);
+
 // Writes model.safetensors, the last file of a run, and removes the checkpoint of a finished one.
 void conclude(const RunFolder& run, const TensorMap& weights, const TrainingOutcome& outcome);
 
-// The subset to score after training, or nothing if it is "none".
-std::vector<Video> test_videos(const Annotations& annotations, const std::string& subset);
-
-// Sets step_seconds from the durations, or checks it against them, and completes the durations.
-void settle_step(StepLength steps, Settings& settings, const Path& data);
-
-// The same for a trained model, whose step is fixed.
-void require_step(StepLength steps, double step_seconds, const Path& data);
+TrainingOutcome outcome_of_finished(const RunFolder& run);
 
 }  // namespace fg

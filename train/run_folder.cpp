@@ -16,7 +16,10 @@ void RunFolder::require_free(bool overwrite) const {
   std::error_code error;
   if (!fs::exists(path_, error)) return;
   if (!fs::is_directory(path_)) throw InputError(path_.string(), " is a file. A run needs a folder.");
-  if (fs::is_empty(path_)) return;
+  const auto is_leftover = [](const Path& file) {
+    return file.filename() == "config.json.partial";
+  };  // of a kill
+  if (std::all_of(fs::directory_iterator(path_), {}, is_leftover)) return;
   if (!fs::exists(config())) {
     throw InputError(path_.string(), " holds files, and no run. Choose a new or empty folder.");
   }
@@ -33,7 +36,8 @@ void RunFolder::create(const Json& config, bool overwrite) {
   if (error) throw InputError("cannot make the folder ", path_.string(), ": ", error.message());
   lock();
   require_free(overwrite);
-  for (const Path& file : {model(), checkpoint(), suppression(), inputs(), predictions(), log()}) {
+  for (const Path& file :
+       {model(), checkpoint(), suppression(), inputs(), predictions(), scores(), report(), log()}) {
     fs::remove(file);
   }
   for (const Path& file : std::vector<Path>(fs::directory_iterator(path_), {})) {
@@ -41,6 +45,10 @@ void RunFolder::create(const Json& config, bool overwrite) {
       fs::remove(file);
     }
   }
+  write_config(config);
+}
+
+void RunFolder::write_config(const Json& config) const {
   Json versioned = {{"format_version", kRunFormatVersion}};
   versioned.update(config);
   write_json(this->config(), versioned, /*indent=*/2);

@@ -25,6 +25,8 @@ class RunFolder {
   Path logits(const std::string& subset) const;
   Path checkpoint() const { return path_ / "checkpoint.safetensors"; }
   Path log() const { return path_ / "log.jsonl"; }
+  Path report() const { return path_ / "report.html"; }
+  Path scores() const { return path_ / "scores.json"; }
   Path predictions() const { return path_ / "predictions.json"; }
 
   // Throws InputError unless a new run may go here. It changes nothing.
@@ -32,6 +34,8 @@ class RunFolder {
 
   // Makes and locks the folder, removes the files of an earlier run, and writes config.json.
   void create(const Json& config, bool overwrite);
+
+  void write_config(const Json& config) const;
 
   // Keeps other training out of the folder for as long as this object, or a copy, lives.
   void lock();

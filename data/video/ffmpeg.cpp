@@ -10,31 +10,31 @@
 namespace fg {
 namespace {
 
-// A container's duration can be a frame or two more than its pictures last.
-constexpr int64_t kSlackFrames = 2;
-
-// The prefix keeps a name from being read as an option or a protocol.
-std::string as_input(const Path& file) { return "file:" + std::filesystem::absolute(file).string(); }
-
-std::string last_line(const std::string& errors) { return split_at(trimmed(errors), '\n').back(); }
-
 double fraction_in(const Json& value) {
   const std::vector<std::string> parts = split_at(value.is_string() ? value.get<std::string>() : "", '/');
   const double below = parse_number(parts.back()).value_or(0);
   return parts.size() == 2 && below > 0 ? parse_number(parts[0]).value_or(0) / below : 0;
 }
 
+}  // namespace
+
+// The prefix keeps a name from being read as an option or a protocol.
+std::string as_input(const Path& file) { return "file:" + std::filesystem::absolute(file).string(); }
+
+std::string last_line(const std::string& errors) { return split_at(trimmed(errors), '\n').back(); }
+
 // ffmpeg writes "P6", the size and 255 before each picture.
 std::optional<Image> next_picture(FILE* stream) {
   int width = 0, height = 0;
   if (std::fscanf(stream, "P6 %5d %5d 255", &width, &height) != 2 || std::fgetc(stream) == EOF) return {};
+  if (std::max(width, height) > kMaxImageSide) {
+    throw InputError("a frame has a side of more than ", kMaxImageSide, " pixels");
+  }
   Image image{height, width, std::vector<uint8_t>(int64_t{3} * width * height)};
   return std::fread(image.rgb.data(), 1, image.rgb.size(), stream) == image.rgb.size()
              ? std::optional(std::move(image))
              : std::nullopt;
 }
-
-}  // namespace
 
 void require_ffmpeg(const Path& file) {
   try {
@@ -47,11 +47,11 @@ void require_ffmpeg(const Path& file) {
 }
 
 Recording probe_video(const Path& file) {
+  constexpr const char* kFacts =
+      "stream=width,height,r_frame_rate,avg_frame_rate,duration,start_time:stream_tags=DURATION:format="
+      "duration,start_time";
   Process ffprobe({"ffprobe", "-v", "error", "-protocol_whitelist", "file", "-select_streams", "V:0",
-                   "-show_entries",
-                   "stream=width,height,r_frame_rate,avg_frame_rate,duration,start_time:stream_tags=DURATION:"
-                   "format=duration,start_time",
-                   "-of", "json", as_input(file)});
+                   "-show_entries", kFacts, "-of", "json", as_input(file)});
   const std::string answer = ffprobe.rest_of_output();
   if (ffprobe.finish() != 0) {
     throw InputError(file.string(), " is not a readable video: ", last_line(ffprobe.errors()));

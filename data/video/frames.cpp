@@ -10,12 +10,12 @@ FrameStore::FrameStore(std::vector<Recording> recordings, int64_t side, int64_t 
     : recordings_(std::move(recordings)), side_(side), cache_(cache_bytes) {
   double bytes = 0;  // at most: a shrunk frame's short side is under twice `side`
   for (const Recording& one : recordings_) {
-    bytes += static_cast<double>(one.frames * 12 * side * side) * one.aspect;
+    bytes += static_cast<double>(one.frames) * static_cast<double>(12 * side * side) * one.aspect;
   }
   all_fit_ = bytes <= static_cast<double>(cache_bytes);
   Faults faults;
   for (int64_t i = 0; i < std::ssize(recordings_); ++i) {
-    faults.attempt([&] { get(i, {recordings_[i].frames - 1}); });
+    if (!recordings_[i].live) faults.attempt([&] { get(i, {recordings_[i].frames - 1}); });
   }
   faults.throw_if_any();
 }

@@ -15,6 +15,32 @@
 #pragma GCC diagnostic pop
 
 namespace fg {
+namespace {
+
+Image averaged(const Image& image, int64_t height, int64_t width) {
+  const auto covered = [](int64_t i, int64_t from, int64_t to) {
+    return std::pair(i * from / to, std::max((i + 1) * from / to, i * from / to + 1));
+  };
+  Image result{height, width, {}};
+  result.rgb.reserve(3 * height * width);
+  for (int64_t row = 0; row < height; ++row) {
+    const auto [top, bottom] = covered(row, image.height, height);
+    std::vector<int64_t> columns(3 * image.width);
+    for (int64_t i = top; i < bottom; ++i) {
+      for (int64_t j = 0; j < 3 * image.width; ++j) columns[j] += image.rgb[3 * image.width * i + j];
+    }
+    for (int64_t at = 0; at < 3 * width; ++at) {
+      const auto [left, right] = covered(at / 3, image.width, width);
+      const int64_t area = (bottom - top) * (right - left);
+      int64_t total = area / 2;
+      for (int64_t j = left; j < right; ++j) total += columns[3 * j + at % 3];
+      result.rgb.push_back(static_cast<uint8_t>(total / area));
+    }
+  }
+  return result;
+}
+
+}  // namespace
 
 Image read_image(const Path& path) {
   const Bytes file = map_file(path);
@@ -32,22 +58,10 @@ Image read_image(const Path& path) {
 }
 
 Image shrink_towards(Image image, int64_t side) {
-  const int64_t factor = std::min(image.height, image.width) / side, area = factor * factor;
-  if (factor <= 1) return image;
-  Image small{image.height / factor, image.width / factor, {}};
-  small.rgb.reserve(3 * small.height * small.width);
-  for (int64_t row = 0; row < small.height; ++row) {
-    std::vector<int64_t> columns(3 * image.width);
-    for (int64_t i = row * factor; i < (row + 1) * factor; ++i) {
-      for (int64_t j = 0; j < 3 * image.width; ++j) columns[j] += image.rgb[3 * image.width * i + j];
-    }
-    for (int64_t at = 0; at < 3 * small.width; ++at) {
-      int64_t total = area / 2;
-      for (int64_t j = 0; j < factor; ++j) total += columns[3 * (at / 3 * factor + j) + at % 3];
-      small.rgb.push_back(static_cast<uint8_t>(total / area));
-    }
-  }
-  return small;
+  const int64_t factor = std::min(image.height, image.width) / side;
+  return factor <= 1 ? std::move(image) : averaged(image, image.height / factor, image.width / factor);
 }
+
+Image squeezed(const Image& image, int64_t side) { return averaged(image, side, side); }
 
 }  // namespace fg

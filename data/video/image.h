@@ -19,4 +19,7 @@ Image read_image(const Path& path);  // JPEG, PNG, BMP or PPM, through stb_image
 // skip most pixels of a large frame.
 Image shrink_towards(Image image, int64_t side);
 
+// The whole image as a square, each pixel the mean of those that it covers.
+Image squeezed(const Image& image, int64_t side);
+
 }  // namespace fg

@@ -9,9 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool has_extension(const Path& path, const std::string& extensions) {
-  return path.has_extension() && extensions.find(folded(path.extension()) + ' ') != std::string::npos;
-}
+constexpr const char* kImageExtensions = "jpg jpeg png bmp ppm";
 
 // The last number in a file's name, or -1.
 int64_t number_in(const Path& file) {
@@ -25,11 +23,8 @@ int64_t number_in(const Path& file) {
 
 Recording open_frame_folder(const Path& folder) {
   std::vector<std::pair<int64_t, std::string>> numbered;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    if (name[0] != '.' && has_extension(name, ".jpg .jpeg .png .bmp .ppm ")) {
-      numbered.emplace_back(number_in(name), name);
-    }
+  for (const Path& file : files_in(folder, kImageExtensions)) {
+    numbered.emplace_back(number_in(file), file.filename());
   }
   if (numbered.empty()) throw InputError(folder.string(), " holds no JPEG, PNG, BMP or PPM frames");
   std::sort(numbered.begin(), numbered.end());
@@ -46,23 +41,24 @@ Recording open_frame_folder(const Path& folder) {
   return recording;
 }
 
+}  // namespace
+
 // A file wins over a folder of its name, which would hold frames taken from it.
 std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const std::vector<Video>& videos) {
   constexpr int kMaxDepth = 8;
   std::map<std::string, std::vector<Path>> found;
-  for (const Video& video : videos) found[video.name];
+  for (const Video& video : videos) found[folded(video.name)];
   for (auto entry =
            fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink |
                                                         fs::directory_options::skip_permission_denied);
        entry != fs::recursive_directory_iterator(); ++entry) {
     const Path& path = entry->path();
-    const bool is_file = has_extension(
-        path, ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .mts .m2ts .ts .wmv .flv .ogv .3gp .gif .y4m ");
+    const bool is_file = has_extension(path, kVideoExtensions);
     const Path relative = path.lexically_relative(folder);
-    for (const std::string& name :
-         std::set<std::string>{path.filename(), path.stem(), relative, Path(relative).replace_extension()}) {
+    for (const std::string& name : std::set{folded(path.filename()), folded(path.stem()), folded(relative),
+                                            folded(Path(relative).replace_extension())}) {
       if (!found.contains(name) ||
-          !(is_file || (entry->is_directory() && Path(name).filename() == path.filename()))) {
+          !(is_file || (entry->is_directory() && Path(name).filename() == folded(path.filename())))) {
         continue;
       }
       found[name].push_back(path);
@@ -77,12 +73,40 @@ std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const 
   return found;
 }
 
-}  // namespace
-
 void Recording::decode(const std::vector<int64_t>& wanted,
                        const std::function<void(int64_t, Image)>& use) const {
-  if (images.empty()) return decode_video(*this, wanted, use);
-  for (const int64_t frame : wanted) use(frame, read_image(path / images.at(frame)));
+  if (images.empty() && !live) return decode_video(*this, wanted, use);
+  for (const int64_t frame : wanted) use(frame, live ? live(frame) : read_image(path / images.at(frame)));
+}
+
+Recording open_recording(const Path& path) {
+  if (fs::is_directory(path)) return open_frame_folder(path);
+  require_ffmpeg(path);
+  return probe_video(path);
+}
+
+std::string recording_name(const Path& path) {
+  return fs::is_directory(path) ? (fs::absolute(path) / "").lexically_normal().parent_path().filename()
+                                : path.stem();
+}
+
+std::vector<Path> find_recordings(const Path& folder) {
+  if (!fs::is_directory(folder)) throw InputError(folder.string(), " is not a folder of videos");
+  std::vector<Path> found = files_in(folder, kVideoExtensions);
+  if (found.empty() && !files_in(folder, kImageExtensions).empty()) return {folder};
+  std::set<Path> stems;
+  for (const Path& file : found) stems.insert(file.stem());
+  for (const Path& inner : std::set<Path>(fs::directory_iterator(folder), {})) {
+    if (!fs::is_directory(inner) || inner.filename().string().starts_with('.') ||
+        stems.contains(inner.filename())) {
+      continue;
+    }
+    if (std::distance(inner.begin(), inner.end()) > 40) {
+      throw InputError(inner.string(), " is nested too deep. Does a link lead in a circle?");
+    }
+    for (const Path& more : find_recordings(inner)) found.push_back(more);
+  }
+  return found;
 }
 
 std::vector<Recording> open_recordings(const Path& folder, const std::vector<Video>& videos) {
@@ -93,7 +117,7 @@ std::vector<Recording> open_recordings(const Path& folder, const std::vector<Vid
   std::vector<std::string> missing;
   Faults faults;
   for (const Video& video : videos) {
-    const std::vector<Path>& paths = found.at(video.name);
+    const std::vector<Path>& paths = found.at(folded(video.name));
     if (paths.empty()) {
       missing.push_back(in_quotes(video.name));
     } else if (paths.size() > 1) {
@@ -101,10 +125,7 @@ std::vector<Recording> open_recordings(const Path& folder, const std::vector<Vid
                  ". Keep one.");
     } else {
       if (!fs::is_directory(paths[0])) require_ffmpeg(paths[0]);
-      faults.attempt([&] {
-        recordings.push_back(fs::is_directory(paths[0]) ? open_frame_folder(paths[0])
-                                                        : probe_video(paths[0]));
-      });
+      faults.attempt([&] { recordings.push_back(open_recording(paths[0])); });
     }
   }
   if (!missing.empty()) {

@@ -15,9 +15,19 @@ struct Recording {
 
   Path path;
   int64_t frames = 0;
-  double rate = 0, aspect = 1;      // of a file. `aspect` is the long side over the short
-  std::vector<std::string> images;  // of a folder
+  double rate = 0, aspect = 1;                    // of a file. `aspect` is the long side over the short
+  std::vector<std::string> images;                // of a folder
+  std::function<Image(int64_t frame)> live = {};  // in place of both, the latest frames of a stream
 };
+
+Recording open_recording(const Path& path);
+std::string recording_name(const Path& path);  // of a file, without its extension
+
+// Every video file and folder of frames under `folder`.
+std::vector<Path> find_recordings(const Path& folder);
+
+// What each video could be, by its name in lower case.
+std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const std::vector<Video>& videos);
 
 // Finds <video>.<any extension> or <video>/ for each video, at any depth under `folder`.
 // Throws one InputError with all faults.

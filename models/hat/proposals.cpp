@@ -11,33 +11,40 @@ std::vector<Proposal> propose(const Config& config, const Predictions& predictio
     const float* p = predictions.probabilities.data<float>() + (t * anchors + m) * (classes + 1);
     const float* offsets = predictions.regression.data<float>() + (t * anchors + m) * 2;
     const auto anchor = static_cast<double>(config.anchors[m]);
-    const double end = static_cast<double>(t) + anchor * offsets[0];
+    const double end = static_cast<double>(predictions.first_step + t) + anchor * offsets[0];
     const double start = end - anchor * std::exp(std::min<double>(offsets[1], 30));
 
     const int64_t likeliest = std::max_element(p, p + classes + 1) - p;
     for (int64_t c = 0; c < classes; ++c) {
       if (config.released() ? p[c] > config.score_threshold : c == likeliest) {
-        proposals.push_back({{start * unit, end * unit}, p[c], c, t});
+        proposals.push_back({{start * unit, end * unit}, p[c], c, predictions.first_step + t});
       }
     }
   }
   return proposals;
 }
 
-bool repeats(const Config& config, const Proposal& proposal, std::span<const Interval> earlier) {
-  return std::any_of(earlier.rbegin(), earlier.rend(),
-                     [&](Interval other) { return overlap(config, proposal.time, other) > config.nms_iou; });
+bool repeats(const Config& config, const Proposal& proposal, Interval other) {
+  return overlap(config, proposal.time, other) > config.nms_iou;
 }
 
 std::vector<Proposal> suppress(const Config& config, std::vector<Proposal> proposals) {
   std::stable_sort(proposals.begin(), proposals.end(),
                    [](const auto& a, const auto& b) { return a.score > b.score; });
-  std::map<int64_t, std::vector<Interval>> kept_by_class;
+  std::map<int64_t, std::multimap<double, Interval>> kept_by_class;  // and by start
   std::vector<Proposal> kept;
   for (const Proposal& proposal : proposals) {
-    std::vector<Interval>& better = kept_by_class[proposal.label];
-    if (repeats(config, proposal, better)) continue;
-    better.push_back(proposal.time);
+    // One that overlaps enough is at most 1 / nms_iou times as long, so only those that start this near need
+    // a look.
+    auto& better = kept_by_class[proposal.label];
+    const auto [start, end] = proposal.time;
+    const auto first =
+        config.nms_iou > 0 ? better.lower_bound(start - (end - start) / config.nms_iou) : better.begin();
+    if (std::any_of(first, better.upper_bound(end),
+                    [&](const auto& other) { return repeats(config, proposal, other.second); })) {
+      continue;
+    }
+    better.emplace(start, proposal.time);
     kept.push_back(proposal);
   }
   return kept;

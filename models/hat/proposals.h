@@ -17,8 +17,9 @@ struct Proposal {
 
 // The network's verdict on the steps of one video, on the CPU in float32.
 struct Predictions {
-  Tensor probabilities;  // [T, M, C + 1]
-  Tensor regression;     // [T, M, 2]
+  Tensor probabilities;    // [T, M, C + 1]
+  Tensor regression;       // [T, M, 2]
+  int64_t first_step = 0;  // of the video, if these are only some of its steps
 
   int64_t steps() const { return probabilities.size(0); }
 };
@@ -30,8 +31,8 @@ std::vector<Proposal> propose(const Config& config, const Predictions& predictio
 // Best first, without those that overlap a better one of their class by more than nms_iou.
 std::vector<Proposal> suppress(const Config& config, std::vector<Proposal> proposals);
 
-// Whether `proposal` overlaps one of `earlier` by more than nms_iou.
-bool repeats(const Config& config, const Proposal& proposal, std::span<const Interval> earlier);
+// Whether `proposal` overlaps `other` by more than nms_iou.
+bool repeats(const Config& config, const Proposal& proposal, Interval other);
 
 // One suppression over the whole video. It looks at the future, so it is a reference and no online detector.
 std::vector<Proposal> detect_offline(const Config& config, const Predictions& predictions, double unit);

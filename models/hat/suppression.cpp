@@ -3,6 +3,10 @@
 namespace fg::hat {
 namespace {
 
+// Detections of a class that a new one is compared with. Older ones lie far behind any window, and a stream
+// is endless.
+constexpr size_t kRemembered = 256;
+
 // Survivors come best first, so the weakest of a class is the one that stays, as in the released code.
 void write_scores(const std::vector<Proposal>& survivors, float* row) {
   for (const Proposal& survivor : survivors) row[survivor.label] = static_cast<float>(survivor.score);
@@ -59,9 +63,14 @@ std::vector<Proposal> OnlineDetector::push(const std::vector<Proposal>& proposal
                    [](const auto& a, const auto& b) { return a.label < b.label; });
   std::vector<Proposal> fresh;
   for (const Proposal& survivor : survivors) {
-    std::vector<Interval>& earlier = emitted_[survivor.label];
-    if (gates_[survivor.label] <= config_.osn_threshold || repeats(config_, survivor, earlier)) continue;
+    std::deque<Interval>& earlier = emitted_[survivor.label];
+    if (gates_[survivor.label] <= config_.osn_threshold) continue;
+    if (std::any_of(earlier.rbegin(), earlier.rend(),
+                    [&](Interval other) { return repeats(config_, survivor, other); })) {
+      continue;
+    }
     earlier.push_back(survivor.time);
+    if (earlier.size() > kRemembered) earlier.pop_front();
     fresh.push_back(survivor);
   }
   return fresh;

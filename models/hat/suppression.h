@@ -2,6 +2,8 @@
 // network guesses, from a class's recent scores, whether offline suppression would keep the current one.
 #pragma once
 
+#include <deque>
+
 #include "layers/basic.h"
 #include "models/hat/proposals.h"
 
@@ -40,7 +42,7 @@ class OnlineDetector {
   SuppressionNetwork network_;
   Tensor recent_;
   std::vector<double> gates_;
-  std::vector<std::vector<Interval>> emitted_;  // by class
+  std::vector<std::deque<Interval>> emitted_;  // by class
 };
 
 std::vector<Proposal> detect_online(const Config& config, const SuppressionNetwork& network,

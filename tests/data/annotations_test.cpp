@@ -1,13 +1,11 @@
-#include "data/activitynet.h"
+#include "data/labels/activitynet.h"
 #include "data/parse.h"
 #include "tests/support.h"
 
 namespace fg {
 namespace {
 
-Annotations parsed(const std::string& content) {
-  return read_annotations(Scratch().write("a.json", content));
-}
+Annotations parsed(const std::string& content) { return read_labels(Scratch().write("a.json", content)); }
 
 TEST(Parse, NumbersAndTimes) {
   EXPECT_EQ(parse_number(" 008 "), 8);
@@ -94,7 +92,7 @@ TEST(Annotations, DamageGivesAnInputErrorOrAResult) {
 
 TEST(Annotations, ReadsThePapersFiles) {
   SKIP_WITHOUT_OUTSIDE_DATA();
-  const Annotations egtea = read_annotations(kOutsideData / "data/egtea/egtea_annotations_split1.json");
+  const Annotations egtea = read_labels(kOutsideData / "data/egtea/egtea_annotations_split1.json");
   EXPECT_EQ(egtea.classes().size(), 22U);
   EXPECT_EQ(egtea.subset("train").size(), 64U);
   EXPECT_EQ(egtea.subset("test").size(), 22U);

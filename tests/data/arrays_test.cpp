@@ -1,6 +1,6 @@
-#include "data/features.h"
 #include "data/npy.h"
 #include "data/safetensors.h"
+#include "data/stores/features.h"
 #include "data/windows.h"
 #include "tests/support.h"
 

@@ -1,4 +1,4 @@
-#include "data/epic/lists.h"
+#include "data/labels/labels.h"
 
 #include "tests/support.h"
 
@@ -22,7 +22,7 @@ TEST(Lists, ReadEachLayoutOfActions) {
     const Scratch folder;
     folder.write("actions.csv", table);
     const ActionClass action =
-        read_action_lists(folder.write("training.csv", "0, v, 0, 30, 0, 0, 0\n")).table.at(0);
+        read_labels(folder.write("training.csv", "0, v, 0, 30, 0, 0, 0\n")).table.at(0);
     return text(action.words, '|', action.verb, '|', action.noun);
   };
   EXPECT_EQ(first_action(kActionTable), "take plastic wrap|0|1");
@@ -37,7 +37,7 @@ TEST(Lists, ReadRulstmsAsPeopleSaveThem) {
     const Scratch folder;
     folder.write("Actions.CSV", kActionTable);
     folder.write("validation2.csv", list);
-    return summary(read_action_lists(folder / ""));
+    return summary(read_labels(folder / "", {.fold = 2}));
   };
   for (const char* list :
        {"007, P01_01, 0000000090, 0000000105, 002, 000, 0001\n",
@@ -45,7 +45,7 @@ TEST(Lists, ReadRulstmsAsPeopleSaveThem) {
         "007;P01_01;90;105;2;0;1\r\n\r\n;;;\r\n",
         "007\tP01_01\t90.0\t105\t2\t0\t1",
         "My list\n\nID,Video,Start,Stop,Verb,Noun,Action\n\"007\",P01_01,90,105,2,0,1,\n"}) {
-    EXPECT_EQ(read(list), "validation2|P01_01|007|3|3.5|open door\n") << list;
+    EXPECT_EQ(read(list), "validation|P01_01|007|3|3.5|open door\n") << list;
   }
   const std::string faults = error_of([&] {
     read("a,v,9,3,0,0,0\n\nb,v,1,2,0,0,7\nc,v,x,2,0,0,0\nd,v,1,2\ne,v,1,2,0,0,0\ne,v,1,2,0,0,0\n");
@@ -69,7 +69,7 @@ TEST(Lists, PreferEpicsTimesAndFindItsGroups) {
       "'b']\",0,1\ny,P01_01,00:00:01.00,00:00:02.00,[],2,0\nz,P01_01,00:00:03.00,00:00:04.00,[],9,9\n");
   folder.write("EPIC_100_tail_nouns.csv", "noun\n0\n");
   folder.write("EPIC_100_unseen_participant_ids_validation.csv", "participant_id\nP18\n");
-  const Annotations annotations = read_action_lists(folder / "");
+  const Annotations annotations = read_labels(folder / "");
   EXPECT_EQ(summary(annotations),
             "validation|P18_01|x|0.14|63.37|take wrap:plastic\nvalidation|P01_01|y|1|2|open "
             "door\nvalidation|P01_01|z|3|4|\n");
@@ -87,24 +87,22 @@ TEST(Lists, SplitEpic55ByRulstmsVideos) {
   folder.write("training_videos.csv", "b\n");
   folder.write("validation_videos.csv", "a\n");
   folder.write("EPIC_many_shot_verbs.csv", "verb_class,verb\n2,open\n");
-  const Annotations annotations = read_action_lists(folder / "");
+  const Annotations annotations = read_labels(folder / "");
   EXPECT_EQ(summary(annotations), "training|b|1|3|4|open door\nvalidation|a|0|1|2|open door\n");
   EXPECT_EQ(annotations.many_shot_verbs, std::set<int64_t>{2});
 }
 
-TEST(Lists, AreReadOrRefusedWhateverBytesAreChanged) {
-  Dice dice;
+TEST(Lists, OfEpicAloneGiveVerbsWithTheirNamesAndDurations) {
   const Scratch folder;
-  int read = 0;
-  for (int trial = 0; trial < 300; ++trial) {
-    std::string files[] = {kActionTable, "0, v, 0, 30, 0, 1, 0\n1, w, 45, 60, 2, 0, 1\n"};
-    std::string& file = files[dice(0, 1)];
-    file[dice(0, std::ssize(file) - 1)] = "\",;\n\r\t -.9e_\xFF"[dice(0, 13)];
-    folder.write("actions.csv", files[0]);
-    folder.write("training.csv", files[1]);
-    read += error_of([&] { read_action_lists(folder / ""); }) == kNothingThrown;
-  }
-  EXPECT_TRUE(read > 0 && read < 300);
+  folder.write("EPIC_100_train.csv",
+               "narration_id,video_id,start_timestamp,stop_timestamp,verb_class,noun_class\nx,v,1,2,3,0\ny,v,"
+               "3,4,3,1\n");
+  folder.write("EPIC_100_verb_classes.csv", "id,key,instances\r\n3,open,\"['open', 'unzip']\"");
+  folder.write("EPIC_100_video_info.csv", "video_id,duration,fps\nv,60.5,59.94\n");
+  EXPECT_EQ(read_labels(folder / "").table.size(), 2);
+  const Annotations verbs = read_labels(folder / "", {.target = "verb"});
+  EXPECT_EQ(summary(verbs), "training|v|x|1|2|open\ntraining|v|y|3|4|open\n");
+  EXPECT_EQ(verbs.videos[0].duration, 60.5);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "data/process.h"
+
 #include "data/video/frames.h"
 #include "data/video/pixels.h"
 #include "tests/support.h"
@@ -14,7 +14,7 @@ std::vector<Recording> recordings_in(const Scratch& folder, const std::string& n
 class VideoFiles : public testing::Test {
  protected:
   void SetUp() override {
-    if (error_of([] { Process({"ffmpeg", "-version"}); }) != kNothingThrown) GTEST_SKIP() << "needs ffmpeg";
+    if (!is_installed("ffmpeg")) GTEST_SKIP() << "needs ffmpeg";
   }
 
   // 200 frames. The number of each is written in its eight columns, in binary.

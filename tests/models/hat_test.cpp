@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "data/activitynet.h"
 #include "data/json.h"
+#include "data/labels/activitynet.h"
 #include "tests/support.h"
 #include "train/detection_metrics.h"
 #include "train/hat/dataset.h"
@@ -31,7 +31,7 @@ class Golden : public testing::TestWithParam<std::string> {
 
 TEST_P(Golden, Labels) {
   const Safetensors golden = read_safetensors(folder_ / "hat-labels.safetensors");
-  const Annotations annotations = read_annotations(annotations_);
+  const Annotations annotations = read_labels(annotations_);
   const Json steps = Json::parse(golden.note("steps"));
   ASSERT_EQ(Json(annotations.classes()), Json::parse(golden.note("classes")));
   int compared = 0;
@@ -116,12 +116,13 @@ TEST_P(Golden, SuppressionTraining) {
 }
 
 TEST_P(Golden, Scores) {
-  const Json theirs = read_json(folder_ / "hat-eval-expected.json").flatten();
+  const Json expected = read_json(folder_ / "hat-eval-expected.json");
   const Results results = read_results(folder_ / "hat-eval-predictions.json");
-  const Json ours =
-      score_detections(read_annotations(annotations_).subset("test"), results, RunSettings().tious)
-          .to_json()
-          .flatten();
+  const Json all =
+      score_detections(read_labels(annotations_).subset("test"), results, RunSettings().tious).to_json();
+  Json shared;  // we print more than the oracle does
+  for (const auto& entry : expected.items()) shared[entry.key()] = all.at(entry.key());
+  const Json ours = shared.flatten(), theirs = expected.flatten();
   ASSERT_EQ(ours.size(), theirs.size());
   for (const auto& [key, value] : theirs.items()) {
     if (value.is_number()) {

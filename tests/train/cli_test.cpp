@@ -22,7 +22,8 @@ INSTANTIATE_TEST_SUITE_P(
                                      "sgear-model-features-paper", "sgear-model-frames-released",
                                      "sgear-model-frames-paper", "pretrained/vit-16", "pretrained/vit-28",
                                      "pretrained/mpnet"),
-                     testing::ValuesIn(available_devices())));
+                     testing::ValuesIn(available_devices())),
+    [](const auto& test) { return text(test.index, "_on_", std::get<1>(test.param)); });
 
 TEST(Cli, VerifyFailsOnOneAlteredOrMissingTensor) {
   const Scratch folder;

@@ -1,9 +1,9 @@
 #include <fstream>
 
-#include "data/activitynet.h"
+#include "data/labels/activitynet.h"
+#include "data/labels/synthetic.h"
 #include "data/npy.h"
 #include "data/safetensors.h"
-#include "data/synthetic.h"
 #include "tests/train/program.h"
 #include "train/run_folder.h"
 
@@ -28,7 +28,7 @@ class HatCli : public testing::Test {
   }
 
   void edit_videos(const std::function<void(Video&)>& edit) const {
-    std::vector<Video> videos = read_annotations(annotations).videos;
+    std::vector<Video> videos = read_labels(annotations).videos;
     std::for_each(videos.begin(), videos.end(), edit);
     write_annotations(annotations, videos);
   }

@@ -1,4 +1,4 @@
-#include "data/embeddings.h"
+#include "data/stores/embeddings.h"
 #include "tests/train/program.h"
 #include "train/pretrained/vit.h"
 
@@ -49,7 +49,7 @@ TEST(PretrainedVit, NamesTheFileAndAnyTensorThatIsMissingMisshapenOrLeftOver) {
 }
 
 TEST(Hub, FetchesAModelOnceAndKeepsNoBrokenFile) {
-  if (outcome_of({"sh", "-c", "command -v curl"}).status != 0) GTEST_SKIP() << "needs curl";
+  if (!is_installed("curl")) GTEST_SKIP() << "needs curl";
   const Scratch folder;
   const std::string weights = "hub/owner/tiny/resolve/main/model.safetensors",
                     whole = content_of(kPretrained / "mpnet/model.safetensors");

@@ -1,5 +1,6 @@
 #include "tests/train/program.h"
 
+#include "data/cache_folder.h"
 #include "data/parse.h"
 #include "data/process.h"
 
@@ -23,9 +24,19 @@ Outcome outcome_of(const Words& command) {
   return {status, out, process.errors()};
 }
 
+std::string program() { return environment_variable("FOREGRAD", "build/foregrad"); }
+
+bool is_installed(const std::string& name) {
+  return outcome_of({"sh", "-c", "command -v \"$0\"", name}).status == 0;
+}
+
+Outcome piped_from(const Words& source, const Words& arguments) {
+  return outcome_of(Words{"sh", "-c", R"(file=$1; shift; "$0" "$file" | "$@")"} + source + Words{program()} +
+                    arguments);
+}
+
 Outcome foregrad(const Words& arguments, const Words& environment) {
-  const char* program = std::getenv("FOREGRAD");
-  return outcome_of(Words{"env"} + environment + Words{program ? program : "build/foregrad"} + arguments);
+  return outcome_of(Words{"env"} + environment + Words{program()} + arguments);
 }
 
 Json result_of(const Words& arguments) {

@@ -14,6 +14,9 @@ struct Outcome {
   int status;
   std::string out, err;
 };
+std::string program();
+bool is_installed(const std::string& name);
+Outcome piped_from(const Words& source, const Words& arguments);  // `source` is a program and one argument
 Outcome outcome_of(const Words& command);
 Outcome foregrad(const Words& arguments, const Words& environment = {});  // each is NAME=VALUE
 

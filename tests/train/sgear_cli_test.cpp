@@ -1,4 +1,4 @@
-#include "data/activitynet.h"
+#include "data/labels/activitynet.h"
 #include "data/npy.h"
 #include "data/safetensors.h"
 #include "tests/train/kitchen.h"
@@ -228,7 +228,7 @@ TEST_F(SgearCli, BadInputIsRefusedBeforeAnythingIsWritten) {
   expect_refusal(kFromFeatures, sets({"step_seconds=0.01"}), "start after their video ends");
   expect_refusal(kFromFeatures, sets({"variant=released", "num_frames=6"}), "at most num_classes");
   expect_refusal(kFromFeatures, {"--recipe", "ek100-frames"}, "needs --videos");
-  expect_refusal(kFromFeatures, {"--backbone", kTinyVit}, "need --videos");
+  expect_refusal(kFromFeatures, {"--backbone", kTinyVit}, "needs --videos");
   expect_refusal(kFromFrames, {"--backbone", kTinyEncoder}, "is no ViT");
   expect_refusal(kFromFrames, {"--backbone", kTinyVit, "--set", "vit_depth=3"}, "implies 2");
   expect_refusal(kFromFrames, {"--prototypes", folder.write("words.json", R"({"take cup": [1, 2]})")},

@@ -87,7 +87,7 @@ TEST(Loop, VisitsEverySampleOnceAnEpochAndKeepsTheFirstBest) {
     return weights.size() == 1 ? 0.1 : 0.5;
   };
   Loop loop(RunFolder(folder / ""), {.batch_size = 4, .epochs = 3});
-  ASSERT_TRUE(loop.fit({"line", line, samples, step_decay(9), rating}));
+  ASSERT_TRUE(loop.fit({"line", line, samples, step_decay(9), rating, /*keeps_best=*/true}));
   EXPECT_EQ(sizes, (std::vector<int64_t>{4, 3, 4, 3, 4, 3}));
   EXPECT_TRUE(std::is_permutation(seen.begin(), seen.begin() + 7, std::array{0, 1, 2, 3, 4, 5, 6}.begin()));
   EXPECT_FALSE(std::equal(seen.begin(), seen.begin() + 7, seen.begin() + 7));

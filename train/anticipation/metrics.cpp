@@ -4,13 +4,14 @@
 
 #include "data/faults.h"
 #include "train/progress.h"
+#include "train/statistics.h"
 
 namespace fg {
 namespace {
 
 struct Truth {
   std::string id;
-  int64_t row, action;
+  int64_t row, action, group;
 };
 
 // How many classes come before `label`. The lower index wins a tie.
@@ -25,18 +26,20 @@ int64_t rank_of(int64_t label, const Tensor& scores, int64_t row) {
 
 // `part` is action, verb or noun.
 Json metrics_of(const std::string& part, const Tensor& scores, const std::vector<Truth>& truths,
-                const Annotations& annotations) {
+                int64_t num_groups, const Annotations& annotations) {
   const auto in_group = [&](const std::string& group, const std::string& id) {
     return annotations.groups.contains(group) && annotations.groups.at(group).contains(id);
   };
   ClassHits top1, top5;
   std::map<std::string, ClassHits> groups;
-  for (const auto& [id, row, number] : truths) {
+  std::vector<std::pair<int64_t, int64_t>> ranked;  // each sample's label and its rank
+  for (const auto& [id, row, number, group] : truths) {
     const ActionClass& action = annotations.table[number];
     const int64_t label = part == "verb"   ? action.verb
                           : part == "noun" ? action.noun
                                            : number,
                   rank = rank_of(label, scores, row);
+    ranked.emplace_back(label, rank);
     top1.add(label, rank < 1);
     top5.add(label, rank < 5);
     if (in_group("unseen", id)) groups["unseen"].add(label, rank < 5);
@@ -50,6 +53,18 @@ Json metrics_of(const std::string& part, const Tensor& scores, const std::vector
                   {"top5", top5.overall()},
                   {"mean_top5_recall", top5.class_mean()},
                   {"class_mean_top1", top1.class_sum() / static_cast<double>(scores.size(1))}};
+  const std::vector<Json> intervals =
+      bootstrap_intervals(num_groups, 3, [&](const std::vector<double>& times_drawn) {
+        ClassHits first, among_five;
+        for (size_t i = 0; i < truths.size(); ++i) {
+          first.add(0, ranked[i].second < 1, times_drawn[truths[i].group]);
+          among_five.add(ranked[i].first, ranked[i].second < 5, times_drawn[truths[i].group]);
+        }
+        return std::vector{first.overall(), among_five.overall(), among_five.class_mean()};
+      });
+  metrics.update({{"top1_interval", intervals[0]},
+                  {"top5_interval", intervals[1]},
+                  {"mean_top5_recall_interval", intervals[2]}});
   for (const auto& [group, hits] : groups) metrics["mean_top5_recall_" + group] = hits.class_mean();
   return metrics;
 }
@@ -90,23 +105,29 @@ Json score_anticipation(const ActionScores& scores, const Annotations& annotatio
   const ClassNumbers classes(annotations.table);
   std::vector<Truth> truths;
   int64_t dropped = 0;
-  for (const Video& video : annotations.subset(subset)) {
-    for (const Segment& segment : video.segments) {
+  const std::vector<Video> videos = annotations.subset(subset);
+  const Groups groups(videos);
+  for (size_t i = 0; i < videos.size(); ++i) {
+    for (const Segment& segment : videos[i].segments) {
       if (segment.label.empty()) continue;
       const auto row = scores.rows.find(segment.id);
-      row == scores.rows.end() ? void(++dropped)
-                               : truths.push_back({segment.id, row->second, classes[segment.label]});
+      row == scores.rows.end()
+          ? void(++dropped)
+          : truths.push_back({segment.id, row->second, classes[segment.label], groups.of_video[i]});
     }
   }
   if (truths.empty()) {
     throw InputError(annotations.path.string(), ": subset ", in_quotes(subset),
                      " has no labelled sample to score");
   }
-  Json metrics = {
-      {"subset", subset}, {"tau_a", tau_a}, {"num_samples", truths.size()}, {"num_dropped", dropped}};
+  Json metrics = {{"subset", subset},
+                  {"tau_a", tau_a},
+                  {"num_samples", truths.size()},
+                  {"num_dropped", dropped},
+                  {"interval_by", videos[0].group.empty() ? "video" : "group"}};
   for (const auto& [part, of_part] : scores.of) {
     (part == "action" ? metrics : metrics[part] = Json::object())
-        .update(metrics_of(part, of_part, truths, annotations));
+        .update(metrics_of(part, of_part, truths, groups.count, annotations));
   }
   return metrics;
 }
@@ -129,6 +150,13 @@ std::string anticipation_table(const Json& metrics) {
            tau_a < 0 ? " s into" : " s before", " each action: ", counted(metrics["num_samples"], "sample"),
            ", and ", metrics["num_dropped"], " dropped with nothing to observe\n\n",
            rate_table("", rows, columns));
+  if (!metrics["top1_interval"].is_null()) {
+    table +=
+        text("\n95% intervals, by ", metrics["interval_by"].get<std::string>(), ": top-1 ",
+             interval_text(metrics["top1_interval"]), ", top-5 ", interval_text(metrics["top5_interval"]),
+             ", class-mean top-5 ", interval_text(metrics["mean_top5_recall_interval"]), '\n');
+  }
+  table += selection_note(metrics.value("keep_epoch", ""));
   if (metrics.contains("sweep")) {
     rows.clear();
     for (const Json& row : metrics["sweep"]) rows.emplace_back(text(row["tau_a"].get<double>(), " s"), row);

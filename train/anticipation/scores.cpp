@@ -68,9 +68,11 @@ ActionScores fuse_scores(const std::vector<std::pair<SampleLogits, double>>& wei
   return fused;
 }
 
-void ClassHits::add(int64_t label, bool hit) {
-  counts_[label].first += hit ? 1 : 0;
-  counts_[label].second += 1;
+void ClassHits::add(int64_t label, bool hit, double times) {
+  if (times == 0) return;
+  auto& [hits, samples] = counts_[label];
+  hits += hit ? times : 0;
+  samples += times;
 }
 
 double ClassHits::overall() const {

@@ -32,7 +32,7 @@ Timing measure(const Arguments& arguments, const std::function<void()>& work) {
           std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size()), times[0]};
 }
 
-Json report(const Arguments& arguments, const Timing& timing) {
+Json timing_record(const Arguments& arguments, const Timing& timing) {
   return {{"what", arguments.subject},
           {"device", text(arguments.device)},
           {"hardware", backend(arguments.device).describe()},
@@ -81,7 +81,7 @@ Status bench_gemm(const Arguments& arguments) {
     const Timing timing = measure(arguments, [&] { matmul(a, b); });
     const double gflops = 2e-6 * static_cast<double>(product.m * product.n * product.k) / timing.median_ms;
     if (object.is_null()) {
-      object = report(arguments, timing);
+      object = timing_record(arguments, timing);
       object.update({{"peak_gflops", peak}, {"gflops", gflops}, {"share_of_peak", gflops / peak}});
     }
     object["shapes"].push_back({{"name", product.name},
@@ -108,7 +108,7 @@ Status bench_model(const Arguments& arguments) {
 
   const double rate = 1e3 * static_cast<double>(workload.batch) / timing.median_ms;
   const int64_t memory = memory_stats(arguments.device).peak_held_bytes;
-  Json object = report(arguments, timing);
+  Json object = timing_record(arguments, timing);
   object.update({{"batch", workload.batch},
                  {"parameters", workload.parameters},
                  {workload.unit + "_per_s", rate},

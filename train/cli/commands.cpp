@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "data/faults.h"
-#include "data/json.h"
-#include "train/settings.h"
+#include "data/parse.h"
+#include "train/input/extractor.h"
+#include "train/interruption.h"
 
 namespace fg::cli {
 
@@ -38,11 +38,46 @@ void require_free_output(const Arguments& arguments) {
   }
 }
 
-std::string subset_to_score(const Arguments& arguments, const std::string& test_subset) {
-  if (arguments.subset.empty() && test_subset == "none") {
-    throw InputError("the run has no test subset. Name one with --subset.");
-  }
-  return arguments.subset.empty() ? test_subset : arguments.subset;
+std::vector<std::string> live_keys() {
+  return {"step_seconds", "folder_rate",   "extractor",        "postprocess", "score_threshold",
+          "nms_iou",      "osn_threshold", "report_threshold", "crops"};
+}
+
+DataPlaces places_in(const Arguments& arguments) {
+  return {arguments.annotations, arguments.features, arguments.videos};
+}
+
+std::string model_named(const std::string& word) {
+  std::string model = folded(word);
+  std::erase(model, '-');
+  if (model.empty() || model == "hat" || model == "sgear") return model;
+  throw InputError("unknown model ", in_quotes(word), ". The models are hat and sgear.");
+}
+
+std::vector<std::string> training_assignments(const Arguments& arguments, const std::string& model) {
+  std::vector<std::string> assignments = assignments_with_seed(arguments);
+  if (arguments.backbone.empty()) return assignments;
+  if (arguments.videos.empty()) throw InputError("--backbone needs --videos");
+  assignments.push_back(model == "hat" ? "extractor=" + extractor_named(arguments.backbone)
+                                       : "backbone=" + arguments.backbone);
+  return assignments;
+}
+
+TrainingRequest training_request(const Arguments& arguments, const std::string& model) {
+  return {.run = arguments.resume.empty() ? arguments.out : arguments.resume,
+          .resume = !arguments.resume.empty(),
+          .overwrite = arguments.overwrite,
+          .data = places_in(arguments),
+          .recipe = arguments.recipe,
+          .assignments = training_assignments(arguments, model),
+          .init = arguments.init,
+          .prototypes = {arguments.prototypes.begin(), arguments.prototypes.end()},
+          .max_steps = arguments.max_steps,
+          .device = arguments.device};
+}
+
+Status status_of_training() {
+  return Interruption::received() == 0 ? kSuccess : static_cast<Status>(128 + Interruption::received());
 }
 
 }  // namespace fg::cli

@@ -4,13 +4,14 @@
 #include <iostream>
 
 #include "autograd/ops.h"
-#include "data/activitynet.h"
-#include "data/epic/lists.h"
-#include "data/synthetic.h"
+#include "data/labels/activitynet.h"
+#include "data/labels/labels.h"
+#include "data/labels/synthetic.h"
 #include "train/anticipation/metrics.h"
 #include "train/cli/commands.h"
 #include "train/hat/training.h"
 #include "train/progress.h"
+#include "train/report/report.h"
 #include "train/sgear/training.h"
 
 namespace fg::cli {
@@ -95,34 +96,38 @@ Status demo(const Arguments& arguments) {
   write_synthetic_videos(folder, {.seed = static_cast<uint64_t>(arguments.seed.value_or(0))});
   const RunFolder hat_run(folder / "hat"), sgear_run(folder / "sgear");
   TrainingRequest request;
-  request.annotations = folder / "annotations.json";
-  request.features = folder / "features";
+  request.data.annotations = folder / "annotations.json";
+  request.data.features = folder / "features";
   request.assignments = assignments_with_seed(arguments);
   request.overwrite = true;
   request.device = arguments.device;
   request.run = hat_run.path();
   const TrainingOutcome detection = hat::train(request);
+  if (!detection.finished) return status_of_training();
   std::cerr << '\n';
   request.run = sgear_run.path();
   TrainingOutcome anticipation = sgear::train(request);
+  if (!anticipation.finished) return status_of_training();
   anticipation.scores.erase("skipped_stages");
+  for (const RunFolder& run : {hat_run, sgear_run}) write_report(run, {}, "", run.report(), arguments.device);
 
-  const Annotations annotations = read_action_lists(request.annotations);
+  const Annotations annotations = read_labels(request.data.annotations);
   const Video video = annotations.subset("test")[0];
   print(arguments,
         {{"synthetic", true},
-         {"annotations", request.annotations.string()},
-         {"features", request.features.string()},
+         {"annotations", request.data.annotations.string()},
+         {"features", request.data.features.string()},
          {"hat", {{"run", hat_run.path().string()}, {"test", detection.scores}}},
          {"sgear", {{"run", sgear_run.path().string()}, {"test", anticipation.scores}}}},
         text('\n', comparison(video, read_results(hat_run.predictions())[0].second), '\n', detection.table,
              '\n',
              forecasts(video, SampleLogits::read(sgear_run.logits("test"), std::ssize(annotations.table)),
                        annotations.table),
-             '\n', anticipation_table(anticipation.scores), "\nThe synthetic data and both runs are in ",
-             folder.string(),
-             ". Your own data go the same way, with hat or sgear:\n  foregrad train hat --annotations ",
-             request.annotations.string(), " --features ", request.features.string(), " --out my-run\n"));
+             '\n', anticipation_table(anticipation.scores), "\nOpen the reports in a browser: ",
+             hat_run.report().string(), " and ", sgear_run.report().string(),
+             "\nYour own data go the same way, with hat or sgear:\n  foregrad train hat --annotations ",
+             request.data.annotations.string(), " --features ", request.data.features.string(),
+             " --out my-run\n"));
   return kSuccess;
 }
 

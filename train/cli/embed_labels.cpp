@@ -1,6 +1,6 @@
-#include "data/embeddings.h"
-#include "data/epic/lists.h"
 #include "data/faults.h"
+#include "data/labels/labels.h"
+#include "data/stores/embeddings.h"
 #include "train/cli/commands.h"
 #include "train/pretrained/sentences.h"
 
@@ -8,7 +8,10 @@ namespace fg::cli {
 
 Status embed_labels(const Arguments& arguments) {
   require_free_output(arguments);
-  const std::vector<ActionClass> classes = read_action_lists(arguments.annotations).table;
+  TrainingSettings settings;
+  settings.assign(arguments.assignments);
+  allow_only(arguments, label_keys());
+  const std::vector<ActionClass> classes = read_labels(arguments.annotations, settings.labels).table;
   if (classes.empty()) throw InputError(arguments.annotations, " has no labels");
   std::vector<std::string> names, sentences;
   for (const ActionClass& action : classes) {

@@ -6,31 +6,25 @@
 namespace fg::cli {
 namespace {
 
-void require_data(const Path& annotations, const Path& media) {
-  for (const Path& path : {annotations, media}) {
-    if (std::filesystem::exists(path)) continue;
-    throw InputError(
-        path.string(),
-        " does not exist. Say where the data are with --annotations, and --features or --videos.");
-  }
+std::vector<std::string> eval_keys(std::vector<std::string> keys) {
+  for (const std::string& key : label_keys()) keys.push_back(key);
+  keys.insert(keys.end(), {"step_seconds", "folder_rate", "batch_size", "micro_batch"});
+  return keys;
 }
 
 Status eval_hat(const Arguments& arguments, const RunFolder& run) {
-  if (!arguments.videos.empty() || arguments.sweep || arguments.rollout || arguments.dense ||
-      arguments.save_logits) {
+  if (arguments.sweep || arguments.rollout || arguments.dense || arguments.save_logits) {
     throw InputError(
-        "--videos, --sweep, --rollout, --dense and --save-logits are for S-GEAR, and this is a run of HAT");
+        "--sweep, --rollout, --dense and --save-logits are for S-GEAR, and this is a run of HAT");
   }
   hat::RunConfig config = hat::RunConfig::read(run);
   config.settings.assign(arguments.assignments);
-  allow_only(arguments, {"postprocess", "score_threshold", "nms_iou", "osn_threshold", "tious", "test_subset",
-                         "step_seconds", "batch_size", "micro_batch"});
-  if (!arguments.annotations.empty()) config.annotations = arguments.annotations;
-  if (!arguments.features.empty()) config.features = arguments.features;
-  require_data(config.annotations, config.features);
+  allow_only(arguments, eval_keys({"postprocess", "score_threshold", "nms_iou", "osn_threshold", "tious"}));
+  config.data.move(places_in(arguments));
 
-  const std::string subset = subset_to_score(arguments, config.settings.test_subset);
-  const hat::Dataset data = hat::open_subset(config, subset);
+  const std::string subset = subset_to_score(arguments.subset, config.settings.test_subset);
+  const hat::Dataset data = hat::open_subset(
+      config, labels_for_model(config.data, config.settings, config.classes), subset, arguments.device);
   const hat::Evaluation evaluation(hat::load_detector(run, config, arguments.device), data, subset);
   Json object = evaluation.to_json();
   object["finished"] = run.finished();
@@ -52,23 +46,21 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
   sgear::RunConfig config = sgear::RunConfig::read(run);
   const double trained_for = config.settings.tau_a;
   config.settings.assign(arguments.assignments);
-  allow_only(arguments,
-             {"tau_a", "crops", "test_subset", "step_seconds", "batch_size", "micro_batch", "cache_mb"});
+  allow_only(arguments, eval_keys({"tau_a", "crops", "cache_mb"}));
   config.settings.validate();
   const double tau_a = std::exchange(config.settings.tau_a, trained_for);
-  config.move_data(arguments.annotations, arguments.features, arguments.videos);
-  require_data(config.annotations, config.media);
+  config.move_data(places_in(arguments));
 
-  const std::string subset = subset_to_score(arguments, config.settings.test_subset);
+  const std::string subset = subset_to_score(arguments.subset, config.settings.test_subset);
   const Annotations annotations = sgear::annotations_for(config, run.path());
   const std::vector<Video> videos = annotations.subset(subset);
   const bool keeps_logits = arguments.save_logits || !arguments.out.empty();
-  if (!keeps_logits) require_segments(videos, config.annotations);
+  if (!keeps_logits) require_segments(videos, annotations.path);
   if (arguments.save_logits && !run.finished()) {
     throw InputError("--save-logits needs a finished run. ", run.how_to_finish());
   }
   sgear::TrainedModel model = sgear::TrainedModel::load(run, config, arguments.device);
-  const sgear::OpenSubset data(model, annotations, subset);
+  const sgear::OpenSubset data(model, annotations, subset, arguments.device);
 
   const SampleLogits logits = data.predictor.logits(tau_a, arguments.rollout);
   const Path file = arguments.save_logits ? run.logits(videos[0].subset) : Path(arguments.out);
@@ -89,6 +81,7 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
   Json object = metrics_of(logits);
   object.update({{"horizon", arguments.rollout ? "rollout" : "shift"},
                  {"finished", run.finished()},
+                 {"keep_epoch", config.settings.keep_epoch},
                  {"skipped_stages", config.skipped}});
   for (const double time :
        arguments.sweep ? sweep_times(config.settings, arguments.rollout) : std::vector<double>()) {

@@ -1,5 +1,5 @@
-#include "data/epic/zip.h"
 #include "data/parse.h"
+#include "data/stores/zip.h"
 #include "train/anticipation/metrics.h"
 #include "train/anticipation/submission.h"
 #include "train/cli/commands.h"
@@ -34,12 +34,13 @@ SampleLogits logits_of(const Member& member, const Annotations& annotations, con
   const std::string advice =
       text("foregrad eval ", member.run.path().string(), " --subset ", subset, " --save-logits");
   if (!std::filesystem::exists(file)) {
-    if (!std::filesystem::exists(member.config.media)) {
+    if (!std::filesystem::exists(member.config.data.media())) {
       throw InputError(file.string(), " does not exist, and nor do the run's data, ",
-                       member.config.media.string(), ". Make it with: ", advice);
+                       member.config.data.media().string(), ". Make it with: ", advice);
     }
     sgear::TrainedModel model = sgear::TrainedModel::load(member.run, member.config, device);
-    return sgear::OpenSubset(model, annotations, subset).predictor.logits(member.config.settings.tau_a);
+    return sgear::OpenSubset(model, annotations, subset, device)
+        .predictor.logits(member.config.settings.tau_a);
   }
   SampleLogits logits = SampleLogits::read(file, std::ssize(annotations.table));
   std::map<std::string, double> starts;
@@ -75,17 +76,17 @@ std::vector<int64_t> supervision_levels(const std::string& list) {
 class Ensemble {
  public:
   explicit Ensemble(const Arguments& arguments) : arguments_(arguments) {
-    for (const std::string& word : arguments.runs) {
+    for (const std::string& word : arguments.inputs) {
       members_.push_back(read_member(word));
       sgear::require_same_classes(members_[0].config.classes, members_[0].run.path(),
                                   members_.back().config.classes, members_.back().run.path());
     }
-    members_[0].config.move_data(arguments.annotations, {}, {});
+    members_[0].config.move_data({arguments.annotations});
     annotations_ = sgear::annotations_for(members_[0].config, members_[0].run.path());
   }
 
   void score() {
-    const std::string subset = subset_to_score(arguments_, members_[0].config.settings.test_subset);
+    const std::string subset = subset_to_score(arguments_.subset, members_[0].config.settings.test_subset);
     if (!has_labels(annotations_.subset(subset))) {
       throw InputError("subset ", in_quotes(subset),
                        " has no labels to score. With --out FILE.zip, fuse writes a submission for it.");
@@ -95,6 +96,7 @@ class Ensemble {
     std::set<std::string> skipped;
     for (const Member& member : members_) {
       object["runs"].push_back({{"run", member.run.path().string()}, {"weight", member.weight}});
+      if (member.config.settings.keep_epoch == "best_test") object["keep_epoch"] = "best_test";
       skipped.insert(member.config.skipped.begin(), member.config.skipped.end());
     }
     object["skipped_stages"] = skipped;

@@ -1,8 +1,11 @@
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 
 #include "data/faults.h"
 #include "data/parse.h"
+#include "data/stores/hdf5.h"
+#include "data/stores/lmdb.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
 #include "train/cli/commands.h"
@@ -15,7 +18,8 @@ std::string version() {
   for (const cpu::Isa isa : cpu::supported_isas()) isas.push_back(cpu::name_of(isa));
   return text("foregrad 0.1.0\ndevices: cpu, reference, emu",
               kBuiltWithCuda ? ", cuda" : " (make CUDA=1 adds cuda)",
-              "\ninstruction sets on this CPU: ", some_of(isas, isas.size()), "\nthreads: ", num_threads());
+              "\ninstruction sets on this CPU: ", some_of(isas, isas.size()), "\nthreads: ", num_threads(),
+              "\nLMDB: ", has_lmdb() ? "yes" : "no", "\nHDF5: ", has_hdf5() ? "yes" : "no (install libhdf5)");
 }
 
 // CLI11 would read 010 as octal, and an empty word as 0.
@@ -32,6 +36,15 @@ CLI::Validator whole_number(int64_t low, int64_t high) {
   return {check, ""};
 }
 
+CLI::Validator number_from(double low, double high) {
+  return {[=](const std::string& word) {
+            return parse_number(word) >= low && parse_number(word) <= high
+                       ? ""
+                       : text(in_quotes(word), " must be a number from ", low, " to ", high);
+          },
+          ""};
+}
+
 std::string not_empty(const std::string& word) { return word.empty() ? "it is empty" : ""; }
 
 class CommandLine {
@@ -41,7 +54,9 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add("demo", "Train both models on made-up data and show what they find", demo);
     option("--out", arguments_.out, "DIR", "Keep the data and the runs here");
+    add_preparing();
     add_training();
+    add_running();
     add_scoring();
     add_checks();
     for (const auto& [command, run] : commands_) add_common_options(command);
@@ -65,29 +80,100 @@ class CommandLine {
  private:
   using Command = Status (*)(const Arguments&);
 
+  void add_preparing() {
+    add("check", "Find every fault in the data, and estimate what training needs", check);
+    option("model", arguments_.subject, "hat|sgear", "The model to check for [hat]");
+    data_options()->required();
+    settings_options();
+
+    add("extract", "Turn videos into features. It goes on where it was stopped", extract);
+    option("--videos", arguments_.videos, "DIR", "Video files, or folders of frames")->required();
+    option("--out", arguments_.out, "DIR", "The folder for the features")->required();
+    option("--backbone", arguments_.backbone, "NAME|DIR",
+           "A pretrained ViT, or light, which needs no download [google/vit-base-patch16-224]");
+    command_->add_option("--rate", arguments_.rate, "Rows a second [5]")
+        ->type_name("R")
+        ->check(number_from(1e-3, 1000));
+    set_option("motion_cues=false, or folder_rate=FPS");
+
+    add("import", "Make a run from a PyTorch checkpoint of HAT's or S-GEAR's authors", import_checkpoint);
+    option("checkpoint", arguments_.subject, "FILE", "Such as ckp_best.pth.tar")->required();
+    option("--out", arguments_.out, "RUN", "The run folder to write")->required();
+    option("--suppression", arguments_.suppression, "FILE",
+           "HAT's second checkpoint. Without it, detection is offline");
+    data_options();
+    option("--recipe", arguments_.recipe, "NAME|FILE", "The settings that it was trained with");
+    set_option("Change a setting");
+    command_->add_flag("--overwrite", arguments_.overwrite, "Replace the run in --out");
+  }
+
+  void add_running() {
+    const char* confident = "HAT: report only from the threshold that training chose";
+    add("predict", "Run a model on files that have no annotations", predict);
+    option("run", arguments_.subject, "RUN", "The run folder")->required();
+    command_->add_option("inputs", arguments_.inputs, "Videos, files of features, or folders of either")
+        ->type_name("INPUT")
+        ->required();
+    out_option("A .json or .csv file")->required();
+    command_->add_flag("--confident", arguments_.confident, confident);
+    set_option("Change a setting that needs no training");
+
+    add("stream", "Run a model live, and print each event as soon as it is known", stream);
+    option("run", arguments_.subject, "RUN", "The run folder")->required();
+    repeated("source", arguments_.inputs, "FILE|URL|CAMERA|-",
+             "A file, a URL, /dev/video0, or - for a row of features on each line")
+        ->required()
+        ->expected(1);
+    command_->add_flag("--video", arguments_.video, "Standard input is a video");
+    command_
+        ->add_option("--max-lag", arguments_.max_lag,
+                     "Skip steps while more than this behind [2 for a URL or camera; else never]")
+        ->type_name("SECONDS")
+        ->check(number_from(0, 1e9));
+    command_->add_flag("--confident", arguments_.confident, confident);
+    set_option("Change a setting that needs no training");
+
+    add("report", "Write one HTML page about a run", report);
+    option("run", arguments_.subject, "RUN", "The run folder")->required();
+    data_options(/*videos_with_features=*/true);
+    option("--subset", arguments_.subset, "NAME", "The subset to show [the run's test_subset]");
+    out_option("The page [RUN/report.html]");
+  }
+
   void add_training() {
     add("train", "Train a model, or finish a run", train);
     option("model", arguments_.subject, "hat|sgear", "HAT detects actions, and S-GEAR predicts the next");
     data_options();
     CLI::Option* out = option("--out", arguments_.out, "RUN", "The run folder to write");
-    CLI::Option* recipe =
-        option("--recipe", arguments_.recipe, "NAME|FILE", "A paper's settings, or a JSON file of settings");
-    set_option("Change a setting; `foregrad recipes NAME` lists them");
+    CLI::Option* recipe = settings_options();
     number("--max-steps", arguments_.max_steps, 1, 1e15, "Stop after this many optimiser steps");
     CLI::Option* init = option("--init", arguments_.init, "RUN", "Start from this run's weights and model");
     CLI::Option* prototypes =
         repeated("--prototypes", arguments_.prototypes, "RUN|FILE",
                  "S-GEAR: visual prototypes from a run, or language prototypes from a file");
-    option("--backbone", arguments_.backbone, "NAME|DIR",
-           "S-GEAR: a pretrained ViT, such as google/vit-base-patch16-224");
     CLI::Option* overwrite =
         command_->add_flag("--overwrite", arguments_.overwrite, "Replace the run in --out");
     option("--resume", arguments_.resume, "RUN", "Go on with an unfinished run")
         ->excludes(out, recipe, init, prototypes, overwrite);
 
+    add("reproduce", "Run a paper's table, and print our figures beside the published ones", reproduce);
+    option("table", arguments_.subject, "TABLE", "Without one, it lists them");
+    data_options();
+    option("--out", arguments_.out, "DIR", "The folder for the runs. Finished ones are skipped");
+    option("--rows", arguments_.rows, "A,B", "Only these rows");
+    number("--seeds", arguments_.seeds, 1, 100, "Runs of each row and fold [1]");
+    option("--keep", arguments_.keep, "", "The epoch to score: each takes a run of its own [both]")
+        ->check(CLI::IsMember({"last", "best", "both"}));
+    number("--max-steps", arguments_.max_steps, 1, 1e15, "Stop after this many optimiser steps of a run");
+    option("--init", arguments_.init, "RUN", "As for train");
+    option("--backbone", arguments_.backbone, "NAME|DIR", "As for train");
+    repeated("--prototypes", arguments_.prototypes, "RUN|FILE", "As for train");
+    set_option("Change a setting in every run");
+
     add("embed-labels", "Make S-GEAR's language prototypes from the names of the classes", embed_labels);
     annotations_option()->required();
     out_option("Write them here: .safetensors, .npy or .json")->required();
+    set_option("How to read the annotations, such as columns=label:Behavior");
     option("--encoder", arguments_.encoder, "NAME|DIR",
            "A pretrained MPNet [sentence-transformers/all-mpnet-base-v2]");
 
@@ -111,15 +197,15 @@ class CommandLine {
         ->excludes(out);
 
     add("score", "Score any tool's detections", score);
-    option("--annotations", arguments_.annotations, "FILE", "The truth, in ActivityNet's JSON layout")
-        ->required();
-    option("--predictions", arguments_.predictions, "FILE", "Detections, in ActivityNet's results layout")
+    annotations_option()->required();
+    option("--predictions", arguments_.predictions, "FILE",
+           "Detections, in ActivityNet's results layout or as CSV")
         ->required();
     option("--subset", arguments_.subset, "NAME", "The subset to score [test]");
     set_option("Other overlaps, such as tious=0.3,0.5,0.7");
 
     add("fuse", "Score an ensemble of S-GEAR runs, or write its challenge submission", fuse);
-    command_->add_option("runs", arguments_.runs, "Each run with its weight")
+    command_->add_option("runs", arguments_.inputs, "Each run with its weight")
         ->type_name("RUN:WEIGHT")
         ->required();
     annotations_option();
@@ -180,14 +266,22 @@ class CommandLine {
   }
   CLI::Option* annotations_option() {
     return option("--annotations", arguments_.annotations, "FILE|DIR",
-                  "ActivityNet's JSON or, for S-GEAR, a folder of EPIC's or RULSTM's lists");
+                  "A spreadsheet, ActivityNet's JSON, or a data set's folder of labels");
   }
-  void data_options() {
-    annotations_option();
-    CLI::Option* features =
-        option("--features", arguments_.features, "DIR", "A folder with <video>.npy for each video");
-    option("--videos", arguments_.videos, "DIR", "S-GEAR: a folder of video files, or of folders of frames")
-        ->excludes(features);
+  CLI::Option* data_options(bool videos_with_features = false) {
+    CLI::Option* annotations = annotations_option();
+    CLI::Option* features = option("--features", arguments_.features, "DIR|FILE",
+                                   "Such as a folder with <video>.npy for each video");
+    CLI::Option* videos = option("--videos", arguments_.videos, "DIR", "Video files, or folders of frames");
+    if (!videos_with_features) videos->excludes(features);
+    return annotations;
+  }
+  CLI::Option* settings_options() {
+    option("--backbone", arguments_.backbone, "NAME|DIR",
+           "A pretrained ViT for the videos, such as google/vit-base-patch16-224");
+    set_option("Change a setting; `foregrad recipes NAME` lists them");
+    return option("--recipe", arguments_.recipe, "NAME|FILE",
+                  "A paper's settings, or a JSON file of settings");
   }
 
   void add_common_options(CLI::App* command) {
@@ -246,12 +340,15 @@ int main(int argc, char** argv) {
     std::cerr << "error: " << error.what() << '\n';
     return status;
   };
+  std::signal(SIGXFSZ, SIG_IGN);  // a file past its size limit is then an error, as on a full disk
   try {
     return fg::cli::CommandLine().run(argc, argv);
   } catch (const fg::InputError& error) {
     return fail(error, fg::cli::kBadInput);
   } catch (const std::filesystem::filesystem_error& error) {
     return fail(error, fg::cli::kBadInput);
+  } catch (const std::bad_alloc&) {
+    return fail(fg::Error("out of memory"), fg::cli::kFailure);
   } catch (const std::exception& error) {
     return fail(error, fg::cli::kFailure);
   }

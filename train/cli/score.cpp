@@ -8,11 +8,22 @@ namespace fg::cli {
 Status score(const Arguments& arguments) {
   hat::RunSettings settings;
   settings.assign(arguments.assignments);
-  allow_only(arguments, {"tious", "test_subset"});
-  const std::string subset = arguments.subset.empty() ? settings.test_subset : arguments.subset;
-  const std::vector<Video> truth = read_annotations(arguments.annotations).subset(subset);
-  require_segments(truth, arguments.annotations);
-  const Results results = read_results(arguments.predictions);
+  std::vector<std::string> keys = label_keys();
+  keys.emplace_back("tious");
+  allow_only(arguments, keys);
+  const Annotations annotations = read_labels(arguments.annotations, settings.labels);
+  const bool has_subsets = std::any_of(annotations.videos.begin(), annotations.videos.end(),
+                                       [](const Video& video) { return !video.subset.empty(); });
+  const std::string subset = !arguments.subset.empty() ? arguments.subset
+                             : has_subsets             ? settings.test_subset
+                                                       : "all";
+  const std::vector<Video> truth =
+      has_subsets || subset != "all" ? annotations.subset(subset) : annotations.videos;
+  if (!has_labels(truth)) {
+    throw InputError(arguments.annotations, ": subset ", in_quotes(subset),
+                     " has no labels, so it cannot be scored. `predict` needs none.");
+  }
+  const Results results = read_detections(arguments.predictions);
 
   warn_of_mismatches(truth, results);
   DetectionScores scores = score_detections(truth, results, settings.tious);

@@ -5,6 +5,24 @@
 
 namespace fg::hat {
 
+Dataset Dataset::part(size_t first, size_t count) const {
+  const auto some_videos = std::span(videos).subspan(first, count);
+  const auto some_features = std::span(features).subspan(first, count);
+  return {{some_videos.begin(), some_videos.end()}, {some_features.begin(), some_features.end()}};
+}
+
+std::vector<int64_t> Dataset::labelled_steps() const {
+  std::vector<int64_t> steps;
+  for (int64_t video = 0, number = 0; video < std::ssize(videos); ++video) {
+    for (int64_t row = 0; row < features[video].rows(); ++row, ++number) {
+      if (videos[video].is_labelled((static_cast<double>(row) + 0.5) * step_seconds(video))) {
+        steps.push_back(number);
+      }
+    }
+  }
+  return steps;
+}
+
 int64_t Dataset::steps() const {
   int64_t total = 0;
   for (const Array& video : features) total += video.rows();
@@ -13,20 +31,20 @@ int64_t Dataset::steps() const {
 
 Actions training_actions(const Dataset& data, const std::vector<std::string>& classes,
                          const Path& annotations) {
-  Faults faults;
   std::map<std::string, std::vector<std::string>> oddities;
   Actions actions(data.videos.size());
   for (size_t i = 0; i < data.videos.size(); ++i) {
     const Video& video = data.videos[i];
     const double duration = video.duration.value(),
                  rate = static_cast<double>(data.features[i].rows()) / duration;
+    std::set<std::tuple<double, double, std::string>> seen;
     for (size_t j = 0; j < video.segments.size(); ++j) {
       const auto& [start, end, label, id] = video.segments[j];
-      const std::string place = text("video ", in_quotes(video.name), ", annotations[", j, "]");
-      if (end < start) {
-        faults.add(annotations.string(), ": ", place, ": the segment [", start, ", ", end,
-                   "] ends before it starts. Swap or correct the times.");
-      } else if (end == start) {
+      const std::string place = text(in_quotes(video.name), " at ", start, " s");
+      if (label.empty()) continue;
+      if (!seen.emplace(start, end, label).second) {
+        oddities["repeated, trained on once"].push_back(place);
+      } else if (end <= start) {
         oddities["with no length, not trained on"].push_back(place);
       } else if (start >= duration || end <= 0) {
         oddities["outside the video, not trained on"].push_back(place);
@@ -42,7 +60,7 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
   for (const auto& [kind, places] : oddities) {
     warn(text(counted(std::ssize(places), "segment"), ' ', kind, ": ", some_of(places)));
   }
-  faults.throw_if_any();
+
   if (std::all_of(actions.begin(), actions.end(), [](const auto& of_video) { return of_video.empty(); })) {
     throw InputError(
         annotations.string(), ": subset ", in_quotes(data.videos[0].subset),
@@ -53,7 +71,12 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
 
 Samples training_samples(const Config& config, const Dataset& data, Actions actions) {
   const Windows windows(data.features, config.window());
-  return {windows.size(), [config, windows, actions = std::move(actions)](std::span<const int64_t> indices) {
+  const std::vector<int64_t> steps = data.labelled_steps();
+  if (steps.empty()) throw InputError("the labelled parts of the training videos hold no step");
+  return {std::ssize(steps),
+          [config, windows, steps, actions = std::move(actions)](std::span<const int64_t> samples) {
+            std::vector<int64_t> indices;
+            for (const int64_t sample : samples) indices.push_back(steps[sample]);
             std::vector<Moment> moments;
             for (const int64_t index : indices) {
               const auto [video, step] = windows.place(index);

@@ -67,6 +67,8 @@ void derive_schedule(int64_t steps, RunSettings& s) {
   s.derive("lr", std::clamp(0.128 / static_cast<double>(s.config.hidden_dim), 1e-4, 2e-3));
   s.derive("history_lr", s.lr / 10);
   s.derive("standardize", true);
+  s.derive("choose_osn_threshold", s.source("osn_threshold") == Source::preset);
+  s.derive("suppress_in_steps", true);
 }
 
 }  // namespace

@@ -7,21 +7,17 @@
 #include "train/progress.h"
 
 namespace fg::hat {
-namespace {
-
-void require_finite(const Predictions& predictions, const std::string& video) {
-  if (std::isfinite(sum(predictions.probabilities).item() + sum(predictions.regression).item())) return;
-  throw Error("the network's output for ", in_quotes(video),
-              " is not finite. Either training diverged, or these ",
-              "features are far larger than those it was trained on.");
-}
-
-}  // namespace
 
 Predictions predict(const Network& network, const Tensor& windows) {
   const NoGrad no_grad;
   const Output out = network(windows.to(network.options()));
-  return {softmax(out.class_logits).to({}), out.regression.to({})};
+  Predictions predictions{softmax(out.class_logits).to({}), out.regression.to({})};
+  if (std::isfinite(sum(predictions.probabilities).item() + sum(predictions.regression).item())) {
+    return predictions;
+  }
+  throw Error(
+      "the network's output is not finite. Either training diverged, or these features are far larger than "
+      "those it was trained on.");
 }
 
 void Detector::predict(const Dataset& data,
@@ -41,23 +37,32 @@ void Detector::predict(const Dataset& data,
       regression.push_back(part.regression);
       progress.advance(std::ssize(steps), text("predicting  video ", video + 1, '/', data.videos.size()));
     }
-    const Predictions whole{concat(probabilities, 0), concat(regression, 0)};
-    require_finite(whole, data.videos[video].name);
-    use(video, whole);
+    use(video, {concat(probabilities, 0), concat(regression, 0)});
   }
+}
+
+Detection Detector::detection_of(const Proposal& proposal, double step_seconds) const {
+  const double scale = step_seconds / settings.proposal_unit(step_seconds);
+  return {{scale * proposal.time.start, scale * proposal.time.end, classes[proposal.label]},
+          proposal.score,
+          static_cast<double>(proposal.step) * step_seconds};
+}
+
+std::vector<Detection> Detector::detect(const Predictions& predictions, double step_seconds) const {
+  const double unit = settings.proposal_unit(step_seconds);
+  std::vector<Detection> found;
+  for (const Proposal& proposal : suppression
+                                      ? detect_online(settings.config, *suppression, predictions, unit)
+                                      : detect_offline(settings.config, predictions, unit)) {
+    found.push_back(detection_of(proposal, step_seconds));
+  }
+  return found;
 }
 
 Results Detector::detect(const Dataset& data) const {
   Results results;
   predict(data, [&](size_t video, const Predictions& predictions) {
-    const double unit = data.step_seconds(video);
-    std::vector<Detection>& found =
-        results.emplace_back(data.videos[video].name, std::vector<Detection>()).second;
-    for (const auto& [time, score, label, step] :
-         suppression ? detect_online(settings.config, *suppression, predictions, unit)
-                     : detect_offline(settings.config, predictions, unit)) {
-      found.push_back({{time.start, time.end, classes[label]}, score, static_cast<double>(step) * unit});
-    }
+    results.emplace_back(data.videos[video].name, detect(predictions, data.step_seconds(video)));
   });
   return results;
 }

@@ -1,7 +1,7 @@
 // A trained HAT: all that is needed to turn features into detections.
 #pragma once
 
-#include "data/activitynet.h"
+#include "data/labels/activitynet.h"
 #include "models/hat/network.h"
 #include "models/hat/suppression.h"
 #include "train/hat/dataset.h"
@@ -15,6 +15,9 @@ struct Detector {
 
   // Online if there is a suppression network, and otherwise by offline suppression.
   Results detect(const Dataset& data) const;
+  std::vector<Detection> detect(const Predictions& predictions, double step_seconds) const;
+
+  Detection detection_of(const Proposal& proposal, double step_seconds) const;
 
   RunSettings settings;
   std::vector<std::string> classes;

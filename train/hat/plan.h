@@ -1,4 +1,4 @@
-// From what the user asked for to checked data and complete settings. Nothing here writes a file.
+// From what the user asked for to checked data and complete settings. Nothing here writes into the run.
 #pragma once
 
 #include "train/hat/run.h"
@@ -8,8 +8,9 @@ namespace fg::hat {
 
 struct Plan {
   RunConfig config;
-  Dataset train, test;  // `test` is empty if there is nothing to score
-  Actions actions;      // of `train`
+  Dataset train = {}, val = {}, test = {};  // the last two may be empty
+  Actions actions = {};                     // of `train`
+  std::string summary = {};
 };
 
 Plan plan_new_run(const TrainingRequest& request);

@@ -2,7 +2,8 @@
 
 #include "data/faults.h"
 #include "data/json.h"
-#include "train/request.h"
+#include "train/input/rows.h"
+#include "train/statistics.h"
 #include "train/weights.h"
 
 namespace fg::hat {
@@ -11,27 +12,20 @@ RunConfig RunConfig::read(const RunFolder& run) {
   RunConfig config;
   run.read_config("hat", config.settings, [&](const Json& file) {
     file.at("classes").get_to(config.classes);
-    config.annotations = file.at("data").at("annotations").get<std::string>();
-    config.features = file.at("data").at("features").get<std::string>();
+    config.data = DataPlaces::from_json(file.at("data"));
     config.init = file.at("data").at("init").get<std::string>();
     file.at("data").at("train_steps").get_to(config.train_steps);
   });
-  if (std::ssize(config.classes) != config.settings.config.num_classes || config.settings.step_seconds <= 0) {
-    throw InputError(run.config().string(),
-                     " is damaged: its classes do not number num_classes, or step_seconds is 0");
+  if (std::ssize(config.classes) != config.settings.config.num_classes) {
+    throw InputError(run.config().string(), " is damaged: its classes do not number num_classes");
   }
   return config;
 }
 
 Json RunConfig::to_json() const {
-  return {{"model", "hat"},
-          {"settings", settings.to_json()},
-          {"classes", classes},
-          {"data",
-           {{"annotations", stored_path(annotations)},
-            {"features", stored_path(features)},
-            {"init", stored_path(init)},
-            {"train_steps", train_steps}}}};
+  Json places = data.to_json();
+  places.update({{"init", stored_path(init)}, {"train_steps", train_steps}});
+  return {{"model", "hat"}, {"settings", settings.to_json()}, {"classes", classes}, {"data", places}};
 }
 
 Detector load_detector(const RunFolder& run, const RunConfig& config, Device device) {
@@ -60,26 +54,24 @@ Detector load_detector(const RunFolder& run, const RunConfig& config, Device dev
   return detector;
 }
 
-Dataset open_subset(const RunConfig& config, const std::string& subset) {
-  const std::vector<Video> videos = read_annotations(config.annotations).subset(subset);
-  require_known_labels(videos, config.classes, config.annotations);
-  require_segments(videos, config.annotations);
-
-  const int64_t width = config.settings.config.feat_dim;
-  Dataset data{videos, open_features(config.features, videos, width)};
-  if (data.features[0].cols() != width) {
-    throw InputError(config.features.string(), ": features are ", data.features[0].cols(),
-                     " wide; this model needs ", width);
-  }
-  require_step({data.videos, data.features}, config.settings.step_seconds, config.features);
+Dataset open_subset(const RunConfig& config, const Annotations& annotations, const std::string& subset,
+                    Device device) {
+  RunSettings settings = config.settings;
+  Dataset data{annotations.subset(subset), {}};
+  require_segments(data.videos, annotations.path);
+  data.features =
+      open_rows({config.data, device, settings.config.feat_dim, /*trained=*/true, annotations.counts_frames},
+                data.videos, settings);
   return data;
 }
 
 Evaluation::Evaluation(const Detector& detector, const Dataset& data, const std::string& subset)
     : results(detector.detect(data)),
-      scores(score_detections(data.videos, results, detector.settings.tious)),
+      scores(score_detections(data.videos, results, detector.settings.tious,
+                              /*with_intervals=*/!subset.empty())),
       postprocess(detector.suppression ? "osn" : "nms"),
-      keep_epoch(detector.settings.keep_epoch) {
+      keep_epoch(detector.settings.keep_epoch),
+      report_threshold(detector.settings.report_threshold) {
   scores.subset = subset;
 }
 
@@ -87,17 +79,16 @@ Json Evaluation::to_json() const {
   Json object = scores.to_json();
   object["postprocess"] = postprocess;
   object["keep_epoch"] = keep_epoch;
+  object["report_threshold"] = report_threshold;
   return object;
 }
 
-std::string Evaluation::table() const {
-  return text(
-      scores.table(), '\n',
-      postprocess == "osn" ? "Online: each detection was made from the past alone.\n"
-                           : "Offline (postprocess=nms): suppression saw the whole video.\n",
-      keep_epoch == "best_test"
-          ? "The epoch was chosen on the test subset (keep_epoch=best_test), which flatters its scores.\n"
-          : "");
+std::string Evaluation::method() const {
+  return (postprocess == "osn" ? "Online: each detection was made from the past alone.\n"
+                               : "Offline (postprocess=nms): suppression saw the whole video.\n") +
+         selection_note(keep_epoch);
 }
+
+std::string Evaluation::table() const { return text(scores.table(report_threshold), '\n', method()); }
 
 }  // namespace fg::hat

@@ -3,6 +3,7 @@
 
 #include "train/detection_metrics.h"
 #include "train/hat/detector.h"
+#include "train/input/subsets.h"
 
 namespace fg::hat {
 
@@ -13,7 +14,7 @@ struct RunConfig {
 
   RunSettings settings;
   std::vector<std::string> classes;
-  Path annotations, features;
+  DataPlaces data;
   Path init;                // the run whose weights this one started from, if any
   int64_t train_steps = 0;  // rows of the training subset
 };
@@ -21,18 +22,22 @@ struct RunConfig {
 // Throws InputError, and says what is missing, if the run cannot detect as `config.settings` asks.
 Detector load_detector(const RunFolder& run, const RunConfig& config, Device device);
 
-// A subset to score. Throws InputError if its classes, width or step length contradict the run's.
-Dataset open_subset(const RunConfig& config, const std::string& subset);
+// A subset to score. Throws InputError if its width or step length contradict the run's.
+Dataset open_subset(const RunConfig& config, const Annotations& annotations, const std::string& subset,
+                    Device device);
 
-// Scores that say how they were made.
+// Scores that say how they were made. Those of no named subset are for training's own use, and have no
+// intervals.
 struct Evaluation {
   Evaluation(const Detector& detector, const Dataset& data, const std::string& subset);
   Json to_json() const;
+  std::string method() const;
   std::string table() const;
 
   Results results;
   DetectionScores scores;
   std::string postprocess, keep_epoch;
+  double report_threshold;
 };
 
 }  // namespace fg::hat

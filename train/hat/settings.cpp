@@ -20,7 +20,7 @@ double least_parameters(const Config& c) {
 
 std::vector<Setting> RunSettings::table() {
   Config& c = config;
-  return {
+  std::vector<Setting> rows = {
       {"variant", &c.variant, 0, 0, {"released", "paper"}},
       {"num_classes", &c.num_classes, 1, kMaxWidth},
       {"feat_dim", &c.feat_dim, 1, kMaxCount},
@@ -51,30 +51,28 @@ std::vector<Setting> RunSettings::table() {
       {"alpha", &c.alpha, 0, kMaxWeight},
       {"beta", &c.beta, 0, kMaxWeight},
       {"gamma", &c.gamma, 0, kMaxWeight},
-      {"batch_size", &loop.batch_size, 1, kMaxCount},
-      {"micro_batch", &loop.micro_batch, 0, kMaxCount},
-      {"epochs", &loop.epochs, 1, kMaxCount},
       {"lr_step", &lr_step, 1, kMaxCount},
-      {"seed", &loop.seed, 0, 1e15},
       {"lr", &lr, 0, kMaxWeight},
       {"history_lr", &history_lr, 0, kMaxWeight},
       {"weight_decay", &weight_decay, 0, kMaxWeight},
       {"standardize", &standardize},
-      {"keep_epoch", &keep_epoch, 0, 0, {"last", "best_test"}},
       {"score_threshold", &c.score_threshold, 0, 1},
       {"nms_iou", &c.nms_iou, 0, 1},
       {"osn_threshold", &c.osn_threshold, 0, 1},
       {"postprocess", &postprocess, 0, 0, {"osn", "nms"}},
-      {"train_subset", &train_subset},
-      {"test_subset", &test_subset},
+      {"suppress_in_steps", &suppress_in_steps},
+      {"choose_osn_threshold", &choose_osn_threshold},
+      {"report_threshold", &report_threshold, 0, 1},
       {"tious", &tious, 0, 1},
-      {"step_seconds", &step_seconds, 0, 1e9},
   };
+  for (const Setting& row : TrainingSettings::table()) rows.push_back(row);
+  return rows;
 }
 
 void RunSettings::validate() const {
   const Config& c = config;
   Faults faults;
+  faults.attempt([&] { TrainingSettings::validate(); });
   if (c.hidden_dim % 4 != 0) faults.add("hidden_dim is ", c.hidden_dim, "; it must be a multiple of 4");
   const auto require_heads = [&](const char* key, int64_t heads, bool in_use) {
     if (in_use && c.hidden_dim % heads != 0) {
@@ -92,7 +90,6 @@ void RunSettings::validate() const {
   if (c.anticipates() && c.history_tokens * c.hidden_dim < 16) {
     faults.add("history_tokens times hidden_dim must be at least 16, or the anticipation head has no width");
   }
-  if (keep_epoch == "best_test" && !has_test_subset()) faults.add("keep_epoch=best_test needs a test_subset");
 
   require_room(least_parameters(c), faults);
   faults.throw_if_any();

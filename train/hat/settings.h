@@ -2,25 +2,26 @@
 #pragma once
 
 #include "models/hat/config.h"
-#include "train/loop.h"
-#include "train/settings.h"
+#include "train/input/settings.h"
 
 namespace fg::hat {
 
-struct RunSettings : Settings {
+struct RunSettings : TrainingSettings {
   void validate() const override;
 
+  double proposal_unit(double step) const { return suppress_in_steps ? 1 : step; }
   bool online() const { return postprocess == "osn"; }
-  bool has_test_subset() const { return test_subset != "none"; }
 
   Config config;
-  LoopOptions loop;
+
   int64_t lr_step = 3;
   double lr = 1e-4, history_lr = 1e-6, weight_decay = 1e-4;
-  bool standardize = false;
-  std::string keep_epoch = "last", postprocess = "osn", train_subset = "train", test_subset = "test";
+  bool standardize = false, choose_osn_threshold = false;
+  bool suppress_in_steps =
+      false;  // the released overlap takes two intervals to span at least one unit: a second, or a step
+  std::string postprocess = "osn";
   std::vector<double> tious = {0.1, 0.2, 0.3, 0.4, 0.5};
-  double step_seconds = 0;  // 0: not known yet
+  double report_threshold = 0;  // 0: training chooses it
 
  protected:
   std::vector<Setting> table() override;

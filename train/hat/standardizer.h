@@ -4,7 +4,7 @@
 // Stored weights always read x, as the published model's do.
 #pragma once
 
-#include "data/features.h"
+#include "data/stores/features.h"
 #include "models/hat/network.h"
 
 namespace fg::hat {

@@ -14,6 +14,33 @@
 namespace fg::hat {
 namespace {
 
+// A low osn_threshold reports an action early, before its end is clear, and a high one may miss it. The one
+// with the best mAP on `known` is kept, and then the score with the best F1. `known` is never the test
+// subset.
+void choose_thresholds(const Dataset& known, RunSettings& settings, Detector& detector) {
+  const bool chooses_gate = settings.choose_osn_threshold && detector.suppression;
+  if (!chooses_gate && settings.report_threshold > 0) return;
+  std::map<double, Results> by_gate;
+  detector.predict(known, [&](size_t video, const Predictions& predictions) {
+    for (const double gate :
+         chooses_gate ? std::vector{0.1, 0.2, 0.3, 0.4} : std::vector{settings.config.osn_threshold}) {
+      detector.settings.config.osn_threshold = gate;
+      by_gate[gate].emplace_back(known.videos[video].name,
+                                 detector.detect(predictions, known.step_seconds(video)));
+    }
+  });
+  std::optional<DetectionScores> best;
+  for (const auto& [gate, results] : by_gate) {
+    const DetectionScores scores =
+        score_detections(known.videos, results, settings.tious, /*with_intervals=*/false);
+    if (best && scores.average_map() <= best->average_map()) continue;
+    best = scores;
+    settings.config.osn_threshold = gate;
+  }
+  if (settings.report_threshold == 0) settings.report_threshold = best.value().best_threshold();
+  detector.settings = settings;
+}
+
 class Training {
  public:
   // Builds the models, which is the last thing that can fail on bad input.
@@ -35,19 +62,12 @@ class Training {
   }
 
   void describe() {
-    const auto size_of = [](const Dataset& data) {
-      int64_t segments = 0;
-      for (const Video& video : data.videos) segments += std::ssize(video.segments);
-      return text(counted(std::ssize(data.videos), "video"), ", ", counted(segments, "segment"), ", ",
-                  with_commas(data.steps()), " steps\n");
-    };
-    std::cerr << "Train: " << size_of(plan_.train)
-              << (plan_.test.videos.empty() ? "" : "Test:  " + size_of(plan_.test)) << "HAT with "
-              << with_commas(learner_->model().num_parameters()) << " parameters, on "
-              << learner_->model().options().device << '\n';
+    std::cerr << plan_.summary << "HAT with " << with_commas(learner_->model().num_parameters())
+              << " parameters, on " << learner_->model().options().device << '\n';
   }
 
   TrainingOutcome run(const RunFolder& run, int64_t max_steps) {
+    warn_of_little_disk(run.path(), learner_->model().num_parameters());
     Loop loop(run, settings_.loop, max_steps);
     bool finished = fit_network(loop);
     const int64_t kept_epoch = loop.kept_epoch();
@@ -59,6 +79,10 @@ class Training {
 
     TrainingOutcome outcome{finished, loop.steps(), kept_epoch};
     if (finished && detector.suppression) write_safetensors(run.suppression(), detector.suppression->state());
+    if (finished) {
+      choose_thresholds(plan_.val.videos.empty() ? plan_.train : plan_.val, plan_.config.settings, detector);
+      run.write_config(plan_.config.to_json());
+    }
     if (finished && !plan_.test.videos.empty()) {
       const Evaluation test(detector, plan_.test, settings_.test_subset);
       write_results(run.predictions(), test.results);
@@ -71,15 +95,17 @@ class Training {
 
  private:
   Detector offline_detector() const { return {settings_, plan_.config.classes, learner_->network(), {}}; }
+  const Dataset& watched() const {
+    return plan_.val.videos.empty() || settings_.keep_epoch == "best_test" ? plan_.test : plan_.val;
+  }
   Schedule schedule() const { return step_decay(static_cast<double>(settings_.lr_step)); }
 
   bool fit_network(Loop& loop) {
     Phase phase{
         "network", *learner_, training_samples(settings_.config, plan_.train, plan_.actions), schedule(), {}};
-    if (settings_.keep_epoch == "best_test") {
-      phase.rating = [&] {
-        return Evaluation(offline_detector(), plan_.test, settings_.test_subset).scores.average_map();
-      };
+    phase.keeps_best = settings_.keep_epoch != "last";
+    if (!watched().videos.empty()) {
+      phase.rating = [&] { return Evaluation(offline_detector(), watched(), "").scores.average_map(); };
     }
     return loop.fit(phase);
   }
@@ -94,8 +120,11 @@ class Training {
     };
     SuppressionLearner learner(settings_, *suppression_);
     Phase phase{"suppression", learner, samples_of(plan_.train), schedule(), {}};
-    if (settings_.keep_epoch == "best_test") {
-      phase.rating = [&, test = samples_of(plan_.test)] { return -sum_of_batch_losses(learner, test); };
+    phase.keeps_best = settings_.keep_epoch != "last";
+    if (phase.keeps_best) {
+      phase.rating = [&, held_out = samples_of(watched())] {
+        return -sum_of_batch_losses(learner, held_out);
+      };
     }
     return loop.fit(phase);
   }
@@ -121,9 +150,7 @@ class Training {
 }  // namespace
 
 TrainingOutcome train(const TrainingRequest& request) {
-  if (!request.videos.empty() || !request.prototypes.empty()) {
-    throw InputError("HAT takes --features, and neither --videos nor --prototypes");
-  }
+  if (!request.prototypes.empty()) throw InputError("--prototypes is for S-GEAR");
   RunFolder run = folder_for(request);
   const Plan plan = request.resume ? plan_resumed_run(request) : plan_new_run(request);
   Training training(plan, request.device,

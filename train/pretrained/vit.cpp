@@ -82,6 +82,9 @@ void PretrainedVit::read_descriptions(const Path& folder) {
   } catch (const Json::exception& error) {
     throw InputError(folder.string(), ": config.json or preprocessor_config.json is damaged: ", error.what());
   }
+  if (pixel_mean.size() != 3 || pixel_std.size() != 3) {
+    throw InputError(folder.string(), ": the mean and deviation of pixels need three numbers each");
+  }
   if (config.heads < 1 || config.width % config.heads != 0) {
     throw InputError(folder.string(), ": ", config.heads, " heads do not divide the width, ", config.width);
   }

@@ -35,7 +35,7 @@ int64_t label_at(double time, const std::vector<Segment>& segments, const ClassN
 // is not.
 std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_seconds,
                                    const RunSettings& settings) {
-  const int64_t stride = std::max<int64_t>(std::llrint(track.rate / settings.frame_rate), 1);
+  const int64_t stride = window_stride(track, settings);
   std::vector<int64_t> frames(settings.config.num_frames, last);
   for (int64_t j = std::ssize(frames) - 2; j >= 0; --j) {
     const int64_t earlier = frames[j + 1] - stride;
@@ -51,6 +51,7 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   std::vector<Clip> clips;
   std::vector<std::string> too_late;
   int64_t segments = 0;
+  double needed_step = 0;
   const bool released = settings.config.released();
   for (const Track& track : tracks) {
     const double duration = static_cast<double>(track.frames) / track.rate;
@@ -61,6 +62,7 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
     });
     for (const Segment& segment : track.video.segments) {
       ++segments;
+      needed_step = std::max(needed_step, segment.end / static_cast<double>(track.frames));
       // An extractor may leave out the last rows of a video.
       if (segment.start - std::max(settings.tau_a, 0.0) > duration + 1 + 2 / track.rate) {
         too_late.push_back(text(in_quotes(segment.id), " (at ", segment.start, " s of ", duration, ")"));
@@ -88,7 +90,9 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   const std::string lateness = text("in subset ", subset, ", ", too_late.size(), " of ", segments,
                                     " segments start after their video ends: ", some_of(too_late));
   if (2 * std::ssize(too_late) > segments) {
-    throw InputError(lateness, ". Times must be seconds, and step_seconds the length of a row.");
+    throw InputError(lateness,
+                     ". Times must be seconds, and step_seconds the length of a row. All would fit at ",
+                     needed_step, " s a row.");
   }
   if (!too_late.empty()) warn(lateness + ". They are dropped.");
   if (clips.empty()) {

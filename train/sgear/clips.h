@@ -25,6 +25,11 @@ struct Clip {
 int64_t label_at(double time, const std::vector<Segment>& segments, const ClassNumbers& classes,
                  bool released = false);
 
+// Of the track's frames between two of a window.
+inline int64_t window_stride(const Track& track, const RunSettings& settings) {
+  return std::max<int64_t>(std::llrint(track.rate / settings.frame_rate), 1);
+}
+
 // The T frames of a window whose last is `last`.
 std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_seconds,
                                    const RunSettings& settings);

@@ -2,15 +2,12 @@
 
 #include <numeric>
 
+#include "train/statistics.h"
+
 namespace fg::sgear {
 namespace {
 
 constexpr double kManyActions = 10000;
-
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values.empty() ? 0 : values[values.size() / 2];
-}
 
 // The median time from the start of one action to the start of the next, or else the median length.
 double pace_of(std::span<const Track> tracks) {

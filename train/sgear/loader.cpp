@@ -24,8 +24,7 @@ Loader::Loader(const RunSettings& settings, const Media& media, Inputs inputs, c
     token_cache_ = std::make_shared<Cache<Place, Tensor>>(bytes - bytes / kFramesShare);
     bytes /= kFramesShare;
   }
-  store_ = std::make_shared<FrameStore>(media.recordings, std::max(settings.resize_max, settings.resize_eval),
-                                        bytes);
+  store_ = std::make_shared<FrameStore>(media.recordings, frame_side(), bytes);
 }
 
 Tensor Loader::for_training(std::span<const Clip> clips) const {
@@ -41,6 +40,16 @@ Tensor Loader::for_training(std::span<const Clip> clips) const {
     draw += 4;
   }
   return concat(parts, 0);
+}
+
+Tensor Loader::run(const Network& network, std::span<const Clip> clips, int64_t steps,
+                   const std::function<Tensor(const Output&)>& pick) const {
+  const NoGrad no_grad;
+  Tensor total = zeros({});
+  for (int64_t crop = 0; crop < crops(); ++crop) {
+    total = total + pick(network(for_evaluation(clips, crop).to(network.prototypes.options()), steps)).to({});
+  }
+  return total / static_cast<double>(crops());
 }
 
 // Three crops lie at the top left, the centre and the bottom right.

@@ -19,11 +19,16 @@ class Loader {
   // frame.
   Loader(const RunSettings& settings, const Media& media, Inputs inputs, const Network& network);
 
-  // [B, T, ...] on the CPU. For training, each clip has a random size, crop and flip.
+  // [B, T, ...] on the CPU. Each clip has a random size, crop and flip.
   Tensor for_training(std::span<const Clip> clips) const;
-  Tensor for_evaluation(std::span<const Clip> clips, int64_t crop) const;
-  int64_t crops() const { return store_ && !frozen_vit_ ? settings_.crops : 1; }
 
+  // What `pick` takes from the network's output for one batch, averaged over the crops, on the CPU.
+  Tensor run(const Network& network, std::span<const Clip> clips, int64_t steps,
+             const std::function<Tensor(const Output&)>& pick) const;
+
+  int64_t frame_side() const {
+    return std::max(settings_.resize_max, settings_.resize_eval);
+  }                                                // that frames shrink towards
   void decode(std::span<const Clip> clips) const;  // into the cache, on any thread
 
   // Decodes these clips now if the cache can keep them, so that a damaged frame is found before training.
@@ -32,6 +37,8 @@ class Loader {
  private:
   using Place = std::pair<int64_t, int64_t>;  // a source and a frame
 
+  Tensor for_evaluation(std::span<const Clip> clips, int64_t crop) const;
+  int64_t crops() const { return store_ && !frozen_vit_ ? settings_.crops : 1; }
   Tensor features(std::span<const Clip> clips) const;
   Tensor pixels(const Clip& clip, const View& view) const;
   Tensor tokens(const Clip& clip) const;

@@ -1,63 +1,59 @@
 #include "train/sgear/media.h"
 
-#include "train/request.h"
+#include "train/statistics.h"
 
 namespace fg::sgear {
-namespace {
 
-// The rate of each of `videos`, whose files count `rows` and have no clock.
-std::vector<double> rates_of(std::vector<Video> videos, const std::vector<int64_t>& rows, const Path& folder,
-                             RunSettings& settings, bool trained) {
-  const StepLength steps(videos, rows);
-  trained&& settings.step_seconds > 0 ? require_step(steps, settings.step_seconds, folder)
-                                      : settle_step(steps, settings, folder);
-  std::vector<double> rates;
-  for (size_t i = 0; i < videos.size(); ++i) {
-    rates.push_back(steps.fits(i, settings.step_seconds)
-                        ? 1 / settings.step_seconds
-                        : static_cast<double>(rows[i]) / videos[i].duration.value());
-  }
-  return rates;
-}
-
-void open_feature_files(const Path& folder, const std::vector<Video>& videos, RunSettings& settings,
-                        Media& media, bool trained) {
-  const int64_t width = settings.config.feature_dim;
-  media.features = open_features(folder, videos, settings.source("feature_dim") > Source::data ? width : 0);
-  if (trained && media.features[0].cols() != width) {
-    throw InputError(folder.string(), ": features are ", media.features[0].cols(), " wide; this model needs ",
-                     width);
-  }
-  settings.take_from("feature_dim", media.features[0].cols(), folder);
-}
-
-}  // namespace
-
-Media open_media(const Path& folder, std::vector<Video> videos, RunSettings& settings, bool trained) {
+Media open_media(RowRequest request, std::vector<Video> videos, RunSettings& settings) {
   Media media;
   if (settings.config.from_frames()) {
-    media.recordings = open_recordings(folder, videos);
-  } else {
-    open_feature_files(folder, videos, settings, media, trained);
+    media.recordings = timed_recordings(request.places.videos, videos, settings.folder_rate,
+                                        settings.step_seconds > 0 ? 1 / settings.step_seconds : 0);
+    std::vector<double> rates;
+    for (int64_t i = 0; i < std::ssize(videos); ++i) {
+      media.tracks.push_back(
+          {videos[i], media.recordings[i].frames, rates.emplace_back(media.recordings[i].rate), i});
+    }
+    if (settings.step_seconds == 0) settings.set("step_seconds", 1 / median(rates), Source::data);
+    return media;
   }
 
-  std::vector<Video> unclocked;
-  std::vector<int64_t> rows;
+  request.width =
+      request.trained || settings.source("feature_dim") > Source::data ? settings.config.feature_dim : 0;
+  media.features = open_rows(request, videos, settings);
+  settings.take_from("feature_dim", media.features[0].cols(), request.places.media());
+  const StepLength steps(videos, media.features);
   for (int64_t i = 0; i < std::ssize(videos); ++i) {
-    const Track& track = media.tracks.emplace_back(
-        media.features.empty() ? Track{videos[i], media.recordings[i].frames, media.recordings[i].rate, i}
-                               : Track{videos[i], media.features[i].rows(), 0, i});
-    if (track.rate > 0) continue;
-    unclocked.push_back(track.video);
-    rows.push_back(track.frames);
-  }
-  if (rows.empty()) return media;
-  const std::vector<double> rates = rates_of(unclocked, rows, folder, settings, trained);
-  auto rate = rates.begin();
-  for (Track& track : media.tracks) {
-    if (track.rate == 0) track.rate = *rate++;
+    const int64_t rows = media.features[i].rows();
+    media.tracks.push_back({videos[i], rows,
+                            steps.fits(i, settings.step_seconds)
+                                ? 1 / settings.step_seconds
+                                : static_cast<double>(rows) / videos[i].duration.value(),
+                            i});
   }
   return media;
+}
+
+void report_missing_rows(const Media& media, std::span<const Clip> clips) {
+  if (media.features.empty() || !media.features[0].may_lack_rows()) return;
+  int64_t exact = 0, earlier = 0, missing = 0;
+  Faults faults;
+  for (const Clip& clip : clips) {
+    const int64_t missing_before = missing;
+    for (const int64_t frame : clip.frames) {
+      const int64_t back = media.features[clip.source].look_back(frame);
+      ++(back == 0 ? exact : back > 0 ? earlier : missing);
+    }
+    if (missing - missing_before == std::ssize(clip.frames)) {
+      faults.add("the database has no frame of the sample ", in_quotes(clip.segment->id),
+                 ". Use the full one.");
+    }
+  }
+  faults.throw_if_any();
+  if (earlier + missing > 0) {
+    warn(text("of the frames that ", counted(std::ssize(clips), "clip"), " read, the database has ", exact,
+              "; an earlier one stands in for ", earlier, ", and zeros for ", missing));
+  }
 }
 
 }  // namespace fg::sgear

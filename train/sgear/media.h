@@ -1,8 +1,9 @@
 // The features or the frames of some videos, opened and checked.
 #pragma once
 
-#include "data/features.h"
+#include "data/stores/features.h"
 #include "data/video/frames.h"
+#include "train/input/rows.h"
 #include "train/sgear/clips.h"
 
 namespace fg::sgear {
@@ -13,7 +14,10 @@ struct Media {
   std::vector<Recording> recordings;  // on the frames path
 };
 
-// Finds step_seconds and feature_dim for a new model. A `trained` one must agree with the files.
-Media open_media(const Path& folder, std::vector<Video> videos, RunSettings& settings, bool trained);
+// Finds step_seconds and feature_dim for a new model. A trained one must agree with the files.
+Media open_media(RowRequest request, std::vector<Video> videos, RunSettings& settings);
+
+// For a database of features. Throws InputError if it has nothing of a clip.
+void report_missing_rows(const Media& media, std::span<const Clip> clips);
 
 }  // namespace fg::sgear

@@ -1,6 +1,5 @@
 #include "train/sgear/plan.h"
 
-#include "data/epic/lists.h"
 #include "train/pretrained/vit.h"
 #include "train/recipes.h"
 #include "train/sgear/defaults.h"
@@ -52,10 +51,8 @@ Plan::Plan(const TrainingRequest& request) {
   if (request.resume) {
     config = RunConfig::read(RunFolder(request.run));
     config.settings.assign(request.assignments);
-    config.move_data(request.annotations, request.features, request.videos);
-    annotations = read_action_lists(config.annotations);
-    require_same_classes(annotations.table, config.annotations, config.classes, request.run);
-    open_data(/*trained=*/true);
+    config.move_data(request.data);
+    open_data(request);
     cut();
     if (std::ssize(clips) == config.train_clips) return;
     throw InputError("the training data have changed: they gave ", config.train_clips, " clips and now give ",
@@ -63,7 +60,7 @@ Plan::Plan(const TrainingRequest& request) {
   }
 
   read_request(request);
-  open_data(/*trained=*/false);
+  open_data(request);
   follow_earlier_stages();
   if (request.recipe.empty()) derive_settings(train, config.settings);
   config.settings.complete();
@@ -76,15 +73,15 @@ void Plan::read_request(const TrainingRequest& request) {
   RunSettings& settings = config.settings;
   if (!request.recipe.empty()) apply_recipe(request.recipe, "sgear", settings);
   settings.assign(request.assignments);
-  const bool frames = !request.videos.empty();
-  if (settings.source("path") != Source::preset && settings.config.from_frames() != frames) {
-    throw InputError("the setting path is ", settings.config.path, ", which needs ",
-                     frames ? "--features" : "--videos");
+  const bool has_videos = !request.data.videos.empty();
+  if (settings.source("path") != Source::preset && settings.config.from_frames() && !has_videos) {
+    throw InputError("the setting path is frames, which needs --videos");
   }
-  settings.derive("path", frames ? "frames" : "features");
-  if (settings.has_backbone() && std::filesystem::exists(settings.backbone))
+  settings.derive("path", has_videos && settings.extractor == "none" ? "frames" : "features");
+  if (settings.has_backbone() && std::filesystem::exists(settings.backbone)) {
     settings.backbone = stored_path(settings.backbone);
-  config.move_data(request.annotations, request.features, request.videos);
+  }
+  config.data = request.data;
   config.init = request.init;
   for (const Path& source : request.prototypes) {
     Path& slot = std::filesystem::is_directory(source) ? config.visual_run : config.language_file;
@@ -94,23 +91,6 @@ void Plan::read_request(const TrainingRequest& request) {
     }
     slot = source;
   }
-
-  annotations = read_action_lists(config.annotations);
-  config.classes = annotations.table;
-  if (config.classes.size() < 2) {
-    throw InputError(config.annotations.string(),
-                     " has fewer than two classes, so there is nothing to predict");
-  }
-  settings.take_from("num_classes", config.classes.size(), config.annotations);
-  if (config.classes[0].verb < 0) return;
-  // In EPIC's and RULSTM's lists the test set has no labels, and the published features have a row for each
-  // of 30 frames a second.
-  if (settings.source("test_subset") == Source::preset) {
-    const std::string& training = settings.train_subset;
-    settings.derive("test_subset", "validation" + training.substr(std::min(
-                                                      training.find_first_of("123456789"), training.size())));
-  }
-  if (!frames) settings.derive("step_seconds", 1.0 / 30);
 }
 
 // The paper's chain: a pretrained ViT, then recognition for the visual prototypes, then frames, then
@@ -150,29 +130,35 @@ void Plan::follow_earlier_stages() {
         "visual prototypes from a recognition run (--prototypes RUN)");
 }
 
-// Both subsets at once, so that one pass finds every fault.
-void Plan::open_data(bool trained) {
-  std::vector<Video> videos = annotations.subset(config.settings.train_subset);
-  require_segments(videos, annotations.path);
-  const size_t num_train = videos.size();
-  const std::vector<Video> held_out = test_videos(annotations, config.settings.test_subset);
-  if (!held_out.empty() && held_out[0].subset == videos[0].subset) {
-    warn("the test subset is the training subset");
-  }
-  videos.insert(videos.end(), held_out.begin(), held_out.end());
-
+// Labels and media at once, so that one pass finds every fault.
+void Plan::open_data(const TrainingRequest& request) {
+  RunSettings& settings = config.settings;
   Faults faults;
-  for (const Video& video : videos) {
-    for (const Segment& segment : video.segments) {
-      if (segment.end >= segment.start) continue;
-      faults.add(annotations.path.string(), ": video ", in_quotes(video.name), ": the segment [",
-                 segment.start, ", ", segment.end, "] ends before it starts. Swap or correct the times.");
+  subsets = open_subsets(config.data, settings, faults);
+  const Annotations& annotations = subsets.annotations;
+  faults.attempt([&] {
+    if (request.resume) {
+      require_same_classes(annotations.table, annotations.path, config.classes, request.run);
     }
+    config.classes = annotations.table;
+    if (config.classes.size() < 2) {
+      throw InputError(annotations.path.string(),
+                       " has fewer than two classes, so there is nothing to predict");
+    }
+    settings.take_from("num_classes", config.classes.size(), annotations.path);
+  });
+  // RULSTM's features have a row for each of 30 frames a second, and its lists no durations.
+  if (annotations.table[0].verb >= 0 && config.data.videos.empty() && !subsets.train[0].duration) {
+    settings.derive("step_seconds", 1.0 / 30);
   }
-  faults.attempt([&] { media = open_media(config.media, videos, config.settings, trained); });
+  faults.attempt([&] {
+    media = open_media({config.data, request.device, 0, request.resume, annotations.counts_frames},
+                       subsets.all(), settings);
+  });
   faults.throw_if_any();
-  train = std::span(media.tracks).first(num_train);
-  test = std::span(media.tracks).subspan(num_train);
+  train = std::span(media.tracks).first(subsets.train.size());
+  val = std::span(media.tracks).subspan(train.size(), subsets.val.size());
+  test = std::span(media.tracks).last(subsets.test.size());
 }
 
 void Plan::cut() {
@@ -180,10 +166,13 @@ void Plan::cut() {
   clips = cut_clips(train, classes, config.settings, config.settings.shifts);
   std::erase_if(clips, [](const Clip& clip) { return clip.label < 0; });
   if (clips.empty()) {
-    throw InputError(annotations.path.string(),
+    throw InputError(config.data.annotations.string(),
                      ": no labelled segment has a frame to observe. Try a smaller tau_a.");
   }
   if (!test.empty()) test_clips = cut_clips(test, classes, config.settings);
+  if (!val.empty()) report_missing_rows(media, cut_clips(val, classes, config.settings));
+  report_missing_rows(media, clips);
+  report_missing_rows(media, test_clips);
 }
 
 }  // namespace fg::sgear

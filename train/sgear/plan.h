@@ -13,15 +13,15 @@ class Plan {
   Plan& operator=(const Plan&) = delete;
 
   RunConfig config;
-  Annotations annotations;
+  Subsets subsets;
   Media media;
-  std::span<const Track> train, test;  // `test` is empty if there is nothing to score
+  std::span<const Track> train, val, test;  // the last two may be empty
   std::vector<Clip> clips, test_clips;
 
  private:
   void read_request(const TrainingRequest& request);
   void follow_earlier_stages();
-  void open_data(bool trained);
+  void open_data(const TrainingRequest& request);
   void cut();
 };
 

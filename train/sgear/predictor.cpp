@@ -2,7 +2,6 @@
 
 #include <future>
 
-#include "data/epic/lists.h"
 #include "train/progress.h"
 
 namespace fg::sgear {
@@ -21,7 +20,7 @@ Tensor Predictor::run(std::span<const Clip> clips, int64_t steps,
   }
   // The released variant mixes the clips of a batch, and a later clip may show the answer.
   const size_t size = model.released() ? 1 : loop.micro_batch > 0 ? loop.micro_batch : loop.batch_size;
-  const NoGrad no_grad;
+
   Progress progress(std::ssize(clips), "clips");
   std::vector<Tensor> results;
   while (!clips.empty()) {
@@ -29,13 +28,7 @@ Tensor Predictor::run(std::span<const Clip> clips, int64_t steps,
     clips = clips.subspan(batch.size());
     const auto ahead =
         std::async(std::launch::async, [&] { loader_.decode(clips.first(std::min(size, clips.size()))); });
-    Tensor total = zeros({});
-    for (int64_t crop = 0; crop < loader_.crops(); ++crop) {
-      total =
-          total +
-          pick(network_(loader_.for_evaluation(batch, crop).to(network_.prototypes.options()), steps)).to({});
-    }
-    results.push_back(total / static_cast<double>(loader_.crops()));
+    results.push_back(loader_.run(network_, batch, steps, pick));
     progress.advance(std::ssize(batch), "predicting");
   }
   return concat(results, 0);
@@ -102,20 +95,18 @@ Json Predictor::dense() const {
   return rows;
 }
 
-OpenSubset::OpenSubset(TrainedModel& model, const Annotations& annotations, const std::string& subset)
-    : media(open_media(model.config.media, annotations.subset(subset), model.config.settings,
-                       /*trained=*/true)),
+OpenSubset::OpenSubset(TrainedModel& model, const Annotations& annotations, const std::string& subset,
+                       Device device)
+    : media(open_media({model.config.data, device, 0, /*trained=*/true, annotations.counts_frames},
+                       annotations.subset(subset), model.config.settings)),
       loader(model.config.settings, media, model.inputs, model.network),
       predictor(model, loader, media.tracks) {}
 
 Annotations annotations_for(const RunConfig& config, const Path& run) {
-  Annotations annotations = read_action_lists(config.annotations);
+  Annotations annotations = labels_for_model(config.data, config.settings, names_of(config.classes));
   if (!annotations.table.empty() && annotations.table[0].verb >= 0) {
-    require_same_classes(annotations.table, config.annotations, config.classes, run);
+    require_same_classes(annotations.table, annotations.path, config.classes, run);
   }
-  std::vector<std::string> names;
-  for (const ActionClass& action : config.classes) names.push_back(action.name);
-  require_known_labels(annotations.videos, names, config.annotations);
   annotations.table = config.classes;
   return annotations;
 }

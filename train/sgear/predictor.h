@@ -32,7 +32,7 @@ class Predictor {
 
 // A subset of the run's data, opened and checked.
 struct OpenSubset {
-  OpenSubset(TrainedModel& model, const Annotations& annotations, const std::string& subset);
+  OpenSubset(TrainedModel& model, const Annotations& annotations, const std::string& subset, Device device);
   OpenSubset(const OpenSubset&) = delete;
   OpenSubset& operator=(const OpenSubset&) = delete;
 
@@ -41,7 +41,7 @@ struct OpenSubset {
   Predictor predictor;
 };
 
-// The annotations at config.annotations, with the run's classes. Throws InputError if they contradict those.
+// The annotations of the run's data, with the run's classes. Throws InputError if they contradict those.
 Annotations annotations_for(const RunConfig& config, const Path& run);
 
 }  // namespace fg::sgear

@@ -50,6 +50,7 @@ Tensor mean_features(const Plan& plan) {
       const int64_t first = std::min<int64_t>(row_at(segment.start), track.frames - 1),
                     end = std::max<int64_t>(row_at(segment.end), first + 1);
       for (int64_t row = first; row < end && !segment.label.empty(); ++row) {
+        if (plan.media.features[track.source].look_back(row) < 0) continue;
         plan.media.features[track.source].read_row(row, values.data());
         means.add(classes[segment.label], values.data());
       }
@@ -63,13 +64,13 @@ Tensor visual_prototypes(const RunFolder& run, const Plan& plan, Device device) 
   TrainedModel model = TrainedModel::load(run, RunConfig::read(run), device);
   RunSettings& settings = model.config.settings;
   if (!settings.recognizes()) {
-    require_same_classes(model.config.classes, run.path(), plan.config.classes, plan.config.annotations);
+    require_same_classes(model.config.classes, run.path(), plan.config.classes, plan.config.data.annotations);
     return model.network.prototypes.to({});
   }
 
   std::cerr << "Making the visual prototypes with " << run.path().string() << '\n';
-  if (settings.config.path == plan.config.settings.config.path) model.config.media = plan.config.media;
-  const OpenSubset data(model, plan.annotations, plan.config.settings.train_subset);
+  if (settings.config.path == plan.config.settings.config.path) model.config.data = plan.config.data;
+  const OpenSubset data(model, plan.subsets.annotations, plan.config.settings.train_subset, device);
   std::map<int64_t, int> taken;
   std::vector<Clip> clips;
   for (const Clip& clip : cut_clips(data.media.tracks, ClassNumbers(plan.config.classes), settings)) {

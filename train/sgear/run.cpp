@@ -1,16 +1,8 @@
 #include "train/sgear/run.h"
 
-#include "data/epic/actions.h"
 #include "train/weights.h"
 
 namespace fg::sgear {
-namespace {
-
-const char* media_key(const RunSettings& settings) {
-  return settings.config.from_frames() ? "videos" : "features";
-}
-
-}  // namespace
 
 RunConfig RunConfig::read(const RunFolder& run) {
   RunConfig config;
@@ -23,8 +15,7 @@ RunConfig RunConfig::read(const RunFolder& run) {
           {file.at("classes").at(i), file.at("words").at(i), part("verbs"), part("nouns")});
     }
     const auto path = [&](const char* key) { return file.at("data").at(key).get<std::string>(); };
-    config.annotations = path("annotations");
-    config.media = path(media_key(config.settings));
+    config.data = DataPlaces::from_json(file.at("data"));
     config.init = path("init");
     config.visual_run = path("visual_prototypes");
     config.language_file = path("language_prototypes");
@@ -44,16 +35,13 @@ RunConfig RunConfig::read(const RunFolder& run) {
 }
 
 Json RunConfig::to_json() const {
-  Json file = {{"model", "sgear"},
-               {"settings", settings.to_json()},
-               {"data",
-                {{"annotations", stored_path(annotations)},
-                 {media_key(settings), stored_path(media)},
-                 {"init", stored_path(init)},
+  Json places = data.to_json();
+  places.update({{"init", stored_path(init)},
                  {"visual_prototypes", stored_path(visual_run)},
                  {"language_prototypes", stored_path(language_file)},
-                 {"train_clips", train_clips}}},
-               {"skipped_stages", skipped}};
+                 {"train_clips", train_clips}});
+  Json file = {
+      {"model", "sgear"}, {"settings", settings.to_json()}, {"data", places}, {"skipped_stages", skipped}};
   for (const ActionClass& action : classes) {
     file["classes"].push_back(action.name);
     file["words"].push_back(action.words);
@@ -64,13 +52,11 @@ Json RunConfig::to_json() const {
   return file;
 }
 
-void RunConfig::move_data(const Path& new_annotations, const Path& features, const Path& videos) {
-  const bool frames = settings.config.from_frames();
-  if (!(frames ? features : videos).empty()) {
-    throw InputError("this model reads --", media_key(settings), ", not --", frames ? "features" : "videos");
+void RunConfig::move_data(const DataPlaces& to) {
+  if (settings.config.from_frames() && !to.features.empty()) {
+    throw InputError("this model reads --videos, not --features");
   }
-  if (!new_annotations.empty()) annotations = new_annotations;
-  if (!features.empty() || !videos.empty()) media = frames ? videos : features;
+  data.move(to);
 }
 
 Inputs read_inputs(const RunFolder& run, const RunConfig& config) {

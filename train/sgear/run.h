@@ -10,12 +10,12 @@ struct RunConfig {
   static RunConfig read(const RunFolder& run);
   Json to_json() const;
 
-  // Takes the places that are not empty. Throws InputError if the model reads the other kind of input.
-  void move_data(const Path& new_annotations, const Path& features, const Path& videos);
+  // Takes the places that are not empty. Throws InputError if a model of frames is given features.
+  void move_data(const DataPlaces& to);
 
   RunSettings settings;
   std::vector<ActionClass> classes;
-  Path annotations, media;                // `media` is the folder of features or of videos
+  DataPlaces data;
   Path init, visual_run, language_file;   // what training started from, if anything
   std::vector<std::string> skipped = {};  // the stages of the paper's chain that it went without
   int64_t train_clips = 0;

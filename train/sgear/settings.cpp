@@ -8,7 +8,7 @@ std::vector<Setting> RunSettings::table() {
   constexpr double kWidth = 65536, kSteps = 16384, kLayers = 256, kCount = 1 << 20, kWeight = 1e6,
                    kSide = 4096;
   Config& c = config;
-  return {
+  std::vector<Setting> rows = {
       {"variant", &c.variant, 0, 0, {"released", "paper"}},
       {"path", &c.path, 0, 0, {"frames", "features"}},
       {"num_classes", &c.num_classes, 2, kWidth},
@@ -17,7 +17,6 @@ std::vector<Setting> RunSettings::table() {
       {"tau_o", &tau_o, 1e-6, 1e9},
       {"tau_a", &tau_a, -1e6, 1e6},
       {"shifts", &shifts, -kSteps, kSteps},
-      {"step_seconds", &step_seconds, 0, 1e9},
       {"feature_dim", &c.feature_dim, 1, kCount},
       {"standardize", &standardize},
 
@@ -52,21 +51,18 @@ std::vector<Setting> RunSettings::table() {
       {"w_cls", &c.w_cls, 0, kWeight},
       {"w_past", &c.w_past, 0, kWeight},
       {"w_feat", &c.w_feat, 0, kWeight},
-      {"batch_size", &loop.batch_size, 1, kCount},
       {"accumulation", &loop.accumulation, 1, kCount},
-      {"micro_batch", &loop.micro_batch, 0, kCount},
-      {"epochs", &loop.epochs, 1, kCount},
       {"warmup_epochs", &warmup_epochs, 0, kCount},
       {"optimizer", &optimizer, 0, 0, {"sgd", "adam", "adamw"}},
+      {"rated_by", &rated_by, 0, 0, {"top1", "top5", "mean_top5_recall"}},
       {"lr", &lr, 0, kWeight},
       {"momentum", &momentum, 0, 1},
       {"nesterov", &nesterov},
       {"weight_decay", &weight_decay, 0, kWeight},
-      {"seed", &loop.seed, 0, 1e15},
       {"cache_mb", &cache_mb, 0, 1e9},
-      {"train_subset", &train_subset},
-      {"test_subset", &test_subset},
   };
+  for (const Setting& row : TrainingSettings::table()) rows.push_back(row);
+  return rows;
 }
 
 void RunSettings::complete() {
@@ -88,6 +84,7 @@ void RunSettings::complete() {
 void RunSettings::validate() const {
   const Config& c = config;
   Faults faults;
+  faults.attempt([&] { TrainingSettings::validate(); });
   const auto require_divisor = [&](const char* key, int64_t value, const char* whole_key, int64_t whole) {
     if (whole % value != 0) faults.add(key, " is ", value, "; it must divide ", whole_key, ", ", whole);
   };

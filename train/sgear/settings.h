@@ -3,12 +3,13 @@
 #pragma once
 
 #include "models/sgear/config.h"
-#include "train/loop.h"
-#include "train/settings.h"
+#include "train/input/settings.h"
 
 namespace fg::sgear {
 
-struct RunSettings : Settings {
+struct RunSettings : TrainingSettings {
+  RunSettings() { loop = {.batch_size = 3, .epochs = 50}; }
+
   void complete();  // fills in the presets that depend on other settings
   void validate() const override;
 
@@ -17,14 +18,13 @@ struct RunSettings : Settings {
   int64_t cache_bytes() const;
 
   Config config;
-  LoopOptions loop{.batch_size = 3, .epochs = 50};
-  std::string optimizer = "sgd";
+
+  std::string optimizer = "sgd", rated_by = "top1";
   double lr = 1e-4, momentum = 0.9, weight_decay = 1e-5, warmup_epochs = 20;
   bool nesterov = false;
 
   double frame_rate = 1, tau_o = 15, tau_a = 1;
   std::vector<int64_t> shifts = {0};  // of each training window, in rows or in the video's own frames
-  double step_seconds = 0;            // of a row, or of an image in a folder. 0: not known
   bool standardize = false;
 
   std::string backbone = "none";
@@ -33,8 +33,6 @@ struct RunSettings : Settings {
   std::vector<double> pixel_mean = {0.5, 0.5, 0.5}, pixel_std = {0.5, 0.5, 0.5};
   double motion = 0;     // the share of motion, against appearance, in what the ViT sees
   int64_t cache_mb = 0;  // 0: a quarter of the machine's memory
-
-  std::string train_subset = "train", test_subset = "test";
 
  protected:
   std::vector<Setting> table() override;

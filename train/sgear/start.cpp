@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "data/embeddings.h"
+#include "data/stores/embeddings.h"
 #include "engine/random.h"
 #include "train/pretrained/vit.h"
 #include "train/sgear/prototypes.h"
@@ -58,7 +58,7 @@ void start_from_features(const Plan& plan, const TrainedModel& model) {
   if (model.inputs.mean.defined()) means = (means - model.inputs.mean) / model.inputs.deviation;
   means = linear(means, map);
   if (sum(abs(means - mean(means))).item() == 0) {
-    throw InputError(plan.config.media.string(), ": the features are the same for every class");
+    throw InputError(plan.config.data.media().string(), ": the features are the same for every class");
   }
   set_weight(model.network.prototypes, means);
 }

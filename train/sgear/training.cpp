@@ -11,18 +11,6 @@
 namespace fg::sgear {
 namespace {
 
-void describe(const Plan& plan, const Network& network) {
-  const auto size_of = [](std::span<const Track> tracks) {
-    int64_t segments = 0;
-    for (const Track& track : tracks) segments += std::ssize(track.video.segments);
-    return text(counted(std::ssize(tracks), "video"), ", ", counted(segments, "segment"));
-  };
-  std::cerr << "Train: " << size_of(plan.train) << ", " << counted(std::ssize(plan.clips), "clip") << '\n'
-            << (plan.test.empty() ? "" : text("Test:  ", size_of(plan.test), '\n')) << "S-GEAR with "
-            << with_commas(network.num_parameters()) << " trained parameters, on " << network.options().device
-            << '\n';
-}
-
 void settle_semantic_loss(TrainedModel& model) {
   RunSettings& settings = model.config.settings;
   if (settings.config.w_sem == 0 || model.inputs.language.defined()) return;
@@ -54,7 +42,10 @@ TrainingOutcome train(const TrainingRequest& request) {
 
   if (!request.resume) run.create(model.config.to_json(), request.overwrite);
   if (from_start) write_inputs(run, model.inputs);
-  describe(plan, model.network);
+  std::cerr << describe(plan.subsets) << "S-GEAR with " << with_commas(model.network.num_parameters())
+            << " trained parameters, on " << counted(std::ssize(plan.clips), "clip") << ", on "
+            << request.device << '\n';
+  warn_of_little_disk(run.path(), model.network.num_parameters());
   if (!request.resume) std::cerr << settings.listing();
   const auto epochs = static_cast<double>(settings.loop.epochs);
   if (settings.warmup_epochs >= epochs) {
@@ -64,14 +55,27 @@ TrainingOutcome train(const TrainingRequest& request) {
   Loop loop(run, settings.loop, request.max_steps);
   const Schedule schedule = warmup_cosine(settings.warmup_epochs, epochs,
                                           ceil_div(std::ssize(plan.clips), settings.loop.batch_size));
-  const bool finished = loop.fit({"network", learner, training_samples(loader, plan.clips), schedule, {}});
+  const auto metrics_of = [&](const SampleLogits& logits, const std::string& subset) {
+    return score_anticipation(fuse_scores({{logits, 1}}, plan.config.classes), plan.subsets.annotations,
+                              subset, settings.tau_a);
+  };
+  Phase phase{"network", learner, training_samples(loader, plan.clips),
+              schedule,  {},      settings.keep_epoch != "last"};
+  const bool watches_test = plan.val.empty() || settings.keep_epoch == "best_test";
+  if (const auto watched = watches_test ? plan.test : plan.val; !watched.empty()) {
+    phase.rating = [&, watched] {
+      const Json metrics = metrics_of(Predictor(model, loader, watched).logits(settings.tau_a),
+                                      watches_test ? settings.test_subset : settings.val_subset);
+      return metrics.at(settings.rated_by).get<double>();
+    };
+  }
+  const bool finished = loop.fit(phase);
   TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch()};
   if (finished && !plan.test.empty()) {
     const SampleLogits logits = Predictor(model, loader, plan.test).logits(settings.tau_a);
     logits.write(run.logits(plan.test[0].video.subset));
-    outcome.scores = score_anticipation(fuse_scores({{logits, 1}}, plan.config.classes), plan.annotations,
-                                        settings.test_subset, settings.tau_a);
-    outcome.scores["skipped_stages"] = model.config.skipped;
+    outcome.scores = metrics_of(logits, settings.test_subset);
+    outcome.scores.update({{"keep_epoch", settings.keep_epoch}, {"skipped_stages", model.config.skipped}});
     outcome.table = anticipation_table(outcome.scores);
   }
   conclude(run, model.network.state(), outcome);

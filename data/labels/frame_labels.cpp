@@ -1,0 +1,112 @@
+#include "data/labels/frame_labels.h"
+
+#include "data/parse.h"
+#include "data/text/csv.h"
+
+namespace fg {
+namespace {
+
+Path ground_truth_folder(const Path& path) {
+  return folded((std::filesystem::absolute(path) / "").parent_path().filename()) == "groundtruth"
+             ? path
+             : path / "groundTruth";
+}
+
+// Without empty lines at the end, and each without its spaces.
+std::vector<std::string> lines_of(const Path& file) {
+  std::vector<std::string> lines = split_at(std::string(read_text(file).view), '\n');
+  for (std::string& line : lines) line = trimmed(line);
+  while (!lines.empty() && lines.back().empty()) lines.pop_back();
+  return lines;
+}
+
+// The label of each id, and of each label.
+std::map<std::string, std::string> read_mapping(const Path& file) {
+  std::map<std::string, std::string> labels;
+  for (const std::string& line :
+       std::filesystem::exists(file) ? lines_of(file) : std::vector<std::string>()) {
+    const size_t gap = line.find_first_of(" \t");
+    if (gap == std::string::npos) continue;
+    const std::string label = trimmed(line.substr(gap));
+    labels.emplace(line.substr(0, gap), label);
+    labels[folded(label)] = label;
+  }
+  return labels;
+}
+
+std::map<std::string, std::string> read_bundles(const Path& root, int64_t fold) {
+  std::map<std::string, std::string> subsets;
+  for (const std::string subset : {"train", "val", "test"}) {
+    const std::string bundle = text(subset, ".split", std::max<int64_t>(fold, 1), ".bundle");
+    for (const Path& file :
+         {root / "splits" / bundle, root / bundle, root / "splits" / (fold > 1 ? bundle : subset + ".txt")}) {
+      if (!std::filesystem::exists(file)) continue;
+      for (const std::string& line : lines_of(file)) {
+        if (!line.empty() && line[0] != '#') {
+          subsets[has_extension(line, "txt") ? Path(line).stem() : Path(line).filename()] = subset;
+        }
+      }
+      break;
+    }
+  }
+  if (subsets.empty() && fold > 0) {
+    throw InputError(root.string(), " has no splits/train.split", fold, ".bundle");
+  }
+  return subsets;
+}
+
+// Frames a to b are the time from a / rate to (b + 1) / rate.
+Video read_runs(const Path& file, const std::map<std::string, std::string>& mapping, double rate) {
+  const std::vector<std::string> lines = lines_of(file);
+  if (lines.empty()) throw InputError(file.string(), " has no labels");
+  Video video{file.stem(), "", static_cast<double>(lines.size()) / rate, {}};
+  for (size_t first = 0, end = 0; first < lines.size(); first = end) {
+    while (end < lines.size() && (lines[end] == lines[first] || folded(lines[end]) == folded(lines[first]))) {
+      ++end;
+    }
+    const auto known = mapping.find(folded(lines[first]));
+    if (lines[first].empty() || (!mapping.empty() && known == mapping.end())) {
+      throw InputError(file.string(), ", line ", first + 1, ": ", in_quotes(lines[first]),
+                       " is no label of mapping.txt. Each frame needs one.");
+    }
+    const std::string& label = mapping.empty() ? lines[first] : known->second;
+    if (folded(label) != "background") {
+      video.segments.push_back({static_cast<double>(first) / rate, static_cast<double>(end) / rate, label});
+    }
+  }
+  return video;
+}
+
+}  // namespace
+
+bool has_frame_labels(const Path& path) {
+  std::error_code error;
+  return std::filesystem::is_directory(ground_truth_folder(path), error);
+}
+
+Annotations read_frame_labels(const Path& path, const LabelOptions& options, Faults& faults) {
+  if (options.label_rate == 0) {
+    throw InputError(path.string(),
+                     " has a label for each frame, and no frame rate. Give it with --set label_rate=FPS.");
+  }
+  const Path folder = ground_truth_folder(path), root = folder == path ? path / ".." : path;
+  const auto mapping = read_mapping(root / "mapping.txt");
+  auto subsets = read_bundles(root, options.fold);
+  const bool has_splits = !subsets.empty();
+  Annotations annotations{path, {}};
+  annotations.counts_frames = true;
+  for (const Path& file : files_in(folder, "txt")) {
+    const auto listed = subsets.extract(file.stem());
+    faults.attempt([&] {
+      annotations.videos.push_back(read_runs(file, mapping, options.label_rate));
+      annotations.videos.back().subset = listed ? listed.mapped() : has_splits ? "unlisted" : "";
+    });
+  }
+  for (const auto& [name, subset] : subsets) {
+    faults.add(folder.string(), " has no labels for ", in_quotes(name), ", which the split lists under ",
+               subset);
+  }
+  return annotations;
+}
+
+}  // namespace fg

@@ -1,0 +1,19 @@
+// Which column of a spreadsheet is which.
+#pragma once
+
+#include "data/labels/labels.h"
+
+namespace fg {
+
+struct Heading {
+  size_t column;
+  std::string text, unit;  // the unit that it names, such as "ms", or nothing
+};
+
+// By role: video, start, end, label, subset, group, duration, labelled_from, labelled_to, score and gentime.
+std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
+
+// Throws InputError if `options.columns` names an unknown role.
+void require_known_roles(const LabelOptions& options);
+
+}  // namespace fg

@@ -1,0 +1,33 @@
+// Features: for each video a matrix [steps, width], read from where it lies.
+#pragma once
+
+#include <cmath>
+
+#include "data/annotations.h"
+#include "data/array.h"
+
+namespace fg {
+
+inline constexpr double kMaxFeature = 1e15;  // its square must fit in float32
+inline bool is_feature(float x) { return std::abs(x) <= kMaxFeature; }
+
+// `path` is a folder with a file for each video, a file of many videos, a folder of such files, or an LMDB.
+// Checks every value, and throws one InputError with all faults. Arrays may be [width, steps]: the width is
+// the axis that is `expected_width` (if not 0), or equal in all.
+std::vector<Array> open_features(const Path& path, const std::vector<Video>& videos,
+                                 int64_t expected_width = 0);
+
+// One video's own file.
+Array open_feature_file(const Path& file, int64_t width);
+
+// The `width` numbers of a line, with commas, semicolons or spaces between them. Throws InputError otherwise.
+std::vector<float> parse_row(const std::string& line, int64_t width);
+
+// Of each column over all rows: [width] each. A column that hardly varies must not be blown up, so no
+// deviation is under a tenth of the median one.
+struct ColumnStatistics {
+  Tensor mean, deviation;
+};
+ColumnStatistics column_statistics(const std::vector<Array>& features);
+
+}  // namespace fg

@@ -1,0 +1,326 @@
+#include "data/stores/pickle.h"
+
+#include <cstring>
+#include <deque>
+#include <set>
+
+#include "data/faults.h"
+
+namespace fg {
+namespace {
+
+constexpr size_t kMaxPickleValues = 2'000'000;
+constexpr int kMaxPickleDepth = 16;
+
+struct Value {
+  enum Kind { other, integer, string, bytes, sequence, dictionary, global, dtype, array } kind = other;
+  int64_t number = 0;
+  Bytes content = {};
+  std::vector<Value*> items = {};  // of a dictionary: key, value, key, value
+  std::shared_ptr<Array> elements = {};
+
+  const Value& as(Kind expected) const {
+    if (kind != expected) throw InputError("the pickle is damaged, or holds more than plain arrays");
+    return *this;
+  }
+  const Value& operator[](size_t i) const { return i < as(sequence).items.size() ? *items[i] : as(other); }
+  std::string word() const { return std::string(content.view.substr(0, 1000)); }
+
+  Shape shape() const {
+    if (as(sequence).items.size() > kMaxRank) throw InputError("an array has more than ", kMaxRank, " axes");
+    Shape sizes;
+    for (const Value* size : items) sizes.push_back(size->as(integer).number);
+    return sizes;
+  }
+};
+
+// Type codes of NumPy, and PyTorch's storages.
+const ElementType* element_type(const std::string& name) {
+  const std::map<std::string, std::string> storages = {
+      {"torch FloatStorage", "F32"},     {"torch DoubleStorage", "F64"}, {"torch HalfStorage", "F16"},
+      {"torch BFloat16Storage", "BF16"}, {"torch LongStorage", "I64"},   {"torch IntStorage", "I32"},
+      {"torch ByteStorage", "U8"},       {"torch BoolStorage", "U8"}};
+  for (const ElementType& type : element_types()) {
+    if (storages.contains(name) ? storages.at(name) == type.safetensors_name
+                                : name.size() == 2 && type.numpy_name.ends_with(name)) {
+      return &type;
+    }
+  }
+  return nullptr;
+}
+
+class Unpickler {
+ public:
+  Unpickler(const Bytes& file, const std::function<Bytes(const std::string&)>& storage)
+      : rest_(file), storage_(storage) {}
+
+  Store arrays() {
+    if (!rest_.view.starts_with('\x80')) {
+      throw InputError("it is no pickle of protocol 2 or later. Save the arrays with numpy.save.");
+    }
+    if (rest_.view.substr(2).starts_with("\x8a\x0a\x6c\xfc")) {
+      throw InputError("it has the format of PyTorch before 1.6. Load it there and save it again.");
+    }
+    for (uint8_t code = take<uint8_t>(); code != '.'; code = take<uint8_t>()) run(code);
+    Store store;
+    collect(*pop(), "", 0, store);
+    return store;
+  }
+
+ private:
+  void run(uint8_t code) {
+    switch (code) {
+      case 0x80:
+        return void(take_bytes(1));  // PROTO
+      case 0x95:
+        return void(take_bytes(8));  // FRAME
+      case '(':
+        return marks_.push_back(stack_.size());
+      case 'q':
+        return void(memo_[take<uint8_t>()] = top());
+      case 'r':
+        return void(memo_[take<uint32_t>()] = top());
+      case 0x94:
+        return void(memo_.emplace(memo_.size(), top()));
+      case 'h':
+        return recall(take<uint8_t>());
+      case 'j':
+        return recall(take<uint32_t>());
+
+      case 'N':
+        return push({});
+      case 'G':
+        return push({Value::other, 0, take_bytes(8)});  // a float
+      case 0x88:
+      case 0x89:
+        return push({Value::integer, code == 0x88});
+      case 'K':
+        return push({Value::integer, take<uint8_t>()});
+      case 'M':
+        return push({Value::integer, take<uint16_t>()});
+      case 'J':
+        return push({Value::integer, take<int32_t>()});
+      case 0x8a:
+        return push_long(take_bytes(take<uint8_t>()).view);
+      case 0x8c:
+        return push({Value::string, 0, take_bytes(take<uint8_t>())});
+      case 'X':
+        return push({Value::string, 0, take_bytes(take<uint32_t>())});
+      case 'C':
+      case 'U':
+        return push({Value::bytes, 0, take_bytes(take<uint8_t>())});
+      case 'B':
+      case 'T':
+        return push({Value::bytes, 0, take_bytes(take<uint32_t>())});
+      case 0x8e:
+      case 0x96:
+        return push({Value::bytes, 0, take_bytes(take<uint64_t>())});
+
+      case '}':
+        return push({Value::dictionary});
+      case ']':
+      case ')':
+        return push({Value::sequence});
+      case 't':
+        return push({Value::sequence, 0, {}, pop_to_mark()});
+      case 0x85:
+      case 0x86:
+      case 0x87:
+        return push({Value::sequence, 0, {}, pop_many(code - 0x84)});
+      case 'a':
+        return append(pop_many(1));
+      case 's':
+        return append(pop_many(2));
+      case 'e':
+      case 'u':
+        return append(pop_to_mark());
+
+      case 'c': {
+        const std::string module = take_line();
+        return push_global(module, take_line());
+      }
+      case 0x93: {
+        const std::vector<Value*> parts = pop_many(2);
+        return push_global(parts[0]->word(), parts[1]->word());
+      }
+      case 'Q':
+        return void(top());  // a PyTorch storage stays the tuple that names it
+      case 'R': {
+        const std::vector<Value*> parts = pop_many(2);
+        return push(result_of(parts[0]->as(Value::global).word(), *parts[1]));
+      }
+      case 'b': {
+        const Value& state = *pop();
+        return build(*top(), state);
+      }
+      default:
+        throw InputError("the pickle is damaged, or holds more than plain arrays and dictionaries (opcode ",
+                         int{code}, ")");
+    }
+  }
+
+  void push_global(std::string module, const std::string& name) {
+    static const std::set<std::string> known = {"collections OrderedDict",
+                                                "_codecs encode",
+                                                "torch._utils _rebuild_tensor_v2",
+                                                "torch._utils _rebuild_parameter",
+                                                "numpy ndarray",
+                                                "numpy dtype",
+                                                "numpy _reconstruct",
+                                                "numpy _frombuffer",
+                                                "numpy scalar"};
+    const std::string shown = module + '.' + name;
+    if (module.starts_with("numpy.core.") || module.starts_with("numpy._core.")) module = "numpy";
+    const auto full = std::make_shared<std::string>(module + ' ' + name);
+    if (!known.contains(*full) && element_type(*full) == nullptr) {
+      throw InputError("the pickle asks to run ", in_quotes(shown),
+                       ", and foregrad reads only plain arrays and dictionaries. Save those alone, for "
+                       "example with numpy.save.");
+    }
+    push({Value::global, 0, {*full, full}});
+  }
+
+  Value result_of(const std::string& function, const Value& arguments) {
+    if (function == "collections OrderedDict" && arguments.as(Value::sequence).items.empty()) {
+      return {Value::dictionary};
+    }
+    if (function == "numpy scalar") return {};
+    if (function == "numpy _reconstruct") return {Value::array};  // `build` fills it
+    if (function == "numpy dtype") return {Value::dtype, 0, arguments[0].content};
+    if (function == "numpy _frombuffer") {
+      return numpy_array(arguments[0], arguments[1], arguments[2], arguments[3].word() == "F");
+    }
+    if (function == "_codecs encode") return from_latin1(arguments[0].as(Value::string).content.view);
+    if (function == "torch._utils _rebuild_parameter") return arguments[0].as(Value::array);
+    const Value& id = arguments[0];  // ("storage", type, id, device, count)
+    const ElementType* type = element_type(id[1].word());
+    if (function != "torch._utils _rebuild_tensor_v2" || type == nullptr || !storage_) {
+      throw InputError("the pickle is damaged at ", function);
+    }
+    return {Value::array,
+            0,
+            {},
+            {},
+            std::make_shared<Array>(storage_(id[2].word()), *type, arguments[2].shape(), arguments[3].shape(),
+                                    arguments[1].as(Value::integer).number)};
+  }
+
+  static void build(Value& target, const Value& state) {
+    if (target.kind == Value::dtype) target.number = state[1].word() == ">";
+    if (target.kind == Value::array) target = numpy_array(state[4], state[2], state[1], state[3].number != 0);
+  }
+
+  static Value numpy_array(const Value& data, const Value& dtype, const Value& shape, bool column_major) {
+    const ElementType* type = element_type(dtype.as(Value::dtype).word());
+    if (type == nullptr || dtype.number != 0) {
+      throw InputError("an array has the type ", in_quotes(dtype.word()),
+                       " or is big-endian. Save it with astype('<f4').");
+    }
+    return {Value::array,
+            0,
+            {},
+            {},
+            std::make_shared<Array>(data.as(Value::bytes).content, *type, shape.shape(), column_major)};
+  }
+
+  // Protocol 2 has no bytes, so Python 3 writes them as text. This is the one case that is copied into
+  // memory.
+  Value from_latin1(std::string_view utf8) {
+    if ((copied_ += utf8.size()) > (size_t{256} << 20)) {
+      throw InputError(
+          "a pickle of protocol 2 cannot be mapped, and this one is over 256 MiB. Save it with protocol=4.");
+    }
+    const auto bytes = std::make_shared<std::string>();
+    for (size_t i = 0; i < utf8.size(); ++i) {
+      const auto first = static_cast<uint8_t>(utf8[i]);
+      *bytes +=
+          static_cast<char>(first < 128 || i + 1 == utf8.size() ? first : first << 6 | (utf8[++i] & 63));
+    }
+    return {Value::bytes, 0, {*bytes, bytes}};
+  }
+
+  void collect(const Value& value, const std::string& name, int depth, Store& store) {
+    if (depth > kMaxPickleDepth || ++visits_ > kMaxPickleValues) {
+      throw InputError("the pickle is nested more than ", kMaxPickleDepth, " deep, or repeats itself");
+    }
+    if (value.elements && (name_bytes_ += name.size() + 256) > (size_t{256} << 20)) {
+      throw InputError("the pickle has too many arrays");
+    }
+    if (value.elements) store.insert_or_assign(name, *value.elements);
+    for (size_t i = 0; value.kind == Value::dictionary && i + 1 < value.items.size(); i += 2) {
+      const Value& key = *value.items[i];
+      collect(*value.items[i + 1],
+              name + (depth > 0 ? "/" : "") +
+                  (key.kind == Value::integer ? std::to_string(key.number) : key.word()),
+              depth + 1, store);
+    }
+  }
+
+  Bytes take_bytes(uint64_t count) {
+    if (count > rest_.view.size()) throw InputError("the file is truncated. Copy or make it again.");
+    Bytes taken{rest_.view.substr(0, count), rest_.owner};
+    rest_.view.remove_prefix(count);
+    return taken;
+  }
+  template <class T>
+  T take() {
+    T number;
+    std::memcpy(&number, take_bytes(sizeof number).view.data(), sizeof number);
+    return number;
+  }
+  std::string take_line() {
+    std::string line(take_bytes(rest_.view.substr(0, 1000).find('\n')).view);
+    take_bytes(1);
+    return line;
+  }
+
+  void push(Value value) {
+    if (values_.size() + memo_.size() / 4 + stack_.size() / 4 + marks_.size() / 4 > kMaxPickleValues) {
+      throw InputError("the pickle has more than ", kMaxPickleValues, " values");
+    }
+    stack_.push_back(&values_.emplace_back(std::move(value)));
+  }
+  void push_long(std::string_view digits) {
+    int64_t number = !digits.empty() && static_cast<uint8_t>(digits.back()) >= 128 ? -1 : 0;
+    if (digits.size() <= 8) std::memcpy(&number, digits.data(), digits.size());
+    push({digits.size() <= 8 ? Value::integer : Value::other, number});
+  }
+  void recall(size_t index) {
+    if (!memo_.contains(index)) {
+      throw InputError("the pickle is damaged: it recalls a value that it never stored");
+    }
+    stack_.push_back(memo_[index]);
+  }
+  std::vector<Value*> pop_many(size_t count) {
+    if (count > stack_.size()) throw InputError("the pickle is damaged: its stack runs out");
+    std::vector<Value*> taken(stack_.end() - static_cast<int64_t>(count), stack_.end());
+    stack_.resize(stack_.size() - count);
+    return taken;
+  }
+  std::vector<Value*> pop_to_mark() {
+    std::vector<Value*> taken = pop_many(marks_.empty() ? SIZE_MAX : stack_.size() - marks_.back());
+    marks_.pop_back();
+    return taken;
+  }
+  Value* pop() { return pop_many(1)[0]; }
+  Value* top() { return stack_.emplace_back(pop()); }
+  void append(const std::vector<Value*>& items) {
+    top()->items.insert(top()->items.end(), items.begin(), items.end());
+  }
+
+  Bytes rest_;
+  const std::function<Bytes(const std::string&)>& storage_;
+  std::deque<Value> values_;  // owns them all, since they may point at each other in a ring
+  std::vector<Value*> stack_;
+  std::vector<size_t> marks_;
+  std::map<size_t, Value*> memo_;
+  size_t visits_ = 0, copied_ = 0, name_bytes_ = 0;
+};
+
+}  // namespace
+
+Store parse_pickle(const Bytes& file, const std::function<Bytes(const std::string&)>& storage) {
+  return Unpickler(file, storage).arrays();
+}
+
+}  // namespace fg

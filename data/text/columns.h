@@ -1,0 +1,45 @@
+// A CSV file whose columns go by name.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "data/faults.h"
+#include "data/text/csv.h"
+
+namespace fg {
+
+class Columns {
+ public:
+  // The header is the first row that names `key`, and what stands above it is a title. A file with no such
+  // row has the columns `otherwise`.
+  Columns(const Path& path, const std::string& key, const std::vector<std::string>& otherwise = {});
+
+  // The header is the first row for which `names_in` returns names, under whichever separator gives one.
+  using Namer = std::function<std::vector<std::string>(const std::vector<std::string>& cells)>;
+  Columns(const Path& path, const Namer& names_in);
+
+  bool has(const std::string& column) const { return places_.contains(column); }
+  bool has_header() const { return has_header_; }
+
+  // Calls `read` for each row, and collects its errors under the file's name and the line.
+  void for_each_row(Faults& faults, const std::function<void()>& read);
+
+  // Of the current row. They throw InputError if the cell is missing or wrong.
+  bool filled(const std::string& column) const;
+  const std::string& word(const std::string& column) const;
+  int64_t whole(const std::string& column, int64_t limit) const;  // from 0 to limit - 1
+  double seconds(const std::string& column) const;
+
+ private:
+  void name_columns(const std::vector<std::string>& names);
+
+  Path path_;
+  std::vector<CsvRow> rows_;
+  std::map<std::string, size_t> places_;
+  const CsvRow* row_ = nullptr;
+  size_t width_ = 0;
+  bool has_header_ = false;
+};
+
+}  // namespace fg

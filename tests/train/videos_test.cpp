@@ -1,0 +1,125 @@
+// From video files with awkward names to features, events and a page.
+#include "data/npy.h"
+#include "data/process.h"
+#include "data/video/cues.h"
+#include "tests/train/program.h"
+
+namespace fg {
+namespace {
+
+class FromVideos : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!is_installed("ffmpeg")) GTEST_SKIP() << "needs ffmpeg";
+    std::filesystem::create_directory(videos);
+    outcome_of({"ffmpeg", "-f", "lavfi", "-i", "testsrc=s=64x48:r=10:d=4", "-c:v", "libvpx", "-metadata",
+                "title=x", videos + "/a b.webm"});
+    std::filesystem::copy(videos + "/a b.webm", odd_video);
+    std::string sheet = "video,start,end,label,subset\n";
+    for (const char* video : {"a b,", "-y;ls.mp4,"}) {
+      for (const char* segment : {"0.6,1.2,<script>alert(1)</script>", "1.6,2.2,=1+1", "2.8,3.6,../x"}) {
+        sheet += text(video, segment, video[0] == 'a' ? ",train\n" : ",test\n");
+      }
+    }
+    folder.write("labels.csv", sheet);
+  }
+
+  Words train(const std::string& model) const {
+    return Words{"train",    model,  "--annotations", folder / "labels.csv",
+                 "--videos", videos, "--out",         folder / model} +
+           (model == "hat" ? sets({"hidden_dim=8", "epochs=15", "lr=0.01"})
+                           : sets({"tau_a=0.2", "epochs=2", "image_size=8", "patch_size=4", "dim=8",
+                                   "decoder_dim=8", "num_frames=3"}));
+  }
+
+  const Scratch folder;
+  const std::string videos = folder / "videos", odd_video = videos + "/-y;ls.mp4";
+};
+
+TEST_F(FromVideos, ExtractionResumesAndNamesWhatItCannotRead) {
+  folder.write("videos/broken.avi", "no video");
+  const Words extract = {
+      "extract", "--videos", videos, "--out", folder / "rows", "--backbone", "tests/golden/pretrained/vit",
+      "--rate",  "2"};
+  EXPECT_TRUE(refused(extract, "broken.avi is not a readable video"));
+  const std::string first = content_of(folder / "rows/-y;ls.npy");
+  EXPECT_EQ(read_npy(folder / "rows/a b.npy").shape(), (Shape{8, 16 + 192}));
+  std::filesystem::remove(videos + "/broken.avi");
+  std::filesystem::remove(folder / "rows/-y;ls.npy");
+  EXPECT_EQ(result_of(extract)["num_extracted"], 1);
+  EXPECT_TRUE(content_of(folder / "rows/-y;ls.npy") == first);
+  EXPECT_TRUE(refused({"extract", "--videos", videos, "--out", folder / "rows", "--backbone", "light"},
+                      "Choose another folder"));
+
+  // The run learns from the folder how its features were made.
+  result_of(Words{"train", "sgear", "--annotations", folder / "labels.csv", "--features", folder / "rows",
+                  "--out", folder / "run"} +
+            sets({"epochs=1", "dim=8"}));
+  EXPECT_EQ(foregrad({"stream", folder / "run", odd_video}).out,
+            foregrad({"stream", folder / "run", folder / "rows/-y;ls.npy"}).out);
+}
+
+TEST_F(FromVideos, AFileAPipeAndPredictGiveTheSameEvents) {
+  for (const std::string model : {"hat", "sgear"}) {
+    result_of(train(model));
+    result_of({"predict", folder / model, videos, "--out", folder / "found.json", "--overwrite"});
+    const Json records = read_json(folder / "found.json")["results"]["-y;ls"];
+    std::string lines;
+    for (const Json& record : records) lines += dump(record) + '\n';
+    EXPECT_FALSE(lines.empty());
+    EXPECT_EQ(foregrad({"stream", folder / model, odd_video}).out, lines);
+    EXPECT_EQ(piped_from({"cat", odd_video}, {"stream", folder / model, "-", "--video"}).out, lines);
+    result_of({"predict", folder / model, odd_video, "--out", folder / "found.csv", "--overwrite"});
+    EXPECT_TRUE(contains(content_of(folder / "found.csv"), "\n\"'-y;ls\",") &&
+                contains(content_of(folder / "found.csv"), ",'=1+1,"));
+  }
+}
+
+// The added script clicks three quarters along a timeline, and says where the video then is.
+TEST_F(FromVideos, TheReportDrawsInABrowserAndAClickSeeks) {
+  if (!is_installed("chromium")) GTEST_SKIP() << "needs chromium";
+  const std::string click = R"(<script>
+      const line = document.querySelector('.timeline'), box = line.getBoundingClientRect(), video = document.querySelector('video');
+      const names = [...document.querySelectorAll('.key')].map(key => key.textContent);
+      video.addEventListener('seeked', () => video.currentTime > 0 && console.log(`SEEKED ${video.currentTime.toFixed(1)} ${names}`));
+      line.dispatchEvent(new MouseEvent('click', {clientX: box.left + 0.75 * box.width}));
+    </script>)";
+  for (const std::string model : {"hat", "sgear"}) {
+    result_of(train(model));
+    const std::string page =
+        folder.write(model + "/test.html",
+                     content_of(result_of({"report", folder / model})["report"].get<std::string>()) + click);
+    const Process browser({"sh", "-c", "exec \"$@\" 2>&1", "sh", "timeout", "60", "chromium", "--headless",
+                           "--no-sandbox", "--disable-gpu", "--disable-background-networking",
+                           "--no-first-run", "--enable-logging=stderr",
+                           "--user-data-dir=" + folder / (model + "-profile"), "file://" + page});
+    std::string console;
+    for (char line[4096]; console.empty() && std::fgets(line, sizeof line, browser.output()) != nullptr;) {
+      if (contains(line, "CONSOLE")) console = line;  // a script error would come first
+    }
+    EXPECT_TRUE(contains(console, "SEEKED 3.0 ../x,<script>alert(1)</script>,=1+1"));
+  }
+}
+
+TEST(MotionCues, TellWhereAndWhichWay) {
+  const auto stripes = [](double shift) {
+    Image image{64, 64, {}};
+    for (int i = 0; i < 64 * 64; ++i) {
+      image.rgb.insert(
+          image.rgb.end(), 3,
+          static_cast<uint8_t>(128 + 100 * std::sin(0.5 * (i % 64 - (i < 32 * 64 ? shift : 0)))));
+    }
+    return image;
+  };
+  MotionCues cues;
+  cues.add(stripes(0));
+  cues.add(stripes(0.5));
+  std::vector<float> row;
+  cues.append_to(row);
+  const float *moving = &row[3 * 9], *still = &row[3 * 54];
+  EXPECT_TRUE(moving[0] > still[0] + 1 && moving[1] > 1 && std::abs(moving[2]) < 0.01);
+  EXPECT_TRUE(near(from_values({3}, {still[0], still[1], still[2]}), {std::log(0.002), 0, 0}));
+}
+
+}  // namespace
+}  // namespace fg

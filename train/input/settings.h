@@ -1,0 +1,31 @@
+// The settings that both models have: how to read the data, how to split them, and the loop's.
+#pragma once
+
+#include "data/labels/labels.h"
+#include "train/loop.h"
+#include "train/settings.h"
+
+namespace fg {
+
+struct TrainingSettings : Settings {
+  void validate() const override;
+
+  LoopOptions loop;
+  LabelOptions labels;
+  std::string train_subset = "train", val_subset = "none", test_subset = "test", keep_epoch = "last";
+  double test_share = 0.2, val_share = 0;  // of the groups, where subsets are drawn
+  int64_t split_seed = 0;
+
+  double step_seconds = 0;         // of a row, or of a frame. 0: not known yet
+  std::string extractor = "none";  // what made the features from videos: "light", or a pretrained ViT
+  bool motion_cues = true;
+  double folder_rate = 0;  // frames a second in folders of frames
+
+ protected:
+  std::vector<Setting> table() override;
+};
+
+// The keys that say how to read labels. Any command that reads them may change these.
+std::vector<std::string> label_keys();
+
+}  // namespace fg

@@ -1,0 +1,84 @@
+#include "train/live/feeds.h"
+
+#include "data/parse.h"
+#include "data/stores/features.h"
+#include "data/stores/store.h"
+
+namespace fg {
+
+template <class VideoSource>
+Feed Feeds::of_video(const VideoSource& source) {
+  if (model_.width == 0) {
+    return [frames = FrameReader(source, 1 / model_.settings.step_seconds)](bool) mutable {
+      auto frame = frames.next();
+      return frame ? std::optional(Step{{}, std::move(*frame)}) : std::nullopt;
+    };
+  }
+  if (model_.settings.extractor == "none") {
+    throw InputError(
+        "this run was trained on features that foregrad did not extract, so it cannot read video. Give it "
+        "features, ",
+        model_.width, " wide.");
+  }
+  if (!extractor_) extractor_.emplace(model_.settings, device_);
+  if (extractor_->width() != model_.width) {
+    throw InputError("the extractor ", in_quotes(model_.settings.extractor), " gives ", extractor_->width(),
+                     " features; this model needs ", model_.width);
+  }
+  return [rows = extractor_->rows_of(source)](bool hurry) {
+    auto row = rows(hurry);
+    return row ? std::optional(Step{std::move(*row)}) : std::nullopt;
+  };
+}
+
+Feed Feeds::of_live_video(const std::string& source) { return of_video(source); }
+
+Feed Feeds::of_file(const Path& path) {
+  if (!std::filesystem::exists(path)) throw InputError(path.string(), " does not exist");
+  if (std::filesystem::is_directory(path) || !has_extension(path, kStoreExtensions)) {
+    Recording recording = open_recording(path);
+    if (recording.rate == 0) {
+      recording.rate = model_.settings.folder_rate > 0 || model_.width > 0 ? model_.settings.folder_rate
+                                                                           : 1 / model_.settings.step_seconds;
+    }
+    return of_video(recording);
+  }
+  if (model_.width == 0) throw InputError(path.string(), " holds features, and this model reads video");
+  const Array rows = open_feature_file(path, model_.width);
+  if (rows.cols() != model_.width) {
+    throw InputError(path.string(), ": features are ", rows.cols(), " wide; this model needs ", model_.width);
+  }
+  return [rows, next = int64_t{0}](bool) mutable -> std::optional<Step> {
+    if (next == rows.rows()) return {};
+    Step step{std::vector<float>(rows.cols())};
+    rows.read_row(next++, step.row.data());
+    return step;
+  };
+}
+
+// A first line with no number at its start is a header.
+Feed Feeds::of_text(std::istream& in) const {
+  if (model_.width == 0) throw InputError("this model reads video. Add --video if standard input is one.");
+  return [&in, width = model_.width, buffer = std::vector<char>(64 * model_.width + 1024),
+          number = int64_t{0}](bool) mutable -> std::optional<Step> {
+    while (in.getline(buffer.data(), std::ssize(buffer))) {
+      std::string line = trimmed({buffer.data(), static_cast<size_t>(in.gcount() - (in.eof() ? 0 : 1))});
+      if (++number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+      const std::string first = folded(line.substr(0, line.find_first_of(",; \t")));
+      const bool is_header = number == 1 && !first.empty() &&
+                             std::islower(static_cast<unsigned char>(first[0])) != 0 && first != "nan" &&
+                             !first.starts_with("inf");
+      if (line.empty() || line[0] == '#' || is_header) continue;
+      try {
+        return Step{parse_row(line, width)};
+      } catch (const InputError& error) {
+        throw InputError("standard input, line ", number, ": ", error.what());
+      }
+    }
+    if (in.eof()) return {};
+    throw InputError("standard input, line ", number + 1, " is too long for a row of ", width,
+                     " numbers. Add --video if it is a video.");
+  };
+}
+
+}  // namespace fg

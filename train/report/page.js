@@ -1,0 +1,149 @@
+R"script(
+// Draws the report from its data. Users' names only ever become text nodes, never markup.
+'use strict';
+const run = JSON.parse(document.getElementById('data').textContent);
+const detects = run.model === 'hat', scores = run.scores;
+
+function make(tag, attributes, ...children) {
+  const drawn = ['svg', 'g', 'rect', 'line', 'polyline', 'circle', 'text', 'title'].includes(tag);
+  const node = drawn ? document.createElementNS('http://www.w3.org/2000/svg', tag) : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const child of children.flat(Infinity)) if (child != null) node.append(child);
+  return node;
+}
+const percent = x => x == null ? '–' : (100 * x).toFixed(1) + '%';
+const brief = x => x == null ? '–' : String(Number(x.toPrecision(3)));
+const section = (title, about, ...content) => make('section', {}, make('h2', {}, title), make('p', {}, about), content);
+const side_by_side = (...parts) => document.body.append(make('div', {class: 'row'}, parts));
+const table = (headings, rows, attributes = {}) => make('table', attributes,
+    make('tr', {}, headings.map(heading => make('th', {}, heading))),
+    rows.map(row => make('tr', {}, row.map(cell => cell instanceof Node ? cell : make('td', {}, cell)))));
+const numbers = new Map(run.classes.map((name, number) => [name, number]));
+const colour = label => `hsl(${(numbers.get(label) ?? 0) * 137.5 % 360} 62% 48%)`;
+
+function chart(points, x_name, format, baseline) {
+  const xs = points.map(point => point[0]), ys = points.map(point => point[1]);
+  const left = Math.min(...xs), right = Math.max(...xs), top = Math.max(...ys, baseline ?? 0) || 1;
+  const x = value => 46 + 264 * (value - left) / (right - left || 1), y = value => 130 - 120 * value / top;
+  const level = (value, attributes) => make('line', {x1: 46, x2: 310, y1: y(value), y2: y(value), ...attributes});
+  return make('svg', {class: 'chart', viewBox: '0 0 320 152', role: 'img'},
+      [0, top / 2, top].map(value => [
+        level(value, {stroke: '#e8ebf0'}), make('text', {x: 41, y: y(value) + 4, 'text-anchor': 'end'}, format(value))]),
+      [[46, 'start', String(left)], [178, 'middle', x_name], [310, 'end', String(right)]].map(
+          ([at, anchor, words]) => make('text', {x: at, y: 147, 'text-anchor': anchor}, words)),
+      baseline == null ? null : level(baseline, {stroke: '#566173', 'stroke-dasharray': 4}),
+      make('polyline', {points: points.map(([a, b]) => `${x(a)},${y(b)}`).join(' '), fill: 'none', stroke: '#2563c9', 'stroke-width': 2}),
+      points.length > 30 ? null : points.map(([a, b]) => make('circle', {cx: x(a), cy: y(b), r: 2.5, fill: '#2563c9'})));
+}
+
+function headline() {
+  const cards = detects ? [['Average mAP', scores.average_map, scores.average_map_interval, run.baseline.average_map],
+                           ['mAP at tIoU ' + scores.tiou.at(-1), scores.map.at(-1), scores.map_intervals.at(-1), run.baseline.map.at(-1)]]
+      : [['Top-1', 'top1'], ['Top-5', 'top5'], ['Class-mean top-5 recall', 'mean_top5_recall']].map(
+          ([name, key]) => [name, scores[key], scores[key + '_interval'], run.baseline[key]]);
+  document.body.append(make('h1', {}, `${detects ? 'HAT' : 'S-GEAR'}: ${run.name}`), ...run.notes.map(note => make('p', {}, note)));
+  side_by_side(cards.map(([name, value, interval, baseline]) => make('div', {class: 'card'}, name, make('b', {}, percent(value)),
+      make('small', {}, interval ? `95% interval by ${scores.interval_by}: ${interval.map(percent).join(' to ')}` : 'Too few videos for an interval'),
+      make('small', {}, `Trivial baseline: ${percent(baseline)}`))));
+}
+
+function curves() {
+  side_by_side(
+      run.loss.length ? section('Training loss', 'It should fall, then level off.', chart(run.loss, 'step', brief)) : null,
+      run.epochs.length ? section('Score by epoch', run.epoch_score, chart(run.epochs, 'epoch', percent)) : null,
+      detects ? section('mAP by overlap', 'A higher tIoU needs better boundaries.', chart(scores.tiou.map((t, i) => [t, scores.map[i]]), 'tIoU', percent)) : null,
+      run.sweep?.length ? section('Accuracy against τa', 'Top-1. The dashed line is the baseline.', chart(run.sweep, 'seconds before the action', percent, run.baseline.top1)) : null);
+}
+
+// Each true segment with what the model said of it: for HAT, the best detection that overlaps it enough.
+function verdicts() {
+  const overlap = (a, b) => (Math.min(a[1], b[1]) - Math.max(a[0], b[0])) / (Math.max(a[1], b[1]) - Math.min(a[0], b[0]));
+  return run.videos.flatMap(video => !detects ? video.found.map(found => [found[4], found[2]]) : video.truth.map(truth => {
+    const near = video.found.filter(found => found[3] >= run.threshold && overlap(found, truth) >= scores.threshold_tiou);
+    return [truth[2], near.sort((a, b) => b[3] - a[3])[0]?.[2]];
+  }));
+}
+
+function classes() {
+  const counts = new Map();
+  for (const [truth, said] of verdicts()) {
+    if (!counts.has(truth)) counts.set(truth, new Map());
+    counts.get(truth).set(said, (counts.get(truth).get(said) ?? 0) + 1);
+  }
+  const mean = values => values.reduce((a, b) => a + b) / values.length;
+  const total = name => [...counts.get(name).values()].reduce((a, b) => a + b);
+  const names = [...counts.keys()].sort((a, b) => total(b) - total(a)), shown = names.slice(0, 20);
+  const rates = name => detects ? [mean(scores.ap[name]), mean(run.baseline.ap[name])]
+                                : [(counts.get(name).get(name) ?? 0) / total(name), name === run.commonest ? 1 : 0];
+  const cell = (name, count) => make('td', {style: `background: rgb(37 99 201 / ${0.55 * count / total(name)})`}, count ? String(count) : '');
+  const confusions = shown.map((name, i) => {
+    const row = [...shown, undefined].map(said => counts.get(name).get(said) ?? 0), other = total(name) - row.reduce((a, b) => a + b);
+    return [`${i + 1}. ${name}`, ...[...row.slice(0, -1), other, ...(detects ? row.slice(-1) : [])].map(count => cell(name, count))];
+  });
+  side_by_side(
+      section('Classes', detects ? 'Average precision, over all tIoUs.' : 'The share that was predicted first.',
+          make('div', {style: 'max-height: 560px; overflow-y: auto'}, table(['Class', 'Segments', detects ? 'AP' : 'Top-1', 'Baseline'],
+              names.map(name => [name, String(total(name)), ...rates(name).map(percent)])))),
+      section('Confusions', 'Each row is the truth, and each column what the model said.' + (names.length > 20 ? ' The 20 commonest classes.' : ''),
+          table(['', ...shown.map((name, i) => String(i + 1)), 'other', ...(detects ? ['missed'] : [])], confusions)));
+}
+
+function thresholds() {
+  const rows = scores.thresholds.filter((row, i) => i % 4 === 1 || row.threshold === run.threshold);
+  document.body.append(section('Score threshold', `What is reported from each score up, at tIoU ${scores.threshold_tiou}.`,
+      table(['Threshold', 'Precision', 'Recall', 'False alarms an hour', 'Delay (s)'], rows.map(row => [
+        row.threshold + (row.threshold === run.threshold ? ' (chosen)' : ''), percent(row.precision), percent(row.recall),
+        brief(row.false_alarms_per_hour), brief(row.delay)]))));
+}
+
+function neighbours() {
+  document.body.append(section('Nearest prototypes', 'The classes that the model takes to be alike.',
+      make('div', {style: 'max-height: 560px; overflow-y: auto'}, table(['Class', 'Visual', 'Language'], run.neighbours.map(
+          entry => [entry.class, entry.visual.join(', '), entry.language?.join(', ') ?? '–']), {class: 'words'}))));
+}
+
+function timelines() {
+  const player = make('video', {controls: '', muted: '', preload: 'metadata'}), status = make('p', {id: 'status'});
+  const cursor = make('line', {y1: 0, y2: 44, stroke: '#000', 'vector-effect': 'non-scaling-stroke', 'stroke-width': 2});
+  const has_files = run.videos.some(video => video.file);
+  const move_cursor = time => ['x1', 'x2'].forEach(end => cursor.setAttribute(end, time));
+  player.addEventListener('timeupdate', () => move_cursor(player.currentTime));
+  player.addEventListener('error', () => status.textContent = 'The video has moved, or this browser cannot play its format.');
+
+  const seek = (video, line, time) => {
+    line.append(cursor);
+    move_cursor(time);
+    const at = bars => bars.filter(bar => bar[0] <= time && time <= bar[1]).map(bar => bar[2]).join(', ') || 'nothing';
+    status.textContent = `${video.name} at ${time.toFixed(2)} s. Truth: ${at(video.truth)}. Model: ${at(confident(video))}.`;
+    if (!video.file) return;
+    if (player.getAttribute('src') !== video.file) player.src = video.file;
+    player.currentTime = time;
+  };
+  const confident = video => video.found.filter(bar => bar[3] >= run.threshold);
+  const bars = (list, y) => list.map(([start, end, label, score]) => make('rect',
+      {x: start, width: Math.max(end - start, 0), y, height: 18, fill: colour(label), opacity: 0.9},
+      make('title', {}, `${label}, ${brief(start)} to ${brief(end)} s` + (score == null ? '' : `, score ${brief(score)}`))));
+
+  const lines = run.videos.map((video, i) => {
+    const line = make('svg', {class: 'timeline', viewBox: `0 0 ${video.duration} 44`, preserveAspectRatio: 'none'},
+                      bars(video.truth, 2), bars(confident(video), 24));
+    line.addEventListener('click', event => {
+      const box = line.getBoundingClientRect();
+      seek(video, line, (event.clientX - box.left) / box.width * video.duration);
+    });
+    if (i === 0) seek(video, line, 0);
+    return [make('small', {}, `${video.name}, ${brief(video.duration)} s`), line];
+  });
+  const key = run.classes.slice(0, 30).map(name => [make('span', {class: 'key'}, make('i', {style: 'background: ' + colour(name)}), name), ' ']);
+  document.body.append(section('Timelines',
+      `The truth is above, and below it ${detects ? 'the detections from the chosen threshold up' : 'what was predicted for each action'}. ` +
+          (has_files ? 'Click to see that moment.' : 'To see a video on a click, write the report with --videos DIR.'),
+      make('div', {id: 'player', class: 'row'}, has_files ? player : null, make('div', {style: 'flex: 1 1 300px'}, key, status)), lines));
+}
+
+headline();
+curves();
+classes();
+detects ? thresholds() : neighbours();
+timelines();
+)script"
