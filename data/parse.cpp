@@ -1,8 +1,8 @@
 #include "data/parse.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
-#include <sstream>
 #include <utility>
 
 namespace fg {
@@ -49,9 +49,11 @@ std::vector<std::string> split_at(const std::string& list, char separator) {
 }
 
 std::optional<double> parse_number(const std::string& word) {
-  std::istringstream in(trimmed(word));
-  double number = 0;
-  return in >> number && in.eof() ? std::optional(number) : std::nullopt;
+  const std::string digits = trimmed(word);
+  if (digits.empty() || digits.find_first_not_of("0123456789+-.eE") != std::string::npos) return {};
+  char* end = nullptr;
+  const double number = std::strtod(digits.c_str(), &end);
+  return *end == '\0' && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
 std::optional<double> parse_seconds(const std::string& word) {
@@ -66,14 +68,6 @@ std::optional<double> parse_seconds(const std::string& word) {
     seconds = 60 * seconds + *part;
   }
   return seconds;
-}
-
-Spellings::Spellings(const std::vector<std::string>& known) : exact_(known.begin(), known.end()) {
-  for (const std::string& name : known) by_folded_.emplace(folded(name), name);
-}
-
-std::string Spellings::operator()(const std::string& name) const {
-  return exact_.contains(name) || !by_folded_.contains(folded(name)) ? name : by_folded_.at(folded(name));
 }
 
 std::string nearest(const std::string& word, const std::vector<std::string>& options) {

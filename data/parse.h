@@ -1,9 +1,7 @@
 // Words, numbers and times as people type them.
 #pragma once
 
-#include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -21,18 +19,6 @@ std::optional<double> parse_number(const std::string& word);
 
 // "83.5", "1:23.5" or "00:01:23.50".
 std::optional<double> parse_seconds(const std::string& word);
-
-// Turns a name into the known one that it equals, exactly or else in another letter case. Any other stays as
-// it is.
-class Spellings {
- public:
-  explicit Spellings(const std::vector<std::string>& known);
-  std::string operator()(const std::string& name) const;
-
- private:
-  std::set<std::string> exact_;
-  std::map<std::string, std::string> by_folded_;
-};
 
 // The option that takes the fewest edits to reach from `word`.
 std::string nearest(const std::string& word, const std::vector<std::string>& options);

@@ -1,7 +1,7 @@
 // RULSTM's actions.csv, in any of its three layouts.
 #pragma once
 
-#include "data/annotations.h"
+#include "data/labels/annotations.h"
 
 namespace fg {
 

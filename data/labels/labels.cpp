@@ -8,6 +8,7 @@
 #include "data/labels/spreadsheet.h"
 #include "data/parse.h"
 #include "data/text/columns.h"
+#include "data/text/names.h"
 
 namespace fg {
 namespace {
@@ -52,7 +53,7 @@ Annotations read_any(const Path& path, const LabelOptions& options, Faults& faul
 void leave_out(const LabelOptions& options, Annotations& annotations) {
   for (const std::string& name : items_of(options.exclude_videos)) {
     if (std::erase_if(annotations.videos,
-                      [&](const Video& video) { return folded(video.name) == folded(name); }) > 0) {
+                      [&](const Video& video) { return name_key(video.name) == name_key(name); }) > 0) {
       continue;
     }
     warn(text("exclude_videos names ", in_quotes(name), ", which ", annotations.path.string(), " lacks"));
@@ -60,8 +61,9 @@ void leave_out(const LabelOptions& options, Annotations& annotations) {
   for (const std::string& label : items_of(options.ignore_labels)) {
     int64_t count = 0;
     for (Video& video : annotations.videos) {
-      count += static_cast<int64_t>(std::erase_if(
-          video.segments, [&](const Segment& segment) { return folded(segment.label) == folded(label); }));
+      count += static_cast<int64_t>(std::erase_if(video.segments, [&](const Segment& segment) {
+        return name_key(segment.label) == name_key(label);
+      }));
     }
     if (count > 0) {
       warn(text("ignoring ", counted(count, "segment"), " labelled ", in_quotes(label), " (ignore_labels)"));
@@ -81,7 +83,7 @@ void leave_out(const LabelOptions& options, Annotations& annotations) {
 void warn_of_twins(const std::vector<std::string>& labels, const Path& path) {
   std::map<std::string, std::string> spellings;
   for (const std::string& label : labels) {
-    std::string plain = folded(label);
+    std::string plain = name_key(label);
     std::erase_if(plain, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
     const auto [first, is_new] = spellings.emplace(plain, label);
     if (!is_new) {
@@ -104,7 +106,7 @@ std::vector<std::string> items_of(const std::string& list) {
 std::string heading_for(const std::string& role, const LabelOptions& options) {
   for (const std::string& item : items_of(options.columns)) {
     const size_t colon = item.find_first_of(":=");
-    if (colon != std::string::npos && folded(item.substr(0, colon)) == role) {
+    if (colon != std::string::npos && name_key(item.substr(0, colon)) == role) {
       return trimmed(item.substr(colon + 1));
     }
   }

@@ -1,8 +1,8 @@
 // Annotations in any of the formats of docs/data.md.
 #pragma once
 
-#include "data/annotations.h"
 #include "data/faults.h"
+#include "data/labels/annotations.h"
 
 namespace fg {
 

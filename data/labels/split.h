@@ -2,7 +2,7 @@
 // sides.
 #pragma once
 
-#include "data/annotations.h"
+#include "data/labels/annotations.h"
 
 namespace fg {
 

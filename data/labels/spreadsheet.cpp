@@ -7,6 +7,7 @@
 #include "data/labels/headings.h"
 #include "data/parse.h"
 #include "data/text/columns.h"
+#include "data/text/names.h"
 
 namespace fg {
 namespace {
@@ -38,9 +39,15 @@ class Sheet {
     return columns_.filled(role) ? unprotected(columns_.word(role)) : "";
   }
 
-  // Spreadsheets write 1,5 or 1.5, and may group thousands with the other mark. A file must keep to one.
+  // Spreadsheets write 1,5 or 1.5, and may group thousands with a space or the other mark. A file must keep
+  // to one.
   std::string with_decimal_point(const std::string& role) {
-    std::string cell = columns_.word(role);
+    std::string cell = name_key(columns_.word(role));  // any kind of space is then a plain one
+    for (size_t at = cell.find(' '); at + 3 < cell.size() && at != std::string::npos &&
+                                     cell.find_first_not_of("0123456789", at + 1) >= at + 4;
+         at = cell.find(' ')) {
+      cell.erase(at, 1);
+    }
     const size_t last = cell.find_last_of(".,");
     if (last == std::string::npos) return cell;
     const char mark = cell[last], other = mark == '.' ? ',' : '.';
@@ -97,7 +104,7 @@ class Sheet {
     if (missing.size() < (missing_.empty() ? 4 : missing_.size())) missing_ = missing;
     if (!missing.empty()) return {};
     for (const std::string& item : items_of(options_.columns)) {
-      if (!roles_.contains(folded(item.substr(0, item.find_first_of(":="))))) {
+      if (!roles_.contains(name_key(item.substr(0, item.find_first_of(":="))))) {
         throw InputError("no column fits ", in_quotes(item));
       }
     }
@@ -131,7 +138,7 @@ class Sheet {
 template <class T>
 void agree(const std::string& what, const std::string& video, const T& value, T& kept, const T& none) {
   if (value == none) return;
-  if (kept != none && folded(text(kept)) != folded(text(value))) {
+  if (kept != none && name_key(text(kept)) != name_key(text(value))) {
     throw InputError("the ", what, " of ", in_quotes(video), " is ", in_quotes(text(value)), " here and ",
                      in_quotes(text(kept)), " above");
   }
@@ -142,7 +149,7 @@ void agree(const std::string& what, const std::string& video, const T& value, T&
 void merge_spellings(Annotations& annotations) {
   std::map<std::string, std::map<std::string, int64_t>> counts;
   for (const Video& video : annotations.videos) {
-    for (const Segment& segment : video.segments) ++counts[folded(segment.label)][segment.label];
+    for (const Segment& segment : video.segments) ++counts[name_key(segment.label)][segment.label];
   }
   std::vector<std::string> chosen;
   for (const auto& [plain, spellings] : counts) {
@@ -160,7 +167,7 @@ void merge_spellings(Annotations& annotations) {
 void echo(const Sheet& sheet, const Annotations& annotations) {
   std::vector<std::string> columns;
   for (const auto& [role, heading] : sheet.roles()) {
-    if (folded(heading.text) != role) columns.push_back(text(in_quotes(heading.text), " as ", role));
+    if (name_key(heading.text) != role) columns.push_back(text(in_quotes(heading.text), " as ", role));
   }
   std::cerr << "Read " << annotations.path.string()
             << (columns.empty() ? "" : ", with " + some_of(columns, columns.size())) << ". It begins:\n";
@@ -184,7 +191,7 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
   int64_t points = 0;
   row.for_each_row(faults, [&] {
     const std::string name = video_name(unprotected(row.word("video")));
-    const auto [place, is_new] = places.emplace(folded(name), annotations.videos.size());
+    const auto [place, is_new] = places.emplace(name_key(name), annotations.videos.size());
     Video& video =
         is_new ? annotations.videos.emplace_back(Video{name, "", {}, {}}) : annotations.videos[place->second];
     agree<std::string>("subset", name, sheet.word("subset"), video.subset, "");
@@ -198,11 +205,11 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
       video.labelled_parts.insert(part);
     }
 
-    const bool no_duration = !row.filled("duration") || folded(row.word("duration")) == "na";
+    const bool no_duration = !row.filled("duration") || name_key(row.word("duration")) == "na";
     std::optional<Segment> segment;
     if (row.filled("duration") && no_duration &&
         (!row.filled("end") || sheet.word("start") == sheet.word("end") ||
-         folded(sheet.word("end")) == "na")) {
+         name_key(sheet.word("end")) == "na")) {
       ++points;  // BORIS's point events
     } else if (row.filled("start") || row.filled("end") || row.filled("label")) {
       segment = sheet.segment();

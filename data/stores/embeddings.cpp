@@ -9,6 +9,7 @@
 #include "data/safetensors.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"
+#include "data/text/names.h"
 
 namespace fg {
 namespace {
@@ -72,15 +73,15 @@ Tensor read_embeddings(const Path& file, const std::vector<ActionClass>& classes
   }
   // A name is matched exactly, or else in any letter case, by its words, or by its number.
   std::map<std::string, int64_t> exact, loose;
-  for (int64_t i = 0; i < std::ssize(names); ++i) exact[names[i]] = loose[folded(names[i])] = i;
+  for (int64_t i = 0; i < std::ssize(names); ++i) exact[names[i]] = loose[name_key(names[i])] = i;
 
   Tensor result({std::ssize(classes), matrix.cols()}, {});
   Faults faults;
   for (int64_t k = 0; k < std::ssize(classes); ++k) {
     const std::string &name = classes[k].name, &words = classes[k].words;
-    const std::string key = folded(loose.contains(folded(name))    ? name
-                                   : loose.contains(folded(words)) ? words
-                                                                   : text(k));
+    const std::string key = name_key(loose.contains(name_key(name))    ? name
+                                     : loose.contains(name_key(words)) ? words
+                                                                       : text(k));
     if (!names.empty() && !loose.contains(key)) {
       faults.add(file.string(), " has no embedding for the class ", in_quotes(name));
       continue;

@@ -4,7 +4,7 @@
 //   .safetensors   one such matrix. If its metadata list the "classes", in any order
 #pragma once
 
-#include "data/annotations.h"
+#include "data/labels/annotations.h"
 #include "engine/tensor.h"
 
 namespace fg {

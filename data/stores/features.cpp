@@ -4,6 +4,7 @@
 #include "data/parse.h"
 #include "data/stores/lmdb.h"
 #include "data/stores/store.h"
+#include "data/text/names.h"
 
 namespace fg {
 namespace {
@@ -31,7 +32,7 @@ void add_streams(const Store& arrays, Streams& streams) {
   std::map<std::string, Array> matrices;
   std::vector<std::string> names;
   for (const auto& [name, array] : arrays) {
-    if (arrays.size() == 1 || array.shape().rank() >= 2) matrices.emplace(folded(name), array);
+    if (arrays.size() == 1 || array.shape().rank() >= 2) matrices.emplace(name_key(name), array);
     names.push_back(in_quotes(name));
   }
   const auto take = [&](const std::string& name) {
@@ -61,13 +62,13 @@ class Library {
       return;
     }
     std::vector<Path> files = is_folder ? files_in(path, kStoreExtensions) : std::vector{path};
-    for (const Path& file : files) files_[folded(file.stem())].push_back(file);
+    for (const Path& file : files) files_[name_key(file.stem())].push_back(file);
     if (std::any_of(videos.begin(), videos.end(),
                     [&](const Video& video) { return !own_files(video.name).empty(); })) {
       return;
     }
     std::stable_partition(files.begin(), files.end(), [](const Path& file) {
-      return folded(file.stem()).find("flow") == std::string::npos;
+      return name_key(file.stem()).find("flow") == std::string::npos;
     });
     for (const Path& file : files) {
       if (!has_extension(file, "npy csv tsv")) add_store(file);
@@ -88,11 +89,11 @@ class Library {
       add_streams(read_store(files[0]), streams);
       return streams;
     }
-    if (!stored_.contains(folded(video))) return {};
+    if (!stored_.contains(name_key(video))) return {};
     Streams streams;
-    for (const auto& [file, arrays] : stored_.at(folded(video))) {
+    for (const auto& [file, arrays] : stored_.at(name_key(video))) {
       if (!streams.parts.empty() &&
-          (streams.parts.size() > 1 || folded(file.stem()).find("flow") == std::string::npos)) {
+          (streams.parts.size() > 1 || name_key(file.stem()).find("flow") == std::string::npos)) {
         throw InputError(streams.place, " is also in ", file.string(),
                          ". Keep one; only a file with \"flow\" in its name is joined to another.");
       }
@@ -114,7 +115,7 @@ class Library {
   std::vector<Path> own_files(const std::string& video) const {
     const Path name = Path(video).filename();
     for (const Path& stem : {name, has_extension(name, kVideoExtensions) ? name.stem() : name}) {
-      if (files_.contains(folded(stem))) return files_.at(folded(stem));
+      if (files_.contains(name_key(stem))) return files_.at(name_key(stem));
     }
     return {};
   }
@@ -122,7 +123,7 @@ class Library {
   void add_store(const Path& file) {
     for (const auto& [name, array] : read_store(file)) {
       const size_t slash = name.find('/');
-      auto& holders = stored_[folded(name.substr(0, slash))];
+      auto& holders = stored_[name_key(name.substr(0, slash))];
       if (holders.empty() || holders.back().first != file) holders.emplace_back(file, Store());
       holders.back().second.emplace(slash == std::string::npos ? "" : name.substr(slash + 1), array);
     }

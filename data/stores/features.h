@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "data/annotations.h"
 #include "data/array.h"
+#include "data/labels/annotations.h"
 
 namespace fg {
 

@@ -9,7 +9,7 @@
 namespace fg {
 namespace {
 
-constexpr size_t kMaxPickleValues = 2'000'000;
+constexpr size_t kMaxPickleSteps = 3'000'000;
 constexpr int kMaxPickleDepth = 16;
 
 struct Value {
@@ -61,7 +61,11 @@ class Unpickler {
     if (rest_.view.substr(2).starts_with("\x8a\x0a\x6c\xfc")) {
       throw InputError("it has the format of PyTorch before 1.6. Load it there and save it again.");
     }
-    for (uint8_t code = take<uint8_t>(); code != '.'; code = take<uint8_t>()) run(code);
+    for (size_t steps = 0; !rest_.view.starts_with('.'); run(take<uint8_t>())) {
+      if (++steps > kMaxPickleSteps) {
+        throw InputError("the pickle has more than ", kMaxPickleSteps, " instructions");
+      }
+    }
     Store store;
     collect(*pop(), "", 0, store);
     return store;
@@ -240,7 +244,7 @@ class Unpickler {
   }
 
   void collect(const Value& value, const std::string& name, int depth, Store& store) {
-    if (depth > kMaxPickleDepth || ++visits_ > kMaxPickleValues) {
+    if (depth > kMaxPickleDepth || ++visits_ > kMaxPickleSteps) {
       throw InputError("the pickle is nested more than ", kMaxPickleDepth, " deep, or repeats itself");
     }
     if (value.elements && (name_bytes_ += name.size() + 256) > (size_t{256} << 20)) {
@@ -274,12 +278,7 @@ class Unpickler {
     return line;
   }
 
-  void push(Value value) {
-    if (values_.size() + memo_.size() / 4 + stack_.size() / 4 + marks_.size() / 4 > kMaxPickleValues) {
-      throw InputError("the pickle has more than ", kMaxPickleValues, " values");
-    }
-    stack_.push_back(&values_.emplace_back(std::move(value)));
-  }
+  void push(Value value) { stack_.push_back(&values_.emplace_back(std::move(value))); }
   void push_long(std::string_view digits) {
     int64_t number = !digits.empty() && static_cast<uint8_t>(digits.back()) >= 128 ? -1 : 0;
     if (digits.size() <= 8) std::memcpy(&number, digits.data(), digits.size());

@@ -28,6 +28,17 @@ struct Collected {
   }
 };
 
+bool is_utf8(std::string_view content) {
+  const auto* at = reinterpret_cast<const uint8_t*>(content.data());
+  for (const uint8_t* end = at + content.size(); at != end;) {
+    int32_t point = *at;
+    const int64_t length = point < 128 ? 1 : utf8proc_iterate(at, end - at, &point);
+    if (length < 0 || point == 0) return false;
+    at += length;
+  }
+  return true;
+}
+
 bool starts_like_formula(const std::string& cell) {
   const size_t first = cell.find_first_not_of("' ");
   return first != std::string::npos && std::string_view("=+-@\t\r").find(cell[first]) != std::string::npos;
@@ -41,9 +52,7 @@ Bytes read_text(const Path& path) {
     throw InputError(path.string(), " is a workbook or an archive, not text. Save it as \"CSV UTF-8\".");
   }
   if (file.view.starts_with("\xEF\xBB\xBF")) file.view.remove_prefix(3);
-  if (file.view.find('\0') != std::string::npos ||
-      utf8proc_decompose(reinterpret_cast<const uint8_t*>(file.view.data()), std::ssize(file.view), nullptr,
-                         0, {}) < 0) {
+  if (!is_utf8(file.view)) {
     throw InputError(path.string(),
                      " is not UTF-8 text: it has another encoding, such as UTF-16 or Windows-1252. Save it "
                      "as \"CSV UTF-8\".");

@@ -2,6 +2,7 @@
 
 #include "data/faults.h"
 #include "data/parse.h"
+#include "data/text/names.h"
 #include "data/video/ffmpeg.h"
 
 namespace fg {
@@ -47,7 +48,7 @@ Recording open_frame_folder(const Path& folder) {
 std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const std::vector<Video>& videos) {
   constexpr int kMaxDepth = 8;
   std::map<std::string, std::vector<Path>> found;
-  for (const Video& video : videos) found[folded(video.name)];
+  for (const Video& video : videos) found[name_key(video.name)];
   for (auto entry =
            fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink |
                                                         fs::directory_options::skip_permission_denied);
@@ -55,10 +56,11 @@ std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const 
     const Path& path = entry->path();
     const bool is_file = has_extension(path, kVideoExtensions);
     const Path relative = path.lexically_relative(folder);
-    for (const std::string& name : std::set{folded(path.filename()), folded(path.stem()), folded(relative),
-                                            folded(Path(relative).replace_extension())}) {
+    for (const std::string& name :
+         std::set{name_key(path.filename()), name_key(path.stem()), name_key(relative),
+                  name_key(Path(relative).replace_extension())}) {
       if (!found.contains(name) ||
-          !(is_file || (entry->is_directory() && Path(name).filename() == folded(path.filename())))) {
+          !(is_file || (entry->is_directory() && Path(name).filename() == name_key(path.filename())))) {
         continue;
       }
       found[name].push_back(path);
@@ -117,7 +119,7 @@ std::vector<Recording> open_recordings(const Path& folder, const std::vector<Vid
   std::vector<std::string> missing;
   Faults faults;
   for (const Video& video : videos) {
-    const std::vector<Path>& paths = found.at(folded(video.name));
+    const std::vector<Path>& paths = found.at(name_key(video.name));
     if (paths.empty()) {
       missing.push_back(in_quotes(video.name));
     } else if (paths.size() > 1) {

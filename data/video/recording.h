@@ -1,7 +1,7 @@
 // A video file, read through the ffmpeg and ffprobe programs, or a folder of numbered images.
 #pragma once
 
-#include "data/annotations.h"
+#include "data/labels/annotations.h"
 #include "data/video/image.h"
 
 namespace fg {
@@ -26,7 +26,7 @@ std::string recording_name(const Path& path);  // of a file, without its extensi
 // Every video file and folder of frames under `folder`.
 std::vector<Path> find_recordings(const Path& folder);
 
-// What each video could be, by its name in lower case.
+// What each video could be, by the key of its name.
 std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const std::vector<Video>& videos);
 
 // Finds <video>.<any extension> or <video>/ for each video, at any depth under `folder`.

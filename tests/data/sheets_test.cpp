@@ -38,6 +38,8 @@ TEST(Spreadsheets, ReadAsPeopleSaveThem) {
   }
   EXPECT_EQ(sheet("video,start,end,label\nv,1,2,Cut\nv,3,4,cut\nv,5,6,cut\n"),
             "v|1|2|cut v|3|4|cut v|5|6|cut ");
+  EXPECT_EQ(sheet("video;start;end;label\nv;1;2;rühren\nv;3;4;rühren\nv;1\u00a0200,5;1 300;RU\u0308HREN\n"),
+            "v|1|2|rühren v|3|4|rühren v|1200.5|1300|rühren ");
   EXPECT_EQ(sheet("Film,Von,Bis,Was\nv,1,10,x\n", {.columns = "video:Film,start:von,end:Bis,label:Was",
                                                    .time_unit = "frames_from_1",
                                                    .label_rate = 5}),

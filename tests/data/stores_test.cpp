@@ -52,6 +52,7 @@ TEST(Pickles, RunNothingAndCannotLoop) {
   };
   EXPECT_TRUE(contains(fault("\x80\2cos\nsystem\n\x8c\2ls\x85R."), "asks to run \"os.system\""));
   EXPECT_TRUE(contains(fault("\x80\2}q\1K\1h\1s."), "nested more than"));
+  EXPECT_TRUE(contains(fault("\x80\2" + std::string(3'000'001, '(')), "instructions"));
 }
 
 TEST(FeatureFiles, NameWhatTheyHoldAndFollowAChange) {

@@ -3,7 +3,7 @@
 #include "data/json.h"
 #include "data/labels/activitynet.h"
 #include "tests/support.h"
-#include "train/detection_metrics.h"
+#include "train/detection/metrics.h"
 #include "train/hat/dataset.h"
 #include "train/hat/learners.h"
 

@@ -1,7 +1,7 @@
 #include "data/json.h"
 #include "engine/storage.h"
 #include "tests/support.h"
-#include "train/detection_metrics.h"
+#include "train/detection/metrics.h"
 #include "train/hat/defaults.h"
 #include "train/hat/learners.h"
 #include "train/recipes.h"

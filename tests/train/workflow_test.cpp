@@ -9,7 +9,7 @@
 #include "data/process.h"
 #include "data/safetensors.h"
 #include "tests/train/program.h"
-#include "train/detection_metrics.h"
+#include "train/detection/metrics.h"
 
 namespace fg {
 namespace {

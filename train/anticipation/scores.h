@@ -1,7 +1,7 @@
 // Scores of actions by sample id, their verbs and nouns, and late fusion.
 #pragma once
 
-#include "data/annotations.h"
+#include "data/labels/annotations.h"
 #include "engine/tensor.h"
 
 namespace fg {

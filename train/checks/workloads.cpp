@@ -63,8 +63,11 @@ Batch random_clips(const sgear::Config& config, int64_t size) {
     return top_k(normal({shape.numel(), config.num_classes}), 1);
   };
   const int64_t frames = config.num_frames, side = config.image_size;
-  return {{"clips", normal(config.from_frames() ? Shape{size, frames, 3, side, side}
-                                                : Shape{size, frames, config.feature_dim})},
+  const Shape tokens{size, frames, config.tca_depth > 0 ? config.vit().num_tokens() : 1,
+                     config.dim};  // as cached from a frozen ViT
+  return {{"clips", normal(!config.from_frames()    ? Shape{size, frames, config.feature_dim}
+                           : config.freeze_backbone ? tokens
+                                                    : Shape{size, frames, 3, side, side})},
           {"label", reshape(labels({size}), {size})},
           {"past_labels", reshape(labels({size, frames}), {size, frames})}};
 }

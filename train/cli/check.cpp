@@ -116,7 +116,7 @@ void estimate(const std::string& workload, const TrainingSettings& settings, int
   findings.lines +=
       text("\nTraining ", with_commas(parameters), " parameters for ", counted(settings.loop.epochs, "epoch"),
            " on ", device, " needs about ", as_duration(seconds), ", ", as_bytes(memory), " for tensors and ",
-           as_bytes(disk_bytes_for(parameters)), " of disk. Decoding and scoring come on top.\n");
+           as_bytes(disk_bytes_for(parameters)), " of disk. Extraction and scoring come on top.\n");
   if (on_host(device) && memory > static_cast<double>(host_memory_bytes())) {
     warn("that is more memory than this machine has. Set micro_batch.");
   }

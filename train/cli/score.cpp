@@ -1,6 +1,6 @@
 #include "data/json.h"
 #include "train/cli/commands.h"
-#include "train/detection_metrics.h"
+#include "train/detection/metrics.h"
 #include "train/hat/settings.h"
 
 namespace fg::cli {

@@ -1,7 +1,7 @@
 // What a HAT run stores, and the way back from a run folder to a detector.
 #pragma once
 
-#include "train/detection_metrics.h"
+#include "train/detection/metrics.h"
 #include "train/hat/detector.h"
 #include "train/input/subsets.h"
 

@@ -1,7 +1,7 @@
 // The features of some videos, from files or extracted from the videos themselves, and how long a row lasts.
 #pragma once
 
-#include "data/step_length.h"
+#include "data/labels/step_length.h"
 #include "data/video/recording.h"
 #include "train/input/subsets.h"
 

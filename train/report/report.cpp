@@ -4,7 +4,7 @@
 #include <iomanip>
 #include <numeric>
 
-#include "data/parse.h"
+#include "data/text/names.h"
 #include "engine/random.h"
 #include "train/anticipation/metrics.h"
 #include "train/hat/run.h"
@@ -65,7 +65,7 @@ Json timelines(const std::vector<Video>& videos, const Path& folder, const Path&
     for (const Segment& segment : video.segments) {
       entry["truth"].push_back({segment.start, segment.end, segment.label});
     }
-    const auto found = files.find(folded(video.name));
+    const auto found = files.find(name_key(video.name));
     if (found != files.end() && found->second.size() == 1 &&
         !std::filesystem::is_directory(found->second[0])) {
       entry["file"] = link_to(found->second[0], out);

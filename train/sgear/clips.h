@@ -1,7 +1,7 @@
 // Which frames the model sees before each action, and their labels.
 #pragma once
 
-#include "data/annotations.h"
+#include "data/labels/annotations.h"
 #include "train/sgear/settings.h"
 
 namespace fg::sgear {

@@ -1,4 +1,4 @@
-#include "data/annotations.h"
+#include "data/labels/annotations.h"
 
 #include <algorithm>
 #include <map>
@@ -6,6 +6,7 @@
 
 #include "data/faults.h"
 #include "data/parse.h"
+#include "data/text/names.h"
 
 namespace fg {
 namespace {
@@ -94,7 +95,7 @@ bool Video::is_labelled(double time) const {
 
 Groups::Groups(const std::vector<Video>& videos) {
   const auto key = [](const Video& video) {
-    return std::pair(folded(video.group), video.group.empty() ? video.name : "");
+    return std::pair(name_key(video.group), video.group.empty() ? video.name : "");
   };
   std::map<std::pair<std::string, std::string>, int64_t> numbers;
   for (const Video& video : videos) numbers[key(video)];

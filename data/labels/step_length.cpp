@@ -1,4 +1,4 @@
-#include "data/step_length.h"
+#include "data/labels/step_length.h"
 
 #include <cmath>
 

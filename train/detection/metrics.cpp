@@ -1,11 +1,11 @@
-#include "train/detection_metrics.h"
+#include "train/detection/metrics.h"
 
 #include <iomanip>
 #include <numeric>
 #include <set>
 
 #include "data/faults.h"
-#include "data/parse.h"
+#include "data/text/names.h"
 #include "train/progress.h"
 #include "train/statistics.h"
 

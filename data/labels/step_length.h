@@ -2,8 +2,8 @@
 // durations.
 #pragma once
 
-#include "data/annotations.h"
 #include "data/array.h"
+#include "data/labels/annotations.h"
 
 namespace fg {
 
