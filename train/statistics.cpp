@@ -1,5 +1,7 @@
 #include "train/statistics.h"
 
+#include <numeric>
+
 #include "engine/random.h"
 #include "train/progress.h"
 
@@ -8,6 +10,10 @@ namespace fg {
 double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return values.empty() ? 0 : values[values.size() / 2];
+}
+
+double mean_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
 std::vector<Json> bootstrap_intervals(

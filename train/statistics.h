@@ -9,6 +9,9 @@ namespace fg {
 
 double median(std::vector<double> values);  // 0 if there are none
 
+double mean_of(const std::vector<double>& values);
+inline Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
+
 // The 95% interval of each of `count` scores, as [low, high], or null for fewer than two groups. It draws as
 // many groups as there are, with replacement, and tells `scores` how often each was drawn. The draws are
 // always the same.

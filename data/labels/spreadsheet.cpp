@@ -145,6 +145,18 @@ void agree(const std::string& what, const std::string& video, const T& value, T&
   if (kept == none) kept = value;
 }
 
+// A column "duration" may be that of each row's video, or of its segment.
+bool has_video_durations(Sheet& sheet) {
+  if (!sheet.columns().has("duration") || !sheet.columns().has("end")) return false;
+  Faults later;  // reading the rows finds them again
+  int64_t votes = 0;
+  sheet.columns().for_each_row(later, [&] {
+    const Segment segment = sheet.segment();
+    votes += std::abs(sheet.seconds("duration", false) - (segment.end - segment.start)) < 1 ? -1 : 1;
+  });
+  return votes > 0;
+}
+
 // People type "Cut" and "cut" for one thing. The commonest spelling stands for all.
 void merge_spellings(Annotations& annotations) {
   std::map<std::string, std::map<std::string, int64_t>> counts;
@@ -188,6 +200,7 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
   Columns& row = sheet.columns();
   Annotations annotations{path, {}};
   std::map<std::string, size_t> places;
+  const bool of_videos = has_video_durations(sheet);
   int64_t points = 0;
   row.for_each_row(faults, [&] {
     const std::string name = video_name(unprotected(row.word("video")));
@@ -219,12 +232,10 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
       }
       video.segments.push_back(*segment);
     }
-    // A column "duration" may be that of the video, or of the row's segment.
-    if (no_duration || !row.has("end")) return;
+    if (no_duration || !of_videos) return;
     double duration = video.duration.value_or(0);
-    const double stated = sheet.seconds("duration", false);
-    if (stated <= 0 || (segment && std::abs(stated - (segment->end - segment->start)) < 0.11)) return;
-    agree<double>("duration", name, stated, duration, 0);
+    agree<double>("duration", name, sheet.seconds("duration", false), duration, 0);
+    if (duration <= 0) throw InputError("the video's duration is ", duration, " s; it must be more than 0");
     video.duration = duration;
   });
   if (points > 0) warn(text(path.string(), ": skipping ", counted(points, "point event")));

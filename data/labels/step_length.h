@@ -1,5 +1,4 @@
-// How long a row of features lasts. No such file says, so it follows from
-// durations.
+// How long a row of features lasts. No such file says, so it follows from durations.
 #pragma once
 
 #include "data/array.h"

@@ -58,7 +58,8 @@ class Unpickler {
     if (!rest_.view.starts_with('\x80')) {
       throw InputError("it is no pickle of protocol 2 or later. Save the arrays with numpy.save.");
     }
-    if (rest_.view.substr(2).starts_with("\x8a\x0a\x6c\xfc")) {
+    take_bytes(2);  // the protocol
+    if (rest_.view.starts_with("\x8a\x0a\x6c\xfc")) {
       throw InputError("it has the format of PyTorch before 1.6. Load it there and save it again.");
     }
     for (size_t steps = 0; !rest_.view.starts_with('.'); run(take<uint8_t>())) {
@@ -74,8 +75,6 @@ class Unpickler {
  private:
   void run(uint8_t code) {
     switch (code) {
-      case 0x80:
-        return void(take_bytes(1));  // PROTO
       case 0x95:
         return void(take_bytes(8));  // FRAME
       case '(':

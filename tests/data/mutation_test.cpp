@@ -10,6 +10,10 @@ TEST(Parsers, AcceptOrRefuseEveryMutationOfAGoodFile) {
     const Scratch folder;
     const std::string good = content_of("tests/fuzz/seeds/" + parser.seed);
     ASSERT_TRUE(accepts(parser, good, folder / "")) << parser.seed;
+    for (size_t length = 0; length < std::min<size_t>(good.size(), 16); ++length) {
+      ASSERT_NO_THROW(accepts(parser, good.substr(0, length), folder / ""))
+          << parser.seed << " cut to " << length;
+    }
     int refused = 0;
     for (int trial = 0; trial < 100; ++trial) {
       std::string changed = good;

@@ -46,6 +46,16 @@ TEST(Spreadsheets, ReadAsPeopleSaveThem) {
             "v|0|2|x ");
 }
 
+TEST(Spreadsheets, TellAVideosDurationFromASegments) {
+  const auto duration = [](const std::string& rows) {
+    return read_labels(Scratch().write("s.csv", "video,start,end,label,duration\n" + rows))
+        .videos[0]
+        .duration;
+  };
+  EXPECT_EQ(duration("v,0.3,5,x,60\nv,7,9,x,60\n"), 60);
+  EXPECT_FALSE(duration("v,0.3,5,x,5\nv,7,9,x,2\n"));
+}
+
 TEST(Spreadsheets, NameTheCauseOfWhatTheyRefuse) {
   const std::string faults = sheet_fault(
       "video,start,end,label,subset\nv,2,1,x,train\n\nv,soon,3,x\nv,1,2,,\nv,1,2,x,test\nv,1,5,2,5,x,"

@@ -149,24 +149,24 @@ std::vector<Array> rows_of_durations(std::vector<Video>& videos, const hat::RunS
   return rows;
 }
 
-void compare_with_anchors(const hat::Actions& actions, const hat::RunSettings& settings, Findings& findings) {
+void compare_with_anchors(const std::vector<Video>& videos, const hat::RunSettings& settings,
+                          Findings& findings) {
   const std::vector<int64_t>& anchors = settings.config.anchors;
   int64_t count = 0, shorter = 0, longer = 0;
-  for (const auto& of_video : actions) {
-    for (const hat::Action& action : of_video) {
+  for (const Video& video : videos) {
+    for (const Segment& segment : video.segments) {
+      const double steps = (segment.end - segment.start) / settings.step_seconds;
       ++count;
-      shorter += action.time.end - action.time.start < static_cast<double>(anchors.front());
-      longer += action.time.end - action.time.start > static_cast<double>(anchors.back());
+      shorter += steps < static_cast<double>(anchors.front());
+      longer += steps > static_cast<double>(anchors.back());
     }
   }
   findings.object.update({{"step_seconds", settings.step_seconds},
                           {"anchors", anchors},
                           {"shorter_than_anchors", shorter},
                           {"longer_than_anchors", longer}});
-  findings.lines +=
-      text("\nThe anchors are ", dump(anchors), " steps of ", settings.step_seconds, " s. Of ", count,
-           " training actions, ", shorter, " are shorter than all, and ", longer, " longer.\n");
-  warn_of_poor_anchors(actions, settings.config);
+  findings.lines += text("\nThe anchors are ", dump(anchors), " steps of ", settings.step_seconds, " s. Of ",
+                         count, " actions, ", shorter, " are shorter than all, and ", longer, " longer.\n");
 }
 
 void check_for_hat(const Arguments& arguments, Findings& findings) {
@@ -201,7 +201,8 @@ void check_for_hat(const Arguments& arguments, Findings& findings) {
   settings.take_from("feat_dim", train.features[0].cols(), places.media());
   if (arguments.recipe.empty()) derive_settings(actions, train.steps(), settings);
   settings.validate();
-  compare_with_anchors(actions, settings, findings);
+  compare_with_anchors(data.videos, settings, findings);
+  warn_of_poor_anchors(actions, settings.config);
   if (!places.media().empty()) estimate("hat-train", settings, train.steps(), arguments.device, findings);
 }
 

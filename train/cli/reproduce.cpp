@@ -1,6 +1,5 @@
 #include <iomanip>
 #include <iostream>
-#include <numeric>
 
 #include "data/parse.h"
 #include "train/cli/commands.h"
@@ -9,6 +8,7 @@
 #include "train/published.h"
 #include "train/sgear/run.h"
 #include "train/sgear/training.h"
+#include "train/statistics.h"
 
 namespace fg::cli {
 namespace {
@@ -81,9 +81,7 @@ Json scores_of_row(const Arguments& arguments, const PublishedTable& table, cons
       of_seeds[i] += *score / folds;
     }
   }
-  return {
-      {"mean", std::accumulate(of_seeds.begin(), of_seeds.end(), 0.0) / static_cast<double>(of_seeds.size())},
-      {"seeds", of_seeds}};
+  return {{"mean", mean_of(of_seeds)}, {"seeds", of_seeds}};
 }
 
 std::string cell_of(const Json& scores) {

@@ -69,18 +69,43 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
   return actions;
 }
 
-Samples training_samples(const Config& config, const Dataset& data, Actions actions) {
+namespace {
+
+// For each `stretch` of a video's steps, the actions that its windows can touch, in their order. So the
+// targets of a step cost the same in a video of any length.
+Actions by_stretch(const std::vector<Action>& actions, int64_t steps, int64_t stretch) {
+  Actions near(steps / stretch + 1);
+  const auto stretch_at = [&](double step) {
+    return static_cast<int64_t>(std::clamp(step, 0.0, static_cast<double>(steps))) / stretch;
+  };
+  for (const Action& action : actions) {
+    for (int64_t i = stretch_at(action.time.start - 2);
+         i <= stretch_at(action.time.end + 2 + static_cast<double>(stretch)); ++i) {
+      near[i].push_back(action);
+    }
+  }
+  return near;
+}
+
+}  // namespace
+
+Samples training_samples(const Config& config, const Dataset& data, const Actions& actions) {
+  const int64_t stretch = std::max(config.window(), config.anchors.back());
+  std::vector<Actions> near;
+  for (size_t i = 0; i < actions.size(); ++i) {
+    near.push_back(by_stretch(actions[i], data.features[i].rows(), stretch));
+  }
   const Windows windows(data.features, config.window());
   const std::vector<int64_t> steps = data.labelled_steps();
   if (steps.empty()) throw InputError("the labelled parts of the training videos hold no step");
   return {std::ssize(steps),
-          [config, windows, steps, actions = std::move(actions)](std::span<const int64_t> samples) {
+          [config, windows, steps, stretch, near = std::move(near)](std::span<const int64_t> samples) {
             std::vector<int64_t> indices;
             for (const int64_t sample : samples) indices.push_back(steps[sample]);
             std::vector<Moment> moments;
             for (const int64_t index : indices) {
               const auto [video, step] = windows.place(index);
-              moments.push_back({actions[video], step});
+              moments.push_back({near[video][step / stretch], step});
             }
             return as_batch(windows(indices), make_targets(config, moments));
           }};

@@ -26,7 +26,7 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
                          const Path& annotations);
 
 // One sample for each labelled step: its window, under "features", and its targets.
-Samples training_samples(const Config& config, const Dataset& data, Actions actions);
+Samples training_samples(const Config& config, const Dataset& data, const Actions& actions);
 
 Batch as_batch(const Tensor& windows, const Targets& targets);
 Targets targets_in(const Batch& batch);

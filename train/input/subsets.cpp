@@ -66,8 +66,8 @@ void warn_of_leaks(const Subsets& subsets) {
     if (video.subset.empty()) unassigned.push_back(in_quotes(video.name));
   }
   if (!shared.empty()) {
-    warn(text(counted(std::ssize(shared), "video"),
-              " of the test subset also in training: ", some_of(shared)));
+    warn(text("the training and test subsets share ", counted(std::ssize(shared), "video"), ": ",
+              some_of(shared)));
   }
   if (!unassigned.empty()) {
     warn(text("leaving out ", counted(std::ssize(unassigned), "video"),
