@@ -90,19 +90,12 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
         });
   }
 
-  Tensor p({q.size(0) * options.heads, q.size(1), k.size(1)}, q.options()), y(q.shape(), q.options());
-  const auto inputs = [=, scores = p.shape()] {
-    AttentionInputs in{q, k, v, {}, options.heads, options.causal};
-    if (options.dropout > 0) {
-      const Tensor by_sample = ones({q.size(0), scores.numel() / q.size(0)}, q.options());
-      in.keep = kernels::reshape(kernels::random(fn::Drop(options.dropout), key, by_sample), scores);
-    }
-    return in;
-  };
-  backend(q).attention(inputs(), p, y);
-  return record("attention", y, {q, k, v}, [inputs, p, keys = k.shape()](const Tensor& dy) {
-    Tensor dq(dy.shape(), dy.options()), dk(keys, dy.options()), dv(keys, dy.options());
-    backend(dy).attention_backward(inputs(), p, contiguous(dy), dq, dk, dv);
+  const AttentionInputs in{q, k, v, options.heads, options.causal, fn::Drop(options.dropout), key};
+  Tensor saved, y(q.shape(), q.options());
+  backend(q).attention(in, will_record({q, k, v}) ? &saved : nullptr, y);
+  return record("attention", y, {q, k, v}, [in, saved, y](const Tensor& dy) {
+    Tensor dq(y.shape(), y.options()), dk(in.k.shape(), y.options()), dv(in.k.shape(), y.options());
+    backend(y).attention_backward(in, saved, y, contiguous(dy), dq, dk, dv);
     return Grads{dq, dk, dv};
   });
 }

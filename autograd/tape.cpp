@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/kernels.h"
+#include "engine/random.h"
 #include "engine/storage.h"
 
 namespace fg {
@@ -116,13 +117,43 @@ Grads input_gradients(Node& node) {
   return dxs;
 }
 
+// An op is recorded after all its inputs. So when the newest waiting op is taken, every user of its outputs
+// has been passed, and their gradients are complete.
+void walk_back(const Tensor& y, const Tensor& dy) {
+  const NoGrad no_grad;
+  std::map<uint64_t, std::shared_ptr<Node>, std::greater<>> waiting;
+  const auto send = [&](const Origin& to, Tensor gradient) {
+    accumulate(to.node->grads[to.output], std::move(gradient));
+    if (!to.node->inputs.empty()) waiting.emplace(to.node->order, to.node);
+  };
+
+  send(y.origin(), dy);
+  while (!waiting.empty()) {
+    const std::shared_ptr<Node> node = waiting.extract(waiting.begin()).mapped();
+    Grads dxs = input_gradients(*node);
+    for (size_t i = 0; i < dxs.size(); ++i) {
+      if (node->sources[i].node && dxs[i].defined()) send(node->sources[i], std::move(dxs[i]));
+    }
+    node->sources.clear();
+  }
+}
+
+Tensor as_leaf(Tensor x) {
+  x.set_origin({std::make_shared<Node>("parameter", std::vector{x})});
+  return x;
+}
+
 }  // namespace
+
+bool will_record(const std::vector<Tensor>& inputs) {
+  return recording && std::any_of(inputs.begin(), inputs.end(), std::mem_fn(&Tensor::requires_grad));
+}
 
 std::vector<Tensor> record_many(const char* name, std::vector<Tensor> values,
                                 const std::vector<Tensor>& inputs,
                                 std::function<Grads(const Grads&)> backward) {
   std::shared_ptr<Node> node;
-  if (recording && std::any_of(inputs.begin(), inputs.end(), std::mem_fn(&Tensor::requires_grad))) {
+  if (will_record(inputs)) {
     node = std::make_shared<Node>(name, values);
     node->backward = std::move(backward);
     for (const Tensor& input : inputs) {
@@ -140,14 +171,8 @@ Tensor record(const char* name, const Tensor& value, const std::vector<Tensor>& 
                      [f = std::move(backward)](const Grads& dys) { return f(dys[0]); })[0];
 }
 
-Tensor parameter(const Tensor& value) {
-  Tensor copy = kernels::clone(value);
-  copy.set_origin({std::make_shared<Node>("parameter", std::vector{copy})});
-  return copy;
-}
+Tensor parameter(const Tensor& value) { return as_leaf(kernels::clone(value)); }
 
-// An op is recorded after all its inputs. So when the newest waiting op is taken, every user of its outputs
-// has been passed, and their gradients are complete.
 void backward(const Tensor& loss) {
   if (!loss.requires_grad()) {
     throw Error("backward: the loss depends on no parameter, or was computed under NoGrad");
@@ -155,22 +180,32 @@ void backward(const Tensor& loss) {
   if (loss.numel() != 1) {
     throw ShapeError("backward: the loss must be one number, not ", loss.shape(), ". Take its sum or mean.");
   }
-  const NoGrad no_grad;
-  std::map<uint64_t, std::shared_ptr<Node>, std::greater<>> waiting;
-  const auto send = [&](const Origin& to, Tensor gradient) {
-    accumulate(to.node->grads[to.output], std::move(gradient));
-    if (!to.node->inputs.empty()) waiting.emplace(to.node->order, to.node);
-  };
+  walk_back(loss, ones(loss.shape(), loss.options()));
+}
 
-  send(loss.origin(), ones(loss.shape(), loss.options()));
-  while (!waiting.empty()) {
-    const std::shared_ptr<Node> node = waiting.extract(waiting.begin()).mapped();
-    Grads dxs = input_gradients(*node);
-    for (size_t i = 0; i < dxs.size(); ++i) {
-      if (node->sources[i].node && dxs[i].defined()) send(node->sources[i], std::move(dxs[i]));
-    }
-    node->sources.clear();
-  }
+Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f,
+                 const std::vector<Tensor>& inputs, const TensorMap& parameters) {
+  std::vector<Tensor> read = inputs;
+  for (const auto& [name, weight] : parameters) read.push_back(weight);
+  if (!will_record(read)) return f(inputs);
+
+  const auto again = [f, inputs, count = read.size(), key = upcoming_random_key()](const Tensor& dy) {
+    std::vector<Tensor> leaves = inputs;
+    for (Tensor& x : leaves) x = x.requires_grad() ? as_leaf(x) : x;
+    const RandomScope same_dropout(key);
+    recording = true;  // walk_back, which called this, restores it
+    const Tensor y = f(leaves);
+    recording = false;
+    if (y.requires_grad()) walk_back(y, dy);  // the parameters get their gradients here
+    Grads dxs(count);
+    std::transform(leaves.begin(), leaves.end(), dxs.begin(), grad);
+    return dxs;
+  };
+  const auto unrecorded = [&] {
+    const NoGrad no_grad;
+    return f(inputs);
+  };
+  return record("recompute", unrecorded(), read, again);
 }
 
 Tensor grad(const Tensor& x) {

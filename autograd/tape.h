@@ -22,6 +22,14 @@ std::vector<Tensor> record_many(const char* name, std::vector<Tensor> values,
                                 const std::vector<Tensor>& inputs,
                                 std::function<Grads(const Grads& dys)> backward);
 
+// Whether an op on these inputs would be recorded. If not, it need save nothing.
+bool will_record(const std::vector<Tensor>& inputs);
+
+// f(inputs), as one op that saves only its inputs. Its backward pass runs f again, with the same dropout,
+// which trades time for memory. `parameters` are all others that f reads.
+Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f,
+                 const std::vector<Tensor>& inputs, const TensorMap& parameters);
+
 // A copy of `value` that collects a gradient.
 Tensor parameter(const Tensor& value);
 

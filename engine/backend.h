@@ -4,6 +4,8 @@
 // and device, and are contiguous unless a comment says otherwise. Any of them may be empty.
 #pragma once
 
+#include <functional>
+
 #include "engine/elementwise.h"
 #include "engine/formulas.h"
 #include "engine/philox.h"
@@ -15,12 +17,21 @@ namespace fg {
 struct AttentionInputs {
   Tensor q;     // [B, N, D]
   Tensor k, v;  // [B, M, D]
-  Tensor keep;  // [B * H, N, M] dropout's factors, or undefined
   int64_t heads;
-  bool causal;  // query i sees the keys up to i
+  bool causal;    // query i sees the keys up to i
+  fn::Drop drop;  // on the probabilities, as a random tensor [B, H N M] with this key
+  RandomKey key;
 
   int64_t head_width() const { return q.size(2) / heads; }
   double scale() const { return 1 / std::sqrt(head_width()); }
+};
+
+// One parameter's part in an optimiser step. All its tensors have one shape.
+template <class Step>
+struct Update {
+  Step step;
+  Tensor gradient, weight;
+  std::array<Tensor, Step::kSlots> slots;
 };
 
 class Backend {
@@ -35,6 +46,8 @@ class Backend {
   virtual void upload(void* device, const void* host, int64_t bytes) const = 0;
   virtual void download(void* host, const void* device, int64_t bytes) const = 0;
   virtual void synchronize() const = 0;
+  // Records the kernels that `work` starts, and returns a function that runs them. Empty if it cannot.
+  virtual std::function<void()> capture(const std::function<void()>& work) const = 0;
 
   // map: out = f(a, b), all of one shape and any strides.
   virtual void map(const fn::Map& f, In a, In b, Out out) const = 0;
@@ -71,9 +84,10 @@ class Backend {
   virtual void layer_norm_backward(In x, In weight, In stats, In dy, Out dx, Out dweight,
                                    Out dbias) const = 0;
 
-  // attention: p [B * H, N, M] holds the probabilities before dropout. M and D are not 0.
-  virtual void attention(const AttentionInputs& in, Out p, Out y) const = 0;
-  virtual void attention_backward(const AttentionInputs& in, In p, In dy, Out dq, Out dk, Out dv) const = 0;
+  // attention: unless `saved` is null, it gets what this device's backward pass needs. M and D are not 0.
+  virtual void attention(const AttentionInputs& in, Tensor* saved, Out y) const = 0;
+  virtual void attention_backward(const AttentionInputs& in, In saved, In y, In dy, Out dq, Out dk,
+                                  Out dv) const = 0;
 
   // losses: one per row of logits and targets [rows, n], with exponents [n].
   virtual void focal_loss(In logits, In targets, In exponents, Out loss) const = 0;
@@ -87,9 +101,9 @@ class Backend {
   virtual void l1_loss(In x, In targets, In weights, Out loss) const = 0;
   virtual void l1_loss_backward(In x, In targets, In weights, In dloss, Out dx) const = 0;
 
-  // optimizers: in place.
-  virtual void adam(const AdamStep& step, In gradient, Out weight, Out mean, Out square) const = 0;
-  virtual void sgd(const SgdStep& step, In gradient, Out weight, Out velocity) const = 0;
+  // optimizers: in place, for one or more parameters.
+  virtual void adam(std::vector<Update<AdamStep>>& updates) const = 0;
+  virtual void sgd(std::vector<Update<SgdStep>>& updates) const = 0;
 
  protected:
   ~Backend() = default;
@@ -105,6 +119,7 @@ class BackendOf final : public Backend {
   void upload(void*, const void*, int64_t) const override;
   void download(void*, const void*, int64_t) const override;
   void synchronize() const override;
+  std::function<void()> capture(const std::function<void()>&) const override;
   void map(const fn::Map&, In, In, Out) const override;
   void random(const fn::Random&, RandomKey, In, Out) const override;
   void sum(In, Out) const override;
@@ -120,16 +135,16 @@ class BackendOf final : public Backend {
   void softmax_backward(In, In, Out) const override;
   void layer_norm(In, In, In, double, Out, Out) const override;
   void layer_norm_backward(In, In, In, In, Out, Out, Out) const override;
-  void attention(const AttentionInputs&, Out, Out) const override;
-  void attention_backward(const AttentionInputs&, In, In, Out, Out, Out) const override;
+  void attention(const AttentionInputs&, Tensor*, Out) const override;
+  void attention_backward(const AttentionInputs&, In, In, In, Out, Out, Out) const override;
   void focal_loss(In, In, In, Out) const override;
   void focal_loss_backward(In, In, In, In, Out) const override;
   void focal_statistics(In, In, Out) const override;
   void focal_ratios(In, bool, Out) const override;
   void l1_loss(In, In, In, Out) const override;
   void l1_loss_backward(In, In, In, In, Out) const override;
-  void adam(const AdamStep&, In, Out, Out, Out) const override;
-  void sgd(const SgdStep&, In, Out, Out) const override;
+  void adam(std::vector<Update<AdamStep>>&) const override;
+  void sgd(std::vector<Update<SgdStep>>&) const override;
 };
 
 using Reference = BackendOf<Device::reference>;
@@ -139,6 +154,10 @@ extern const bool kBuiltWithCuda;
 
 const Backend& backend(Device device);
 inline const Backend& backend(const Tensor& x) { return backend(x.device()); }
+
+inline Precision precision_of(const Tensor& x) {
+  return x.dtype() == DType::float32 ? precision() : Precision::fp32;
+}
 
 // Calls `body`, a lambda [&]<class T>() {...}, with the C++ type of x's elements.
 template <class Body>

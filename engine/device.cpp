@@ -3,7 +3,7 @@
 #include <array>
 #include <ostream>
 
-#include "engine/backend.h"
+#include "engine/profile.h"
 
 namespace fg {
 namespace {
@@ -12,11 +12,12 @@ constexpr std::array kDevices = {Device::cpu, Device::reference, Device::emu, De
 constexpr std::array kDeviceNames = {"cpu", "reference", "emu", "cuda"};
 
 GpuGemm gemm_choice = GpuGemm::cublas;
+Precision precision_choice = Precision::fp32;
 
 template <Device D>
 const Backend& instance() {
   static constexpr BackendOf<D> kBackend;
-  return kBackend;
+  return profiled(kBackend, D);
 }
 
 }  // namespace
@@ -65,6 +66,13 @@ std::vector<Device> available_devices() {
 }
 
 void synchronize(Device device) { backend(device).synchronize(); }
+
+std::ostream& operator<<(std::ostream& out, Precision precision) {
+  return out << std::array{"fp32", "tf32", "bf16"}[static_cast<int>(precision)];
+}
+
+Precision precision() { return precision_choice; }
+void set_precision(Precision choice) { precision_choice = choice; }
 
 GpuGemm gpu_gemm() { return gemm_choice; }
 void set_gpu_gemm(GpuGemm choice) { gemm_choice = choice; }

@@ -29,6 +29,13 @@ void synchronize(Device device);
 int num_threads();
 void set_num_threads(int count);
 
+// The arithmetic of float32 matrix products. Their operands are rounded to it, and their sums stay float32,
+// as do all tensors. tf32 has 11 bits, bf16 8. Only cuBLAS has tf32.
+enum class Precision { fp32, tf32, bf16 };
+std::ostream& operator<<(std::ostream& out, Precision precision);
+Precision precision();
+void set_precision(Precision choice);
+
 // Who multiplies matrices and convolves on `cuda` and `emu`: cuBLAS and cuDNN, or our own kernels.
 enum class GpuGemm { cublas, own };
 GpuGemm gpu_gemm();

@@ -88,15 +88,35 @@ FG_HOST_DEVICE T focal_ratio(T g, T low, T high, T mean, bool capped) {
   return 1 / (1 + std::exp(centre - (g - low) / spread));
 }
 
+// Element i of an optimiser step. `Read` and `Write` are pointers on the CPU, and spans in a CUDA kernel.
+template <class Step, class T, class Read, class Write>
+struct UpdateView {
+  FG_HOST_DEVICE void apply(int64_t i) const {
+    T w = weight[i], state[Step::kSlots];
+    for (int slot = 0; slot < Step::kSlots; ++slot) state[slot] = slots[slot][i];
+    step(w, T(gradient[i]), state);
+    weight[i] = w;
+    for (int slot = 0; slot < Step::kSlots; ++slot) slots[slot][i] = state[slot];
+  }
+
+  Step step;
+  int64_t count;
+  Read gradient;
+  Write weight, slots[Step::kSlots];
+};
+
 // Step k of Adam. `l2` decays through the gradient (Adam), `shrink` decays the weight itself (AdamW).
 struct AdamStep {
+  static constexpr int kSlots = 2;  // the mean and the mean square of the gradient
+
   double rate;  // lr / (1 - beta1^k)
   double beta1, beta2, epsilon;
   double unbias;  // 1 / sqrt(1 - beta2^k)
   double l2, shrink;
 
   template <class T>
-  FG_HOST_DEVICE void operator()(T& weight, T gradient, T& mean, T& square) const {
+  FG_HOST_DEVICE void operator()(T& weight, T gradient, T (&slots)[kSlots]) const {
+    T &mean = slots[0], &square = slots[1];
     const T d = gradient + T(l2) * weight;
     mean = T(beta1) * mean + T(1 - beta1) * d;
     square = T(beta2) * square + T(1 - beta2) * d * d;
@@ -105,11 +125,14 @@ struct AdamStep {
 };
 
 struct SgdStep {
+  static constexpr int kSlots = 1;  // the velocity
+
   double rate, momentum, l2;
   bool nesterov;
 
   template <class T>
-  FG_HOST_DEVICE void operator()(T& weight, T gradient, T& velocity) const {
+  FG_HOST_DEVICE void operator()(T& weight, T gradient, T (&slots)[kSlots]) const {
+    T& velocity = slots[0];
     const T d = gradient + T(l2) * weight;
     velocity = T(momentum) * velocity + d;
     weight -= T(rate) * (nesterov ? d + T(momentum) * velocity : velocity);

@@ -13,16 +13,20 @@ struct RandomWords {
   uint32_t word[4];
 };
 
+inline constexpr int kPhiloxRounds = 10;
+inline constexpr uint32_t kPhiloxFactorA = 0xD2511F53, kPhiloxFactorC = 0xCD9E8D57;
+inline constexpr uint32_t kPhiloxStepLow = 0x9E3779B9, kPhiloxStepHigh = 0xBB67AE85;
+
 FG_HOST_DEVICE RandomWords philox(uint64_t key, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   auto key_low = static_cast<uint32_t>(key), key_high = static_cast<uint32_t>(key >> 32);
-  for (int round = 0; round < 10; ++round) {
-    const uint64_t first = uint64_t{0xD2511F53} * a, second = uint64_t{0xCD9E8D57} * c;
+  for (int round = 0; round < kPhiloxRounds; ++round) {
+    const uint64_t first = uint64_t{kPhiloxFactorA} * a, second = uint64_t{kPhiloxFactorC} * c;
     a = static_cast<uint32_t>(second >> 32) ^ b ^ key_low;
     b = static_cast<uint32_t>(second);
     c = static_cast<uint32_t>(first >> 32) ^ d ^ key_high;
     d = static_cast<uint32_t>(first);
-    key_low += 0x9E3779B9;
-    key_high += 0xBB67AE85;
+    key_low += kPhiloxStepLow;
+    key_high += kPhiloxStepHigh;
   }
   return {{a, b, c, d}};
 }
@@ -38,6 +42,11 @@ struct RandomKey {
   FG_HOST_DEVICE RandomWords words(int64_t sample, int64_t quad) const {
     return philox(seed, static_cast<uint32_t>(quad), first_sample + static_cast<uint32_t>(sample), site,
                   batch);
+  }
+  FG_HOST_DEVICE uint32_t word(int64_t sample, int64_t element) const {
+    const RandomWords four = words(sample, element / 4);
+    return element % 4 < 2 ? (element % 2 == 0 ? four.word[0] : four.word[1])
+                           : (element % 2 == 0 ? four.word[2] : four.word[3]);
   }
 };
 
@@ -61,6 +70,8 @@ struct Drop {
   FG_HOST_DEVICE T operator()(T x, uint32_t word) const {
     return x * (word < threshold ? T(0) : T(scale));
   }
+
+  FG_HOST_DEVICE bool acts() const { return threshold > 0; }
 
   uint32_t threshold;
   double scale;

@@ -13,6 +13,7 @@ void manual_seed(uint64_t seed);
 class RandomScope {
  public:
   explicit RandomScope(uint64_t seed, int64_t batch = 0, int64_t first_sample = 0);
+  explicit RandomScope(RandomKey first);
   RandomScope(const RandomScope&) = delete;
   RandomScope& operator=(const RandomScope&) = delete;
   ~RandomScope();
@@ -22,6 +23,7 @@ class RandomScope {
 };
 
 RandomKey next_random_key();
+RandomKey upcoming_random_key();  // the same, without using it up
 
 Tensor uniform(const Shape& shape, double low = 0, double high = 1, Options options = {});
 Tensor normal(const Shape& shape, Options options = {});

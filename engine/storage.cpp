@@ -13,6 +13,8 @@
 namespace fg {
 namespace {
 
+thread_local std::vector<std::shared_ptr<Storage>>* kept_storage = nullptr;
+
 struct Cache {
   std::mutex mutex;
   std::unordered_map<int64_t, std::vector<char*>> free_blocks;  // by capacity
@@ -59,7 +61,8 @@ char* take_block(Device device, Cache& cache, int64_t capacity) {
   }
   if (block == nullptr) {
     throw Error("out of memory on ", device, ": ", capacity >> 20, " MiB more were needed with ",
-                cache.stats.used_bytes >> 20, " MiB in use. Use a smaller model, batch or micro_batch.");
+                cache.stats.used_bytes >> 20,
+                " MiB in use. Use a smaller model or micro_batch, or recompute=true.");
   }
   cache.stats.system_allocations += 1;
   cache.stats.held_bytes += capacity;
@@ -90,6 +93,15 @@ Storage::~Storage() {
   cache.free_blocks[capacity_].push_back(address_);
   cache.stats.used_bytes -= capacity_;
 }
+
+std::shared_ptr<Storage> make_storage(Device device, int64_t bytes) {
+  auto storage = std::make_shared<Storage>(device, bytes);
+  if (kept_storage != nullptr) kept_storage->push_back(storage);
+  return storage;
+}
+
+KeepStorage::KeepStorage(std::vector<std::shared_ptr<Storage>>& kept) { kept_storage = &kept; }
+KeepStorage::~KeepStorage() { kept_storage = nullptr; }
 
 MemoryStats memory_stats(Device device) {
   Cache& cache = cache_of(device);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <typeindex>
 
-#include "engine/device.h"
+#include "engine/tensor.h"
 
 namespace fg {
 
@@ -21,13 +22,37 @@ class Storage {
 
   // Counts writes, so that the tape can tell when a tensor changed between forward and backward.
   uint64_t version() const { return version_; }
-  void mark_written() { ++version_; }
+  void mark_written() {
+    ++version_;
+    prepared_.clear();
+  }
+
+  // Other forms of views of this block: see prepared.h.
+  struct Prepared {
+    std::type_index form;
+    const void* first;
+    Shape shape, strides;
+    Tensor value;
+  };
+  std::vector<Prepared>& prepared() { return prepared_; }
 
  private:
   Device device_;
   int64_t capacity_;
   char* address_;
   uint64_t version_ = 0;
+  std::vector<Prepared> prepared_;
+};
+
+std::shared_ptr<Storage> make_storage(Device device, int64_t bytes);
+
+// While one lives, all storage that this thread makes is also held in `kept`, so that none is recycled.
+class KeepStorage {
+ public:
+  explicit KeepStorage(std::vector<std::shared_ptr<Storage>>& kept);
+  KeepStorage(const KeepStorage&) = delete;
+  KeepStorage& operator=(const KeepStorage&) = delete;
+  ~KeepStorage();
 };
 
 struct MemoryStats {

@@ -42,7 +42,7 @@ std::ostream& operator<<(std::ostream& out, DType dtype) {
 }
 
 Tensor::Tensor(const Shape& shape, Options options)
-    : storage_(std::make_shared<Storage>(options.device, shape.numel() * size_of(options.dtype))),
+    : storage_(make_storage(options.device, shape.numel() * size_of(options.dtype))),
       shape_(shape),
       strides_(contiguous_strides(shape)),
       options_(options) {}

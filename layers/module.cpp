@@ -67,6 +67,11 @@ void Module::set_training(bool training) {
   for (Module* module : members.modules()) module->training_ = training;
 }
 
+void Module::set_recompute(bool recompute) {
+  const Members members(*this);
+  for (Module* module : members.modules()) module->recompute_ = recompute;
+}
+
 Tensor cloned(const Tensor& x) { return x.requires_grad() ? parameter(x) : kernels::clone(x); }
 
 void copy_state(const TensorMap& values, const TensorMap& state) {

@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <optional>
+#include <utility>
 
 #include "autograd/tape.h"
 
@@ -36,9 +37,24 @@ class Module {
   void set_training(bool training);
   bool training() const { return training_; }
 
+  // Blocks that are called through `through` then keep only their inputs for the backward pass.
+  void set_recompute(bool recompute);
+  bool recomputes() const { return recompute_; }
+
  private:
-  bool training_ = true;
+  bool training_ = true, recompute_ = false;
 };
+
+// block(x, others...), recomputed in the backward pass if the block is set to be.
+template <std::derived_from<Module> Block, class... Others>
+Tensor through(const Block& block, const Tensor& x, const Others&... others) {
+  if (!block.recomputes()) return block(x, others...);
+  return [&]<size_t... Index>(std::index_sequence<Index...>) {
+    return recompute([block](const std::vector<Tensor>& in) { return block(in[Index]...); }, {x, others...},
+                     block.parameters());
+  }
+  (std::make_index_sequence<1 + sizeof...(Others)>{});
+}
 
 // The members of a module and of all the modules in it, under dotted names.
 class Members {

@@ -59,7 +59,7 @@ struct Stack : Module {
   // An encoder takes tokens, and a decoder tokens and a memory.
   template <class... Memory>
   Tensor operator()(Tensor x, const Memory&... memory) const {
-    for (const Layer& layer : layers) x = layer(x, memory...);
+    for (const Layer& layer : layers) x = through(layer, x, memory...);
     return norm ? (*norm)(x) : x;
   }
 

@@ -34,7 +34,7 @@ Tensor interpolation_matrix(int64_t from, int64_t to, Options options) {
 Tensor Vit::operator()(const Tensor& images) const {
   const Tensor class_tokens = expand(class_token, class_token.shape().with(0, images.size(0)));
   Tensor x = concat({class_tokens, patches(images)}, 1) + positions;  // [n, N, width]
-  for (const auto& block : blocks) x = block(x);
+  for (const auto& block : blocks) x = through(block, x);
   return norm(x);
 }
 

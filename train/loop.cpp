@@ -74,8 +74,8 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
   if (!log_.is_open()) open_log();
 
   const Interruption interruption;
-  const auto goes_on = [&] { return steps_ < end && Interruption::received() == 0; };
-  while (goes_on()) {
+  bool goes_on = true;
+  while (goes_on) {
     const int64_t epoch = (steps_ - phase_start_) / steps_per_epoch,
                   first = (steps_ - phase_start_) % steps_per_epoch;
     const std::vector<int64_t> order = shuffled_order(count, options_.seed, epoch);
@@ -86,7 +86,9 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
     if (first == 0) phase.learner.begin_epoch();
 
     double loss_sum = 0;
-    for (int64_t i = first; i < steps_per_epoch && goes_on(); ++i) {
+    std::vector<std::pair<PendingLosses, double>> unread;  // with the rate's factor
+    Stopwatch since_read;
+    for (int64_t i = first; i < steps_per_epoch && goes_on; ++i) {
       const bool ends_epoch = i + 1 == steps_per_epoch;
       std::future<void> ahead;  // its errors come up again when `batch` does the same work
       if (phase.samples.prepare && !ends_epoch) {
@@ -97,22 +99,35 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
       const int64_t batches_done = epoch * batches + std::min((i + 1) * options_.accumulation, batches) - 1;
       const double rate_factor =
           phase.schedule(static_cast<double>(batches_done) / static_cast<double>(batches));
-      const Losses losses = step(phase, indices_of(i), rate_factor);
-      log(phase, epoch + 1, losses, rate_factor, ends_epoch ? end_epoch(phase, epoch + 1) : std::nullopt);
+      unread.emplace_back(step(phase, indices_of(i), rate_factor), rate_factor);
 
-      loss_sum += losses.total;
+      goes_on = steps_ < end && Interruption::received() == 0;
+
+      // Reading a loss waits for a GPU, so that is done only twice a second.
+      const bool saves = !ends_epoch && since_saved_.seconds() >= 60 * options_.checkpoint_minutes;
+      if (!on_host(unread[0].first.values.device()) && since_read.seconds() < 0.5 && !ends_epoch && !saves &&
+          goes_on)
+        continue;
+      for (const auto& [pending, factor] : unread) {
+        const Losses losses = pending.get();
+        log(phase, epoch + 1, pending.step, losses, factor,
+            ends_epoch && pending.step == steps_ ? end_epoch(phase, epoch + 1) : std::nullopt);
+        loss_sum += losses.total;
+      }
       progress.advance(
-          std::ssize(indices_of(i)),
+          samples_in(steps_ - phase_start_) - samples_in(steps_ - phase_start_ - std::ssize(unread)),
           text(phase.name, "  epoch ", epoch + 1, '/', options_.epochs, "  step ", i + 1, '/',
                steps_per_epoch, "  loss ", decimals(loss_sum / static_cast<double>(i + 1 - first), 4)),
           /*stays=*/steps_ == end || (ends_epoch && (epoch + 1) % ceil_div(options_.epochs, 5) == 0));
-      if (!ends_epoch && since_saved_.seconds() >= 60 * options_.checkpoint_minutes) save(phase);
+      unread.clear();
+      since_read = {};
+      if (saves) save(phase);
     }
     save(phase);
   }
 }
 
-Losses Loop::step(const Phase& phase, std::span<const int64_t> indices, double rate_factor) {
+PendingLosses Loop::step(const Phase& phase, std::span<const int64_t> indices, double rate_factor) {
   const auto seed = static_cast<uint64_t>(options_.seed);
   std::vector<Batch> batches;
   for (int64_t first = 0; first < std::ssize(indices); first += options_.batch_size) {
@@ -120,7 +135,8 @@ Losses Loop::step(const Phase& phase, std::span<const int64_t> indices, double r
     batches.push_back(phase.samples.batch(
         indices.subspan(first, std::min(options_.batch_size, std::ssize(indices) - first))));
   }
-  Losses losses = train_step(phase.learner, batches, {seed, steps_ + 1, options_.micro_batch, rate_factor});
+  PendingLosses losses =
+      start_step(phase.learner, batches, {seed, steps_ + 1, options_.micro_batch, rate_factor});
   ++steps_;
   return losses;
 }
@@ -129,6 +145,7 @@ std::optional<double> Loop::end_epoch(const Phase& phase, int64_t epoch) {
   if (!phase.keeps_best) kept_.epoch = epoch;
   const bool due = phase.keeps_best || (options_.epochs - epoch) % ceil_div(options_.epochs, 10) == 0;
   if (!phase.rating || !due) return {};
+  phase.learner.optimizer().zero_grad();  // room for the packed weights
   const double rating = phase.rating();
   if (!phase.keeps_best || rating <= kept_.rating) return rating;
   kept_ = {{}, rating, epoch};
@@ -176,9 +193,9 @@ void Loop::open_log() {
   log_.open(run_.log(), std::ios::app);
 }
 
-void Loop::log(const Phase& phase, int64_t epoch, const Losses& losses, double rate_factor,
+void Loop::log(const Phase& phase, int64_t epoch, int64_t step, const Losses& losses, double rate_factor,
                std::optional<double> rating) {
-  Json line = {{"step", steps_},       {"phase", phase.name},   {"epoch", epoch},
+  Json line = {{"step", step},         {"phase", phase.name},   {"epoch", epoch},
                {"loss", losses.total}, {"terms", losses.terms}, {"rate_factor", rate_factor}};
   if (rating) line["score"] = *rating;
   if (!(log_ << dump(line) << '\n' << std::flush)) {

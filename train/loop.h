@@ -36,6 +36,7 @@ struct Phase {
 struct LoopOptions {
   int64_t batch_size = 128, epochs = 5, seed = 7;
   int64_t micro_batch = 0;
+  bool recompute = false;    // run each block again in the backward pass, in place of saving its activations
   int64_t accumulation = 1;  // batches whose gradients are summed for a step
   double checkpoint_minutes = 10;
 };
@@ -60,12 +61,12 @@ class Loop {
   };
 
   void train(const Phase& phase, int64_t steps_per_epoch);
-  Losses step(const Phase& phase, std::span<const int64_t> indices, double rate_factor);
+  PendingLosses step(const Phase& phase, std::span<const int64_t> indices, double rate_factor);
   std::optional<double> end_epoch(const Phase& phase, int64_t epoch);
   void restore(const Phase& phase, bool unfinished);
   void save(const Phase& phase);
   void open_log();
-  void log(const Phase& phase, int64_t epoch, const Losses& losses, double rate_factor,
+  void log(const Phase& phase, int64_t epoch, int64_t step, const Losses& losses, double rate_factor,
            std::optional<double> rating);
 
   RunFolder run_;

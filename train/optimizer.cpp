@@ -1,13 +1,31 @@
 #include "train/optimizer.h"
 
 #include <set>
+#include <utility>
 
 #include "engine/kernels.h"
 
 namespace fg {
 
+struct Optimizer::Waiting {
+  template <class Step>
+  void add(std::vector<fg::Update<Step>>& queue, const fg::Update<Step>& update) {
+    if (!queue.empty() && queue[0].weight.options() != update.weight.options()) launch();
+    queue.push_back(update);
+    if (on_host(update.weight.device())) launch();
+  }
+
+  void launch() {
+    if (auto updates = std::exchange(adam, {}); !updates.empty()) backend(updates[0].weight).adam(updates);
+    if (auto updates = std::exchange(sgd, {}); !updates.empty()) backend(updates[0].weight).sgd(updates);
+  }
+
+  std::vector<fg::Update<AdamStep>> adam;
+  std::vector<fg::Update<SgdStep>> sgd;
+};
+
 Optimizer::Optimizer(std::vector<ParameterGroup> groups, const std::vector<std::string>& slots)
-    : groups_(std::move(groups)) {
+    : waiting_(std::make_shared<Waiting>()), groups_(std::move(groups)) {
   std::set<std::string> names;
   for (const ParameterGroup& group : groups_) {
     for (const auto& [name, weight] : group.parameters) {
@@ -31,6 +49,7 @@ void Optimizer::step(double rate_factor) {
              steps_});
     }
   }
+  waiting_->launch();
 }
 
 void Optimizer::zero_grad() const {
@@ -50,8 +69,9 @@ void Adam::apply(Update update) {
                       .unbias = 1 / std::sqrt(1 - std::pow(options_.beta2, update.step)),
                       .l2 = decoupled_ ? 0 : update.weight_decay,
                       .shrink = decoupled_ ? 1 - update.lr * update.weight_decay : 1};
-  backend(update.weight)
-      .adam(step, update.gradient, update.weight, slot("mean", update.name), slot("square", update.name));
+  waiting_->add(
+      waiting_->adam,
+      {step, update.gradient, update.weight, {slot("mean", update.name), slot("square", update.name)}});
 }
 
 Sgd::Sgd(std::vector<ParameterGroup> groups, const SgdOptions& options)
@@ -59,7 +79,7 @@ Sgd::Sgd(std::vector<ParameterGroup> groups, const SgdOptions& options)
 
 void Sgd::apply(Update update) {
   const SgdStep step{update.lr, options_.momentum, update.weight_decay, options_.nesterov};
-  backend(update.weight).sgd(step, update.gradient, update.weight, slot("velocity", update.name));
+  waiting_->add(waiting_->sgd, {step, update.gradient, update.weight, {slot("velocity", update.name)}});
 }
 
 }  // namespace fg

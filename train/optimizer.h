@@ -36,6 +36,11 @@ class Optimizer {
   Tensor& slot(const std::string& slot, const std::string& name) { return state_.at(slot + '/' + name); }
 
  private:
+  friend class Adam;
+  friend class Sgd;
+  struct Waiting;  // their updates, which a GPU takes all in one launch
+
+  std::shared_ptr<Waiting> waiting_;
   std::vector<ParameterGroup> groups_;
   TensorMap state_;
   int64_t steps_ = 0;

@@ -8,12 +8,13 @@ RunFolder folder_for(const TrainingRequest& request) {
   RunFolder run(request.run);
   if (request.resume) {
     for (const std::string& assignment : request.assignments) {
-      if (std::set<std::string>{"micro_batch", "cache_mb", "checkpoint_minutes"}.contains(
+      if (std::set<std::string>{"micro_batch", "recompute", "cache_mb", "checkpoint_minutes"}.contains(
               key_of(assignment))) {
         continue;
       }
       throw InputError(
-          "a resumed run keeps its settings, but for micro_batch, cache_mb and checkpoint_minutes. To "
+          "a resumed run keeps its settings, but for micro_batch, recompute, cache_mb and "
+          "checkpoint_minutes. To "
           "change ",
           in_quotes(key_of(assignment)), ", start a new run with --init ", request.run.string());
     }

@@ -99,7 +99,9 @@ void RunFolder::read_config(const std::string& model, Settings& settings,
   }
   const Json file = read_config(), standard = settings.to_json();
   try {
-    for (const auto& setting : standard.items()) file.at("settings").at(setting.key());
+    for (const auto& setting : standard.items()) {
+      if (setting.key() != "recompute") file.at("settings").at(setting.key());  // earlier runs lack that one
+    }
     settings.set_all(file.at("settings"), config().string());
     read_rest(file);
   } catch (const Json::exception& error) {

@@ -8,46 +8,52 @@
 namespace fg {
 namespace {
 
-// Adds one part's share of the batch's loss to `losses`, and its gradient to the parameters.
-void accumulate(Learner& learner, const Batch& part, const std::vector<LossTerm>& terms, Losses& losses) {
+// Adds one part's gradient to the parameters. Returns its share of each term, and of the total.
+Tensor accumulate(Learner& learner, const Batch& part, const std::vector<LossTerm>& terms) {
   std::vector<Tensor> shares = learner.forward(part);
-  Tensor total = zeros({}, shares.at(0).options());
+  Tensor total = zeros({1}, shares.at(0).options());
   for (size_t i = 0; i < terms.size(); ++i) {
-    shares[i] = shares[i] / std::max(terms[i].count, 1.0);
+    shares[i] = reshape(shares[i], {1}) / std::max(terms[i].count, 1.0);
     total = total + terms[i].weight * shares[i];
   }
   backward(total);
   learner.after_backward(part);
-
-  losses.total += total.item();
-  for (size_t i = 0; i < terms.size(); ++i) losses.terms[terms[i].name] += shares[i].item();
+  shares.push_back(total);
+  return concat(shares, 0).detach();
 }
 
 }  // namespace
 
-Losses train_step(Learner& learner, const std::vector<Batch>& batches, const StepOptions& options) {
-  Losses losses;
+Losses PendingLosses::get() const {
+  const std::vector<double> numbers = values.values();
+  Losses losses{numbers.back(), {}};
+  if (!std::isfinite(losses.total)) {
+    throw Error("training diverged: the loss of step ", step, " is not finite. Try a lower lr.");
+  }
+  for (size_t i = 0; i < terms.size(); ++i) losses.terms[terms[i].name] = numbers[i];
+  return losses;
+}
+
+PendingLosses start_step(Learner& learner, const std::vector<Batch>& batches, const StepOptions& options) {
+  PendingLosses losses{options.number, {}, {}};
   learner.optimizer().zero_grad();
   int64_t earlier_samples = 0;
   for (const Batch& batch : batches) {
     const int64_t size = batch.begin()->second.size(0),
                   part_size = options.micro_batch > 0 ? options.micro_batch : size;
-    const std::vector<LossTerm> terms = learner.terms(batch);
+    losses.terms = learner.terms(batch);
     for (int64_t first = 0; first < size; first += part_size) {
       Batch part;
       for (const auto& [name, whole] : batch) {
         part[name] = slice(whole, 0, first, std::min(part_size, size - first));
       }
       const RandomScope scope(options.seed, options.number, earlier_samples + first);
-      accumulate(learner, part, terms, losses);
+      const Tensor shares = accumulate(learner, part, losses.terms) / static_cast<double>(batches.size());
+      losses.values = losses.values.defined() ? losses.values + shares : shares;
     }
     earlier_samples += size;
   }
-  losses.total /= static_cast<double>(batches.size());
-  for (auto& [name, value] : losses.terms) value /= static_cast<double>(batches.size());
-  if (!std::isfinite(losses.total)) {
-    throw Error("training diverged: the loss of step ", options.number, " is not finite. Try a lower lr.");
-  }
+  if (on_host(losses.values.device())) losses.get();
   learner.optimizer().step(options.rate_factor);
   learner.after_step();
   return losses;

@@ -40,8 +40,23 @@ struct Losses {
   std::map<std::string, double> terms;  // before their weights
 };
 
-// One update from the summed gradients of `batches`. Returns their mean loss, and leaves the gradients in
-// place. If the loss is not finite, it throws and changes no weight.
-Losses train_step(Learner& learner, const std::vector<Batch>& batches, const StepOptions& options = {});
+// The losses of a step that a GPU may still be working on.
+struct PendingLosses {
+  Losses get() const;  // waits. Throws if the loss is not finite
+
+  int64_t step;
+  std::vector<LossTerm> terms;
+  Tensor values;  // of each term, and then the total
+};
+
+// One update from the summed gradients of `batches`. Gives their mean loss, and leaves the gradients in
+// place. It does not wait for a GPU. On the CPU, a loss that is not finite throws before any weight changes.
+PendingLosses start_step(Learner& learner, const std::vector<Batch>& batches,
+                         const StepOptions& options = {});
+
+inline Losses train_step(Learner& learner, const std::vector<Batch>& batches,
+                         const StepOptions& options = {}) {
+  return start_step(learner, batches, options).get();
+}
 
 }  // namespace fg

@@ -1,8 +1,8 @@
-// Attention, one head of one sample at a time, so that its scores stay in the cache from product to product.
-// The maths is derived beside attention in autograd/fused_ops.cpp. The plain and the tuned version take the
-// same steps, and differ in who takes them.
+// The maths is derived beside attention in autograd/fused_ops.cpp. Both versions take one head of one sample
+// at a time, so that its scores stay in the cache from product to product, and save P for the backward pass.
 #include "engine/backend.h"
 #include "engine/cpu/gemm.h"
+#include "engine/cpu/random.h"
 #include "engine/cpu/softmax.h"
 
 namespace fg {
@@ -11,46 +11,19 @@ namespace {
 using namespace cpu;
 
 template <class T>
-struct Plain {
-  static constexpr auto product = multiply_plain<T>;
-  static void softmax(WriteMatrix<T> s, T scale) {
-    for (int64_t r = 0; r < s.rows; ++r) softmax_row_plain(s.cols, scale, s.row(r), s.row(r));
-  }
-  static void softmax_backward(ReadMatrix<T> p, WriteMatrix<T> dp, T scale) {
-    for (int64_t r = 0; r < p.rows; ++r) {
-      softmax_row_backward_plain(p.cols, scale, p.row(r), dp.row(r), dp.row(r));
-    }
-  }
-  static void drop(ReadMatrix<T> x, const T* keep, WriteMatrix<T> out) {
-    for (int64_t i = 0; i < x.rows * x.cols; ++i) out.data[i] = x.data[i] * keep[i];
-  }
-  static void for_each_head(int64_t count, const std::function<void(int64_t)>& body) {
-    for (int64_t index = 0; index < count; ++index) body(index);
-  }
+struct Head {
+  Head(const AttentionInputs& in, int64_t index)
+      : q(read_matrices<T>(in.q).head(index, in.heads)),
+        k(read_matrices<T>(in.k).head(index, in.heads)),
+        v(read_matrices<T>(in.v).head(index, in.heads)),
+        sample(index / in.heads),
+        first_element(index % in.heads * q.rows * k.rows) {}
+
+  ReadMatrix<T> q, k, v;
+  int64_t sample, first_element;  // in dropout's random tensor
 };
 
-template <class T>
-struct Tuned {
-  static constexpr auto product = multiply<T>;
-  static void softmax(WriteMatrix<T> s, T scale) {
-    vectorised([&] {
-      for (int64_t r = 0; r < s.rows; ++r) softmax_row(s.cols, scale, s.row(r), s.row(r));
-    });
-  }
-  static void softmax_backward(ReadMatrix<T> p, WriteMatrix<T> dp, T scale) {
-    vectorised([&] {
-      for (int64_t r = 0; r < p.rows; ++r) {
-        softmax_row_backward(p.cols, scale, p.row(r), dp.row(r), dp.row(r));
-      }
-    });
-  }
-  static void drop(ReadMatrix<T> x, const T* keep, WriteMatrix<T> out) {
-    vectorised([&] { Plain<T>::drop(x, keep, out); });
-  }
-  static constexpr auto for_each_head = parallel_tasks;
-};
-
-// This thread's room for one head's [N, M] scores.
+// This thread's room for one head's scores.
 template <class T>
 WriteMatrix<T> scratch(int64_t rows, int64_t cols) {
   thread_local std::vector<T> room;
@@ -58,77 +31,201 @@ WriteMatrix<T> scratch(int64_t rows, int64_t cols) {
   return {room.data(), rows, cols, cols, 1};
 }
 
-// P with dropout applied, in the scratch room if there is any to apply.
-template <class Steps, class T>
-ReadMatrix<T> dropped(ReadMatrix<T> p, const T* keep) {
-  if (keep == nullptr) return p;
+// ---- Plain
+
+// out = x * keep, both [N, M]
+template <class T>
+void drop_plain(const AttentionInputs& in, const Head<T>& head, const T* x, WriteMatrix<T> out) {
+  for (int64_t i = 0; i < out.rows * out.cols; ++i) {
+    out.data[i] = in.drop(x[i], in.key.word(head.sample, head.first_element + i));
+  }
+}
+
+template <class T>
+void forward_plain(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p, WriteMatrix<T> y) {
+  multiply_plain<T>(head.q, head.k.transposed(), nullptr, p);
+  for (int64_t i = 0; i < p.rows; ++i) {
+    for (int64_t j = i + 1; in.causal && j < p.cols; ++j) p(i, j) = -INFINITY;
+    softmax_row_plain(p.cols, T(in.scale()), p.row(i), p.row(i));
+  }
+  const WriteMatrix<T> dropped = scratch<T>(p.rows, p.cols);
+  drop_plain(in, head, p.data, dropped);
+  multiply_plain<T>(read_only(dropped), head.v, nullptr, y);
+}
+
+template <class T>
+void backward_plain(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T> p, ReadMatrix<T> dy,
+                    WriteMatrix<T> dq, WriteMatrix<T> dk, WriteMatrix<T> dv) {
+  const WriteMatrix<T> s = scratch<T>(p.rows, p.cols);  // P * keep, then dP, then dS
+  drop_plain(in, head, p.data, s);
+  multiply_plain<T>(read_only(s).transposed(), dy, nullptr, dv);
+  multiply_plain<T>(dy, head.v.transposed(), nullptr, s);
+  drop_plain(in, head, s.data, s);
+  for (int64_t i = 0; i < p.rows; ++i)
+    softmax_row_backward_plain(p.cols, T(in.scale()), p.row(i), s.row(i), s.row(i));
+  multiply_plain<T>(read_only(s), head.k, nullptr, dq);
+  multiply_plain<T>(read_only(s).transposed(), head.q, nullptr, dk);
+}
+
+// ---- Tuned. Scores are transposed, [M, N], with N padded to whole groups of queries. Each vector lane then
+// has a query of its own, and softmax needs no sums across lanes however few the keys are. A probability
+// is never negative, so its sign can say that it was dropped.
+
+constexpr int64_t kGroup = 8;
+
+int64_t padded(int64_t queries) { return ceil_div(queries, kGroup) * kGroup; }
+
+// x, with rows of zeros up to a whole group.
+template <class T>
+ReadMatrix<T> padded_rows(ReadMatrix<T> x) {
+  thread_local std::vector<T> room;
+  if (x.rows % kGroup == 0) return x;
+  room.resize(std::max<size_t>(room.size(), padded(x.rows) * x.cols));
+  for (int64_t i = 0; i < x.rows; ++i) {
+    for (int64_t j = 0; j < x.cols; ++j) room[i * x.cols + j] = x(i, j);
+  }
+  std::fill(room.data() + x.rows * x.cols, room.data() + padded(x.rows) * x.cols, 0);
+  return {room.data(), padded(x.rows), x.cols, x.cols, 1};
+}
+
+// Calls body(lane, at) for each score of a group of queries.
+template <class Body>
+void for_group(int64_t first, int64_t keys, int64_t pitch, const Body& body) {
+  for (int64_t key = 0; key < keys; ++key) {
+#pragma omp simd
+    for (int64_t lane = 0; lane < kGroup; ++lane) body(lane, key * pitch + first + lane);
+  }
+}
+
+template <class T>
+void softmax_columns(WriteMatrix<T> p, T scale) {
+  for (int64_t first = 0; first < p.cols; first += kGroup) {
+    T largest[kGroup], total[kGroup] = {}, *s = p.data;
+    std::fill_n(largest, kGroup, -INFINITY);
+    for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) {
+      largest[lane] = s[at] > largest[lane] ? s[at] : largest[lane];
+    });
+    for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) {
+      total[lane] += s[at] = VectorMath::exp(scale * (s[at] - largest[lane]));
+    });
+    for (T& sum : total) sum = 1 / sum;
+    for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) { s[at] *= total[lane]; });
+  }
+}
+
+template <class T>
+void mark_dropped(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p) {
+  const int64_t end = head.first_element + head.q.rows * p.rows;
+  uint32_t words[kRandomChunk];
+  int64_t query = 0, key = 0;
+  for (int64_t first = head.first_element / 4 * 4; first < end; first += kRandomChunk) {
+    const int64_t count = std::min(kRandomChunk, end - first);
+    draw_words(in.key, head.sample, first / 4, count, words);
+    for (int64_t i = std::max<int64_t>(head.first_element - first, 0); i < count;) {
+      const int64_t run = std::min(count - i, p.rows - key);
+      for (int64_t j = 0; j < run; ++j)
+        p.row(key + j)[query] *= T(1 - 2 * (words[i + j] < in.drop.threshold));
+      i += run;
+      key += run;
+      if (key == p.rows) key = 0, ++query;
+    }
+  }
+}
+
+// P * keep, in the scratch room if anything was dropped.
+template <class T>
+ReadMatrix<T> dropped(const AttentionInputs& in, ReadMatrix<T> p) {
+  if (!in.drop.acts()) return p;
   const WriteMatrix<T> out = scratch<T>(p.rows, p.cols);
-  Steps::drop(p, keep, out);
+  vectorised([=, scale = T(in.drop.scale)] {
+#pragma omp simd
+    for (int64_t i = 0; i < p.rows * p.cols; ++i) out.data[i] = p.data[i] < 0 ? 0 : scale * p.data[i];
+  });
   return read_only(out);
 }
 
 template <class T>
-const T* keep_of(const AttentionInputs& in, int64_t index) {
-  return in.keep.defined() ? read_matrices<T>(in.keep)[index].data : nullptr;
+void forward_tuned(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p, WriteMatrix<T> y) {
+  multiply<T>(head.k, padded_rows(head.q).transposed(), nullptr, p);
+  for (int64_t key = 1; in.causal && key < p.rows; ++key)
+    std::fill_n(p.row(key), std::min(key, p.cols), -INFINITY);
+  vectorised([=, scale = T(in.scale())] { softmax_columns(p, scale); });
+  if (in.drop.acts()) mark_dropped(in, head, p);
+  multiply<T>(dropped(in, read_only(p)).block(0, 0, p.rows, y.rows).transposed(), head.v, nullptr, y);
 }
 
-template <class Steps, class T>
-void forward(const AttentionInputs& in, Tensor& probabilities, Tensor& output) {
-  const auto q = read_matrices<T>(in.q), k = read_matrices<T>(in.k), v = read_matrices<T>(in.v);
-  const auto p = write_matrices<T>(probabilities), y = write_matrices<T>(output);
-  const int64_t heads = in.heads;
-  Steps::for_each_head(probabilities.size(0), [&](int64_t i) {
-    Steps::product(q.head(i, heads), k.head(i, heads).transposed(), nullptr, p[i]);
-    for (int64_t query = 0; in.causal && query + 1 < std::min(p[i].rows + 1, p[i].cols); ++query) {
-      std::fill(p[i].row(query) + query + 1, p[i].row(query + 1), -INFINITY);
+template <class T>
+void backward_tuned(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T> p, ReadMatrix<T> dy,
+                    WriteMatrix<T> dq, WriteMatrix<T> dk, WriteMatrix<T> dv) {
+  multiply<T>(dropped(in, p).block(0, 0, p.rows, dy.rows), dy, nullptr, dv);
+  const WriteMatrix<T> ds = scratch<T>(p.rows, p.cols);
+  multiply<T>(head.v, padded_rows(dy).transposed(), nullptr, ds);
+  vectorised([p, s = ds.data, scale = T(in.scale()), keep = T(in.drop.scale)] {
+    for (int64_t first = 0; first < p.cols; first += kGroup) {
+      T mean[kGroup] = {};
+      for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) {
+        s[at] = p.data[at] < 0 ? 0 : keep * s[at];
+        mean[lane] += s[at] * p.data[at];
+      });
+      for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) {
+        s[at] = scale * std::abs(p.data[at]) * (s[at] - mean[lane]);
+      });
     }
-    Steps::softmax(p[i], T(in.scale()));
-    Steps::product(dropped<Steps>(read_only(p[i]), keep_of<T>(in, i)), v.head(i, heads), nullptr,
-                   y.head(i, heads));
   });
-}
-
-template <class Steps, class T>
-void backward(const AttentionInputs& in, const Tensor& probabilities, const Tensor& doutput, Tensor& dquery,
-              Tensor& dkey, Tensor& dvalue) {
-  const auto q = read_matrices<T>(in.q), k = read_matrices<T>(in.k), v = read_matrices<T>(in.v);
-  const auto p = read_matrices<T>(probabilities), dy = read_matrices<T>(doutput);
-  const auto dq = write_matrices<T>(dquery), dk = write_matrices<T>(dkey), dv = write_matrices<T>(dvalue);
-  const int64_t heads = in.heads;
-  Steps::for_each_head(probabilities.size(0), [&](int64_t i) {
-    const T* keep = keep_of<T>(in, i);
-    Steps::product(dropped<Steps>(p[i], keep).transposed(), dy.head(i, heads), nullptr, dv.head(i, heads));
-
-    const WriteMatrix<T> ds = scratch<T>(p[i].rows, p[i].cols);
-    Steps::product(dy.head(i, heads), v.head(i, heads).transposed(), nullptr, ds);
-    if (keep != nullptr) Steps::drop(read_only(ds), keep, ds);
-    Steps::softmax_backward(p[i], ds, T(in.scale()));
-
-    Steps::product(read_only(ds), k.head(i, heads), nullptr, dq.head(i, heads));
-    Steps::product(read_only(ds).transposed(), q.head(i, heads), nullptr, dk.head(i, heads));
-  });
+  const ReadMatrix<T> dscores = read_only(ds).block(0, 0, p.rows, dy.rows);
+  multiply<T>(dscores.transposed(), head.k, nullptr, dq);
+  multiply<T>(dscores, head.q, nullptr, dk);
 }
 
 }  // namespace
 
 template <>
-void Reference::attention(const AttentionInputs& in, Out p, Out y) const {
-  with_element_type(y, [&]<class T>() { forward<Plain<T>, T>(in, p, y); });
+void Reference::attention(const AttentionInputs& in, Tensor* saved, Out y) const {
+  Tensor p({y.size(0) * in.heads, y.size(1), in.k.size(1)}, y.options());
+  with_element_type(y, [&]<class T>() {
+    for (int64_t i = 0; i < p.size(0); ++i) {
+      forward_plain<T>(in, {in, i}, write_matrices<T>(p)[i], write_matrices<T>(y).head(i, in.heads));
+    }
+  });
+  if (saved != nullptr) *saved = p;
 }
 
 template <>
-void Reference::attention_backward(const AttentionInputs& in, In p, In dy, Out dq, Out dk, Out dv) const {
-  with_element_type(p, [&]<class T>() { backward<Plain<T>, T>(in, p, dy, dq, dk, dv); });
+void Reference::attention_backward(const AttentionInputs& in, In p, In, In dy, Out dq, Out dk, Out dv) const {
+  with_element_type(p, [&]<class T>() {
+    for (int64_t i = 0; i < p.size(0); ++i) {
+      backward_plain<T>(in, {in, i}, read_matrices<T>(p)[i], read_matrices<T>(dy).head(i, in.heads),
+                        write_matrices<T>(dq).head(i, in.heads), write_matrices<T>(dk).head(i, in.heads),
+                        write_matrices<T>(dv).head(i, in.heads));
+    }
+  });
 }
 
 template <>
-void Cpu::attention(const AttentionInputs& in, Out p, Out y) const {
-  with_element_type(y, [&]<class T>() { forward<Tuned<T>, T>(in, p, y); });
+void Cpu::attention(const AttentionInputs& in, Tensor* saved, Out y) const {
+  const int64_t heads = y.size(0) * in.heads, threads = std::min<int64_t>(heads, num_threads());
+  Tensor p({saved != nullptr ? heads : threads, in.k.size(1), padded(y.size(1))}, y.options());
+  with_element_type(y, [&]<class T>() {
+    const auto ps = write_matrices<T>(p), ys = write_matrices<T>(y);
+    parallel_tasks(threads, [&](int64_t thread) {
+      for (int64_t i = thread * heads / threads; i < (thread + 1) * heads / threads; ++i) {
+        forward_tuned<T>(in, {in, i}, ps[saved != nullptr ? i : thread], ys.head(i, in.heads));
+      }
+    });
+  });
+  if (saved != nullptr) *saved = p;
 }
 
 template <>
-void Cpu::attention_backward(const AttentionInputs& in, In p, In dy, Out dq, Out dk, Out dv) const {
-  with_element_type(p, [&]<class T>() { backward<Tuned<T>, T>(in, p, dy, dq, dk, dv); });
+void Cpu::attention_backward(const AttentionInputs& in, In p, In, In dy, Out dq, Out dk, Out dv) const {
+  with_element_type(p, [&]<class T>() {
+    const auto ps = read_matrices<T>(p), dys = read_matrices<T>(dy);
+    const auto dqs = write_matrices<T>(dq), dks = write_matrices<T>(dk), dvs = write_matrices<T>(dv);
+    parallel_tasks(p.size(0), [&](int64_t i) {
+      backward_tuned<T>(in, {in, i}, ps[i], dys.head(i, in.heads), dqs.head(i, in.heads),
+                        dks.head(i, in.heads), dvs.head(i, in.heads));
+    });
+  });
 }
 
 }  // namespace fg

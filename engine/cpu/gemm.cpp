@@ -4,91 +4,166 @@
 
 #include <numeric>
 
-#include "engine/backend.h"
+#include "engine/bfloat16.h"
 #include "engine/cpu/packed_gemm.h"
 #include "engine/cpu/parallel.h"
+#include "engine/kernels.h"
+#include "engine/prepared.h"
 
 namespace fg {
 namespace cpu {
 namespace {
 
-// How c is cut into tasks. Bands of columns come first, since each packs a different part of b. Rows are
-// cut only as far as it takes to give every thread the same number of tasks.
+// The part of c that one task makes.
 struct Split {
   int64_t rows, cols;
 };
 
-template <class Gemm>
-Split split_for(int64_t batch, int64_t m, int64_t n, int64_t k) {
-  constexpr int64_t kLeastMultiplyAdds = 1 << 18;
+// Every thread gets the same number of tasks. Of the grids that give this, it takes the one whose task is
+// least work: its tiles, and the rows of a and columns of b that it reads.
+Split split_for(int64_t batch, int64_t m, int64_t n, int64_t k, int64_t tile_cols) {
+  constexpr int64_t kLeastMultiplyAdds = 1 << 16, kCostOfReading = 24;
   const int64_t threads = std::clamp<int64_t>(batch * m * n * k / kLeastMultiplyAdds, 1, num_threads());
-  const int64_t panels = ceil_div(n, Gemm::kTileCols);
-  const int64_t shares = threads / std::gcd(threads, batch);  // the tasks that one matrix should make
-  // A band has 4 panels or more, or reading a costs too much. Any count divides many panels evenly enough.
-  int64_t bands = panels >= 8 * shares ? shares : std::gcd(shares, panels);
-  while (bands > 1 && (shares % bands != 0 || (panels < 4 * bands && m > n))) --bands;
-  return {ceil_div(ceil_div(m, shares / bands), kTileRows) * kTileRows,
-          ceil_div(panels, bands) * Gemm::kTileCols};
+  const int64_t shares = threads / std::gcd(threads, batch);
+  const auto cost = [](Split s) { return s.rows * s.cols + kCostOfReading * (s.rows + s.cols); };
+  Split best{m, n};
+  for (int64_t bands = 1; bands <= shares; ++bands) {
+    const Split split{std::min(m, ceil_div(m, shares / bands * kTileRows) * kTileRows),
+                      std::min(n, ceil_div(n, bands * tile_cols) * tile_cols)};
+    if (cost(split) < cost(best)) best = split;
+  }
+  return best;
 }
 
-template <class T, class Set>
-void threaded_gemm(const Tensor& a, const Tensor& b, const T* bias, Tensor& c) {
-  const int64_t batch = c.size(0), m = c.size(1), n = c.size(2), k = a.size(2);
-  const Split split = split_for<PackedGemm<T, Set>>(batch, m, n, k);
+template <class Gemm>
+Tensor packed_whole(const Tensor& b) {
+  using T = typename Gemm::Element;
+  Tensor packed({b.size(1), Gemm::packed_cols(b.size(2))}, b.options());
+  parallel_tasks(ceil_div(b.size(1), kDepth), [from = read_matrices<T>(b)[0], to = packed.mutable_data<T>()](
+                                                  int64_t block) { Gemm::pack(from, block, to); });
+  return packed;
+}
+
+Tensor unchanged(const Tensor& x) { return x; }
+
+// x [B, M, K] as bfloat16 pairs [B, M, K / 2]. A transposed x gives a transposed result.
+Tensor paired(const Tensor& x) {
+  const bool transposed = x.stride(1) == 1 && x.stride(2) != 1;
+  const Tensor whole_lines = transposed || x.stride(2) == 1 ? x : kernels::clone(x);
+  const int64_t rows = x.size(1), depth = x.size(2), pairs = ceil_div(depth, 2);
+  Tensor result(transposed ? Shape{x.size(0), pairs, rows} : Shape{x.size(0), rows, pairs}, x.options());
+  const auto from = read_matrices<float>(whole_lines);
+  const auto to = write_matrices<float>(result);
+  parallel_rows(result.size(0) * result.size(1), result.size(2), [&](int64_t index) {
+    const int64_t line = index % to.first.rows;
+    const ReadMatrix<float> in = from[index / to.first.rows];
+    float* out = to[index / to.first.rows].row(line);
+    if (transposed) {
+      const bool odd_one = 2 * line + 1 == depth;
+      const float *first = &in(0, 2 * line), *second = odd_one ? first : first + in.col_stride;
+#pragma omp simd
+      for (int64_t i = 0; i < rows; ++i) out[i] = bfloat16_pair(first[i], odd_one ? 0 : second[i]);
+    } else {
+      const float* row = in.row(line);
+#pragma omp simd
+      for (int64_t i = 0; i < depth / 2; ++i) out[i] = bfloat16_pair(row[2 * i], row[2 * i + 1]);
+      if (depth % 2 == 1) out[pairs - 1] = bfloat16_pair(row[depth - 1], 0);
+    }
+  });
+  return transposed ? kernels::transpose(result, 1, 2) : result;
+}
+
+// `convert` turns an operand, whose last axis is k, into what Gemm's tiles multiply.
+template <class Gemm>
+void threaded_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c,
+                   Tensor (*convert)(const Tensor&) = unchanged) {
+  using T = typename Gemm::Element;
+  const auto converted_b = [&] { return kernels::transpose(convert(kernels::transpose(b, 1, 2)), 1, 2); };
+  const bool once = keeps_prepared() && c.size(0) == 1;
+  const Tensor left = convert(a),
+               right = once ? prepared(b, typeid(Gemm), [&] { return packed_whole<Gemm>(converted_b()); })
+                            : converted_b();
+
+  const int64_t batch = c.size(0), m = c.size(1), n = c.size(2), k = left.size(2);
+  const Split split = split_for(batch, m, n, k, Gemm::kTileCols);
   const int64_t bands = ceil_div(n, split.cols), tasks = ceil_div(m, split.rows) * bands;
-  const auto as = read_matrices<T>(a), bs = read_matrices<T>(b);
+  const auto as = read_matrices<T>(left), bs = read_matrices<T>(once ? b : right);
   const auto cs = write_matrices<T>(c);
+  const T *offsets = bias.defined() ? bias.data<T>() : nullptr, *packed = once ? right.data<T>() : nullptr;
   parallel_tasks(batch * tasks, [&](int64_t task) {
     const int64_t index = task / tasks, row = task % tasks / bands * split.rows,
                   col = task % bands * split.cols;
     const int64_t height = std::min(split.rows, m - row), width = std::min(split.cols, n - col);
-    PackedGemm<T, Set>::multiply(as[index].block(row, 0, height, k), bs[index].block(0, col, k, width),
-                                 bias ? bias + col : bias, cs[index].block(row, col, height, width));
+    Gemm::multiply(as[index].block(row, 0, height, k), bs[index].block(0, 0, k, n), offsets,
+                   cs[index].block(row, col, height, width), col, packed);
   });
+}
+
+Tensor rounded(const Tensor& x) {
+  Tensor copy = kernels::clone(x);
+  auto* values = copy.mutable_data<float>();
+  std::transform(values, values + copy.numel(), values,
+                 [](float value) { return rounded_to_bfloat16(value); });
+  return copy;
 }
 
 }  // namespace
 
 int64_t packed_block_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, 256 << 10, 1 << 20);
+  static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 4, 128 << 10, 512 << 10);
   return bytes;
 #else
-  return 512 << 10;
+  return 256 << 10;
 #endif
 }
 
 void* packing_buffer() {
   // A whole huge page, so that the block does not collide with itself in the cache.
   thread_local Tensor buffer({(2 << 20) / 4}, {});
-  return buffer.mutable_address();
+  thread_local void* const address = buffer.mutable_address();
+  return address;
 }
 
-template <class T>
-void multiply(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c) {
-  with_isa([&]<class Set>(Set) { PackedGemm<T, Set>::multiply(a, b, bias, c); });
+// float64 is for gradient checks, and has only the portable tile.
+template <>
+void multiply(ReadMatrix<double> a, ReadMatrix<double> b, const double* bias, WriteMatrix<double> c) {
+  PackedGemm<double, Portable>::multiply(a, b, bias, c);
 }
-template void multiply(ReadMatrix<float>, ReadMatrix<float>, const float*, WriteMatrix<float>);
-template void multiply(ReadMatrix<double>, ReadMatrix<double>, const double*, WriteMatrix<double>);
+
+template <>
+void multiply(ReadMatrix<float> a, ReadMatrix<float> b, const float* bias, WriteMatrix<float> c) {
+  with_isa([&]<class Set>(Set) { PackedGemm<float, Set>::multiply(a, b, bias, c); });
+}
 
 }  // namespace cpu
 
+using namespace cpu;
+
 template <>
 void Reference::gemm(In a, In b, In bias, Out c) const {
+  const bool rounds = precision_of(c) == Precision::bf16;
+  const Tensor left = rounds ? rounded(a) : a, right = rounds ? rounded(b) : b;
   with_element_type(c, [&]<class T>() {
     for (int64_t i = 0; i < c.size(0); ++i) {
-      cpu::multiply_plain<T>(cpu::read_matrices<T>(a)[i], cpu::read_matrices<T>(b)[i],
-                             bias.defined() ? bias.data<T>() : nullptr, cpu::write_matrices<T>(c)[i]);
+      multiply_plain<T>(read_matrices<T>(left)[i], read_matrices<T>(right)[i],
+                        bias.defined() ? bias.data<T>() : nullptr, write_matrices<T>(c)[i]);
     }
   });
 }
 
 template <>
 void Cpu::gemm(In a, In b, In bias, Out c) const {
-  with_element_type(c, [&]<class T>() {
-    const T* bias_data = bias.defined() ? bias.data<T>() : nullptr;
-    cpu::with_isa([&]<class Set>(Set) { cpu::threaded_gemm<T, Set>(a, b, bias_data, c); });
-  });
+  if (c.dtype() == DType::float64) return threaded_gemm<PackedGemm<double, Portable>>(a, b, bias, c);
+  if (precision() != Precision::bf16) {
+    return with_isa([&]<class Set>(Set) { threaded_gemm<PackedGemm<float, Set>>(a, b, bias, c); });
+  }
+#ifdef __x86_64__
+  if (has_bfloat16()) return threaded_gemm<PackedGemm<float, Avx512, NativePairs>>(a, b, bias, c, paired);
+  if (current_isa() != Isa::portable)
+    return threaded_gemm<PackedGemm<float, Avx2, Pairs>>(a, b, bias, c, paired);
+#endif
+  threaded_gemm<PackedGemm<float, Portable, Pairs>>(a, b, bias, c, paired);
 }
 
 }  // namespace fg

@@ -19,8 +19,9 @@ void multiply_plain(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix
 // The packed GEMM of the current instruction set. a has at least one column.
 template <class T>
 void multiply(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c);
-
-// GFLOP/s of multiply-adds on registers alone, on all threads: the most that any GEMM could reach here.
-double measure_peak_gflops();
+template <>
+void multiply(ReadMatrix<float> a, ReadMatrix<float> b, const float* bias, WriteMatrix<float> c);
+template <>
+void multiply(ReadMatrix<double> a, ReadMatrix<double> b, const double* bias, WriteMatrix<double> c);
 
 }  // namespace fg::cpu

@@ -36,6 +36,14 @@ std::vector<Isa> supported_isas() {
 
 Isa current_isa() { return chosen(); }
 
+bool has_bfloat16() {
+#ifdef __x86_64__
+  return current_isa() == Isa::avx512 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 void force_isa(const std::string& name) {
   std::string offered;
   for (const Isa isa : supported_isas()) {

@@ -2,6 +2,8 @@
 // instruction set. No other code gets those instructions, so none can leak onto an older machine.
 #pragma once
 
+#include <cstdint>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,10 @@ std::vector<Isa> supported_isas();  // the best comes last, and is the default
 Isa current_isa();
 void force_isa(const std::string& name);  // throws InputError if this CPU lacks it
 
+bool has_bfloat16();  // the current set can multiply it
+
+inline constexpr int64_t kCacheLine = 64;
+
 // The GEMM's register tile is 6 rows by kTileVectors vectors: 24 of 32 registers, or 12 of 16.
 template <int VectorBytes, int TileVectors>
 struct Registers {
@@ -23,6 +29,12 @@ struct Registers {
   [[gnu::flatten, gnu::noinline]] static void run(const Body& body) {
     body();
   }
+
+  // Of 64-bit lanes. x86 has an instruction for it, which GCC does not find by itself.
+  template <class Wide>
+  static void multiply_low_halves(Wide& out, const Wide& x, const Wide& y) {
+    out = (x & UINT32_MAX) * (y & UINT32_MAX);
+  }
 };
 
 // One register of T, as the compiler's vector type: + and * work on all its lanes.
@@ -30,6 +42,26 @@ template <class T, class Set>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(Set::kVectorBytes)));  // NOLINT: GCC ignores it after `using`
 };
+
+// Vectors go by reference: by value, their calling convention would depend on the instruction set.
+template <class Vector>
+[[gnu::always_inline]] inline void load(Vector& v, const void* from) {
+  std::memcpy(&v, from, sizeof v);
+}
+template <class Vector>
+[[gnu::always_inline]] inline void store(void* to, const Vector& v) {
+  std::memcpy(to, &v, sizeof v);
+}
+
+// Lane i of `out` is lane Index[i] of x and y laid end to end.
+template <size_t... Index, class Vector>
+[[gnu::always_inline]] inline void shuffle(Vector& out, const Vector& x, const Vector& y) {
+#ifdef __clang__
+  out = __builtin_shufflevector(x, y, Index...);
+#else
+  out = __builtin_shuffle(x, y, decltype(x < y){Index...});
+#endif
+}
 
 using Portable = Registers<16, 2>;
 using Neon = Registers<16, 4>;  // every 64-bit Arm has NEON, so it needs no target of its own
@@ -40,6 +72,10 @@ struct Avx2 : Registers<32, 2> {
   [[gnu::target("avx2,fma"), gnu::flatten, gnu::noinline]] static void run(const Body& body) {
     body();
   }
+  template <class Wide>
+  [[gnu::target("avx2")]] static void multiply_low_halves(Wide& out, const Wide& x, const Wide& y) {
+    asm("vpmuludq %2, %1, %0" : "=x"(out) : "x"(x), "x"(y));
+  }
 #endif
 };
 
@@ -49,6 +85,10 @@ struct Avx512 : Registers<64, 4> {
   [[gnu::target("avx512f,avx512dq,avx512vl,avx512bw,fma"), gnu::flatten, gnu::noinline]] static void run(
       const Body& body) {
     body();
+  }
+  template <class Wide>
+  [[gnu::target("avx512f")]] static void multiply_low_halves(Wide& out, const Wide& x, const Wide& y) {
+    asm("vpmuludq %2, %1, %0" : "=v"(out) : "v"(x), "v"(y));
   }
 #endif
 };

@@ -5,51 +5,54 @@
 namespace fg {
 namespace {
 
-template <class Step, class T, class... State>
-void update_plain(Step step, int64_t count, const T* gradient, T* weight, State*... state) {
-  for (int64_t i = 0; i < count; ++i) step(weight[i], gradient[i], state[i]...);
+// Calls body(view) for each parameter.
+template <class Step, class Body>
+void for_each_view(std::vector<Update<Step>>& updates, const Body& body) {
+  for (Update<Step>& update : updates) {
+    with_element_type(update.weight, [&]<class T>() {
+      UpdateView<Step, T, const T*, T*> view{update.step,
+                                             update.weight.numel(),
+                                             update.gradient.template data<T>(),
+                                             update.weight.template mutable_data<T>(),
+                                             {}};
+      for (int i = 0; i < Step::kSlots; ++i) view.slots[i] = update.slots[i].template mutable_data<T>();
+      body(view);
+    });
+  }
 }
 
-template <class Step, class T, class... State>
-void update_tuned(Step step, int64_t count, const T* gradient, T* weight, State*... state) {
-  cpu::parallel_ranges(count, 1, [=](int64_t begin, int64_t end) {
+const auto update_plain = [](const auto& view) {
+  for (int64_t i = 0; i < view.count; ++i) view.apply(i);
+};
+
+const auto update_tuned = [](const auto& shared) {
+  cpu::parallel_ranges(shared.count, 2, [&](int64_t begin, int64_t end) {
+    const auto view = shared;  // in registers
 #pragma omp simd
-    for (int64_t i = begin; i < end; ++i) step(weight[i], gradient[i], state[i]...);
+    for (int64_t i = begin; i < end; ++i) view.apply(i);
   });
-}
+};
 
 }  // namespace
 
 template <>
-void Reference::adam(const AdamStep& step, In gradient, Out weight, Out mean, Out square) const {
-  with_element_type(weight, [&]<class T>() {
-    update_plain(step, weight.numel(), gradient.data<T>(), weight.mutable_data<T>(), mean.mutable_data<T>(),
-                 square.mutable_data<T>());
-  });
+void Reference::adam(std::vector<Update<AdamStep>>& updates) const {
+  for_each_view(updates, update_plain);
 }
 
 template <>
-void Reference::sgd(const SgdStep& step, In gradient, Out weight, Out velocity) const {
-  with_element_type(weight, [&]<class T>() {
-    update_plain(step, weight.numel(), gradient.data<T>(), weight.mutable_data<T>(),
-                 velocity.mutable_data<T>());
-  });
+void Reference::sgd(std::vector<Update<SgdStep>>& updates) const {
+  for_each_view(updates, update_plain);
 }
 
 template <>
-void Cpu::adam(const AdamStep& step, In gradient, Out weight, Out mean, Out square) const {
-  with_element_type(weight, [&]<class T>() {
-    update_tuned(step, weight.numel(), gradient.data<T>(), weight.mutable_data<T>(), mean.mutable_data<T>(),
-                 square.mutable_data<T>());
-  });
+void Cpu::adam(std::vector<Update<AdamStep>>& updates) const {
+  for_each_view(updates, update_tuned);
 }
 
 template <>
-void Cpu::sgd(const SgdStep& step, In gradient, Out weight, Out velocity) const {
-  with_element_type(weight, [&]<class T>() {
-    update_tuned(step, weight.numel(), gradient.data<T>(), weight.mutable_data<T>(),
-                 velocity.mutable_data<T>());
-  });
+void Cpu::sgd(std::vector<Update<SgdStep>>& updates) const {
+  for_each_view(updates, update_tuned);
 }
 
 }  // namespace fg

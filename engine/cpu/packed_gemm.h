@@ -4,203 +4,95 @@
 //     for each 6 rows of a:                                             they stay in L1
 //       for each panel:                                                 one tile of c, in registers
 //
-// Packing lays a panel out in the order that the tile reads it, whatever b's strides. So a transposed operand
-// needs no copy of its own.
+// Meanwhile the tiles ask for the next rows of a and the next block of b. So a product of few rows, which
+// uses each weight only a few times, runs at the speed of memory or of the arithmetic, and not of their sum.
 #pragma once
 
-#include <algorithm>
-#include <bit>
-#include <cstring>
-#include <utility>
-
-#include "engine/cpu/isa.h"
-#include "engine/cpu/matrix.h"
+#include "engine/cpu/gemm_tile.h"
 
 namespace fg::cpu {
 
-inline constexpr int kTileRows = 6;
-inline constexpr int64_t kDepth = 256;                 // fixed, so that sums round alike on every machine
-inline constexpr int64_t kPackedRows = 8 * kTileRows;  // of a, at a time: whole cache lines of a transposed a
+inline constexpr int64_t kPackedRows = 4 * kTileRows;  // of a transposed a at a time, to use its cache lines
 
-int64_t packed_block_bytes();  // half of the L2 cache
+int64_t packed_block_bytes();  // a quarter of L2, which also holds the next block
 void* packing_buffer();        // this thread's: a block of b, then kPackedRows rows of a
 
-template <class T, class Set>
+template <class T, class Set, class Arithmetic = Floats>
 class PackedGemm {
+  using Pack = Packing<T, Set>;
+
  public:
-  static constexpr int kLanes = Set::kVectorBytes / sizeof(T);
-  static constexpr int kTileCols = kLanes * Set::kTileVectors;
+  using Element = T;
+  static constexpr int kLanes = Pack::kLanes, kTileCols = Pack::kTileCols;
 
   static int64_t block_cols() { return packed_block_bytes() / (kDepth * sizeof(T) * kTileCols) * kTileCols; }
 
-  static void multiply(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c) {
-    T* panels = static_cast<T*>(packing_buffer());
-    for (int64_t col = 0; col < c.cols; col += block_cols()) {
-      const int64_t width = std::min(block_cols(), c.cols - col);
-      const WriteMatrix<T> out = c.block(0, col, c.rows, width);
+  // A b that is used many times can be packed once: each kDepth rows of it, as panels.
+  static int64_t packed_cols(int64_t cols) { return ceil_div(cols, kTileCols) * kTileCols; }
+  static void pack(ReadMatrix<T> b, int64_t block, T* packed) {
+    const int64_t k = block * kDepth;
+    Pack::panels(b.block(k, 0, std::min(kDepth, b.rows - k), b.cols), packed + k * packed_cols(b.cols));
+  }
+
+  // Columns `first` onwards of a b + bias, where `first` starts a panel. `packed` is all of b, or null.
+  static void multiply(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c, int64_t first = 0,
+                       const T* packed = nullptr) {
+    T* buffer = static_cast<T*>(packing_buffer());
+    const int64_t end = first + c.cols, step = block_cols();
+    const auto block_at = [&](int64_t k, int64_t col) -> ReadMatrix<T> {
+      const int64_t depth = std::min(kDepth, b.rows - k), width = std::min(step, end - col);
+      if (!packed) return b.block(k, col, depth, width);
+      return {packed + k * packed_cols(b.cols) + col * depth, 1, depth * width, 0, 1};
+    };
+    // The next block arrives at the pace at which this one is used.
+    constexpr int64_t kLinesOfPanel = ceil_div(kFetchEvery * kTileCols * sizeof(T), kCacheLine);
+    const int64_t burst = ceil_div(kLinesOfPanel, ceil_div(c.rows, kTileRows));
+
+    for (int64_t col = first; col < end; col += step) {
+      const WriteMatrix<T> out = c.block(0, col - first, c.rows, std::min(step, end - col));
       for (int64_t k = 0; k < a.cols; k += kDepth) {
-        const int64_t depth = std::min(kDepth, a.cols - k);
-        Set::run([&] { pack_b(b.block(k, col, depth, width), panels); });
+        if (!packed) Pack::panels(block_at(k, col), buffer);
+        const int64_t next_k = k + kDepth < a.cols ? k + kDepth : 0, next_col = next_k > 0 ? col : col + step;
+        Ahead ahead{{}, next_col < end ? Lookahead(block_at(next_k, next_col), burst) : Lookahead()};
         // The first block adds its product to the bias, a matrix with row stride 0. Later ones add to c.
         const ReadMatrix<T> addend =
-            k > 0 ? read_only(out) : ReadMatrix<T>{bias ? bias + col : bias, 1, width, 0, 1};
-        multiply_block(a.block(0, k, a.rows, depth), panels, addend, out);
+            k > 0 ? read_only(out) : ReadMatrix<T>{bias ? bias + col : bias, 1, out.cols, 0, 1};
+        multiply_block(a.block(0, k, a.rows, std::min(kDepth, a.cols - k)),
+                       packed ? block_at(k, col).data : buffer, addend, out, buffer + kDepth * step, ahead);
       }
     }
   }
 
  private:
-  using Vector = typename VectorOf<T, Set>::Type;
-
-  static void multiply_block(ReadMatrix<T> a, T* panels, ReadMatrix<T> addend, WriteMatrix<T> c) {
-    T* packed_a = panels + kDepth * block_cols();
-    for (int64_t row = 0; row < c.rows; row += kTileRows) {
-      const int64_t height = std::min<int64_t>(kTileRows, c.rows - row);
-      ReadMatrix<T> strip = a.block(row, 0, height, a.cols);
-      if (a.col_stride != 1) {  // contiguous rows are read in place
-        if (row % kPackedRows == 0) {
-          Set::run([&] { pack_a(a.block(row, 0, std::min(kPackedRows, a.rows - row), a.cols), packed_a); });
-        }
-        strip = {packed_a + row % kPackedRows * a.cols, height, a.cols, 1, kTileRows};
+  static void multiply_block(ReadMatrix<T> a, const T* panels, ReadMatrix<T> addend, WriteMatrix<T> c,
+                             T* packed_a, Ahead& ahead) {
+    // Far-apart rows of a evict each other from L1. Packing them pays if several panels then read them.
+    const bool packs = std::max(a.row_stride, a.col_stride) >= kDepth && c.cols > kTileCols;
+    const int64_t group = a.col_stride == 1 ? kTileRows : kPackedRows;
+    for (int64_t top = 0; top < c.rows; top += group) {
+      const ReadMatrix<T> rows = a.block(top, 0, std::min(group, a.rows - top), a.cols);
+      if (packs) {
+        a.col_stride == 1 ? Pack::rows(rows, packed_a) : Pack::strips(rows, packed_a);
+        const int64_t next = top + rows.rows;
+        ahead.a =
+            next < a.rows ? Lookahead(a.block(next, 0, std::min(group, a.rows - next), a.cols)) : Lookahead();
       }
-      for (int64_t col = 0; col < c.cols; col += kTileCols) {
-        const int64_t width = std::min<int64_t>(kTileCols, c.cols - col);
-        fitting_tile(strip, panels + col * a.cols,
-                     addend.data ? addend.block(row, col, height, width) : addend,
-                     c.block(row, col, height, width));
-      }
-    }
-  }
-
-  // At the edges of c, shrinks the tile to the rows and vectors that are left.
-  template <int Rows = kTileRows, int Vectors = Set::kTileVectors>
-  static void fitting_tile(const ReadMatrix<T>& a, const T* panel, const ReadMatrix<T>& addend,
-                           const WriteMatrix<T>& c) {
-    if constexpr (Rows > 1) {
-      if (c.rows < Rows) return fitting_tile<Rows - 1, Vectors>(a, panel, addend, c);
-    }
-    if constexpr (Vectors > 1) {
-      if (c.cols <= int64_t{Vectors - 1} * kLanes) {
-        return fitting_tile<Rows, Vectors - 1>(a, panel, addend, c);
-      }
-    }
-    Set::run([&] { tile<Rows, Vectors>(a, panel, addend, c); });
-  }
-
-  // Each k loads Vectors + Rows values and does Vectors * Rows multiply-adds with them.
-  template <int Rows, int Vectors>
-  [[gnu::always_inline]] static void tile(ReadMatrix<T> a, const T* panel, ReadMatrix<T> addend,
-                                          WriteMatrix<T> c) {
-    Vector sums[Rows][Vectors] = {};
-    for (int i = 0; i < Rows; ++i) {
-      for (int j = 0; j < Vectors; ++j) __builtin_prefetch(&c(i, j * kLanes), /*for writing*/ 1);
-    }
-    for (int64_t k = 0; k < a.cols; ++k, panel += kTileCols) {
-      Vector b[Vectors];
-      for (int j = 0; j < Vectors; ++j) load(b[j], panel + j * kLanes);
-      for (int i = 0; i < Rows; ++i) {
-        for (int j = 0; j < Vectors; ++j) sums[i][j] += a(i, k) * b[j];
-      }
-    }
-
-    T edge[Rows][Vectors * kLanes];  // a tile that overhangs c goes through here
-    const bool whole = c.cols == int64_t{Vectors} * kLanes;
-#pragma GCC unroll 6
-    for (int i = 0; i < Rows; ++i) {
-#pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) {
-        Vector start = {};
-        if (whole && addend.data) load(start, addend.row(i) + j * kLanes);
-        store((whole ? c.row(i) : edge[i]) + j * kLanes, start + sums[i][j]);
-      }
-    }
-    if (whole) return;
-    for (int i = 0; i < Rows; ++i) {
-      for (int64_t j = 0; j < c.cols; ++j) c.row(i)[j] = (addend.data ? addend.row(i)[j] : 0) + edge[i][j];
-    }
-  }
-
-  // [strip][k][kTileRows]
-  [[gnu::always_inline]] static void pack_a(ReadMatrix<T> a, T* packed) {
-    for (int64_t k = 0; k < a.cols; ++k) {
-      for (int64_t row = 0; row < a.rows; row += kTileRows) {
-        T* out = packed + row * a.cols + k * kTileRows;
-        if (a.row_stride == 1 && row + kTileRows <= a.rows) {
-          std::memcpy(out, &a(row, k), kTileRows * sizeof(T));
-        } else {
-          for (int64_t i = 0; i < std::min<int64_t>(kTileRows, a.rows - row); ++i) out[i] = a(row + i, k);
+      for (int64_t row = 0; row < rows.rows; row += kTileRows) {
+        const int64_t height = std::min<int64_t>(kTileRows, rows.rows - row);
+        const ReadMatrix<T> strip =
+            !packs              ? rows.block(row, 0, height, a.cols)
+            : a.col_stride == 1 ? ReadMatrix<T>{packed_a, height, a.cols, Pack::kPitch, 1}
+                                : ReadMatrix<T>{packed_a + row * a.cols, height, a.cols, 1, kTileRows};
+        for (int64_t col = 0; col < c.cols; col += kTileCols) {
+          const int64_t width = std::min<int64_t>(kTileCols, c.cols - col);
+          Tile<T, Set, Arithmetic>::multiply(
+              strip, panels + col * a.cols,
+              addend.data ? addend.block(top + row, col, height, width) : addend,
+              c.block(top + row, col, height, width), ahead);
         }
       }
     }
   }
-
-  // [panel][k][kTileCols], with the last vector filled up with zeros.
-  [[gnu::always_inline]] static void pack_b(ReadMatrix<T> b, T* panels) {
-    const auto place = [=](int64_t k, int64_t col) {
-      return panels + col / kTileCols * kTileCols * b.rows + k * kTileCols + col % kTileCols;
-    };
-    // Whole vectors first, in the order of b's memory.
-    const int64_t fast_cols = b.cols / kLanes * kLanes;
-    int64_t fast_rows = 0;
-    if (b.col_stride == 1) {
-      fast_rows = b.rows;
-      for (int64_t k = 0; k < fast_rows; ++k) {
-        for (int64_t col = 0; col < fast_cols; col += kLanes) {
-          std::memcpy(place(k, col), &b(k, col), sizeof(Vector));
-        }
-      }
-    } else if (b.row_stride == 1) {
-      fast_rows = b.rows / kLanes * kLanes;
-      for (int64_t col = 0; col < fast_cols; col += kLanes) {
-        for (int64_t k = 0; k < fast_rows; k += kLanes) {
-          transpose_square(&b(k, col), b.col_stride, place(k, col));
-        }
-      }
-    }
-    for (int64_t col = 0; col < b.cols; col += kLanes) {
-      for (int64_t k = col < fast_cols ? fast_rows : 0; k < b.rows; ++k) {
-        T* out = place(k, col);
-        store(out, Vector{});
-        for (int64_t j = 0; j < std::min<int64_t>(kLanes, b.cols - col); ++j) out[j] = b(k, col + j);
-      }
-    }
-  }
-
-  // Interleaving the top half of the rows with the bottom half, log2(kLanes) times, transposes them.
-  [[gnu::always_inline]] static void transpose_square(const T* in, int64_t in_stride, T* out) {
-    constexpr int kRounds = std::countr_zero<unsigned>(kLanes);
-    Vector rows[kLanes], mixed[kLanes];
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) load(rows[i], in + i * in_stride);
-#pragma GCC unroll 4
-    for (int round = 0; round < kRounds; ++round) {
-#pragma GCC unroll 8
-      for (int i = 0; i < kLanes / 2; ++i) {
-        interleave<0>(mixed[2 * i], rows[i], rows[i + kLanes / 2], std::make_index_sequence<kLanes>{});
-        interleave<kLanes / 2>(mixed[2 * i + 1], rows[i], rows[i + kLanes / 2],
-                               std::make_index_sequence<kLanes>{});
-      }
-#pragma GCC unroll 16
-      for (int i = 0; i < kLanes; ++i) rows[i] = mixed[i];
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) store(out + i * kTileCols, rows[i]);
-  }
-
-  // out = x[From], y[From], x[From + 1], y[From + 1], ...
-  template <int From, size_t... Lane>
-  [[gnu::always_inline]] static void interleave(Vector& out, const Vector& x, const Vector& y,
-                                                std::index_sequence<Lane...>) {
-#ifdef __clang__
-    out = __builtin_shufflevector(x, y, (From + Lane / 2 + Lane % 2 * kLanes)...);
-#else
-    out = __builtin_shuffle(x, y, decltype(x < y){(From + Lane / 2 + Lane % 2 * kLanes)...});
-#endif
-  }
-
-  // Vectors go by reference: by value, their calling convention would depend on the instruction set.
-  [[gnu::always_inline]] static void load(Vector& v, const T* from) { std::memcpy(&v, from, sizeof v); }
-  [[gnu::always_inline]] static void store(T* to, const Vector& v) { std::memcpy(to, &v, sizeof v); }
 };
 
 }  // namespace fg::cpu

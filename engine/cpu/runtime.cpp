@@ -23,9 +23,9 @@ std::string Cpu::describe() const {
 // Large blocks ask for huge pages: a GEMM's rows lie 4 KiB apart, one small page each.
 template <Device D>
 void* BackendOf<D>::allocate(int64_t bytes) const {
-  constexpr int64_t kCacheLine = 64, kHugePage = 2 << 20;
+  constexpr int64_t kHugePage = 2 << 20;
   void* block = nullptr;
-  if (posix_memalign(&block, bytes >= kHugePage ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
+  if (posix_memalign(&block, bytes >= kHugePage ? kHugePage : cpu::kCacheLine, bytes) != 0) return nullptr;
 #ifdef MADV_HUGEPAGE
   if (bytes >= kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
 #endif
@@ -49,6 +49,11 @@ void BackendOf<D>::download(void* host, const void* device, int64_t bytes) const
 
 template <Device D>
 void BackendOf<D>::synchronize() const {}
+
+template <Device D>
+std::function<void()> BackendOf<D>::capture(const std::function<void()>&) const {
+  return {};
+}
 
 template class BackendOf<Device::reference>;
 template class BackendOf<Device::cpu>;

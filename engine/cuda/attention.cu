@@ -1,14 +1,12 @@
-// Attention for heads of any width. A block takes 16 queries, or 16 keys, of one head of one sample.
-// The maths is derived beside attention in autograd/fused_ops.cpp.
-#include "engine/cuda/softmax.cuh"
+// Attention in the manner of FlashAttention (Dao et al., 2022): scores exist only a tile at a time, and the
+// backward pass computes them again. A block takes one band of queries, or of keys, of one head of one
+// sample. The maths is derived beside attention in autograd/fused_ops.cpp.
+#include "engine/cuda/tile.cuh"
 
 namespace fg {
 namespace {
 
 using namespace FG_GPU;
-
-constexpr int kTile = 16;                       // kTile * kTile = kBlock: a thread for each element of a tile
-constexpr int kTileRoom = kTile * (kTile + 1);  // the extra column spreads a tile's columns over the banks
 
 template <class T>
 struct Heads {
@@ -16,137 +14,229 @@ struct Heads {
       : q(read<T>(in.q), in.q),
         k(read<T>(in.k), in.k),
         v(read<T>(in.v), in.v),
-        keep(read<T>(in.keep)),
         count(in.heads),
         queries(in.q.size(1)),
         keys(in.k.size(1)),
         scale(T(in.scale())),
-        causal(in.causal) {}
+        causal(in.causal),
+        drop(in.drop),
+        random(in.key) {}
 
-  // Where the scores of a query start, in any [B * H, N, M] tensor.
-  __device__ int64_t scores_of(int64_t head, int64_t query) const { return (head * queries + query) * keys; }
-  __device__ T kept(int64_t at) const { return keep ? keep[at] : 1; }
+  __device__ bool sees(int64_t query, int64_t key) const { return key < keys && !(causal && key > query); }
+  __device__ T keep(int64_t head, int64_t query, int64_t key) const {
+    return drop.acts() ? drop(T(1), random.word(head / count, (head % count * queries + query) * keys + key))
+                       : T(1);
+  }
 
   ReadMatrices<T> q, k, v;
-  Span<const T> keep;
   int64_t count, queries, keys;
   T scale;
   bool causal;
+  fn::Drop drop;
+  RandomKey random;
 };
 
-// The block's head, and its rows first ... end out of `rows`.
+// All that is saved of one query's row:  P = exp(score - largest) * inverse_total
+template <class T>
+struct RowScale {
+  T largest, inverse_total;
+};
+
+// A block's share of the work, and its shared memory.
+template <class T, int R>
 struct Band {
-  __device__ explicit Band(int64_t rows)
-      : head(blockIdx.x / ceil_div(rows, kTile)),
-        first(blockIdx.x % ceil_div(rows, kTile) * kTile),
-        end(first + kTile < rows ? first + kTile : rows) {}
-  int64_t head, first, end;
+  using Scores = Tile<T, R>;
+  static constexpr int kSide = Scores::kSide, kHeld = kSide * (kSide + 1);
+  static constexpr size_t kSharedBytes = sizeof(T) * (Scores::kRoom + kHeld);
+
+  __device__ Band(const Heads<T>& in, int64_t rows)
+      : head(blockIdx.x / ceil_div(rows, kSide)),
+        first(blockIdx.x % ceil_div(rows, kSide) * kSide),
+        heads(in.count) {
+    SharedMemory shared;
+    room = shared.take<T>(Scores::kRoom);
+    held = shared.take<T>(kHeld);
+  }
+
+  // A band of this head's part of x.
+  template <class Pointer>
+  __device__ Matrix<Pointer> of(const Matrices<Pointer>& x, int64_t first_row) const {
+    return Scores::band(x.head(head, heads), first_row);
+  }
+
+  // Moves a tile from registers to shared memory, where it can be an operand.
+  __device__ ReadMatrix<T> hold(const Scores& tile, int64_t rows, int64_t cols) const {
+    tile.each(rows, cols,
+              [&](int i, int j) { held[tile.row(i) * (kSide + 1) + tile.col(j)] = tile.value[i][j]; });
+    __syncthreads();
+    return {held.template as<const T>(), rows, cols, kSide + 1, 1};
+  }
+
+  // out = a b + carried(i) out. A head may be wider than a tile, so the sum is kept in `out`. Each element
+  // of it is read only by the thread that wrote it.
+  template <class Carried>
+  __device__ void add(const ReadMatrix<T>& a, const ReadMatrix<T>& b, bool fresh, Carried carried,
+                      const WriteMatrix<T>& out) const {
+    for (int64_t left = 0; left < out.cols; left += kSide) {
+      Scores part;
+      part.add_product(a, Scores::band(b.transposed(), left), room);
+      part.each(out.rows, out.cols - left, [&](int i, int j) {
+        const int64_t row = part.row(i), col = left + part.col(j);
+        out(row, col) = part.value[i][j] + (fresh ? T(0) : carried(i) * out(row, col));
+      });
+    }
+  }
+
+  int64_t head, first, heads;
+  Span<T> room, held;
 };
 
-// store(i, j, sum_k a(i, k) b(k, j)) for the band's rows i. The whole block calls it. Each element of a and b
-// is loaded once per tile into shared memory, and then read by 16 threads.
-template <class T, class A, class B, class Store>
-__device__ void band_product(const Band& band, int64_t cols, int64_t depth, A a, B b, Store store) {
-  SharedMemory shared;
-  const Span<T> a_tile = shared.take<T>(kTileRoom), b_tile = shared.take<T>(kTileRoom);
-  const int y = static_cast<int>(threadIdx.x) / kTile, x = static_cast<int>(threadIdx.x) % kTile;
-  const int64_t i = band.first + y;
-  for (int64_t j = x; j - x < cols; j += kTile) {
-    const bool mine = i < band.end && j < cols;
-    T total = 0;
-    for (int64_t k = 0; k < depth; k += kTile) {
-      a_tile[y * (kTile + 1) + x] = i < band.end && k + x < depth ? T(a(i, k + x)) : T(0);
-      b_tile[y * (kTile + 1) + x] = k + y < depth && j < cols ? T(b(k + y, j)) : T(0);
-      __syncthreads();
-      for (int t = 0; mine && t < kTile; ++t) {
-        total += a_tile[y * (kTile + 1) + t] * b_tile[t * (kTile + 1) + x];
+// Softmax online: y is always the answer for the keys so far, and is scaled down as more keys take a share.
+template <class T, int R>
+__global__ void __launch_bounds__(kBlock)
+    attention_kernel(Heads<T> in, Span<RowScale<T>> saved, WriteMatrices<T> y) {
+  const Band<T, R> band(in, in.queries);
+  const auto q = band.of(in.q, band.first);
+  T largest[R], total[R] = {}, carried[R];
+  for (T& start : largest) start = -INFINITY;
+
+  for (int64_t first_key = 0; first_key < in.keys; first_key += band.kSide) {
+    const auto k = band.of(in.k, first_key);
+    Tile<T, R> p;
+    p.add_product(q, k, band.room);
+    for (int i = 0; i < R; ++i) {
+      T(&row)[R] = p.value[i], top = largest[i], added = 0;
+      for (int j = 0; j < R; ++j) {
+        row[j] = in.sees(band.first + p.row(i), first_key + p.col(j)) ? in.scale * row[j] : T(-INFINITY);
+        top = std::fmax(top, row[j]);
       }
-      __syncthreads();
+      top = warp_reduce(
+          top, [](T a, T b) { return std::fmax(a, b); }, kTileThreads);
+      for (T& score : row) added += score = std::exp(score - top);
+      const T earlier = total[i] * std::exp(largest[i] - top);
+      largest[i] = top;
+      total[i] = earlier + warp_reduce(
+                               added, [](T a, T b) { return a + b; }, kTileThreads);
+      carried[i] = earlier / total[i];
     }
-    if (mine) store(i, j, total);
+    p.each(q.rows, k.rows, [&](int i, int j) {
+      p.value[i][j] *= in.keep(band.head, band.first + p.row(i), first_key + p.col(j)) / total[i];
+    });
+    band.add(
+        band.hold(p, q.rows, k.rows), band.of(in.v, first_key), first_key == 0,
+        [&](int i) { return carried[i]; }, band.of(y, band.first));
   }
-  __syncthreads();  // the block's next step reads what was stored
+  Tile<T, R>::each(q.rows, 1, [&](int i, int) {
+    saved[band.head * in.queries + band.first + Tile<T, R>::row(i)] = RowScale<T>{largest[i], 1 / total[i]};
+  });
+}
+
+// Softmax's backward pass needs sum_j dP_j P_j for each query, which equals <dy, y>.
+template <class T>
+__global__ void attention_mean_kernel(int64_t rows, int64_t heads, ReadMatrices<T> y, ReadMatrices<T> dy,
+                                      Span<T> means) {
+  const int64_t row = warp_row(), query = row % y.first.rows;
+  if (row >= rows) return;
+  const auto a = y.head(row / y.first.rows, heads), b = dy.head(row / y.first.rows, heads);
+  const T mean = row_sum<T>(a.cols, [&](int64_t c) { return a(query, c) * b(query, c); });
+  if (lane() == 0) means[row] = mean;
 }
 
 template <class T>
-__global__ void attention_kernel(Heads<T> in, Span<T> p, WriteMatrices<T> output) {
-  const Band band(in.queries);
-  const auto q = in.q.head(band.head, in.count), k = in.k.head(band.head, in.count),
-             v = in.v.head(band.head, in.count);
-  const auto y = output.head(band.head, in.count);
-  const auto at = [&](int64_t query, int64_t key) { return in.scores_of(band.head, query) + key; };
+struct Upstream {
+  Span<const RowScale<T>> saved;
+  Span<const T> means;
+  ReadMatrices<T> dy;
+};
 
-  band_product<T>(band, in.keys, q.cols, q, k.transposed(),
-                  [&](int64_t i, int64_t j, T s) { p[at(i, j)] = in.causal && j > i ? T(-INFINITY) : s; });
-  for (int64_t i = band.first + warp(); i < band.end; i += kWarpsPerBlock) {
-    softmax_row<T>(in.keys, in.scale, (p + at(i, 0)).template as<const T>(), p + at(i, 0));
+// One tile of P * keep, and of dS.
+template <class T, int R>
+struct ScoreGradients {
+  __device__ ScoreGradients(const Heads<T>& in, const Upstream<T>& up, const Band<T, R>& band,
+                            int64_t first_query, int64_t first_key)
+      : q(band.of(in.q, first_query)), k(band.of(in.k, first_key)), dy(band.of(up.dy, first_query)) {
+    dropped.add_product(q, k, band.room);
+    ds.add_product(dy, band.of(in.v, first_key), band.room);
+    ds.each(q.rows, k.rows, [&](int i, int j) {
+      const int64_t query = first_query + ds.row(i), key = first_key + ds.col(j),
+                    at = band.head * in.queries + query;
+      const RowScale<T> row = up.saved[at];
+      const T p = in.sees(query, key)
+                      ? std::exp(in.scale * dropped.value[i][j] - row.largest) * row.inverse_total
+                      : T(0);
+      const T keep = in.keep(band.head, query, key);
+      dropped.value[i][j] = p * keep;
+      ds.value[i][j] = in.scale * p * (ds.value[i][j] * keep - up.means[at]);
+    });
   }
-  __syncthreads();
-  const auto dropped = [&](int64_t i, int64_t j) { return p[at(i, j)] * in.kept(at(i, j)); };
-  band_product<T>(band, v.cols, in.keys, dropped, v, [&](int64_t i, int64_t j, T value) { y(i, j) = value; });
-}
 
-// dS and dQ need a query's whole row of scores.
-template <class T>
-__global__ void attention_query_gradient_kernel(Heads<T> in, Span<const T> p, ReadMatrices<T> doutput,
-                                                Span<T> ds, WriteMatrices<T> dquery) {
-  const Band band(in.queries);
-  const auto k = in.k.head(band.head, in.count), v = in.v.head(band.head, in.count),
-             dy = doutput.head(band.head, in.count);
-  const auto dq = dquery.head(band.head, in.count);
-  const auto at = [&](int64_t query, int64_t key) { return in.scores_of(band.head, query) + key; };
+  ReadMatrix<T> q, k, dy;
+  Tile<T, R> dropped, ds;
+};
 
-  band_product<T>(band, in.keys, v.cols, dy, v.transposed(),
-                  [&](int64_t i, int64_t j, T dp) { ds[at(i, j)] = dp * in.kept(at(i, j)); });
-  for (int64_t i = band.first + warp(); i < band.end; i += kWarpsPerBlock) {
-    softmax_row_backward<T>(in.keys, in.scale, p + at(i, 0), (ds + at(i, 0)).template as<const T>(),
-                            ds + at(i, 0));
+template <class T, int R>
+__global__ void __launch_bounds__(kBlock)
+    attention_query_gradient_kernel(Heads<T> in, Upstream<T> up, WriteMatrices<T> dq) {
+  const Band<T, R> band(in, in.queries);
+  for (int64_t key = 0; key < in.keys; key += band.kSide) {
+    const ScoreGradients<T, R> g(in, up, band, band.first, key);
+    band.add(
+        band.hold(g.ds, g.q.rows, g.k.rows), g.k, key == 0, [](int) { return T(1); },
+        band.of(dq, band.first));
   }
-  __syncthreads();
-  const auto dscores = [&](int64_t i, int64_t j) -> T { return ds[at(i, j)]; };
-  band_product<T>(band, k.cols, in.keys, dscores, k,
-                  [&](int64_t i, int64_t j, T value) { dq(i, j) = value; });
 }
 
 // dK and dV sum over all queries. A kernel of their own, with blocks by key, does that without atomics.
-template <class T>
-__global__ void attention_key_gradient_kernel(Heads<T> in, Span<const T> p, ReadMatrices<T> doutput,
-                                              Span<const T> ds, WriteMatrices<T> dkey,
-                                              WriteMatrices<T> dvalue) {
-  const Band band(in.keys);
-  const auto q = in.q.head(band.head, in.count), dy = doutput.head(band.head, in.count);
-  const auto dk = dkey.head(band.head, in.count), dv = dvalue.head(band.head, in.count);
-  const auto at = [&](int64_t key, int64_t query) { return in.scores_of(band.head, query) + key; };
+template <class T, int R>
+__global__ void __launch_bounds__(kBlock)
+    attention_key_gradient_kernel(Heads<T> in, Upstream<T> up, WriteMatrices<T> dk, WriteMatrices<T> dv) {
+  const Band<T, R> band(in, in.keys);
+  const auto whole = [](int) { return T(1); };
+  for (int64_t query = 0; query < in.queries; query += band.kSide) {
+    const ScoreGradients<T, R> g(in, up, band, query, band.first);
+    band.add(band.hold(g.ds, g.q.rows, g.k.rows).transposed(), g.q, query == 0, whole,
+             band.of(dk, band.first));
+    band.add(band.hold(g.dropped, g.q.rows, g.k.rows).transposed(), g.dy, query == 0, whole,
+             band.of(dv, band.first));
+  }
+}
 
-  const auto dscores = [&](int64_t j, int64_t i) { return ds[at(j, i)]; };
-  const auto dropped = [&](int64_t j, int64_t i) { return p[at(j, i)] * in.kept(at(j, i)); };
-  band_product<T>(band, q.cols, in.queries, dscores, q,
-                  [&](int64_t j, int64_t c, T value) { dk(j, c) = value; });
-  band_product<T>(band, q.cols, in.queries, dropped, dy,
-                  [&](int64_t j, int64_t c, T value) { dv(j, c) = value; });
+// Calls body<T, R>(). Large tiles are for many queries, and in float64 would not fit in shared memory.
+template <class Body>
+void with_tile(const Tensor& q, const Body& body) {
+  if (q.dtype() == DType::float64) return body.template operator()<double, 1>();
+  if (q.size(1) <= 2 * kTileThreads) return body.template operator()<float, 1>();
+  body.template operator()<float, 4>();
 }
 
 }  // namespace
 
 template <>
-void Gpu::attention(const AttentionInputs& in, Out p, Out y) const {
-  with_element_type(y, [&]<class T>() {
-    launch_blocks<attention_kernel<T>>(p.size(0) * ceil_div(p.size(1), kTile), sizeof(T) * 2 * kTileRoom,
-                                       Heads<T>(in), write<T>(p), Matrices(write<T>(y), y));
+void Gpu::attention(const AttentionInputs& in, Tensor* saved, Out y) const {
+  Tensor scales({y.size(0) * in.heads, y.size(1), 2}, y.options());
+  with_tile(y, [&]<class T, int R>() {
+    launch_blocks<attention_kernel<T, R>>(
+        scales.size(0) * ceil_div(y.size(1), Band<T, R>::kSide), Band<T, R>::kSharedBytes, Heads<T>(in),
+        write<T>(scales).template as<RowScale<T>>(), Matrices(write<T>(y), y));
   });
+  if (saved != nullptr) *saved = scales;
 }
 
 template <>
-void Gpu::attention_backward(const AttentionInputs& in, In p, In dy, Out dq, Out dk, Out dv) const {
-  Tensor ds(p.shape(), p.options());
-  with_element_type(p, [&]<class T>() {
-    const size_t shared_bytes = sizeof(T) * 2 * kTileRoom;
-    launch_blocks<attention_query_gradient_kernel<T>>(p.size(0) * ceil_div(p.size(1), kTile), shared_bytes,
-                                                      Heads<T>(in), read<T>(p), Matrices(read<T>(dy), dy),
-                                                      write<T>(ds), Matrices(write<T>(dq), dq));
-    launch_blocks<attention_key_gradient_kernel<T>>(
-        p.size(0) * ceil_div(p.size(2), kTile), shared_bytes, Heads<T>(in), read<T>(p),
-        Matrices(read<T>(dy), dy), read<T>(ds), Matrices(write<T>(dk), dk), Matrices(write<T>(dv), dv));
+void Gpu::attention_backward(const AttentionInputs& in, In saved, In y, In dy, Out dq, Out dk, Out dv) const {
+  Tensor means(saved.shape().first(2), y.options());
+  with_tile(y, [&]<class T, int R>() {
+    const Upstream<T> up{read<T>(saved).template as<const RowScale<T>>(), read<T>(means), {read<T>(dy), dy}};
+    const auto blocks = [&](const Tensor& x) {
+      return means.size(0) * ceil_div(x.size(1), Band<T, R>::kSide);
+    };
+    launch_rows<attention_mean_kernel<T>>(means.numel(), means.numel(), in.heads, Matrices(read<T>(y), y),
+                                          up.dy, write<T>(means));
+    launch_blocks<attention_query_gradient_kernel<T, R>>(blocks(dq), Band<T, R>::kSharedBytes, Heads<T>(in),
+                                                         up, Matrices(write<T>(dq), dq));
+    launch_blocks<attention_key_gradient_kernel<T, R>>(blocks(dk), Band<T, R>::kSharedBytes, Heads<T>(in), up,
+                                                       Matrices(write<T>(dk), dk),
+                                                       Matrices(write<T>(dv), dv));
   });
 }
 

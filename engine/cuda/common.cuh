@@ -25,6 +25,10 @@ Span<T> write(Tensor& x) {
 }
 
 template <class T>
+using ReadMatrix = Matrix<Span<const T>>;
+template <class T>
+using WriteMatrix = Matrix<Span<T>>;
+template <class T>
 using ReadMatrices = Matrices<Span<const T>>;
 template <class T>
 using WriteMatrices = Matrices<Span<T>>;
@@ -58,9 +62,10 @@ __device__ inline int warp() { return static_cast<int>(threadIdx.x) / kWarp; }
 __device__ inline int64_t warp_row() { return int64_t{blockIdx.x} * kWarpsPerBlock + warp(); }
 
 // Five exchanges, with the lanes 16, 8, 4, 2 and 1 away, leave the result in every lane.
+// With fewer `lanes`, each group of that many gets its own.
 template <class T, class Combine>
-__device__ T warp_reduce(T value, Combine combine) {
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+__device__ T warp_reduce(T value, Combine combine, int lanes = kWarp) {
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
     value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   }
   return value;

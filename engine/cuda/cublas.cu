@@ -1,6 +1,9 @@
+#include "engine/bfloat16.h"
+#include "engine/cuda/common.cuh"
 #include "engine/cuda/cublas.cuh"
 #include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
+#include "engine/prepared.h"
 
 #ifdef __CUDACC__
 #include <cublas_v2.h>
@@ -8,7 +11,8 @@
 #include "engine/emu/cublas.h"
 #endif
 
-#define FG_CUBLAS(name) FG_CALL(text("libcublas.so.", CUBLAS_VER_MAJOR), name)
+#define FG_CUBLAS_LIBRARY text("libcublas.so.", CUBLAS_VER_MAJOR)
+#define FG_CUBLAS(name) FG_CALL(FG_CUBLAS_LIBRARY, name)
 
 namespace fg::FG_GPU {
 namespace {
@@ -56,28 +60,53 @@ struct Operand {
   int ld;
 };
 
+__global__ void bfloat16_kernel(int64_t count, Span<const float> x, Span<uint16_t> out) {
+  for (int64_t i = first_element(); i < count; i += element_stride())
+    out[i] = static_cast<uint16_t>(bfloat16_bits(x[i]));
+}
+
+// All the memory that x spans, so that its strides still hold. Two elements fill one of the result's.
+Tensor in_bfloat16(const Tensor& x) {
+  Tensor halves({ceil_div(x.extent(), 2)}, x.options());
+  launch_elements<bfloat16_kernel>(x.extent(), x.extent(), read<float>(x),
+                                   write<float>(halves).as<uint16_t>());
+  return halves;
+}
+
+// cuBLAS's header overloads the name. This is the function that the library exports.
+using GemmEx = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                                  const void*, const void*, cudaDataType, int, long long, const void*,
+                                  cudaDataType, int, long long, const void*, void*, cudaDataType, int,
+                                  long long, int, cublasComputeType_t, cublasGemmAlgo_t);
+
 // c^T = b^T a^T + beta c^T
-template <class T, class Gemm>
-void call(Gemm gemm, const Operand& a, const Operand& b, T beta, Tensor& c) {
+template <class T>
+void multiply(const Operand& a, const Operand& b, T beta, Tensor& c) {
+  const bool wide = c.dtype() == DType::float64, halved = precision_of(c) == Precision::bf16;
+  const cudaDataType result = wide ? CUDA_R_64F : CUDA_R_32F, operands = halved ? CUDA_R_16BF : result;
+  const cublasComputeType_t arithmetic = wide                                 ? CUBLAS_COMPUTE_64F
+                                         : precision_of(c) == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                              : CUBLAS_COMPUTE_32F;
+  const Tensor left = halved ? in_bfloat16(a.matrices) : a.matrices;
+  const Tensor right =
+      halved ? prepared(b.matrices, typeid(Operand), [&] { return in_bfloat16(b.matrices); }) : b.matrices;
+
   const T alpha = 1;
   const int m = as_int(c.size(1)), n = as_int(c.size(2)), k = as_int(a.matrices.size(2));
-  check_cublas(gemm(handle(), b.op, a.op, n, m, k, &alpha,                                    //
-                    static_cast<const T*>(b.matrices.address()), b.ld, b.matrices.stride(0),  //
-                    static_cast<const T*>(a.matrices.address()), a.ld, a.matrices.stride(0),  //
-                    &beta, static_cast<T*>(c.mutable_address()), n, c.stride(0), as_int(c.size(0))),
-               "cublasGemmStridedBatched");
+  const auto gemm = FG_CALL_AS(GemmEx, FG_CUBLAS_LIBRARY, cublasGemmStridedBatchedEx);
+  check_cublas(gemm(handle(), b.op, a.op, n, m, k, &alpha,                  //
+                    right.address(), operands, b.ld, b.matrices.stride(0),  //
+                    left.address(), operands, a.ld, a.matrices.stride(0),   //
+                    &beta, c.mutable_address(), result, n, c.stride(0), as_int(c.size(0)), arithmetic,
+                    CUBLAS_GEMM_DEFAULT),
+               "cublasGemmStridedBatchedEx");
 }
 
 }  // namespace
 
 void cublas_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c) {
-  const auto sgemm = FG_CUBLAS(cublasSgemmStridedBatched);
-  const auto dgemm = FG_CUBLAS(cublasDgemmStridedBatched);
   if (bias.defined()) kernels::copy_into(c, bias);
-  if (c.dtype() == DType::float32) {
-    return call<float>(sgemm, Operand(a), Operand(b), bias.defined() ? 1 : 0, c);
-  }
-  call<double>(dgemm, Operand(a), Operand(b), bias.defined() ? 1 : 0, c);
+  with_element_type(c, [&]<class T>() { multiply<T>(Operand(a), Operand(b), bias.defined() ? 1 : 0, c); });
 }
 
 }  // namespace fg::FG_GPU

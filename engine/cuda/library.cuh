@@ -19,11 +19,14 @@ inline void* find_symbol(const std::string& library, const char* name) {
 
 }  // namespace fg::cuda
 
-#define FG_CALL(library, name)                                                                   \
-  [] {                                                                                           \
-    static const auto function = reinterpret_cast<decltype(&name)>(find_symbol(library, #name)); \
-    return function;                                                                             \
+#define FG_CALL_AS(Type, library, name)                                                     \
+  [] {                                                                                      \
+    static_assert(sizeof(static_cast<Type>(&name)) > 0, "the header has no such function"); \
+    static const auto function = reinterpret_cast<Type>(find_symbol(library, #name));       \
+    return function;                                                                        \
   }()
 #else
-#define FG_CALL(library, name) (&(name))
+#define FG_CALL_AS(Type, library, name) static_cast<Type>(&(name))
 #endif
+
+#define FG_CALL(library, name) FG_CALL_AS(decltype(&(name)), library, name)

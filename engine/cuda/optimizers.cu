@@ -1,4 +1,4 @@
-// One pass over memory for each update. The formulas are in engine/formulas.h.
+// One launch updates every parameter, in one pass over memory. The formulas are in engine/formulas.h.
 #include "engine/cuda/common.cuh"
 
 namespace fg {
@@ -6,47 +6,58 @@ namespace {
 
 using namespace FG_GPU;
 
-template <class T>
-__global__ void adam_kernel(AdamStep step, int64_t count, Span<const T> gradient, Span<T> weight,
-                            Span<T> mean, Span<T> square) {
-  for (int64_t i = first_element(); i < count; i += element_stride()) {
-    T w = weight[i], m = mean[i], v = square[i];
-    step(w, gradient[i], m, v);
-    weight[i] = w;
-    mean[i] = m;
-    square[i] = v;
+constexpr int64_t kBlockElements = int64_t{8} * kBlock;
+
+// A row of the table that tells each block which parameter it works on.
+template <class Step, class T>
+struct Share {
+  UpdateView<Step, T, Span<const T>, Span<T>> view;
+  int64_t first_block;
+};
+
+template <class Step, class T>
+__global__ void update_kernel(int64_t rows, Span<const Share<Step, T>> table) {
+  int64_t low = 0;  // bisects for the last row that starts at or before this block
+  for (int64_t high = rows; high - low > 1;) {
+    const int64_t middle = (low + high) / 2;
+    (table[middle].first_block <= blockIdx.x ? low : high) = middle;
+  }
+  const Share<Step, T> share = table[low];
+  const int64_t first = (blockIdx.x - share.first_block) * kBlockElements;
+  for (int64_t i = first + threadIdx.x; i < first + kBlockElements && i < share.view.count; i += kBlock) {
+    share.view.apply(i);
   }
 }
 
-template <class T>
-__global__ void sgd_kernel(SgdStep step, int64_t count, Span<const T> gradient, Span<T> weight,
-                           Span<T> velocity) {
-  for (int64_t i = first_element(); i < count; i += element_stride()) {
-    T w = weight[i], v = velocity[i];
-    step(w, gradient[i], v);
-    weight[i] = w;
-    velocity[i] = v;
-  }
+template <class Step>
+void update_all(std::vector<Update<Step>>& updates) {
+  with_element_type(updates[0].weight, [&]<class T>() {
+    std::vector<Share<Step, T>> shares;
+    int64_t blocks = 0;
+    for (Update<Step>& update : updates) {
+      shares.push_back(
+          {{update.step, update.weight.numel(), read<T>(update.gradient), write<T>(update.weight), {}},
+           blocks});
+      for (int i = 0; i < Step::kSlots; ++i) shares.back().view.slots[i] = write<T>(update.slots[i]);
+      blocks += ceil_div(update.weight.numel(), kBlockElements);
+    }
+    const int64_t rows = std::ssize(shares), bytes = rows * sizeof(shares[0]);
+    Tensor table({bytes / 4}, {DType::float32, Device::FG_GPU});
+    backend(table).upload(table.mutable_address(), shares.data(), bytes);
+    launch_blocks<update_kernel<Step, T>>(blocks, 0, rows, read<float>(table).as<const Share<Step, T>>());
+  });
 }
 
 }  // namespace
 
 template <>
-void Gpu::adam(const AdamStep& step, In gradient, Out weight, Out mean, Out square) const {
-  const int64_t count = weight.numel();
-  with_element_type(weight, [&]<class T>() {
-    launch_elements<adam_kernel<T>>(count, step, count, read<T>(gradient), write<T>(weight), write<T>(mean),
-                                    write<T>(square));
-  });
+void Gpu::adam(std::vector<Update<AdamStep>>& updates) const {
+  update_all(updates);
 }
 
 template <>
-void Gpu::sgd(const SgdStep& step, In gradient, Out weight, Out velocity) const {
-  const int64_t count = weight.numel();
-  with_element_type(weight, [&]<class T>() {
-    launch_elements<sgd_kernel<T>>(count, step, count, read<T>(gradient), write<T>(weight),
-                                   write<T>(velocity));
-  });
+void Gpu::sgd(std::vector<Update<SgdStep>>& updates) const {
+  update_all(updates);
 }
 
 }  // namespace fg

@@ -1,4 +1,4 @@
-// Through cuDNN if the build found it. Otherwise, and with --gemm own, through our copy and GEMM kernels.
+// Through cuDNN if the build found it. Otherwise, and with --gemm own or a lower precision, as a GEMM.
 #include "engine/cuda/common.cuh"
 #include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
@@ -68,7 +68,8 @@ void convolve(const Tensor& images, const Tensor& weight, Tensor& y) {
 template <>
 void Gpu::patch_conv(In images, In weight, Out y) const {
 #ifdef CUDNN_MAJOR
-  if (gpu_gemm() == GpuGemm::cublas && std::max(images.numel(), y.numel()) <= INT32_MAX) {
+  if (gpu_gemm() == GpuGemm::cublas && precision_of(y) == Precision::fp32 &&
+      std::max(images.numel(), y.numel()) <= INT32_MAX) {
     return with_element_type(y, [&]<class T>() { convolve<T>(images, weight, y); });
   }
 #endif

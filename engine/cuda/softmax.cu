@@ -1,4 +1,5 @@
-#include "engine/cuda/softmax.cuh"
+// A warp for each row. The maths is derived beside softmax in autograd/fused_ops.cpp.
+#include "engine/cuda/common.cuh"
 
 namespace fg {
 namespace {
@@ -6,16 +7,23 @@ namespace {
 using namespace FG_GPU;
 
 template <class T>
-__global__ void softmax_kernel(int64_t rows, int64_t n, Span<const T> x, Span<T> y) {
-  const int64_t row = warp_row();
-  if (row < rows) softmax_row<T>(n, 1, x + row * n, y + row * n);
+__global__ void softmax_kernel(int64_t rows, int64_t n, Span<const T> xs, Span<T> ys) {
+  if (warp_row() >= rows) return;
+  const Span<const T> x = xs + warp_row() * n;
+  const Span<T> y = ys + warp_row() * n;
+  const T largest = row_max<T>(n, [&](int64_t i) { return x[i]; });
+  const T total = row_sum<T>(n, [&](int64_t i) { return std::exp(x[i] - largest); });
+  for (int64_t i = lane(); i < n; i += kWarp) y[i] = std::exp(x[i] - largest) / total;
 }
 
 template <class T>
-__global__ void softmax_backward_kernel(int64_t rows, int64_t n, Span<const T> y, Span<const T> dy,
-                                        Span<T> dx) {
-  const int64_t row = warp_row();
-  if (row < rows) softmax_row_backward<T>(n, 1, y + row * n, dy + row * n, dx + row * n);
+__global__ void softmax_backward_kernel(int64_t rows, int64_t n, Span<const T> ys, Span<const T> dys,
+                                        Span<T> dxs) {
+  if (warp_row() >= rows) return;
+  const Span<const T> y = ys + warp_row() * n, dy = dys + warp_row() * n;
+  const Span<T> dx = dxs + warp_row() * n;
+  const T mean = row_sum<T>(n, [&](int64_t i) { return dy[i] * y[i]; });
+  for (int64_t i = lane(); i < n; i += kWarp) dx[i] = y[i] * (dy[i] - mean);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/bfloat16.h"
 #include "engine/strided.h"
 
 namespace fg::emu {
@@ -17,33 +18,50 @@ Matrix<T*> operand(cublasOperation_t op, T* data, int64_t rows, int64_t cols, in
   return {static_cast<T*>(host_address("cuBLAS", data, extent * sizeof(T))), rows, cols, 1, ld};
 }
 
+// TF32 keeps 10 bits of the fraction.
+float rounded_to_tf32(float x) {
+  return x != x ? x : from_bits((std::bit_cast<uint32_t>(x) + 0x1000) & ~0x1FFFU);
+}
+
 }  // namespace
 
-template <class T>
-cublasStatus_t gemm_strided_batched(cublasHandle_t, cublasOperation_t op_a, cublasOperation_t op_b, int m,
-                                    int n, int k, const T* alpha, const T* a, int lda, long long stride_a,
-                                    const T* b, int ldb, long long stride_b, const T* beta, T* c, int ldc,
-                                    long long stride_c, int batch) {
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t, cublasOperation_t op_a, cublasOperation_t op_b,
+                                          int m, int n, int k, const void* alpha, const void* a,
+                                          cudaDataType a_type, int lda, long long stride_a, const void* b,
+                                          cudaDataType b_type, int ldb, long long stride_b, const void* beta,
+                                          void* c, cudaDataType c_type, int ldc, long long stride_c,
+                                          int batch, cublasComputeType_t arithmetic, cublasGemmAlgo_t) {
   if (std::min({m, n, k, batch}) < 0 || lda < std::max(1, op_a == CUBLAS_OP_N ? m : k) ||
       ldb < std::max(1, op_b == CUBLAS_OP_N ? k : n) || ldc < std::max(1, m)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  for (int index = 0; index < batch; ++index) {
-    const auto left = operand(op_a, a + index * stride_a, m, k, lda);
-    const auto right = operand(op_b, b + index * stride_b, k, n, ldb);
-    const auto out = operand(CUBLAS_OP_N, c + index * stride_c, m, n, ldc);
-    for (int j = 0; j < n; ++j) {
-      for (int i = 0; i < m; ++i) {
-        T total = 0;
-        for (int p = 0; p < k; ++p) total += left(i, p) * right(p, j);
-        out(i, j) = *alpha * total + (*beta == 0 ? 0 : *beta * out(i, j));
+  // `value` turns a stored element of A or B into a number.
+  const auto run = [&]<class Stored, class T>(T (*value)(Stored)) {
+    enqueue([=, scale = *static_cast<const T*>(alpha), kept = *static_cast<const T*>(beta)] {
+      for (int index = 0; index < batch; ++index) {
+        const auto left = operand(op_a, static_cast<const Stored*>(a) + index * stride_a, m, k, lda);
+        const auto right = operand(op_b, static_cast<const Stored*>(b) + index * stride_b, k, n, ldb);
+        const auto out = operand(CUBLAS_OP_N, static_cast<T*>(c) + index * stride_c, m, n, ldc);
+        for (int j = 0; j < n; ++j) {
+          for (int i = 0; i < m; ++i) {
+            T total = 0;
+            for (int p = 0; p < k; ++p) total += value(left(i, p)) * value(right(p, j));
+            out(i, j) = scale * total + (kept == 0 ? 0 : kept * out(i, j));
+          }
+        }
       }
-    }
-  }
-  return CUBLAS_STATUS_SUCCESS;
+    });
+    return CUBLAS_STATUS_SUCCESS;
+  };
+  const auto is = [&](cudaDataType operands, cudaDataType result, cublasComputeType_t sums) {
+    return a_type == operands && b_type == operands && c_type == result && arithmetic == sums;
+  };
+  if (is(CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F)) return run(+[](double x) { return x; });
+  if (is(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F)) return run(+[](float x) { return x; });
+  if (is(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32)) return run(rounded_to_tf32);
+  if (is(CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F))
+    return run(+[](uint16_t x) { return from_bits(uint32_t{x} << 16); });
+  return CUBLAS_STATUS_NOT_SUPPORTED;
 }
-
-template decltype(gemm_strided_batched<float>) gemm_strided_batched<float>;
-template decltype(gemm_strided_batched<double>) gemm_strided_batched<double>;
 
 }  // namespace fg::emu

@@ -1,9 +1,10 @@
-// The part of CUDA C++ and its runtime that our kernels use, for the host compiler.
+// The part of CUDA C++ that our kernels use, for the host compiler.
 #pragma once
 
 #include <bit>
 #include <string_view>
 
+#include "engine/emu/runtime.h"
 #include "engine/emu/span.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): these are CUDA's names
@@ -81,29 +82,11 @@ template <auto Kernel, class... Args>
 void launch(dim3 grid, dim3 block, size_t shared_bytes, const Args&... args) {
   static_assert((std::is_trivially_copyable_v<Args> && ...), "a kernel's arguments are copied byte by byte");
   static_assert((!std::is_pointer_v<Args> && ...), "pass a Span, so that its accesses can be checked");
-  run_grid({kernel_name<Kernel>, grid, block, shared_bytes, shared_limit<Kernel>}, [&] { Kernel(args...); });
+  enqueue([=] {
+    run_grid({kernel_name<Kernel>, grid, block, shared_bytes, shared_limit<Kernel>},
+             [&] { Kernel(args...); });
+  });
 }
-
-// ---- The runtime. Everything runs at once, so a stream has nothing to do.
-
-enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation };
-enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
-using cudaStream_t = struct Stream*;
-
-struct cudaDeviceProp {
-  const char* name = "CUDA emulator";
-  int major = 7, minor = 5;
-};
-
-const char* cudaGetErrorString(cudaError_t error);
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
-cudaError_t cudaMalloc(void** block, size_t bytes);
-cudaError_t cudaFree(void* block);
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
-                            cudaStream_t stream);
-inline cudaError_t cudaStreamCreate(cudaStream_t*) { return cudaSuccess; }
-inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
-inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 }  // namespace fg::emu
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -62,8 +62,10 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t, const void* alpha, const Pl
     return CUDNN_STATUS_BAD_PARAM;
   }
   const auto run = [&]<class T>(T) {
-    correlate(*static_cast<const T*>(alpha), xs, planes_on_host<T>(x, xs), ws, planes_on_host<T>(w, ws), by,
-              *static_cast<const T*>(beta), ys, planes_on_host<T>(y, ys));
+    enqueue([=, a = *static_cast<const T*>(alpha), b = *static_cast<const T*>(beta)] {
+      correlate(a, xs, planes_on_host<T>(x, xs), ws, planes_on_host<T>(w, ws), by, b, ys,
+                planes_on_host<T>(y, ys));
+    });
   };
   xs.type == CUDNN_DATA_FLOAT ? run(0.F) : run(0.0);
   return CUDNN_STATUS_SUCCESS;

@@ -27,7 +27,7 @@ Tensor CausalDecoder::operator()(const Tensor& frames, int64_t steps) const {
 
 Tensor CausalDecoder::stack(const Tensor& tokens) const {
   Tensor x = drop(tokens + slice(positions, 0, 0, tokens.size(1)));
-  for (const CausalBlock& block : blocks) x = block(x);
+  for (const CausalBlock& block : blocks) x = through(block, x);
   return norm(x);
 }
 

@@ -44,7 +44,7 @@ void Network::encode_frames(const Tensor& clips, Output& out) const {
   const Shape by_frame{batch, frames, config.vit().num_tokens(), config.dim};
   Tensor x = out.tokens =
       clips.rank() == 4 ? clips : reshape((*vit)(reshape(clips, {batch * frames, 3, side, side})), by_frame);
-  for (const auto& block : tca) x = out.tca.emplace_back(block(x));
+  for (const auto& block : tca) x = out.tca.emplace_back(through(block, x));
 
   const auto class_token = [&](const Tensor& tokens) {
     return reshape(slice(tokens, 2, 0, 1), {batch, frames, config.dim});

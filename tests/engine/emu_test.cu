@@ -123,8 +123,9 @@ TEST_F(Emu, CublasIsColumnMajorAndChecksLeadingDimensions) {
   const auto on_device = [](Tensor& x) { return static_cast<float*>(x.mutable_address()); };
   const float one = 1, zero = 0;
   const auto multiply = [&](int lda) {
-    return cublasSgemmStridedBatched(nullptr, CUBLAS_OP_N, CUBLAS_OP_N, 2, 1, 2, &one, on_device(a), lda, 0,
-                                     on_device(b), 2, 0, &zero, on_device(c), 2, 0, 1);
+    return cublasGemmStridedBatchedEx(nullptr, CUBLAS_OP_N, CUBLAS_OP_N, 2, 1, 2, &one, on_device(a),
+                                      CUDA_R_32F, lda, 0, on_device(b), CUDA_R_32F, 2, 0, &zero, on_device(c),
+                                      CUDA_R_32F, 2, 0, 1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
   };
   EXPECT_EQ(multiply(1), CUBLAS_STATUS_INVALID_VALUE);
   EXPECT_EQ(multiply(2), CUBLAS_STATUS_SUCCESS);

@@ -3,6 +3,8 @@
 #include "engine/random.h"
 #include "train/hat/detector.h"
 #include "train/hat/learners.h"
+#include "train/inference.h"
+#include "train/live/listener.h"
 #include "train/sgear/learner.h"
 
 namespace fg {
@@ -14,7 +16,7 @@ std::function<void()> training_steps(const std::shared_ptr<Learner>& learner, co
                                      int64_t micro_batch) {
   return [=, step = StepOptions{.micro_batch = micro_batch}]() mutable {
     ++step.number;
-    train_step(*learner, {batch}, step);
+    start_step(*learner, {batch}, step);
   };
 }
 
@@ -33,11 +35,16 @@ Batch random_windows(const hat::Config& config, int64_t size) {
   return hat::as_batch(normal({size, config.window(), config.feat_dim}), hat::make_targets(config, moments));
 }
 
-Workload hat_workload(bool training, int64_t size, Assignments assignments, Device device) {
+hat::RunSettings hat_settings(Assignments assignments) {
   hat::RunSettings settings;
   settings.assign(assignments);
   settings.validate();
   manual_seed(settings.loop.seed);
+  return settings;
+}
+
+Workload hat_workload(bool training, int64_t size, Assignments assignments, Device device) {
+  const hat::RunSettings settings = hat_settings(assignments);
   const Batch batch = random_windows(settings.config, size);
   hat::Network network(settings.config);
   network.to({.device = device});
@@ -45,7 +52,22 @@ Workload hat_workload(bool training, int64_t size, Assignments assignments, Devi
   return {size, network.num_parameters(), "windows",
           training ? training_steps(std::make_shared<hat::NetworkLearner>(settings, network), batch,
                                     settings.loop.micro_batch)
-                   : [=] { hat::predict(network, batch.at("features")); }};
+                   : [=, predictor = hat::Predictor(network)]() mutable { predictor(batch.at("features")); }};
+}
+
+// One row of features arrives, and its detections leave, as in `stream`.
+Workload stream_workload(Assignments assignments, Device device) {
+  const hat::RunSettings settings = hat_settings(assignments);
+  hat::Detector detector{settings, std::vector<std::string>(settings.config.num_classes),
+                         hat::Network(settings.config), hat::SuppressionNetwork(settings.config)};
+  detector.settings.step_seconds = 1;
+  detector.network.to({.device = device});
+  detector.suppression->to({.device = device});
+  return {1, detector.network.num_parameters(), "steps",
+          [listener = std::shared_ptr(listener_of(detector, 0, 1)), width = settings.config.feat_dim] {
+            const Tensor row = normal({width});
+            listener->hear({{row.data<float>(), row.data<float>() + width}}, /*skipped=*/false);
+          }};
 }
 
 sgear::RunSettings sgear_settings(const std::string& path, Assignments assignments) {
@@ -83,7 +105,7 @@ Workload sgear_workload(const std::string& path, bool training, int64_t size, As
   int64_t weights = 0;  // frozen ones too, as the paper counts
   for (const auto& [name, tensor] : network.state()) weights += tensor.numel();
   const auto infer = [=] {
-    const NoGrad no_grad;
+    const Inference inference;
     network(batch.at("clips").to({.device = device})).logits.to({});
   };
   return {size, weights, "clips",
@@ -98,7 +120,7 @@ Workload vit_workload(int64_t size, Assignments assignments, Device device) {
   Vit vit(config);
   vit.to({.device = device});
   return {size, vit.num_parameters(), "images", [=] {
-            const NoGrad no_grad;
+            const Inference inference;
             vit(images.to({.device = device}));
           }};
 }
@@ -110,6 +132,10 @@ Workload make_workload(const std::string& name, int64_t batch, Assignments assig
   if (name == "hat-train" || name == "hat-infer") {
     return hat_workload(name == "hat-train", size(128), assignments, device);
   }
+  if (name == "hat-stream") {
+    if (batch > 1) throw InputError("hat-stream takes one step at a time. hat-infer takes a --batch.");
+    return stream_workload(assignments, device);
+  }
   if (name == "sgear-train" || name == "sgear-infer") {
     return sgear_workload("features", name == "sgear-train", size(16), assignments, device);
   }
@@ -117,9 +143,9 @@ Workload make_workload(const std::string& name, int64_t batch, Assignments assig
     return sgear_workload("frames", /*training=*/true, size(3), assignments, device);
   }
   if (name == "vit-infer") return vit_workload(size(15), assignments, device);
-  throw InputError(
-      "unknown benchmark ", in_quotes(name),
-      ". They are gemm, hat-train, hat-infer, sgear-train, sgear-infer, sgear-frames-train and vit-infer.");
+  throw InputError("unknown benchmark ", in_quotes(name),
+                   ". They are gemm, hat-train, hat-infer, hat-stream, sgear-train, sgear-infer, "
+                   "sgear-frames-train and vit-infer.");
 }
 
 }  // namespace fg

@@ -3,7 +3,8 @@
 
 #include "autograd/ops.h"
 #include "engine/backend.h"
-#include "engine/cpu/gemm.h"
+#include "engine/cpu/limits.h"
+#include "engine/profile.h"
 #include "engine/random.h"
 #include "engine/storage.h"
 #include "train/checks/workloads.h"
@@ -14,7 +15,7 @@ namespace fg::cli {
 namespace {
 
 struct Timing {
-  double median_ms, mean_ms, min_ms;
+  double median_ms, mean_ms, min_ms, max_ms;
 };
 
 Timing measure(const Arguments& arguments, const std::function<void()>& work) {
@@ -29,7 +30,8 @@ Timing measure(const Arguments& arguments, const std::function<void()>& work) {
   }
   std::sort(times.begin(), times.end());
   return {(times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2,
-          std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size()), times[0]};
+          std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size()), times[0],
+          times.back()};
 }
 
 Json timing_record(const Arguments& arguments, const Timing& timing) {
@@ -37,11 +39,12 @@ Json timing_record(const Arguments& arguments, const Timing& timing) {
           {"device", text(arguments.device)},
           {"hardware", backend(arguments.device).describe()},
           {"threads", num_threads()},
-          {"precision", "fp32"},
+          {"precision", text(precision())},
           {"iters", arguments.iters},
           {"median_ms", timing.median_ms},
           {"mean_ms", timing.mean_ms},
-          {"min_ms", timing.min_ms}};
+          {"min_ms", timing.min_ms},
+          {"max_ms", timing.max_ms}};
 }
 
 // c [m, n] = a [m, k] b [k, n], where a or b may be stored transposed.
@@ -59,6 +62,12 @@ constexpr Product kProducts[] = {
     {"linear weight gradient", 2048, 1024, 1536, true, false},
     {"32 windows' anchors", 192, 1024, 1024, false, true},
     {"one window", 16, 1024, 1024, false, true},
+    {"32 windows' present", 512, 3072, 1024, false, true},
+    {"S-GEAR forward", 240, 8192, 2048, false, false},
+    {"S-GEAR input gradient", 240, 2048, 8192, false, true},
+    {"S-GEAR weight gradient", 2048, 8192, 240, true, false},
+    {"ViT up", 1576, 3072, 768, false, true},
+    {"ViT down", 1576, 768, 3072, false, true},
 };
 
 // The headline figures are those of the first product.
@@ -70,9 +79,12 @@ Status bench_gemm(const Arguments& arguments) {
                       : uniform({rows, cols}, -1, 1, options);
   };
   const double peak = arguments.device == Device::cpu ? cpu::measure_peak_gflops() : NAN;
+  const double read_gbps = arguments.device == Device::cpu ? cpu::measure_read_gbps() : NAN;
   std::ostringstream table;
   table << backend(arguments.device).describe()
-        << (peak > 0 ? text(", measured peak ", decimals(peak, 0), " GFLOP/s") : "")
+        << (peak > 0 ? text(", measured peak ", decimals(peak, 0), " GFLOP/s in fp32, and ",
+                            decimals(read_gbps, 0), " GB/s")
+                     : "")
         << "\n     m     n     k  median ms  GFLOP/s  of peak\n";
   Json object;
   for (const Product& product : kProducts) {
@@ -82,12 +94,17 @@ Status bench_gemm(const Arguments& arguments) {
     const double gflops = 2e-6 * static_cast<double>(product.m * product.n * product.k) / timing.median_ms;
     if (object.is_null()) {
       object = timing_record(arguments, timing);
-      object.update({{"peak_gflops", peak}, {"gflops", gflops}, {"share_of_peak", gflops / peak}});
+      object.update({{"peak_gflops", peak},
+                     {"read_gbps", read_gbps},
+                     {"gflops", gflops},
+                     {"share_of_peak", gflops / peak}});
     }
     object["shapes"].push_back({{"name", product.name},
                                 {"m", product.m},
                                 {"n", product.n},
                                 {"k", product.k},
+                                {"a_transposed", product.a_transposed},
+                                {"b_transposed", product.b_transposed},
                                 {"median_ms", timing.median_ms},
                                 {"gflops", gflops},
                                 {"share_of_peak", gflops / peak}});
@@ -100,11 +117,23 @@ Status bench_gemm(const Arguments& arguments) {
   return kSuccess;
 }
 
+// The arithmetic of the matrix products that `work` runs.
+double gflop_of(const std::function<void()>& work) {
+  const Profile profile;
+  work();
+  double flops = 0;
+  for (const auto& [name, cost] : profile.costs()) flops += cost.flops;
+  return flops / 1e9;
+}
+
 Status bench_model(const Arguments& arguments) {
   std::vector<std::string> assignments = assignments_with_seed(arguments);
   if (arguments.image_size > 0) assignments.push_back(text("image_size=", arguments.image_size));
   const Workload workload = make_workload(arguments.subject, arguments.batch, assignments, arguments.device);
-  const Timing timing = measure(arguments, workload.run);
+  Arguments rest = arguments;  // the first repeat of the warm-up also counts
+  const double gflop = rest.warmup-- > 0 ? gflop_of(workload.run) : NAN;
+  rest.warmup = std::max<int64_t>(rest.warmup, 0);
+  const Timing timing = measure(rest, workload.run);
 
   const double rate = 1e3 * static_cast<double>(workload.batch) / timing.median_ms;
   const int64_t memory = memory_stats(arguments.device).peak_held_bytes;
@@ -112,13 +141,15 @@ Status bench_model(const Arguments& arguments) {
   object.update({{"batch", workload.batch},
                  {"parameters", workload.parameters},
                  {workload.unit + "_per_s", rate},
+                 {"gflops", 1e3 * gflop / timing.mean_ms},
                  {"peak_tensor_bytes", memory}});
   print(
       arguments, object,
       text(arguments.subject, ": batch ", workload.batch, ", ", with_commas(workload.parameters),
            " parameters, ", backend(arguments.device).describe(), "\nmedian ", decimals(timing.median_ms, 1),
-           " ms, mean ", decimals(timing.mean_ms, 1), " ms, ", decimals(rate, 1), ' ', workload.unit, "/s, ",
-           with_commas(memory >> 20), " MiB of tensors at most\n"));
+           " ms, mean ", decimals(timing.mean_ms, 1), " ms, slowest ", decimals(timing.max_ms, 1), " ms\n",
+           gflop > 0 ? decimals(1e3 * gflop / timing.mean_ms, 0) + " GFLOP/s, " : "", decimals(rate, 1), ' ',
+           workload.unit, "/s, ", with_commas(memory >> 20), " MiB of tensors at most\n"));
   return kSuccess;
 }
 

@@ -8,6 +8,7 @@
 #include "data/stores/lmdb.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
+#include "engine/profile.h"
 #include "train/cli/commands.h"
 
 namespace fg::cli {
@@ -74,7 +75,12 @@ class CommandLine {
       return kBadInput;
     }
     set_up_engine();
-    return commands_.at(app_.get_subcommands()[0])(arguments_);
+    const Command command = commands_.at(app_.get_subcommands()[0]);
+    if (!profile_) return command(arguments_);
+    const Profile profile;
+    const Status status = command(arguments_);
+    std::cerr << profile.table();
+    return status;
   }
 
  private:
@@ -231,8 +237,9 @@ class CommandLine {
     add("selftest", "Check every op's gradient, and every device against the plain reference", selftest);
 
     add("bench", "Time the engine", bench);
-    option("what", arguments_.subject, "WHAT",
-           "gemm, hat-train, hat-infer, sgear-train, sgear-infer, sgear-frames-train or vit-infer")
+    option(
+        "what", arguments_.subject, "WHAT",
+        "gemm, hat-train, hat-infer, hat-stream, sgear-train, sgear-infer, sgear-frames-train or vit-infer")
         ->required();
     number("--batch", arguments_.batch, 1, 1 << 20, "Samples in a batch [the paper's]");
     number("--image-size", arguments_.image_size, 1, 4096, "Pixels on a side [384]");
@@ -290,10 +297,11 @@ class CommandLine {
     option("--device", device_, "NAME",
            "cpu, cuda, emu (the CUDA kernels, run on the CPU) or reference [cpu]");
     number("--threads", threads_, 1, 1024, "CPU threads [all]");
-    option("--precision", precision_, "fp32", "The arithmetic");
+    option("--precision", precision_, "NAME", "Of matrix products: fp32, bf16, or tf32 on a GPU [fp32]");
     number("--seed", seed_, 0, 1e15, "The seed of all random numbers");
     option("--isa", isa_, "NAME", "avx512, avx2, neon or portable [the best]");
     option("--gemm", gemm_, "cublas|own", "Who multiplies matrices on cuda and emu [cublas]");
+    command->add_flag("--profile", profile_, "At the end, print the time, GFLOP/s and GB/s of each kernel");
     command->add_flag("--json", arguments_.json, "Print the result as one JSON object");
   }
 
@@ -307,9 +315,6 @@ class CommandLine {
   }
 
   void set_up_engine() {
-    if (folded(precision_) != "fp32") {
-      throw InputError("--precision is ", in_quotes(precision_), ", and this version has only fp32");
-    }
     if (gemm_ != "cublas" && gemm_ != "own") {
       throw InputError("--gemm is ", in_quotes(gemm_), "; it must be cublas or own");
     }
@@ -319,6 +324,24 @@ class CommandLine {
     if (seed_ >= 0) arguments_.seed = seed_;
     arguments_.device_given = !device_.empty();
     if (arguments_.device_given) arguments_.device = open_device(folded(device_));
+    set_precision(chosen_precision());
+  }
+
+  Precision chosen_precision() const {
+    const std::string name = folded(precision_);
+    if (name == "fp32") return Precision::fp32;
+    if (name == "bf16") {
+      if (arguments_.device == Device::cpu && !cpu::has_bfloat16()) {
+        warn("this CPU has no AVX-512 BF16, so bf16 is emulated, and slower than fp32");
+      }
+      return Precision::bf16;
+    }
+    if (name != "tf32")
+      throw InputError("--precision is ", in_quotes(precision_), "; it must be fp32, tf32 or bf16");
+    if (on_host(arguments_.device) || gpu_gemm() == GpuGemm::own) {
+      throw InputError("tf32 needs --device cuda or emu, with cuBLAS. Use fp32 or bf16.");
+    }
+    return Precision::tf32;
   }
 
   CLI::App app_{
@@ -330,6 +353,7 @@ class CommandLine {
   Arguments arguments_;
   std::string device_, isa_, precision_ = "fp32", gemm_ = "cublas";
   int64_t threads_ = 0, seed_ = -1;
+  bool profile_ = false;
 };
 
 }  // namespace

@@ -4,14 +4,29 @@
 
 #include "data/faults.h"
 #include "data/windows.h"
+#include "train/inference.h"
 #include "train/progress.h"
 
 namespace fg::hat {
 
-Predictions predict(const Network& network, const Tensor& windows) {
-  const NoGrad no_grad;
-  const Output out = network(windows.to(network.options()));
-  Predictions predictions{softmax(out.class_logits).to({}), out.regression.to({})};
+namespace {
+
+Replay::Step heads_of(Network network) {
+  network.set_training(false);
+  return [network, options = network.options()](const Tensor& windows) {
+    const Inference inference;
+    const Output out = network(windows.to(options));
+    return std::vector{softmax(out.class_logits), out.regression};
+  };
+}
+
+}  // namespace
+
+Predictor::Predictor(const Network& network) : replay_(heads_of(network), network.options().device) {}
+
+Predictions Predictor::operator()(const Tensor& windows) {
+  const std::vector<Tensor> heads = replay_(windows);
+  Predictions predictions{heads[0].to({}), heads[1].to({})};
   if (std::isfinite(sum(predictions.probabilities).item() + sum(predictions.regression).item())) {
     return predictions;
   }
@@ -22,8 +37,7 @@ Predictions predict(const Network& network, const Tensor& windows) {
 
 void Detector::predict(const Dataset& data,
                        const std::function<void(size_t, const Predictions&)>& use) const {
-  Network frozen = network;
-  frozen.set_training(false);
+  Predictor predictor(network);
   const int64_t batch = settings.loop.micro_batch > 0 ? settings.loop.micro_batch : settings.loop.batch_size;
   Progress progress(data.steps(), "steps");
   for (size_t video = 0; video < data.videos.size(); ++video) {
@@ -32,7 +46,7 @@ void Detector::predict(const Dataset& data,
     for (int64_t first = 0; first < windows.size(); first += batch) {
       std::vector<int64_t> steps(std::min(batch, windows.size() - first));
       std::iota(steps.begin(), steps.end(), first);
-      const Predictions part = hat::predict(frozen, windows(steps));
+      const Predictions part = predictor(windows(steps));
       probabilities.push_back(part.probabilities);
       regression.push_back(part.regression);
       progress.advance(std::ssize(steps), text("predicting  video ", video + 1, '/', data.videos.size()));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/labels/activitynet.h"
+#include "engine/replay.h"
 #include "models/hat/network.h"
 #include "models/hat/suppression.h"
 #include "train/hat/dataset.h"
@@ -25,7 +26,14 @@ struct Detector {
   std::optional<SuppressionNetwork> suppression;
 };
 
-// Class probabilities and regressions of a batch of windows. The network must not be in training mode.
-Predictions predict(const Network& network, const Tensor& windows);
+// Class probabilities and regressions of batches of windows. The weights must not change while it is in use.
+class Predictor {
+ public:
+  explicit Predictor(const Network& network);
+  Predictions operator()(const Tensor& windows);
+
+ private:
+  Replay replay_;
+};
 
 }  // namespace fg::hat

@@ -21,7 +21,9 @@ NetworkLearner::NetworkLearner(const RunSettings& settings, Network network, Sta
     : network_(std::move(network)),
       standardizer_(std::move(standardizer)),
       loss_(settings.config, network_.options()),
-      adam_(parameter_groups(settings, network_)) {}
+      adam_(parameter_groups(settings, network_)) {
+  network_.set_recompute(settings.loop.recompute);
+}
 
 std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
   return loss_.terms(targets_in(batch));

@@ -1,6 +1,7 @@
 #include "train/input/extractor.h"
 
 #include "data/npy.h"
+#include "train/inference.h"
 #include "train/pretrained/vit.h"
 
 namespace fg {
@@ -44,7 +45,7 @@ std::vector<float> Extractor::appearance(const Image& frame) const {
     append_colours(frame, row);
     return row;
   }
-  const NoGrad no_grad;
+  const Inference inference;
   const Tensor pixels =
       (from_values({1, side_ * side_, 3}, {frame.rgb.begin(), frame.rgb.end()}) / 255 - pixel_mean_) /
       pixel_std_;

@@ -7,6 +7,7 @@ std::vector<Setting> TrainingSettings::table() {
   return {
       {"batch_size", &loop.batch_size, 1, kCount},
       {"micro_batch", &loop.micro_batch, 0, kCount},
+      {"recompute", &loop.recompute},
       {"epochs", &loop.epochs, 1, kCount},
       {"seed", &loop.seed, 0, 1e15},
       {"checkpoint_minutes", &loop.checkpoint_minutes, 0, 1e9},

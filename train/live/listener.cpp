@@ -40,11 +40,11 @@ class HatListener : public Listener {
  public:
   HatListener(hat::Detector detector, double least_score, int64_t batch)
       : detector_(std::move(detector)),
+        predictor_(detector_.network),
         least_score_(least_score),
         batch_(batch),
         recent_(config().window() + batch),
         windows_({recent_.as_features(config().feat_dim)}, config().window()) {
-    detector_.network.set_training(false);
     if (detector_.suppression) online_.emplace(config(), *detector_.suppression);
   }
 
@@ -64,7 +64,7 @@ class HatListener : public Listener {
 
   std::vector<hat::Proposal> detect() {
     if (waiting_.empty()) return {};
-    hat::Predictions predictions = hat::predict(detector_.network, windows_(waiting_));
+    hat::Predictions predictions = predictor_(windows_(waiting_));
     predictions.first_step = waiting_[0];
     std::vector<hat::Proposal> found;
     for (int64_t t = 0; t < std::ssize(waiting_); ++t) {
@@ -89,6 +89,7 @@ class HatListener : public Listener {
   }
 
   hat::Detector detector_;
+  hat::Predictor predictor_;
   double least_score_;
   int64_t batch_;
   Recent recent_;
@@ -162,6 +163,10 @@ class SgearListener : public Listener {
 
 }  // namespace
 
+std::unique_ptr<Listener> listener_of(const hat::Detector& detector, double least_score, int64_t batch) {
+  return std::make_unique<HatListener>(detector, least_score, batch);
+}
+
 LiveModel load_live_model(const RunFolder& run, const std::vector<std::string>& assignments, bool confident,
                           Device device) {
   const auto adjust = [&](TrainingSettings& settings) {
@@ -177,7 +182,7 @@ LiveModel load_live_model(const RunFolder& run, const std::vector<std::string>& 
     const hat::Detector detector = hat::load_detector(run, config, device);
     const double least_score = confident ? config.settings.report_threshold : 0;
     return {"hat", config.settings, config.settings.config.feat_dim, config.settings.online(),
-            [=](int64_t batch) { return std::make_unique<HatListener>(detector, least_score, batch); }};
+            [=](int64_t batch) { return listener_of(detector, least_score, batch); }};
   }
   if (confident) throw InputError("--confident is for HAT, and this is a run of S-GEAR");
   sgear::RunConfig config = sgear::RunConfig::read(run);

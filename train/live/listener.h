@@ -3,6 +3,7 @@
 #pragma once
 
 #include "data/video/image.h"
+#include "train/hat/detector.h"
 #include "train/input/settings.h"
 
 namespace fg {
@@ -22,6 +23,8 @@ class Listener {
   virtual Records hear(Step step, bool skipped) = 0;
   virtual Records finish() = 0;
 };
+
+std::unique_ptr<Listener> listener_of(const hat::Detector& detector, double least_score, int64_t batch);
 
 struct LiveModel {
   std::string name;

@@ -5,6 +5,7 @@
 #include "data/json.h"
 #include "data/text/wordpiece.h"
 #include "models/mpnet.h"
+#include "train/inference.h"
 #include "train/progress.h"
 #include "train/weights.h"
 
@@ -70,7 +71,7 @@ Tensor embed_sentences(const std::string& encoder, const std::vector<std::string
     }
     by_length[length].push_back(i);
   }
-  const NoGrad no_grad;
+  const Inference inference;
   Progress progress(std::ssize(sentences), "labels");
   std::vector<Tensor> rows(sentences.size());
   for (const auto& [length, members] : by_length) {

@@ -17,7 +17,9 @@ std::unique_ptr<Optimizer> make_optimizer(const RunSettings& settings, const Net
 NetworkLearner::NetworkLearner(const RunSettings& settings, Network network, const Tensor& language)
     : network_(std::move(network)),
       language_(language.defined() ? language.to(network_.options()) : language),
-      optimizer_(make_optimizer(settings, network_)) {}
+      optimizer_(make_optimizer(settings, network_)) {
+  network_.set_recompute(settings.loop.recompute);
+}
 
 std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
   return loss_terms(network_.config, batch.at("label").numel());

@@ -1,6 +1,7 @@
 #include "train/sgear/loader.h"
 
 #include "engine/random.h"
+#include "train/inference.h"
 #include "train/progress.h"
 
 namespace fg::sgear {
@@ -44,7 +45,7 @@ Tensor Loader::for_training(std::span<const Clip> clips) const {
 
 Tensor Loader::run(const Network& network, std::span<const Clip> clips, int64_t steps,
                    const std::function<Tensor(const Output&)>& pick) const {
-  const NoGrad no_grad;
+  const Inference inference;
   Tensor total = zeros({});
   for (int64_t crop = 0; crop < crops(); ++crop) {
     total = total + pick(network(for_evaluation(clips, crop).to(network.prototypes.options()), steps)).to({});
@@ -110,6 +111,7 @@ Tensor Loader::tokens(const Clip& clip) const {
     cached ? void(found[frame] = *cached) : missing.frames.push_back(frame);
   }
   if (!missing.frames.empty()) {
+    const Inference inference;
     const int64_t side = settings_.config.image_size;
     const Tensor images = reshape(pixels(missing, {settings_.resize_eval, side}), {-1, 3, side, side});
     const Tensor all = slice((*frozen_vit_)(images.to(frozen_vit_->options())), 1, 0, kept_tokens());

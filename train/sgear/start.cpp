@@ -4,6 +4,7 @@
 
 #include "data/stores/embeddings.h"
 #include "engine/random.h"
+#include "train/inference.h"
 #include "train/pretrained/vit.h"
 #include "train/sgear/prototypes.h"
 #include "train/weights.h"
@@ -69,7 +70,7 @@ TrainedModel starting_model(const Plan& plan, Device device) {
   const RunConfig& config = plan.config;
   const RunSettings& settings = config.settings;
   const bool frames = settings.config.from_frames();
-  const NoGrad no_grad;
+  const Inference inference;
   std::optional<TrainedModel> earlier;
   if (!config.init.empty()) {
     earlier =

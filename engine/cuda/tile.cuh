@@ -1,0 +1,79 @@
+// One tile of a matrix product, made by one block. Its 16 x 16 threads each sum R x R elements in registers.
+// With R = 4, an element loaded from global memory is used 64 times, and one loaded from shared memory 4
+// times.
+#pragma once
+
+#include "engine/bfloat16.h"
+#include "engine/cuda/common.cuh"
+
+namespace fg::FG_GPU {
+
+inline constexpr int kTileThreads = 16;  // along each side
+
+template <class T, int R>
+struct Tile {
+  static constexpr int kSide = kTileThreads * R, kDepth = 16;
+  static constexpr int kPitch = kSide + 4;  // keeps rows aligned, and spreads a column over the banks
+  static constexpr int kRoom = 2 * kDepth * kPitch;  // elements of shared memory that add_product needs
+
+  // Where this thread's value[i][j] lies in the tile.
+  __device__ static int row(int i) { return static_cast<int>(threadIdx.x) / kTileThreads * R + i; }
+  __device__ static int col(int j) { return static_cast<int>(threadIdx.x) % kTileThreads * R + j; }
+
+  // The rows of m from `first` on that fit in a tile.
+  template <class M>
+  __device__ static M band(const M& m, int64_t first) {
+    return m.block(first, 0, m.rows - first < kSide ? m.rows - first : kSide, m.cols);
+  }
+
+  // Calls body(i, j) for this thread's elements within `rows` and `cols`.
+  template <class Body>
+  __device__ static void each(int64_t rows, int64_t cols, Body body) {
+    for (int i = 0; i < R; ++i) {
+      for (int j = 0; j < R; ++j) {
+        if (row(i) < rows && col(j) < cols) body(i, j);
+      }
+    }
+  }
+
+  // value += a b^T, for two bands. The whole block calls it.
+  __device__ void add_product(const ReadMatrix<T>& a, const ReadMatrix<T>& b, Span<T> room,
+                              bool in_bfloat16 = false) {
+    const Span<T> a_part = room, b_part = room + kDepth * kPitch;
+    const bool has_output = row(0) < a.rows && col(0) < b.rows;
+    for (int64_t first_k = 0; first_k < a.cols; first_k += kDepth) {
+      stage(a, first_k, in_bfloat16, a_part);
+      stage(b, first_k, in_bfloat16, b_part);
+      __syncthreads();
+      for (int k = 0; has_output && k < kDepth; ++k) {
+        const Run from_a = (a_part + (k * kPitch + row(0))).template as<const Run>()[0];
+        const Run from_b = (b_part + (k * kPitch + col(0))).template as<const Run>()[0];
+        for (int i = 0; i < R; ++i) {
+          for (int j = 0; j < R; ++j) value[i][j] += from_a.value[i] * from_b.value[j];
+        }
+      }
+      __syncthreads();  // no thread may stage the next parts while another still reads these
+    }
+  }
+
+  T value[R][R] = {};
+
+ private:
+  // Read from shared memory in one instruction.
+  struct alignas(R == 4 ? 16 : alignof(T)) Run {
+    T value[R];
+  };
+
+  // part[k][i] = m(i, first_k + k), or 0 outside m.
+  // Neighbouring threads follow whichever axis of m is contiguous, so that their loads coalesce.
+  __device__ static void stage(const ReadMatrix<T>& m, int64_t first_k, bool in_bfloat16, Span<T> part) {
+    for (int at = static_cast<int>(threadIdx.x); at < kDepth * kSide; at += kBlock) {
+      const int k = m.row_stride == 1 ? at / kSide : at % kDepth,
+                i = m.row_stride == 1 ? at % kSide : at / kDepth;
+      const T x = i < m.rows && first_k + k < m.cols ? m(i, first_k + k) : T(0);
+      part[k * kPitch + i] = in_bfloat16 ? T(rounded_to_bfloat16(float(x))) : x;
+    }
+  }
+};
+
+}  // namespace fg::FG_GPU

@@ -1,0 +1,42 @@
+// Where the time goes: each kernel's calls, time, arithmetic and memory traffic.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string>
+
+#include "engine/backend.h"
+
+namespace fg {
+
+struct KernelCost {
+  int64_t calls = 0;
+  double seconds = 0;
+  double flops = 0;  // of matrix products, at 2 a multiply-add
+  double bytes = 0;  // of its arguments and results, each counted once
+};
+
+using KernelCosts = std::map<std::string, KernelCost>;
+
+// While one lives, this thread's kernels are timed. It waits for a GPU after each, which slows that down.
+class Profile {
+ public:
+  Profile();
+  Profile(const Profile&) = delete;
+  Profile& operator=(const Profile&) = delete;
+  ~Profile();
+
+  const KernelCosts& costs() const { return costs_; }
+
+  std::string table() const;  // the slowest first
+
+ private:
+  KernelCosts costs_;
+  KernelCosts* outer_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+// The backend that a living Profile puts in front of `inner`, or else `inner`.
+const Backend& profiled(const Backend& inner, Device device);
+
+}  // namespace fg

@@ -1,0 +1,24 @@
+#include "engine/replay.h"
+
+#include "engine/kernels.h"
+#include "engine/storage.h"
+
+namespace fg {
+
+// The first call with a shape runs as usual, and prepares the weights. The second is recorded.
+std::vector<Tensor> Replay::operator()(const Tensor& input) {
+  const Tensor x = input.to({input.dtype(), device_});
+  if (on_host(device_) || x.size(0) != 1) return step_(x);  // a batch keeps a GPU busy as it is
+  if (!graph_ && input_.defined() && input_.shape() == x.shape()) {
+    input_ = Tensor(x.shape(), x.options());
+    const KeepStorage keep(memory_);
+    graph_ = backend(device_).capture([&] { outputs_ = step_(input_); });
+  }
+  if (!graph_) input_ = x;
+  if (!graph_ || input_.shape() != x.shape()) return step_(x);
+  kernels::copy_into(input_, x);
+  graph_();
+  return outputs_;
+}
+
+}  // namespace fg

@@ -1,0 +1,14 @@
+// While one lives, nothing is recorded on the tape, and each weight is packed for its products only once.
+#pragma once
+
+#include "autograd/tape.h"
+#include "engine/prepared.h"
+
+namespace fg {
+
+struct Inference {
+  NoGrad no_grad;
+  KeepPrepared keep_prepared;
+};
+
+}  // namespace fg
