@@ -1,6 +1,7 @@
 # make          build/foregrad and build/libforegrad.a     make CUDA=1     the same, with the cuda device
 # make demo     train both models on made-up data          make gpu-check  prove and time the kernels on a GPU
 # make test     the whole test suite                       make lint       formatting, clang-tidy, include order
+# make bench    time it beside PyTorch, OpenBLAS and BLIS
 #
 # SANITIZE=1 builds under AddressSanitizer and UBSan, in build/sanitize. OPENMP=0 builds without threads.
 
@@ -50,7 +51,7 @@ NVCC_FLAGS += -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(las
 $(BUILD)/obj/engine/all.cpp.o: private FLAGS += -DFG_CUDA
 endif
 
-.PHONY: all demo test gpu-check fuzz lint format clean FORCE
+.PHONY: all demo test bench gpu-check fuzz lint format clean FORCE
 all: $(BUILD)/foregrad $(BUILD)/libforegrad.a
 
 demo: $(BUILD)/foregrad
@@ -62,6 +63,10 @@ test: $(BUILD)/foregrad_tests $(BUILD)/foregrad
 gpu-check:
 	@$(MAKE) --no-print-directory all CUDA=$(if $(filter emu,$(DEVICE)),$(CUDA),1)
 	@tests/gpu-check.sh $(BUILD)/foregrad $(or $(DEVICE),cuda) $(or $(OUT),$(BUILD))/gpu-check.json
+
+# PYTHON must have PyTorch. BENCH holds more arguments, such as --cases gemm.
+bench: $(BUILD)/foregrad
+	@$(or $(PYTHON),python3) tests/bench/peers.py $< $(BENCH)
 
 # libFuzzer on the parsers, which Clang builds with the sanitizers.
 FUZZED := $(patsubst %,$(BUILD)/fuzz/%.o,$(filter data/% tests/fuzz/%,$(UNITS)))

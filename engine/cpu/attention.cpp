@@ -68,25 +68,13 @@ void backward_plain(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T
 }
 
 // ---- Tuned. Scores are transposed, [M, N], with N padded to whole groups of queries. Each vector lane then
-// has a query of its own, and softmax needs no sums across lanes however few the keys are. A probability
-// is never negative, so its sign can say that it was dropped.
+// has a query of its own, and softmax needs no sums across lanes however few the keys are. The padding's
+// lanes hold anything, and no product reads them. A probability is never negative, so its sign can say that
+// it was dropped.
 
 constexpr int64_t kGroup = 8;
 
 int64_t padded(int64_t queries) { return ceil_div(queries, kGroup) * kGroup; }
-
-// x, with rows of zeros up to a whole group.
-template <class T>
-ReadMatrix<T> padded_rows(ReadMatrix<T> x) {
-  thread_local std::vector<T> room;
-  if (x.rows % kGroup == 0) return x;
-  room.resize(std::max<size_t>(room.size(), padded(x.rows) * x.cols));
-  for (int64_t i = 0; i < x.rows; ++i) {
-    for (int64_t j = 0; j < x.cols; ++j) room[i * x.cols + j] = x(i, j);
-  }
-  std::fill(room.data() + x.rows * x.cols, room.data() + padded(x.rows) * x.cols, 0);
-  return {room.data(), padded(x.rows), x.cols, x.cols, 1};
-}
 
 // Calls body(lane, at) for each score of a group of queries.
 template <class Body>
@@ -146,7 +134,7 @@ ReadMatrix<T> dropped(const AttentionInputs& in, ReadMatrix<T> p) {
 
 template <class T>
 void forward_tuned(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p, WriteMatrix<T> y) {
-  multiply<T>(head.k, padded_rows(head.q).transposed(), nullptr, p);
+  multiply<T>(head.k, head.q.transposed(), nullptr, p.block(0, 0, p.rows, y.rows));
   for (int64_t key = 1; in.causal && key < p.rows; ++key)
     std::fill_n(p.row(key), std::min(key, p.cols), -INFINITY);
   vectorised([=, scale = T(in.scale())] { softmax_columns(p, scale); });
@@ -159,7 +147,7 @@ void backward_tuned(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T
                     WriteMatrix<T> dq, WriteMatrix<T> dk, WriteMatrix<T> dv) {
   multiply<T>(dropped(in, p).block(0, 0, p.rows, dy.rows), dy, nullptr, dv);
   const WriteMatrix<T> ds = scratch<T>(p.rows, p.cols);
-  multiply<T>(head.v, padded_rows(dy).transposed(), nullptr, ds);
+  multiply<T>(head.v, dy.transposed(), nullptr, ds.block(0, 0, p.rows, dy.rows));
   vectorised([p, s = ds.data, scale = T(in.scale()), keep = T(in.drop.scale)] {
     for (int64_t first = 0; first < p.cols; first += kGroup) {
       T mean[kGroup] = {};

@@ -38,9 +38,13 @@ Split split_for(int64_t batch, int64_t m, int64_t n, int64_t k, int64_t tile_col
 template <class Gemm>
 Tensor packed_whole(const Tensor& b) {
   using T = typename Gemm::Element;
-  Tensor packed({b.size(1), Gemm::packed_cols(b.size(2))}, b.options());
-  parallel_tasks(ceil_div(b.size(1), kDepth), [from = read_matrices<T>(b)[0], to = packed.mutable_data<T>()](
-                                                  int64_t block) { Gemm::pack(from, block, to); });
+  Tensor packed({ceil_div(b.size(2), Gemm::kTileCols), b.size(1), Gemm::kTileCols}, b.options());
+  parallel_tasks(packed.size(0), [from = read_matrices<T>(b)[0],
+                                  to = write_matrices<T>(packed)](int64_t panel) {
+    const int64_t first = panel * Gemm::kTileCols;
+    Gemm::Pack::panels(from.block(0, first, from.rows, std::min<int64_t>(Gemm::kTileCols, from.cols - first)),
+                       to[panel].data);
+  });
   return packed;
 }
 
@@ -111,7 +115,8 @@ Tensor rounded(const Tensor& x) {
 
 int64_t packed_block_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 4, 128 << 10, 512 << 10);
+  static const int64_t bytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 4, 128 << 10, kMostBlockBytes);
   return bytes;
 #else
   return 256 << 10;
@@ -127,12 +132,14 @@ void* packing_buffer() {
 
 // float64 is for gradient checks, and has only the portable tile.
 template <>
-void multiply(ReadMatrix<double> a, ReadMatrix<double> b, const double* bias, WriteMatrix<double> c) {
+void multiply(const ReadMatrix<double>& a, const ReadMatrix<double>& b, const double* bias,
+              const WriteMatrix<double>& c) {
   PackedGemm<double, Portable>::multiply(a, b, bias, c);
 }
 
 template <>
-void multiply(ReadMatrix<float> a, ReadMatrix<float> b, const float* bias, WriteMatrix<float> c) {
+void multiply(const ReadMatrix<float>& a, const ReadMatrix<float>& b, const float* bias,
+              const WriteMatrix<float>& c) {
   with_isa([&]<class Set>(Set) { PackedGemm<float, Set>::multiply(a, b, bias, c); });
 }
 

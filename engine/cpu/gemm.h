@@ -18,10 +18,12 @@ void multiply_plain(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix
 
 // The packed GEMM of the current instruction set. a has at least one column.
 template <class T>
-void multiply(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c);
+void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b, const T* bias, const WriteMatrix<T>& c);
 template <>
-void multiply(ReadMatrix<float> a, ReadMatrix<float> b, const float* bias, WriteMatrix<float> c);
+void multiply(const ReadMatrix<float>& a, const ReadMatrix<float>& b, const float* bias,
+              const WriteMatrix<float>& c);
 template <>
-void multiply(ReadMatrix<double> a, ReadMatrix<double> b, const double* bias, WriteMatrix<double> c);
+void multiply(const ReadMatrix<double>& a, const ReadMatrix<double>& b, const double* bias,
+              const WriteMatrix<double>& c);
 
 }  // namespace fg::cpu

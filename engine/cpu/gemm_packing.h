@@ -22,7 +22,7 @@ class Packing {
   static constexpr int64_t kPitch = kDepth + kCacheLine / sizeof(T);  // rows this far apart use all of L1
 
   // b as panels [panel][k][kTileCols], with the last vector filled up with zeros.
-  static void panels(ReadMatrix<T> b, T* packed) {
+  static void panels(const ReadMatrix<T>& b, T* packed) {
     Set::run([&] {
       for (int64_t col = 0; col < b.cols; col += kLanes) {
         T* out = packed + col / kTileCols * kTileCols * b.rows + col % kTileCols;
@@ -32,7 +32,7 @@ class Packing {
   }
 
   // Rows of a, as [row][kPitch].
-  static void rows(ReadMatrix<T> a, T* packed) {
+  static void rows(const ReadMatrix<T>& a, T* packed) {
     Set::run([&] {
       for (int64_t row = 0; row < a.rows; ++row) {
 #pragma omp simd
@@ -59,14 +59,18 @@ class Packing {
   using Vector = typename VectorOf<T, Set>::Type;
 
   // Up to kLanes columns, into one vector of each row of a panel.
-  static void vector_wide(ReadMatrix<T> b, T* out) {
-    int64_t k = 0;
-    if (b.col_stride == 1 && b.cols == kLanes) {
-      for (; k < b.rows; ++k) std::memcpy(out + k * kTileCols, b.row(k), sizeof(Vector));
-    } else if (b.row_stride == 1) {
-      for (; k + kLanes <= b.rows; k += kLanes)
-        transpose_square(b.block(k, 0, kLanes, b.cols), out + k * kTileCols);
+  static void vector_wide(const ReadMatrix<T>& b, T* out) {
+    if (b.col_stride == 1) {
+      for (int64_t k = 0; k < b.rows; ++k) {
+        Vector row;
+        b.cols == kLanes ? load(row, b.row(k)) : Set::load_first(row, b.row(k), b.cols);
+        store(out + k * kTileCols, row);
+      }
+      return;
     }
+    int64_t k = 0;
+    for (; b.row_stride == 1 && k + kLanes <= b.rows; k += kLanes)
+      transpose_square(b.block(k, 0, kLanes, b.cols), out + k * kTileCols);
     for (; k < b.rows; ++k) {
       store(out + k * kTileCols, Vector{});
       for (int64_t j = 0; j < b.cols; ++j) out[k * kTileCols + j] = b(k, j);
@@ -74,7 +78,7 @@ class Packing {
   }
 
   // Interleaving the first half of the vectors with the second half, log2(kLanes) times, transposes them.
-  static void transpose_square(ReadMatrix<T> b, T* out) {
+  static void transpose_square(const ReadMatrix<T>& b, T* out) {
     constexpr int kRounds = std::countr_zero<unsigned>(kLanes);
     Vector rows[kLanes], mixed[kLanes];
 #pragma GCC unroll 16

@@ -23,8 +23,9 @@ class Lookahead {
 
   [[gnu::always_inline]] void fetch() {
     if (rows_ <= 0) return;
-    for (const uintptr_t end = line_ + burst_; line_ < end; line_ += kCacheLine) {
-      __builtin_prefetch(reinterpret_cast<void*>(line_), /*for writing*/ 0, /*into L2*/ 2);
+    uintptr_t line = line_;
+    for (line_ += burst_; line < line_; line += kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<void*>(line), /*for writing*/ 0, /*into L2*/ 2);
     }
     if (line_ < row_ + width_) return;
     line_ = row_ += stride_;
@@ -36,7 +37,7 @@ class Lookahead {
   int64_t rows_ = 0, width_ = 0, stride_ = 0, burst_ = 0;
 };
 
-inline constexpr int64_t kFetchEvery = 16;  // steps of k
+inline constexpr int64_t kFetchEvery = 8;  // steps of k
 struct Ahead {
   Lookahead a, b;
 };
@@ -65,72 +66,82 @@ struct NativePairs {
   using Vector = VectorOf<float, Avx512>::Type;
   [[gnu::target("avx512f")]] static void multiply_add(Vector& sum, const float& a, const Vector& b) {
     const auto of_a = VectorOf<uint32_t, Avx512>::Type{} + std::bit_cast<uint32_t>(a);
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(of_a), "v"(b));
+    Vector in_register = sum;  // GCC would keep an array's element in memory
+    asm("vdpbf16ps %2, %1, %0" : "+v"(in_register) : "v"(of_a), "v"(Vector(b)));
+    sum = in_register;
   }
 };
 #endif
 
-// c = addend + a panel, where c is at most kTileRows by kTileCols. The addend's data may be null.
+// c = addend + a b, where c is at most kTileRows by kTileCols, and b's rows can be read in whole vectors.
+// The matrices go by reference: copying a struct that was just built would stall a small tile's start.
 template <class T, class Set, class Arithmetic>
 class Tile {
  public:
   // At the edges of c, shrinks the tile to the rows and vectors that are left.
   template <int Rows = kTileRows, int Vectors = Set::kTileVectors>
-  [[gnu::always_inline]] static void multiply(const ReadMatrix<T>& a, const T* panel,
+  [[gnu::always_inline]] static void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                               const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
                                               Ahead& ahead) {
     if constexpr (Rows > 1 && Vectors == Set::kTileVectors) {
-      if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, panel, addend, c, ahead);
+      if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, ahead);
     }
     if constexpr (Vectors > 1) {
-      if (c.cols <= int64_t{Vectors - 1} * kLanes) {
-        return multiply<Rows, Vectors - 1>(a, panel, addend, c, ahead);
-      }
+      if (c.cols <= int64_t{Vectors - 1} * kLanes) return multiply<Rows, Vectors - 1>(a, b, addend, c, ahead);
     }
-    Set::run([&] { in_registers<Rows, Vectors>(a, panel, addend, c, ahead); });
+    Set::run([&] { in_registers<Rows, Vectors>(a, b, addend, c, ahead); });
   }
 
  private:
   using Vector = typename VectorOf<T, Set>::Type;
-  static constexpr int kLanes = Packing<T, Set>::kLanes, kTileCols = Packing<T, Set>::kTileCols;
+  static constexpr int kLanes = Packing<T, Set>::kLanes;
 
   // Each k loads Vectors + Rows values and does Vectors * Rows multiply-adds with them.
   template <int Rows, int Vectors>
-  [[gnu::always_inline]] static void in_registers(ReadMatrix<T> a, const T* panel, ReadMatrix<T> addend,
-                                                  WriteMatrix<T> c, Ahead& ahead) {
+  [[gnu::always_inline]] static void in_registers(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
+                                                  const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
+                                                  Ahead& ahead) {
     Vector sums[Rows][Vectors] = {};
     for (int i = 0; i < Rows; ++i) {
       for (int j = 0; j < Vectors * kLanes; j += kCacheLine / sizeof(T)) __builtin_prefetch(c.row(i) + j, 1);
     }
-    const T* column = a.data;
-    for (int64_t left = a.cols; left > 0; left -= kFetchEvery) {
+    const T *column = a.data, *row = b.data;
+    const int64_t down_a = a.row_stride, along_a = a.col_stride, down_b = b.row_stride;
+    const auto step = [&]() __attribute__((always_inline)) {
+      Vector of_b[Vectors];
+#pragma GCC unroll 4
+      for (int j = 0; j < Vectors; ++j) load(of_b[j], row + j * kLanes);
+#pragma GCC unroll 6
+      for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 4
+        for (int j = 0; j < Vectors; ++j) Arithmetic::multiply_add(sums[i][j], column[i * down_a], of_b[j]);
+      }
+      row += down_b;
+      column += along_a;
+    };
+    int64_t left = a.cols;
+    for (; left >= kFetchEvery; left -= kFetchEvery) {
       ahead.a.fetch();
       ahead.b.fetch();
-#pragma GCC unroll 4
-      for (int64_t k = std::min(left, kFetchEvery); k > 0; --k, panel += kTileCols, column += a.col_stride) {
-        Vector b[Vectors];
-        for (int j = 0; j < Vectors; ++j) load(b[j], panel + j * kLanes);
-        for (int i = 0; i < Rows; ++i) {
-          for (int j = 0; j < Vectors; ++j)
-            Arithmetic::multiply_add(sums[i][j], column[i * a.row_stride], b[j]);
-        }
-      }
+#pragma GCC unroll 2
+      for (int k = 0; k < kFetchEvery; ++k) step();
     }
+    for (; left > 0; --left) step();
 
-    T edge[Rows][Vectors * kLanes];  // a tile that overhangs c goes through here
-    const bool whole = c.cols == int64_t{Vectors} * kLanes;
+    const int64_t last_lanes = c.cols - int64_t{Vectors - 1} * kLanes, down_addend = addend.row_stride,
+                  down_c = c.row_stride;
+    const T* from = addend.data;
+    T* to = c.data;
 #pragma GCC unroll 6
-    for (int i = 0; i < Rows; ++i) {
+    for (int i = 0; i < Rows; ++i, from += down_addend, to += down_c) {
 #pragma GCC unroll 4
       for (int j = 0; j < Vectors; ++j) {
-        Vector start = {};
-        if (whole && addend.data) load(start, addend.row(i) + j * kLanes);
-        store((whole ? c.row(i) : edge[i]) + j * kLanes, start + sums[i][j]);
+        const bool whole = j + 1 < Vectors || last_lanes == kLanes;
+        Vector sum;
+        whole ? load(sum, from + j * kLanes) : Set::load_first(sum, from + j * kLanes, last_lanes);
+        sum += sums[i][j];
+        whole ? store(to + j * kLanes, sum) : Set::store_first(to + j * kLanes, sum, last_lanes);
       }
-    }
-    if (whole) return;
-    for (int i = 0; i < Rows; ++i) {
-      for (int64_t j = 0; j < c.cols; ++j) c.row(i)[j] = (addend.data ? addend.row(i)[j] : 0) + edge[i][j];
     }
   }
 };

@@ -30,6 +30,17 @@ struct Registers {
     body();
   }
 
+  // The first `count` lanes only. A load sets the others to 0.
+  template <class Vector, class T>
+  static void load_first(Vector& v, const T* from, int64_t count) {
+    v = Vector{};
+    std::memcpy(&v, from, count * sizeof(T));
+  }
+  template <class Vector, class T>
+  static void store_first(T* to, const Vector& v, int64_t count) {
+    std::memcpy(to, &v, count * sizeof(T));
+  }
+
   // Of 64-bit lanes. x86 has an instruction for it, which GCC does not find by itself.
   template <class Wide>
   static void multiply_low_halves(Wide& out, const Wide& x, const Wide& y) {
@@ -85,6 +96,16 @@ struct Avx512 : Registers<64, 4> {
   [[gnu::target("avx512f,avx512dq,avx512vl,avx512bw,fma"), gnu::flatten, gnu::noinline]] static void run(
       const Body& body) {
     body();
+  }
+  template <class Vector>
+  [[gnu::target("avx512f")]] static void load_first(Vector& v, const float* from, int64_t count) {
+    const auto mask = static_cast<uint16_t>((1U << count) - 1);
+    asm("vmovups %1, %0%{%2%}%{z%}" : "=v"(v) : "m"(*reinterpret_cast<const float(*)[16]>(from)), "Yk"(mask));
+  }
+  template <class Vector>
+  [[gnu::target("avx512f")]] static void store_first(float* to, const Vector& v, int64_t count) {
+    const auto mask = static_cast<uint16_t>((1U << count) - 1);
+    asm("vmovups %1, %0%{%2%}" : "+m"(*reinterpret_cast<float(*)[16]>(to)) : "v"(v), "Yk"(mask));
   }
   template <class Wide>
   [[gnu::target("avx512f")]] static void multiply_low_halves(Wide& out, const Wide& x, const Wide& y) {

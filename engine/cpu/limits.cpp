@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "engine/cpu/parallel.h"
-#include "engine/tensor.h"
+#include "engine/random.h"
 
 namespace fg::cpu {
 namespace {
@@ -73,7 +73,7 @@ double measure_peak_gflops() {
 
 double measure_read_gbps() {
   const int64_t share = (int64_t{1} << 27) / num_threads() / 1024 * 1024;  // of 512 MiB
-  const Tensor memory = ones({num_threads(), share});
+  const Tensor memory = uniform({num_threads(), share});
   return best_rate(8, [&]<class Set>(Set, int64_t thread) {
     return read_burst<Set>(memory.data<float>() + thread * share, share);
   });

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 
 #include "engine/cpu/isa.h"
@@ -16,8 +17,9 @@ void parallel_tasks(int64_t count, const std::function<void(int64_t)>& task);
 // Runs a vectorised body(begin, end) over 0 ... count, where one item is about `cost` elements of work.
 template <class Body>
 void parallel_ranges(int64_t count, int64_t cost, const Body& body) {
-  constexpr int64_t kTaskElements = 16384;  // less than this does not pay for waking a thread
-  const int64_t grain = ceil_div(kTaskElements, std::max<int64_t>(cost, 1));
+  constexpr int64_t kTaskElements = 16384;  // much less than this does not pay for waking a thread
+  const auto tasks = std::bit_ceil<uint64_t>(ceil_div(count * cost, kTaskElements));  // to share out evenly
+  const int64_t grain = std::max<int64_t>(ceil_div(count, static_cast<int64_t>(tasks)), 1);
   parallel_tasks(ceil_div(count, grain), [&](int64_t task) {
     vectorised([&] { body(task * grain, std::min(count, (task + 1) * grain)); });
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/cpu/parallel.h"
+#include "engine/tensor.h"
 
 namespace fg::cpu {
 
@@ -14,21 +15,28 @@ T row_sum(int64_t n, const Term& term) {
   return total;
 }
 
-// out[col] = sum_row term(row, col). A task takes a band of columns, and vector lanes lie along it.
+// out[col] = sum_row term(row, col), with vector lanes along the columns.
 // Rounding error grows with the length of a sum, so short sums in T are gathered in float64.
 template <class T, class Term>
 void column_sums(int64_t rows, int64_t cols, T* out, const Term& term) {
   constexpr int64_t kBand = 256, kShortSum = 64;
-  parallel_rows(ceil_div(cols, kBand), rows * kBand, [&](int64_t band) {
+  const int64_t bands = ceil_div(cols, kBand), parts = ceil_div(rows, kShortSum);
+  Tensor room({parts, cols}, {kDTypeOf<T>});
+  T* partial = room.mutable_data<T>();
+  parallel_rows(parts * bands, kShortSum * std::min(cols, kBand), [&](int64_t task) {
+    const int64_t part = task / bands, first = task % bands * kBand, width = std::min(kBand, cols - first);
+    T sums[kBand] = {};
+    for (int64_t row = part * kShortSum; row < std::min((part + 1) * kShortSum, rows); ++row) {
+#pragma omp simd
+      for (int64_t i = 0; i < width; ++i) sums[i] += term(row, first + i);
+    }
+    std::copy_n(sums, width, partial + part * cols + first);
+  });
+  parallel_rows(bands, parts * kBand, [&](int64_t band) {
     const int64_t first = band * kBand, width = std::min(kBand, cols - first);
     double totals[kBand] = {};
-    for (int64_t top = 0; top < rows; top += kShortSum) {
-      T sums[kBand] = {};
-      for (int64_t row = top; row < std::min(top + kShortSum, rows); ++row) {
-#pragma omp simd
-        for (int64_t i = 0; i < width; ++i) sums[i] += term(row, first + i);
-      }
-      for (int64_t i = 0; i < width; ++i) totals[i] += sums[i];
+    for (int64_t part = 0; part < parts; ++part) {
+      for (int64_t i = 0; i < width; ++i) totals[i] += partial[part * cols + first + i];
     }
     std::copy_n(totals, width, out + first);
   });
