@@ -6,6 +6,14 @@
 
 namespace fg {
 
+namespace {
+
+Tensor for_batch(const Tensor& x, int64_t batch) {
+  return x.size(0) == 1 ? expand(x, x.shape().with(0, batch)) : x;
+}
+
+}  // namespace
+
 MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, double dropout)
     : in_bias(parameter(zeros({3 * width}))), out(width, width), options{heads, dropout} {
   const double bound = std::sqrt(6.0 / static_cast<double>(width + 3 * width));  // Glorot
@@ -13,9 +21,11 @@ MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, double drop
   out.bias = parameter(zeros({width}));
 }
 
-Tensor MultiHeadAttention::operator()(const Tensor& x) const {
+Tensor MultiHeadAttention::operator()(const Tensor& x) const { return repeated(x, x.size(0)); }
+
+Tensor MultiHeadAttention::repeated(const Tensor& x, int64_t batch) const {
   const int64_t width = in_weight.size(1);
-  const auto qkv = split(linear(x, in_weight, in_bias), -1, {width, width, width});
+  const auto qkv = split(for_batch(linear(x, in_weight, in_bias), batch), -1, {width, width, width});
   return attend(qkv[0], qkv[1], qkv[2]);
 }
 
@@ -24,7 +34,7 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory) con
   const auto weights = split(in_weight, 0, {width, 2 * width}),
              biases = split(in_bias, 0, {width, 2 * width});
   const auto kv = split(linear(memory, weights[1], biases[1]), -1, {width, width});
-  return attend(linear(x, weights[0], biases[0]), kv[0], kv[1]);
+  return attend(for_batch(linear(x, weights[0], biases[0]), memory.size(0)), kv[0], kv[1]);
 }
 
 Tensor MultiHeadAttention::attend(const Tensor& q, const Tensor& k, const Tensor& v) const {
@@ -70,7 +80,7 @@ DecoderLayer::DecoderLayer(const TransformerOptions& options)
       drop(options.dropout) {}
 
 Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
-  x = norm1(x + drop(self_attention(x)));
+  x = norm1(x + drop(self_attention.repeated(x, training() ? memory.size(0) : x.size(0))));
   x = norm2(x + drop(cross_attention(x, memory)));
   return norm3(x + drop(linear2(drop(gelu(linear1(x))))));
 }

@@ -10,6 +10,8 @@ struct MultiHeadAttention : Module {
   MultiHeadAttention(int64_t width, int64_t heads, double dropout = 0);
   Tensor operator()(const Tensor& x) const;                        // x reads itself
   Tensor operator()(const Tensor& x, const Tensor& memory) const;  // x reads the memory
+  Tensor repeated(const Tensor& x,
+                  int64_t batch) const;  // one sample reads itself, with `batch` draws of dropout
   void list(Members& members) override;
 
   Tensor in_weight, in_bias;  // [3 width, width], [3 width]: queries, keys, values
@@ -36,6 +38,8 @@ struct EncoderLayer : Module {
   Dropout drop;
 };
 
+// x may be one sample for a whole batch of memories. It then stays one until dropout or a memory tells them
+// apart.
 struct DecoderLayer : Module {
   explicit DecoderLayer(const TransformerOptions& options);
   Tensor operator()(Tensor x, const Tensor& memory) const;

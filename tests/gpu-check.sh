@@ -1,8 +1,10 @@
 #!/bin/sh
 # gpu-check.sh FOREGRAD DEVICE REPORT.json: the self-test, the goldens, a training run and the benchmarks on one
-# device. It goes on past a failure, and needs no network. On emu the models are tiny and the times mean nothing.
+# device, beside PyTorch if PYTHON has it.
+# It goes on past a failure, and needs no network. On emu the models are tiny and the times mean nothing.
 set -u
-foregrad=$1 device=$2 report=$3
+foregrad=$1 device=$2 report=$3 python=${PYTHON:-python3}
+mkdir -p "$(dirname "$report")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 passed=true separator=
@@ -24,18 +26,28 @@ for golden in tests/golden/*-model-*.safetensors tests/golden/pretrained/*.safet
 done
 
 if [ "$device" = emu ]; then
-  once="--batch 1 --iters 1 --warmup 0"
+  once="--batch 1 --warmup 0"
   hat="$once --set feat_dim=20 --set hidden_dim=24 --set ffn_dim=40"
-  sgear="$once --image-size 32 --set dim=12 --set head_dim=4 --set decoder_dim=8 --set num_classes=20 --set num_frames=2"
+  stream="$hat --iters 3" hat="$hat --iters 1"
+  sgear="$once --iters 1 --image-size 32 --set dim=12 --set head_dim=4 --set decoder_dim=8 --set num_classes=20 --set num_frames=2"
+  frames=$sgear
 else
-  hat="--batch 32" sgear="--image-size 224"
+  hat="--batch 32" stream="--iters 500" sgear="--image-size 224" frames="--iters 2"
   check demo demo --out "$work/demo"
   for gemm in cublas own; do check "bench gemm $gemm" bench gemm --gemm $gemm; done
 fi
-for what in hat-train hat-infer; do check "bench $what" bench $what $hat; done
-for what in sgear-train sgear-infer sgear-frames-train vit-infer; do check "bench $what" bench $what $sgear; done
+for precision in fp32 tf32 bf16; do
+  for what in hat-train hat-infer; do check "bench $what $precision" bench $what $hat --precision $precision; done
+  check "bench hat-stream $precision" bench hat-stream $stream --precision $precision
+  for what in sgear-train sgear-infer sgear-frames-train vit-infer; do
+    check "bench $what $precision" bench $what $sgear --precision $precision
+  done
+  if [ "$device" = cuda ] && "$python" -c 'import torch' 2>/dev/null; then
+    "$python" tests/bench/peers.py "$foregrad" --device cuda --precision $precision --rounds 1 | tee "${report%.json}-$precision.md"
+  fi
+done
+check "frames in little memory" bench sgear-frames-train $frames --precision bf16 --set recompute=true
 
-mkdir -p "$(dirname "$report")"
 printf '{"passed": %s, "device": "%s", "commit": "%s", "checks": {%s\n}}\n' \
   $passed "$device" "$(git describe --always --dirty 2>/dev/null)" "$(cat "$work/checks")" >"$report"
 echo "Wrote $report"

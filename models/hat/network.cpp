@@ -14,10 +14,8 @@ SinusoidalPositions make_positions(const Config& config) {
   return {std::max({int64_t{400}, config.short_len, config.history_len}), config.hidden_dim};
 }
 
-// Learned tokens [N, 1, D], the same for each of `batch` windows.
-Tensor for_each_window(const Tensor& tokens, int64_t batch) {
-  return expand(transpose(tokens, 0, 1), {batch, tokens.size(0), tokens.size(2)});
-}
+// Learned tokens are stored as [N, 1, D], and are the same for each window.
+Tensor for_all_windows(const Tensor& tokens) { return transpose(tokens, 0, 1); }
 
 }  // namespace
 
@@ -32,7 +30,7 @@ Output Network::operator()(const Tensor& windows) const {
   out.short_encoded = encoder(drop(positions(steps[1])));                            // [B, S, D]
 
   // One query for each action length reads the present, and then the history.
-  Tensor anchors = decoder(for_each_window(anchor_tokens, windows.size(0)), out.short_encoded);  // [B, M, D]
+  Tensor anchors = decoder(for_all_windows(anchor_tokens), out.short_encoded);  // [B, M, D]
   out.anchor_features = anchors;
   if (history) {
     (*history)(steps[0], out);
@@ -47,7 +45,7 @@ Output Network::operator()(const Tensor& windows) const {
 
 void HistoryUnit::operator()(const Tensor& past, Output& out) const {
   const int64_t batch = past.size(0);
-  const Tensor summary = compressor(for_each_window(tokens, batch), drop(positions(past)));  // [B, K, D]
+  const Tensor summary = compressor(for_all_windows(tokens), drop(positions(past)));  // [B, K, D]
   out.history_compressed = summary;
 
   // Guessing the present's actions from the past alone teaches the compressor what to keep.

@@ -78,11 +78,12 @@ TEST(Cli, ARecipePrintsInFullAndReadsBack) {
 }
 
 TEST(Cli, BenchReportsItsTimes) {
-  for (const std::string what : {"hat-train", "hat-infer"}) {
-    const Json result = result_of(Words{"bench", what, "--batch", "2", "--iters", "2", "--warmup", "0"} +
+  for (const std::string what : {"hat-train", "hat-infer", "hat-stream"}) {
+    const Json result = result_of(Words{"bench", what, "--batch", "1", "--iters", "2", "--warmup", "1"} +
                                   sets({"feat_dim=20", "hidden_dim=24", "ffn_dim=40"}));
     EXPECT_EQ(result["parameters"], 137222);  // as PyTorch counts them
     EXPECT_GT(result["median_ms"], 0);
+    EXPECT_GT(result["gflops"], 0);
   }
   for (const std::string what : {"sgear-train", "sgear-infer", "sgear-frames-train", "vit-infer"}) {
     EXPECT_GT(result_of(Words{"bench", what, "--batch", "1", "--iters", "1", "--warmup", "0", "--image-size",

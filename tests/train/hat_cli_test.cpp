@@ -50,6 +50,15 @@ TEST_F(HatCli, LearnsAndScoresAlikeInTrainEvalAndScore) {
   EXPECT_EQ(scored["aedt"], trained["aedt"]);
 }
 
+TEST_F(HatCli, TrainsInBfloat16AndSaysWhereTheTimeWent) {
+  result_of(train("fp32", {"--max-steps", "3"}));
+  const Outcome outcome = foregrad(train("bf16", {"--max-steps", "3", "--precision", "BF16", "--profile"}));
+  EXPECT_TRUE(contains(outcome.err, "attention_backward"));
+  const double exact = log_of(folder / "fp32").at(2)["loss"], rounded = log_of(folder / "bf16").at(2)["loss"];
+  EXPECT_NE(rounded, exact);
+  EXPECT_NEAR(rounded, exact, 0.02 * exact);
+}
+
 TEST_F(HatCli, OneSeedGivesTheSameBitsOnAnyNumberOfThreads) {
   result_of(train("a", {"--seed", "3", "--threads", "1"}));
   result_of(train("b", {"--set", "seed=3", "--threads", "2"}));
@@ -135,6 +144,7 @@ TEST_F(HatCli, BadInputIsRefusedAndWritesOverNothing) {
   expect_refusal(sets({"step_seconds=2"}), "implies 0.5");
   expect_refusal({"--recipe", "gtea"}, "egtea");
   expect_refusal({"--precision", "fp8"}, "fp32");
+  expect_refusal({"--precision", "tf32"}, "--device cuda");
 
   const std::string video = features + "/video4.npy";
   fs::resize_file(video, 300);

@@ -1,4 +1,5 @@
 #include "data/json.h"
+#include "engine/emu/runtime.h"
 #include "engine/storage.h"
 #include "tests/support.h"
 #include "train/detection/metrics.h"
@@ -111,6 +112,48 @@ TEST(Step, InSteadyStateAsksTheSystemForNoTensorMemory) {
   const Losses losses = train_step(learner, {batch});
   EXPECT_EQ(memory_stats(Device::cpu).system_allocations, before);
   EXPECT_EQ(losses.terms.at("regression"), 0);  // no anchor matches
+}
+
+TEST(Step, RecomputingGivesTheSameGradientsFromLessMemory) {
+  const Batch batch = hat::as_batch(normal({3, 8, 5}),
+                                    hat::make_targets(tiny_settings().config, std::vector<hat::Moment>(3)));
+  hat::Network start(tiny_settings().config);
+  start.to({DType::float64});
+  std::map<bool, int64_t> saved;
+  std::map<bool, TensorMap> weights;
+  for (const bool recompute : {false, true}) {
+    hat::RunSettings settings = tiny_settings();
+    settings.loop.recompute = recompute;
+    hat::NetworkLearner learner(settings, cloned(start));
+    const int64_t before = memory_stats(Device::cpu).used_bytes;
+    learner.forward(batch);
+    saved[recompute] = memory_stats(Device::cpu).used_bytes - before;
+    train_step(learner, {batch});
+    weights[recompute] = learner.model().parameters();
+  }
+  EXPECT_LT(saved[true], saved[false] / 4);
+  for (const auto& [name, weight] : weights[false]) {
+    EXPECT_TRUE(passes(compare(grad(weights[true][name]), grad(weight), 1e-12))) << name;
+  }
+}
+
+TEST(Step, OnAGpuNeverWaitsAndUpdatesInOneLaunch) {
+  hat::RunSettings settings = tiny_settings();
+  for (const char* stack : {"enc", "dec", "compress", "refine", "fuse"})
+    settings.assign({text(stack, "_layers=1"), text(stack, "_heads=1")});
+  hat::Network network(settings.config);
+  network.to({.device = Device::emu});
+  hat::NetworkLearner learner(settings, network);
+  const Batch batch =
+      hat::as_batch(normal({1, 8, 5}), hat::make_targets(settings.config, std::vector<hat::Moment>(1)));
+  const int64_t waits = emu::activity.host_waits;
+  const PendingLosses losses = start_step(learner, {batch});
+  EXPECT_EQ(emu::activity.host_waits, waits);
+  EXPECT_GT(losses.get().total, 0);
+
+  const int64_t before = emu::activity.submissions;
+  learner.optimizer().step();
+  EXPECT_EQ(emu::activity.submissions - before, 3);  // the table's two copies, and the kernel
 }
 
 TEST(Standardizer, IsAbsorbedByTheFirstLayer) {
