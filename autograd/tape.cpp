@@ -1,6 +1,7 @@
 #include "autograd/tape.h"
 
 #include <atomic>
+#include <unordered_map>
 #include <utility>
 
 #include "engine/kernels.h"
@@ -117,10 +118,25 @@ Grads input_gradients(Node& node) {
   return dxs;
 }
 
+// How many inputs of ops behind y each node is.
+std::unordered_map<const Node*, int> uses_behind(const Tensor& y) {
+  std::unordered_map<const Node*, int> uses;
+  for (std::vector<const Node*> open = {y.origin().node.get()}; !open.empty();) {
+    const Node* node = open.back();
+    open.pop_back();
+    for (const Origin& source : node->sources) {
+      if (source.node && ++uses[source.node.get()] == 1) open.push_back(source.node.get());
+    }
+  }
+  return uses;
+}
+
 // An op is recorded after all its inputs. So when the newest waiting op is taken, every user of its outputs
 // has been passed, and their gradients are complete.
-void walk_back(const Tensor& y, const Tensor& dy) {
+void walk_back(const Tensor& y, const Tensor& dy, const OnComplete& complete = {}) {
   const NoGrad no_grad;
+  std::unordered_map<const Node*, int> uses;
+  if (complete) uses = uses_behind(y);
   std::map<uint64_t, std::shared_ptr<Node>, std::greater<>> waiting;
   const auto send = [&](const Origin& to, Tensor gradient) {
     accumulate(to.node->grads[to.output], std::move(gradient));
@@ -132,7 +148,10 @@ void walk_back(const Tensor& y, const Tensor& dy) {
     const std::shared_ptr<Node> node = waiting.extract(waiting.begin()).mapped();
     Grads dxs = input_gradients(*node);
     for (size_t i = 0; i < dxs.size(); ++i) {
-      if (node->sources[i].node && dxs[i].defined()) send(node->sources[i], std::move(dxs[i]));
+      const Node* source = node->sources[i].node.get();
+      if (source == nullptr) continue;
+      if (dxs[i].defined()) send(node->sources[i], std::move(dxs[i]));
+      if (complete && source->inputs.empty() && --uses[source] == 0) complete(source);
     }
     node->sources.clear();
   }
@@ -173,14 +192,16 @@ Tensor record(const char* name, const Tensor& value, const std::vector<Tensor>& 
 
 Tensor parameter(const Tensor& value) { return as_leaf(kernels::clone(value)); }
 
-void backward(const Tensor& loss) {
+void backward(const Tensor& loss) { backward_reporting(loss, {}); }
+
+void backward_reporting(const Tensor& loss, const OnComplete& complete) {
   if (!loss.requires_grad()) {
     throw Error("backward: the loss depends on no parameter, or was computed under NoGrad");
   }
   if (loss.numel() != 1) {
     throw ShapeError("backward: the loss must be one number, not ", loss.shape(), ". Take its sum or mean.");
   }
-  walk_back(loss, ones(loss.shape(), loss.options()));
+  walk_back(loss, ones(loss.shape(), loss.options()), complete);
 }
 
 Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f,
@@ -212,8 +233,10 @@ Tensor grad(const Tensor& x) {
   return x.requires_grad() ? x.origin().node->grads[x.origin().output] : Tensor();
 }
 
-void zero_grad(const Tensor& x) {
-  if (x.requires_grad()) x.origin().node->grads[x.origin().output] = {};
+void zero_grad(const Tensor& x) { set_grad(x, {}); }
+
+void set_grad(const Tensor& x, const Tensor& gradient) {
+  if (x.requires_grad()) x.origin().node->grads[x.origin().output] = gradient;
 }
 
 void keep_grad(const Tensor& x) {

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 #include <unistd.h>
+#include <random>
 
 #include "engine/error.h"
 
@@ -37,7 +38,8 @@ Path cached_file(const Path& source, const std::string& purpose,
   if (access(folder.c_str(), W_OK) != 0) {
     throw InputError("cannot write in ", folder.string(), ". Set FOREGRAD_CACHE to another folder.");
   }
-  const Path own = text(file.string(), '.', getpid());  // another process may be making the same
+  const Path own = text(file.string(), '.',
+                        std::random_device()());  // another process, on any machine, may be making the same
   try {
     make(own);
     std::filesystem::rename(own, file);

@@ -1,5 +1,7 @@
 #include "data/hub.h"
 
+#include <dirent.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -76,9 +78,12 @@ Path model_folder(const std::string& name_or_folder, const std::vector<std::stri
   Path folder = cache_folder() / name_or_folder;
   if (std::filesystem::exists(folder / kWeightsFile)) return folder;
 
-  // The weights come last, so a folder that has them is complete.
-  std::cerr << "Downloading " << name_or_folder << " into " << folder.string() << '\n';
+  // The weights come last, so a folder that has them is complete. Of several processes, one downloads.
   std::filesystem::create_directories(folder);
+  const std::unique_ptr<DIR, int (*)(DIR*)> lock(opendir(folder.c_str()), closedir);
+  if (lock && flock(dirfd(lock.get()), LOCK_EX) == 0 && std::filesystem::exists(folder / kWeightsFile))
+    return folder;
+  std::cerr << "Downloading " << name_or_folder << " into " << folder.string() << '\n';
   const std::string base = text(environment_variable("HF_ENDPOINT", "https://huggingface.co"), '/',
                                 name_or_folder, "/resolve/main/");
   for (const std::string& file : other_files) download(base + file, folder / file, /*show_progress=*/false);

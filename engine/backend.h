@@ -49,6 +49,10 @@ class Backend {
   // Records the kernels that `work` starts, and returns a function that runs them. Empty if it cannot.
   virtual std::function<void()> capture(const std::function<void()>& work) const = 0;
 
+  // collective: x becomes its sum over all ranks, beside later kernels. Leave it alone until finish_sums.
+  virtual void start_sum(Out x) const = 0;
+  virtual void finish_sums() const = 0;
+
   // map: out = f(a, b), all of one shape and any strides.
   virtual void map(const fn::Map& f, In a, In b, Out out) const = 0;
   // random: out = f(x, random word), both [samples, elements].
@@ -120,6 +124,8 @@ class BackendOf final : public Backend {
   void download(void*, const void*, int64_t) const override;
   void synchronize() const override;
   std::function<void()> capture(const std::function<void()>&) const override;
+  void start_sum(Out) const override;
+  void finish_sums() const override;
   void map(const fn::Map&, In, In, Out) const override;
   void random(const fn::Random&, RandomKey, In, Out) const override;
   void sum(In, Out) const override;

@@ -49,6 +49,9 @@ class Profiled final : public Backend {
   void upload(void* to, const void* from, int64_t bytes) const override { run({"upload", 0, double(bytes)}, &Backend::upload, to, from, bytes); }
   void download(void* to, const void* from, int64_t bytes) const override { run({"download", 0, double(bytes)}, &Backend::download, to, from, bytes); }
 
+  void start_sum(Out x) const override { run({"start_sum"}, &Backend::start_sum, x); }
+  void finish_sums() const override { run({"finish_sums"}, &Backend::finish_sums); }
+
   void map(const fn::Map& f, In a, In b, Out out) const override {
     const std::string name = std::visit([](const auto& function) { return label_of(function); }, f);
     run({"map " + name, 0, a.address() == b.address() ? -bytes_of(b) : 0}, &Backend::map, f, a, b, out);

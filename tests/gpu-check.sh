@@ -7,12 +7,12 @@ foregrad=$1 device=$2 report=$3 python=${PYTHON:-python3}
 mkdir -p "$(dirname "$report")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-passed=true separator=
+passed=true separator= launcher=
 
 check() {
   name=$1
   shift
-  "$foregrad" "$@" --device "$device" --json >"$work/out" 2>"$work/err"
+  $launcher "$foregrad" "$@" --device "$device" --json >"$work/out" 2>"$work/err"
   status=$?
   if [ $status = 0 ]; then echo "ok      $name"; else echo "FAILED  $name" && tail -n 5 "$work/err" && passed=false; fi
   [ -s "$work/out" ] || echo null >"$work/out"
@@ -47,6 +47,20 @@ for precision in fp32 tf32 bf16; do
   fi
 done
 check "frames in little memory" bench sgear-frames-train $frames --precision bf16 --set recompute=true
+
+# NCCL, on every GPU there is. The last loss depends on all the sums before it.
+if command -v mpirun >/dev/null; then
+  if [ "$device" = emu ]; then ranks=2 && "$foregrad" demo --out "$work/demo" >/dev/null 2>&1; else ranks=$(nvidia-smi -L | wc -l); fi
+  train="train hat --annotations $work/demo/annotations.json --features $work/demo/features --max-steps 3 --set batch_size=8"
+  check "train alone" $train --out "$work/alone"
+  launcher="mpirun --allow-run-as-root --oversubscribe -n $ranks"
+  check "train on $ranks ranks" $train --out "$work/ranks"
+  sed -n '3s/.*"loss": *\([^,]*\),.*/\1/p' "$work/alone/log.jsonl" "$work/ranks/log.jsonl" -s |
+    awk '{ loss[NR] = $1 } END { exit !(NR == 2 && (loss[1] / loss[2] - 1) ^ 2 < 1e-6) }' ||
+    { echo "FAILED  the losses on $ranks ranks" && passed=false; }
+else
+  echo "skipped NCCL: there is no mpirun"
+fi
 
 printf '{"passed": %s, "device": "%s", "commit": "%s", "checks": {%s\n}}\n' \
   $passed "$device" "$(git describe --always --dirty 2>/dev/null)" "$(cat "$work/checks")" >"$report"

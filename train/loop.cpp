@@ -5,11 +5,13 @@
 #include <iomanip>
 
 #include "autograd/ops.h"
+#include "data/faults.h"
 #include "data/json.h"
 #include "data/parse.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
 #include "train/interruption.h"
+#include "train/sharing.h"
 #include "train/weights.h"
 
 namespace fg {
@@ -29,21 +31,49 @@ TensorMap training_state(Learner& learner) {
   return state;
 }
 
+// This rank's part of a batch. Rank 0 always has a sample.
+std::span<const int64_t> own_share(std::span<const int64_t> batch) {
+  const auto start = [&](int64_t rank) { return ceil_div(rank * std::ssize(batch), ranks::place().count); };
+  const int64_t rank = ranks::place().rank;
+  return batch.subspan(start(rank), start(rank + 1) - start(rank));
+}
+
+// Of each batch of a step.
+std::vector<std::span<const int64_t>> own_shares(std::span<const int64_t> indices, int64_t batch_size) {
+  std::vector<std::span<const int64_t>> shares;
+  for (int64_t first = 0; first < std::ssize(indices); first += batch_size) {
+    shares.push_back(own_share(indices.subspan(first, std::min(batch_size, std::ssize(indices) - first))));
+  }
+  return shares;
+}
+
 }  // namespace
 
 Loop::Loop(RunFolder run, const LoopOptions& options, int64_t max_steps)
     : run_(std::move(run)), options_(options) {
+  ranks::barrier();  // rank 0 has set the folder up
   if (std::filesystem::exists(run_.checkpoint())) {
     resumed_ = read_safetensors(run_.checkpoint());
     steps_ = static_cast<int64_t>(number_in(*resumed_, "steps"));
     notes_ = resumed_->metadata;
   }
   last_step_ = steps_ + std::min(max_steps, INT64_MAX / 2);
+  require_agreement("the checkpoint's step", steps_);
+  require_agreement("the step to stop at", last_step_);
+  require_agreement("the seed", options.seed);
+  require_agreement("batch_size", options.batch_size);
+  if (ranks::place().count > options.batch_size) {
+    warn(text(ranks::place().count, " ranks share batches of ", options.batch_size,
+              ", so some have nothing to do. Raise batch_size, or use fewer."));
+  }
 }
 
 bool Loop::fit(const Phase& phase) {
   const int64_t steps_per_epoch = ceil_div(phase.samples.count, options_.batch_size * options_.accumulation);
   const int64_t phase_end = phase_start_ + options_.epochs * steps_per_epoch;
+  require_agreement("the number of samples", phase.samples.count);
+  require_agreement("the number of steps", phase_end);
+  require_agreement("the number of parameters", phase.learner.model().num_parameters());
   kept_ = {};
   if (steps_ > phase_start_) restore(phase, /*unfinished=*/steps_ < phase_end);
   try {
@@ -54,7 +84,7 @@ bool Loop::fit(const Phase& phase) {
     throw Error(error.what(), "\nThe run keeps its last good checkpoint, if it had one. ",
                 run_.how_to_finish());
   }
-  if (steps_ < phase_end || Interruption::received() != 0) return false;
+  if (Interruption::anywhere() || steps_ < phase_end) return false;
 
   if (!kept_.weights.empty()) phase.learner.model().load(kept_.weights);
   phase.learner.optimizer().zero_grad();
@@ -71,7 +101,8 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
     return steps / steps_per_epoch * count + steps % steps_per_epoch * size;
   };
   Progress progress(samples_in(end - phase_start_) - samples_in(steps_ - phase_start_), "samples");
-  if (!log_.is_open()) open_log();
+  if (ranks::leads() && !log_.is_open()) open_log();
+  if (ranks::joined()) exchange_.emplace(phase.learner.model());
 
   const Interruption interruption;
   bool goes_on = true;
@@ -92,7 +123,10 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
       const bool ends_epoch = i + 1 == steps_per_epoch;
       std::future<void> ahead;  // its errors come up again when `batch` does the same work
       if (phase.samples.prepare && !ends_epoch) {
-        ahead = std::async(std::launch::async, phase.samples.prepare, indices_of(i + 1));
+        ahead =
+            std::async(std::launch::async, [&, next = own_shares(indices_of(i + 1), options_.batch_size)] {
+              for (const auto share : next) phase.samples.prepare(share);
+            });
       }
 
       // The schedule moves with each batch, and a step takes the rate of its last.
@@ -101,7 +135,7 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
           phase.schedule(static_cast<double>(batches_done) / static_cast<double>(batches));
       unread.emplace_back(step(phase, indices_of(i), rate_factor), rate_factor);
 
-      goes_on = steps_ < end && Interruption::received() == 0;
+      goes_on = !Interruption::anywhere() && steps_ < end;
 
       // Reading a loss waits for a GPU, so that is done only twice a second.
       const bool saves = !ends_epoch && since_saved_.seconds() >= 60 * options_.checkpoint_minutes;
@@ -129,14 +163,16 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
 
 PendingLosses Loop::step(const Phase& phase, std::span<const int64_t> indices, double rate_factor) {
   const auto seed = static_cast<uint64_t>(options_.seed);
+  StepOptions options{seed, steps_ + 1, options_.micro_batch, rate_factor, exchange_ ? &*exchange_ : nullptr};
   std::vector<Batch> batches;
-  for (int64_t first = 0; first < std::ssize(indices); first += options_.batch_size) {
-    const RandomScope augmentation(~seed, steps_ + 1, first);
-    batches.push_back(phase.samples.batch(
-        indices.subspan(first, std::min(options_.batch_size, std::ssize(indices) - first))));
+  for (const auto share : own_shares(indices, options_.batch_size)) {
+    const RandomScope augmentation(~seed, steps_ + 1,
+                                   options.first_samples.emplace_back(share.data() - indices.data()));
+    batches.push_back(
+        phase.samples.batch(share.empty() ? indices.first(1) : share));  // for its shapes, if empty
+    for (auto& [name, x] : batches.back()) x = slice(x, 0, 0, std::ssize(share));
   }
-  PendingLosses losses =
-      start_step(phase.learner, batches, {seed, steps_ + 1, options_.micro_batch, rate_factor});
+  PendingLosses losses = start_step(phase.learner, batches, options);
   ++steps_;
   return losses;
 }
@@ -154,6 +190,8 @@ std::optional<double> Loop::end_epoch(const Phase& phase, int64_t epoch) {
 }
 
 void Loop::save(const Phase& phase) {
+  since_saved_ = {};
+  if (!ranks::leads()) return;
   TensorMap tensors = past_weights_;
   add_group(tensors, phase.name + "/weights/", phase.learner.model().state());
   add_group(tensors, phase.name + "/training/", training_state(phase.learner));
@@ -195,6 +233,7 @@ void Loop::open_log() {
 
 void Loop::log(const Phase& phase, int64_t epoch, int64_t step, const Losses& losses, double rate_factor,
                std::optional<double> rating) {
+  if (!ranks::leads()) return;
   Json line = {{"step", step},         {"phase", phase.name},   {"epoch", epoch},
                {"loss", losses.total}, {"terms", losses.terms}, {"rate_factor", rate_factor}};
   if (rating) line["score"] = *rating;

@@ -2,6 +2,7 @@
 //
 // The number of steps done is the whole position: it gives the phase, the epoch and the batch, and with the
 // seed it gives the order of the samples and the dropout. So a resumed run has the bits of an unbroken one.
+// With several ranks, each takes a part of every batch, and all hold the same weights and state.
 #pragma once
 
 #include <fstream>
@@ -75,6 +76,7 @@ class Loop {
   std::ofstream log_;
   int64_t steps_ = 0, last_step_, phase_start_ = 0;
   Kept kept_;
+  std::optional<GradientExchange> exchange_;
   TensorMap past_weights_;  // of earlier phases, which the checkpoint carries along
   Metadata notes_;
   Stopwatch since_saved_;

@@ -1,6 +1,7 @@
 #include "train/request.h"
 
 #include "data/parse.h"
+#include "engine/ranks.h"
 
 namespace fg {
 
@@ -18,10 +19,10 @@ RunFolder folder_for(const TrainingRequest& request) {
           "change ",
           in_quotes(key_of(assignment)), ", start a new run with --init ", request.run.string());
     }
-    run.lock();
+    if (ranks::leads()) run.lock();
     return run;
   }
-  run.require_free(request.overwrite);
+  if (ranks::leads()) run.require_free(request.overwrite);
   std::vector<Path> sources = request.prototypes;
   sources.push_back(request.init);
   for (const Path& source : sources) {
@@ -44,6 +45,7 @@ void warn_of_little_disk(const Path& run, int64_t parameters) {
 }
 
 void conclude(const RunFolder& run, const TensorMap& weights, const TrainingOutcome& outcome) {
+  if (!ranks::leads()) return;
   Metadata notes = {{"steps", text(outcome.steps)}, {"epoch", text(outcome.kept_epoch)}};
   if (!outcome.finished) notes["unfinished"] = "true";
   if (!outcome.scores.is_null()) write_json(run.scores(), outcome.scores);

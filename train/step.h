@@ -3,6 +3,7 @@
 
 #include "layers/loss_term.h"
 #include "layers/module.h"
+#include "train/exchange.h"
 #include "train/optimizer.h"
 
 namespace fg {
@@ -26,6 +27,7 @@ class Learner {
   virtual void after_backward(const Batch& /*part*/) {}
   virtual void after_step() {}
   virtual TensorMap statistics() const { return {}; }
+  virtual std::vector<Tensor> tallies() const { return {}; }  // those that after_backward adds to
 };
 
 struct StepOptions {
@@ -33,6 +35,10 @@ struct StepOptions {
   int64_t number = 0;       // with the seed, it decides the dropout
   int64_t micro_batch = 0;  // samples in memory at a time; 0 for all
   double rate_factor = 1;
+
+  // With several ranks, each batch is this rank's share of one, and may be empty.
+  GradientExchange* exchange = nullptr;
+  std::vector<int64_t> first_samples = {};  // where each share starts among all the step's samples
 };
 
 struct Losses {

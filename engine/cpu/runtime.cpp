@@ -6,6 +6,7 @@
 
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
+#include "engine/ranks.h"
 
 namespace fg {
 
@@ -53,6 +54,16 @@ void BackendOf<D>::synchronize() const {}
 template <Device D>
 std::function<void()> BackendOf<D>::capture(const std::function<void()>&) const {
   return {};
+}
+
+template <Device D>
+void BackendOf<D>::start_sum(Out x) const {
+  ranks::start_sum(x.mutable_address(), x.numel(), x.dtype());
+}
+
+template <Device D>
+void BackendOf<D>::finish_sums() const {
+  ranks::finish_sums();
 }
 
 template class BackendOf<Device::reference>;

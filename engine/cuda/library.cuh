@@ -14,7 +14,7 @@ inline void* find_symbol(const std::string& library, const char* name) {
   void* symbol = opened != nullptr ? dlsym(opened, name) : nullptr;
   if (symbol != nullptr) return symbol;
   throw InputError("cannot load ", name, " from ", library,
-                   ". Put its folder on LD_LIBRARY_PATH, or use --gemm own.");
+                   ". Put its folder on LD_LIBRARY_PATH. With --gemm own, cuBLAS and cuDNN are not needed.");
 }
 
 }  // namespace fg::cuda

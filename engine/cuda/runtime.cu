@@ -4,6 +4,7 @@
 #include <list>
 
 #include "engine/cuda/common.cuh"
+#include "engine/ranks.h"
 
 namespace fg {
 
@@ -64,14 +65,19 @@ cudaStream_t FG_GPU::current_stream() {
   return stream;
 }
 
+// Opening the device calls this, so it is where a rank takes its GPU. Slurm may show each rank only its own.
 template <>
 std::string Gpu::describe() const {
-  cudaDeviceProp properties;
-  if (const cudaError_t status = cudaGetDeviceProperties(&properties, 0); status != cudaSuccess) {
+  int count = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
     cudaGetLastError();
     throw InputError("no usable GPU: ", cudaGetErrorString(status),
                      ". The device emu runs the same kernels without one.");
   }
+  const int own = ranks::place().local_rank % count;
+  cudaDeviceProp properties;
+  check(cudaSetDevice(own), "cudaSetDevice");
+  check(cudaGetDeviceProperties(&properties, own), "cudaGetDeviceProperties");
   return text(properties.name, ", sm_", properties.major, properties.minor);
 }
 

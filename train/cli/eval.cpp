@@ -1,3 +1,4 @@
+#include "engine/ranks.h"
 #include "train/anticipation/metrics.h"
 #include "train/cli/commands.h"
 #include "train/hat/run.h"
@@ -28,7 +29,7 @@ Status eval_hat(const Arguments& arguments, const RunFolder& run) {
   const hat::Evaluation evaluation(hat::load_detector(run, config, arguments.device), data, subset);
   Json object = evaluation.to_json();
   object["finished"] = run.finished();
-  if (!arguments.out.empty()) write_results(arguments.out, evaluation.results);
+  if (!arguments.out.empty() && ranks::leads()) write_results(arguments.out, evaluation.results);
   print(arguments, object, evaluation.table());
   return kSuccess;
 }
@@ -64,7 +65,7 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
 
   const SampleLogits logits = data.predictor.logits(tau_a, arguments.rollout);
   const Path file = arguments.save_logits ? run.logits(videos[0].subset) : Path(arguments.out);
-  if (keeps_logits) logits.write(file);
+  if (keeps_logits && ranks::leads()) logits.write(file);
   if (!has_labels(videos)) {
     print(arguments,
           {{"subset", subset},

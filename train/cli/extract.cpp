@@ -1,6 +1,7 @@
 #include "train/cli/commands.h"
 #include "train/input/extractor.h"
 #include "train/progress.h"
+#include "train/sharing.h"
 
 namespace fg::cli {
 namespace {
@@ -63,17 +64,23 @@ Status extract(const Arguments& arguments) {
   }
   if (recordings.empty()) faults.throw_if_any();
   const Extractor extractor(settings, arguments.device);
+  require_agreement("the number of videos to extract", std::ssize(recordings));
   fs::create_directories(out);
-  write_json(out / kExtractorFile, extractor_description(settings), /*indent=*/2);
+  if (ranks::leads()) write_json(out / kExtractorFile, extractor_description(settings), /*indent=*/2);
+  ranks::barrier();
   {
     Progress progress(std::llround(seconds), "s of video");
-    for (const Recording& recording : recordings) {
-      faults.attempt([&] { extractor.write(recording, out / (recording_name(recording.path) + ".npy")); });
+    for (int64_t task = 0; const Recording& recording : recordings) {
+      if (is_own(task++)) {
+        faults.attempt([&] { extractor.write(recording, out / (recording_name(recording.path) + ".npy")); });
+      }
       progress.advance(std::llround(std::ceil(static_cast<double>(recording.frames) / recording.rate)),
                        "extracting");
     }
   }
+  ranks::barrier();
   faults.throw_if_any();
+  ranks::barrier();  // no rank has failed
 
   Json object = extractor_description(settings);
   object.update({{"out", arguments.out},

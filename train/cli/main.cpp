@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <fstream>
 #include <iostream>
+#include <thread>
 
 #include "data/faults.h"
 #include "data/parse.h"
@@ -9,6 +11,7 @@
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
 #include "engine/profile.h"
+#include "engine/ranks.h"
 #include "train/cli/commands.h"
 
 namespace fg::cli {
@@ -46,6 +49,19 @@ CLI::Validator number_from(double low, double high) {
           ""};
 }
 
+// Only rank 0 prints. Ranks on one machine share its cores.
+void join_ranks() {
+  ranks::join();
+  if (!ranks::leads()) {
+    for (std::ostream* out : {&std::cout, &std::cerr}) {
+      static auto* const nowhere = new std::ofstream("/dev/null");
+      out->rdbuf(nowhere->rdbuf());
+    }
+  }
+  const int cores = static_cast<int>(std::thread::hardware_concurrency()) / ranks::place().local_count;
+  if (ranks::joined()) set_num_threads(std::clamp(cores, 1, num_threads()));
+}
+
 std::string not_empty(const std::string& word) { return word.empty() ? "it is empty" : ""; }
 
 class CommandLine {
@@ -65,9 +81,12 @@ class CommandLine {
 
   int run(int argc, char** argv) {
     if (argc > 1 && argv[1][0] != '-') require_command(argv[1]);
+    if (argc > 1 && std::set<std::string>{"train", "eval", "extract", "reproduce"}.contains(argv[1]))
+      join_ranks();
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
+      if (ranks::joined() && error.get_exit_code() != 0) throw InputError(error.what());
       return app_.exit(error) == 0 ? kSuccess : kBadInput;
     }
     if (app_.get_subcommands().empty()) {
@@ -361,12 +380,15 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   const auto fail = [](const std::exception& error, fg::cli::Status status) {
+    if (fg::ranks::joined()) fg::ranks::fail(error.what(), status);
     std::cerr << "error: " << error.what() << '\n';
     return status;
   };
   std::signal(SIGXFSZ, SIG_IGN);  // a file past its size limit is then an error, as on a full disk
   try {
-    return fg::cli::CommandLine().run(argc, argv);
+    const int status = fg::cli::CommandLine().run(argc, argv);
+    fg::ranks::leave();
+    return fg::ranks::leads() ? status : 0;
   } catch (const fg::InputError& error) {
     return fail(error, fg::cli::kBadInput);
   } catch (const std::filesystem::filesystem_error& error) {

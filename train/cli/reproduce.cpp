@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "data/parse.h"
+#include "engine/ranks.h"
 #include "train/cli/commands.h"
 #include "train/hat/run.h"
 #include "train/hat/training.h"
@@ -41,6 +42,7 @@ std::optional<double> score_of_run(const PublishedTable& table, TrainingRequest 
   const RunFolder run(request.run);
   const bool is_hat = table.model == "hat";
   request.resume = std::filesystem::exists(run.config());
+  ranks::barrier();  // before rank 0 changes that
   if (request.resume) {
     (is_hat ? require_same_request<hat::RunConfig> : require_same_request<sgear::RunConfig>)(request);
     request.assignments.clear();

@@ -6,6 +6,7 @@
 #include "data/windows.h"
 #include "train/inference.h"
 #include "train/progress.h"
+#include "train/sharing.h"
 
 namespace fg::hat {
 
@@ -39,8 +40,11 @@ void Detector::predict(const Dataset& data,
                        const std::function<void(size_t, const Predictions&)>& use) const {
   Predictor predictor(network);
   const int64_t batch = settings.loop.micro_batch > 0 ? settings.loop.micro_batch : settings.loop.batch_size;
-  Progress progress(data.steps(), "steps");
-  for (size_t video = 0; video < data.videos.size(); ++video) {
+  int64_t own_steps = 0;
+  for (int64_t video = 0; video < std::ssize(data.videos); ++video)
+    own_steps += is_own(video) ? data.features[video].rows() : 0;
+  Progress progress(own_steps, "steps");
+  const auto predict_video = [&](int64_t video) {
     const Windows windows({data.features[video]}, settings.config.window());
     std::vector<Tensor> probabilities, regression;
     for (int64_t first = 0; first < windows.size(); first += batch) {
@@ -51,8 +55,11 @@ void Detector::predict(const Dataset& data,
       regression.push_back(part.regression);
       progress.advance(std::ssize(steps), text("predicting  video ", video + 1, '/', data.videos.size()));
     }
-    use(video, {concat(probabilities, 0), concat(regression, 0)});
-  }
+    return std::vector{concat(probabilities, 0), concat(regression, 0)};
+  };
+  share_out(std::ssize(data.videos), predict_video, [&](int64_t video, const std::vector<Tensor>& heads) {
+    use(video, {heads[0], heads[1]});
+  });
 }
 
 Detection Detector::detection_of(const Proposal& proposal, double step_seconds) const {

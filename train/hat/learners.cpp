@@ -43,6 +43,10 @@ TensorMap NetworkLearner::statistics() const {
   return all;
 }
 
+std::vector<Tensor> NetworkLearner::tallies() const {
+  return {loss_.anchor_focal.state().at("totals"), loss_.snippet_focal.state().at("totals")};
+}
+
 SuppressionLearner::SuppressionLearner(const RunSettings& settings, SuppressionNetwork network)
     : network_(std::move(network)), adam_({{network_.parameters(), settings.lr, settings.weight_decay}}) {}
 

@@ -20,6 +20,7 @@ class NetworkLearner : public Learner {
   void after_backward(const Batch& part) override;
   void after_step() override { loss_.update(); }
   TensorMap statistics() const override;
+  std::vector<Tensor> tallies() const override;
 
   Network network() const { return standardizer_.reading_raw(network_); }
   const Loss& loss() const { return loss_; }

@@ -6,6 +6,7 @@
 #include "data/faults.h"
 #include "data/json.h"
 #include "engine/random.h"
+#include "engine/ranks.h"
 #include "train/hat/learners.h"
 #include "train/hat/plan.h"
 #include "train/progress.h"
@@ -78,14 +79,15 @@ class Training {
     }
 
     TrainingOutcome outcome{finished, loop.steps(), kept_epoch};
-    if (finished && detector.suppression) write_safetensors(run.suppression(), detector.suppression->state());
-    if (finished) {
+    if (finished)
       choose_thresholds(plan_.val.videos.empty() ? plan_.train : plan_.val, plan_.config.settings, detector);
+    if (finished && ranks::leads()) {
+      if (detector.suppression) write_safetensors(run.suppression(), detector.suppression->state());
       run.write_config(plan_.config.to_json());
     }
     if (finished && !plan_.test.videos.empty()) {
       const Evaluation test(detector, plan_.test, settings_.test_subset);
-      write_results(run.predictions(), test.results);
+      if (ranks::leads()) write_results(run.predictions(), test.results);
       outcome.scores = test.to_json();
       outcome.table = test.table();
     }
@@ -155,7 +157,8 @@ TrainingOutcome train(const TrainingRequest& request) {
   const Plan plan = request.resume ? plan_resumed_run(request) : plan_new_run(request);
   Training training(plan, request.device,
                     /*from_start=*/!request.resume || !std::filesystem::exists(run.checkpoint()));
-  if (!request.resume) run.create(plan.config.to_json(), request.overwrite);
+  ranks::barrier();  // every rank has accepted its input
+  if (!request.resume && ranks::leads()) run.create(plan.config.to_json(), request.overwrite);
   training.describe();
   if (!request.resume) std::cerr << plan.config.settings.listing();
   return training.run(run, request.max_steps);

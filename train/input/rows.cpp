@@ -5,6 +5,7 @@
 #include "data/stores/features.h"
 #include "train/input/extractor.h"
 #include "train/progress.h"
+#include "train/sharing.h"
 #include "train/statistics.h"
 
 namespace fg {
@@ -21,22 +22,28 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
       timed_recordings(request.places.videos, videos, settings.folder_rate);
   choose_extractor(videos, recordings, settings);
   std::optional<Extractor> extractor;  // a ViT is loaded only if it is needed
-  std::vector<Array> rows;
+  std::vector<Array> rows(recordings.size(), Array(zeros({0, 0})));
   Faults faults;
   Progress progress(std::ssize(recordings), "videos");
-  for (const Recording& recording : recordings) {
-    bool unusable_extractor = false;
-    faults.attempt([&] {
-      rows.push_back(read_npy(cached_file(
-          recording.path, text(extractor_description(settings), recording.rate), [&](const Path& target) {
-            unusable_extractor = true;
-            if (!extractor) extractor.emplace(settings, request.device);
-            unusable_extractor = false;
-            extractor->write(recording, target);
-          })));
-    });
-    if (unusable_extractor) break;
-    progress.advance(1, "extracting features");
+  bool unusable_extractor = false;
+  const auto make = [&](const Recording& recording, const Path& target) {
+    unusable_extractor = true;
+    if (!extractor) extractor.emplace(settings, request.device);
+    unusable_extractor = false;
+    extractor->write(recording, target);
+  };
+  // A rank extracts its own videos first, and then finds the others' in the cache.
+  for (const bool own : {true, false}) {
+    for (int64_t i = 0; i < std::ssize(recordings) && !unusable_extractor; ++i) {
+      if (is_own(i) != own) continue;
+      faults.attempt([&] {
+        rows[i] = read_npy(cached_file(recordings[i].path,
+                                       text(extractor_description(settings), recordings[i].rate),
+                                       [&](const Path& target) { make(recordings[i], target); }));
+      });
+      progress.advance(1, "extracting features");
+    }
+    ranks::barrier();
   }
   faults.throw_if_any();
   return rows;

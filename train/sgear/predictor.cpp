@@ -3,6 +3,7 @@
 #include <future>
 
 #include "train/progress.h"
+#include "train/sharing.h"
 
 namespace fg::sgear {
 
@@ -19,18 +20,24 @@ Tensor Predictor::run(std::span<const Clip> clips, int64_t steps,
                      ", and the run has ", model.decoder_positions);
   }
   // The released variant mixes the clips of a batch, and a later clip may show the answer.
-  const size_t size = model.released() ? 1 : loop.micro_batch > 0 ? loop.micro_batch : loop.batch_size;
+  const int64_t size = model.released() ? 1 : loop.micro_batch > 0 ? loop.micro_batch : loop.batch_size;
 
   Progress progress(std::ssize(clips), "clips");
   std::vector<Tensor> results;
-  while (!clips.empty()) {
-    const auto batch = clips.first(std::min(size, clips.size()));
-    clips = clips.subspan(batch.size());
+  const auto batch = [&](int64_t index) {
+    const int64_t first = std::min(index * size, std::ssize(clips));
+    return clips.subspan(first, std::min(size, std::ssize(clips) - first));
+  };
+  const auto run_batch = [&](int64_t index) {
     const auto ahead =
-        std::async(std::launch::async, [&] { loader_.decode(clips.first(std::min(size, clips.size()))); });
-    results.push_back(loader_.run(network_, batch, steps, pick));
-    progress.advance(std::ssize(batch), "predicting");
-  }
+        std::async(std::launch::async, [&] { loader_.decode(batch(index + ranks::place().count)); });
+    return std::vector{loader_.run(network_, batch(index), steps, pick)};
+  };
+  share_out(ceil_div(std::ssize(clips), size), run_batch,
+            [&](int64_t index, const std::vector<Tensor>& result) {
+              results.push_back(result[0]);
+              progress.advance(std::ssize(batch(index)), "predicting");
+            });
   return concat(results, 0);
 }
 

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "engine/ranks.h"
 #include "train/anticipation/metrics.h"
 #include "train/progress.h"
 #include "train/sgear/learner.h"
@@ -40,8 +41,9 @@ TrainingOutcome train(const TrainingRequest& request) {
   NetworkLearner learner(settings, model.network,
                          settings.config.w_sem > 0 ? model.inputs.language : Tensor());
 
-  if (!request.resume) run.create(model.config.to_json(), request.overwrite);
-  if (from_start) write_inputs(run, model.inputs);
+  ranks::barrier();  // every rank has accepted its input
+  if (!request.resume && ranks::leads()) run.create(model.config.to_json(), request.overwrite);
+  if (from_start && ranks::leads()) write_inputs(run, model.inputs);
   std::cerr << describe(plan.subsets) << "S-GEAR with " << with_commas(model.network.num_parameters())
             << " trained parameters, on " << counted(std::ssize(plan.clips), "clip") << ", on "
             << request.device << '\n';
@@ -73,7 +75,7 @@ TrainingOutcome train(const TrainingRequest& request) {
   TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch()};
   if (finished && !plan.test.empty()) {
     const SampleLogits logits = Predictor(model, loader, plan.test).logits(settings.tau_a);
-    logits.write(run.logits(plan.test[0].video.subset));
+    if (ranks::leads()) logits.write(run.logits(plan.test[0].video.subset));
     outcome.scores = metrics_of(logits, settings.test_subset);
     outcome.scores.update({{"keep_epoch", settings.keep_epoch}, {"skipped_stages", model.config.skipped}});
     outcome.table = anticipation_table(outcome.scores);
