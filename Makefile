@@ -2,6 +2,8 @@
 # make demo     train both models on made-up data          make gpu-check  prove and time the kernels on a GPU
 # make test     the whole test suite                       make lint       formatting, clang-tidy, include order
 # make bench    time it beside PyTorch, OpenBLAS and BLIS
+# make install  into PREFIX [/usr/local]                   make dist       build/foregrad_*.deb
+# make labs OUT=DIR [SEALED=1]   the student trees; `make autograders` writes their Gradescope bundles
 #
 # SANITIZE=1 builds under AddressSanitizer and UBSan, in build/sanitize. OPENMP=0 builds without threads.
 
@@ -16,7 +18,7 @@ MAKEFLAGS += --no-builtin-rules -j$(shell getconf _NPROCESSORS_ONLN)
 .DELETE_ON_ERROR:
 
 CXXFLAGS ?= -O2
-LANGUAGE := -std=c++20 -I. -isystem $(DEPS)/include
+LANGUAGE := -std=c++20 -I. -I$(BUILD)/include -isystem $(DEPS)/include
 FLAGS := $(LANGUAGE) -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror) -ffp-contract=off
 FLAGS += -Wno-unknown-warning-option -Wno-subobject-linkage # GCC takes a unit's files for headers
 FLAGS += $(if $(filter 1,$(OPENMP)),-fopenmp,-fopenmp-simd -Wno-unknown-pragmas) $(CXXFLAGS)
@@ -32,14 +34,14 @@ $(BUILD)/obj/engine/%.o: private FLAGS += -O1
 endif
 
 # Most compile time goes into shared headers, so the .cpp files of a folder are compiled as one unit, and their
-# private names must differ. Kernels stand alone.
-CODE := $(shell find engine autograd layers models data train tests -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
-KERNELS := $(filter %.cu engine/cpu/%.cpp,$(CODE))
+# private names must differ. Kernels and examples stand alone.
+CODE := $(shell find engine autograd layers models data train tests docs -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
+KERNELS := $(filter %.cu engine/cpu/%.cpp docs/%.cpp,$(CODE))
 UNITS := $(KERNELS) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(KERNELS),$(filter %.cpp,$(CODE))))))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 CLI := $(call objects,$(filter train/cli/%,$(UNITS)))
-TESTS := $(call objects,$(filter tests/%,$(UNITS)))
-LIBRARY := $(call objects,$(filter-out train/cli/% tests/%,$(UNITS)))
+TESTS := $(call objects,$(filter-out tests/labs/%,$(filter tests/%,$(UNITS))))
+LIBRARY := $(call objects,$(filter-out train/cli/% tests/% docs/%,$(UNITS)))
 
 ifeq ($(CUDA),1)
 LIBRARY += $(patsubst %.cu,$(BUILD)/obj/%.nvcc.o,$(wildcard engine/cuda/*.cu))
@@ -51,7 +53,7 @@ NVCC_FLAGS += -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(las
 $(BUILD)/obj/engine/all.cpp.o: private FLAGS += -DFG_CUDA
 endif
 
-.PHONY: all demo test bench gpu-check fuzz lint format clean FORCE
+.PHONY: all demo test bench labs autograders install dist gpu-check fuzz lint format clean FORCE
 all: $(BUILD)/foregrad $(BUILD)/libforegrad.a
 
 demo: $(BUILD)/foregrad
@@ -67,6 +69,25 @@ gpu-check:
 # PYTHON must have PyTorch. BENCH holds more arguments, such as --cases gemm.
 bench: $(BUILD)/foregrad
 	@$(or $(PYTHON),python3) tests/bench/peers.py $< $(BENCH)
+
+labs autograders:
+	@python3 -B tests/labs/trees.py "$(or $(OUT),$(error Say where, with OUT=DIR))" $(if $(filter 1,$(SEALED)),--sealed) $(if $(filter autograders,$@),--gradescope)
+
+PREFIX ?= /usr/local
+install: all $(BUILD)/include/foregrad/foregrad.h
+	@.ci/install $(BUILD) "$(DESTDIR)" "$(abspath $(PREFIX))" $(filter -fopenmp,$(FLAGS)) $(LIBS) $(LMDB)
+
+dist:
+	@rm -rf $(BUILD)/deb && $(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb PREFIX=/usr >/dev/null
+	@.ci/deb $(BUILD)/deb $(BUILD)
+
+# The headers as they are installed: the two that users include, and all that those include.
+PUBLIC := train/foregrad.h train/foregrad_cuda.h
+$(BUILD)/include/foregrad/foregrad.h: $(filter-out tests/%,$(filter %.h %.cuh,$(CODE)))
+	@rm -rf $(@D) && for header in $$($(CXX) -std=c++20 -I. -MM -x c++ $(PUBLIC) | tr ' ' '\n' | grep -E '\.(h|cuh)$$' | sort -u); do \
+	  copy=$(@D)/$$(echo $$header | sed -E 's|^train/(foregrad)|\1|; s|^foregrad_||'); mkdir -p $${copy%/*}; \
+	  sed 's|^#include "|&foregrad/|' $$header >$$copy; done
+$(call objects,$(filter docs/%,$(UNITS))): $(BUILD)/include/foregrad/foregrad.h
 
 # libFuzzer on the parsers, which Clang builds with the sanitizers.
 FUZZED := $(patsubst %,$(BUILD)/fuzz/%.o,$(filter data/% tests/fuzz/%,$(UNITS)))
@@ -102,7 +123,7 @@ $(BUILD)/foregrad_tests: $(TESTS) $(BUILD)/libforegrad.a
 
 # The host compiler builds the .cu files too: that is the emu device.
 $(BUILD)/obj/engine/cpu/%.o: private FLAGS += $(KERNEL_FLAGS)
-$(BUILD)/obj/tests/%.o $(BUILD)/obj/train/cli/%.o: private FLAGS += -O0
+$(BUILD)/obj/tests/%.o $(BUILD)/obj/docs/%.o $(BUILD)/obj/train/cli/%.o: private FLAGS += -O0
 $(BUILD)/obj/%.o: $(BUILD)/units/% $(BUILD)/obj/flags | $(BUILD)/obj/deps
 	@mkdir -p $(@D) && echo "  c++   $(*:all.cpp=)"
 	@$(CXX) $(FLAGS) -MMD -MP -x c++ -c $< -o $@
@@ -129,4 +150,4 @@ $(BUILD)/obj/engine/all.cpp.o: $(BUILD)/obj/cuda-flags
 $(BUILD)/obj/deps: .ci/deps
 	@mkdir -p $(@D) && .ci/deps "$(CXX)" $(dir $(DEPS)) && touch $@
 
--include $(patsubst %.o,%.d,$(LIBRARY) $(CLI) $(TESTS))
+-include $(patsubst %.o,%.d,$(LIBRARY) $(call objects,$(UNITS)))

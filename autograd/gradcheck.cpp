@@ -79,9 +79,13 @@ struct Slope {
   double rounding = 0;  // what float64's own error can add to it
 };
 
+// The slope of <w, f(inputs)> along element `index` of input `which`.
 Slope central_difference(const TensorFunction& f, std::vector<Tensor> inputs, size_t which, int64_t index,
                          const std::vector<double>& w, const CheckOptions& options) {
   const NoGrad no_grad;
+  std::vector<double> above, below;  // f's values with that element a step up, and a step down
+  Slope slope;
+  // <lab 3 difference>
   const Tensor original = inputs[which];
   const auto output_at = [&](double shift) {
     std::vector<double> values = original.values();
@@ -89,11 +93,12 @@ Slope central_difference(const TensorFunction& f, std::vector<Tensor> inputs, si
     inputs[which] = from_values(original.shape(), values, original.options());
     return evaluate(f, inputs, options.seed).values();
   };
-  const std::vector<double> above = output_at(options.step), below = output_at(-options.step);
-  Slope slope;
+  above = output_at(options.step);
+  below = output_at(-options.step);
+  for (size_t i = 0; i < w.size(); ++i) slope.value += w[i] * (above[i] - below[i]) / (2 * options.step);
+  // </lab>
   for (size_t i = 0; i < w.size(); ++i) {
-    slope.value += w[i] * (above[i] - below[i]) / (2 * options.step);
-    if (above[i] == below[i]) continue;
+    if (above.at(i) == below.at(i)) continue;
     slope.rounding += 16 * std::numeric_limits<double>::epsilon() * std::abs(w[i] * above[i]) / options.step;
   }
   return slope;

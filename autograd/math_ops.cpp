@@ -13,7 +13,9 @@ class Unbroadcast {
 
   template <class Gradient>
   Tensor operator()(const Gradient& gradient) const {
+    // <lab 3 unbroadcast>
     return needed_ ? kernels::sum_to(gradient(), shape_) : Tensor();
+    // </lab>
   }
 
  private:
@@ -61,15 +63,19 @@ Tensor operator-(const Tensor& a, const Tensor& b) {
 }
 
 Tensor operator*(const Tensor& a, const Tensor& b) {
+  // <lab 3 multiply>
   const auto da = [b](const Tensor& dy) { return dy * b; };
   const auto db = [a](const Tensor& dy) { return dy * a; };
   return binary("multiply", fn::Multiply{}, a, b, da, db);
+  // </lab>
 }
 
 Tensor operator/(const Tensor& a, const Tensor& b) {
+  // <lab 3 divide>
   const auto da = [b](const Tensor& dy) { return dy / b; };
   const auto db = [a, b](const Tensor& dy) { return -(dy / b) * (a / b); };
   return binary("divide", fn::Divide{}, a, b, da, db);
+  // </lab>
 }
 
 Tensor affine(const Tensor& x, double scale, double shift) {
@@ -108,10 +114,12 @@ Tensor mean(const Tensor& x, int axis) { return sum(x, axis) / static_cast<doubl
 
 // C = A B        dA = dC B^T        dB = A^T dC
 Tensor matmul(const Tensor& a, const Tensor& b) {
+  // <lab 3 matmul>
   return record("matmul", kernels::matmul(a, b), {a, b}, [a, b](const Tensor& dc) {
     return Grads{Unbroadcast(a)([&] { return kernels::matmul(dc, transposed(b)); }),
                  Unbroadcast(b)([&] { return kernels::matmul(transposed(a), dc); })};
   });
+  // </lab>
 }
 
 // Y = X W^T + b        dX = dY W        dW = dY^T X        db = the sum of dY's rows

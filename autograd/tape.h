@@ -37,7 +37,8 @@ Tensor parameter(const Tensor& value);
 // Each op frees what it saved as it is passed, so a forward pass can be walked back once.
 void backward(const Tensor& loss);
 
-// The same, and calls `complete` with each parameter's origin().node as soon as no op is left to add to it.
+// Internal. The same, and calls `complete` with each parameter's origin().node as soon as no op is left to
+// add to it.
 using OnComplete = std::function<void(const Node* parameter)>;
 void backward_reporting(const Tensor& loss, const OnComplete& complete);
 

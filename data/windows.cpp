@@ -14,18 +14,25 @@ Windows::Place Windows::place(int64_t sample) const {
 Tensor Windows::operator()(std::span<const int64_t> samples) const {
   const int64_t width = videos_.at(0).cols();
   Tensor windows({std::ssize(samples), length_, width}, {});
-  auto* row = windows.mutable_data<float>();
-  for (const int64_t sample : samples) {
-    const auto [video, last] = place(sample);
-    for (int64_t step = last - length_ + 1; step <= last; ++step, row += width) {
-      if (step < 0) {
-        std::fill_n(row, width, 0);
-      } else {
-        videos_.at(video).read_row(step, row);
-      }
-    }
+  for (auto* to = windows.mutable_data<float>(); const int64_t sample : samples) {
+    read(sample, 1 - length_, length_, to);
+    to += length_ * width;
   }
   return windows;
+}
+
+Tensor Windows::rows(int64_t sample, int64_t count, int64_t offset) const {
+  Tensor result({count, videos_.at(0).cols()}, {});
+  read(sample, offset, count, result.mutable_data<float>());
+  return result;
+}
+
+void Windows::read(int64_t sample, int64_t offset, int64_t count, float* to) const {
+  const auto [video, own] = place(sample);
+  const Array& features = videos_.at(video);
+  for (int64_t step = own + offset; step < own + offset + count; ++step, to += features.cols()) {
+    step < 0 ? void(std::fill_n(to, features.cols(), 0)) : features.read_row(step, to);
+  }
 }
 
 }  // namespace fg

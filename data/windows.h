@@ -18,7 +18,12 @@ class Windows {
 
   Tensor operator()(std::span<const int64_t> samples) const;  // [samples, length, width]
 
+  // [count, width], from `offset` steps after the sample's own. And all of its window but that step.
+  Tensor rows(int64_t sample, int64_t count, int64_t offset = 0) const;
+  Tensor rows_before(int64_t sample) const { return rows(sample, length_ - 1, 1 - length_); }
+
  private:
+  void read(int64_t sample, int64_t offset, int64_t count, float* to) const;
   std::vector<Array> videos_;
   std::vector<int64_t> starts_ = {0};  // each video's first sample, and the total
   int64_t length_;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <variant>
 
+#include "engine/bfloat16.h"
 #include "engine/host_device.h"
 
 namespace fg::fn {
@@ -120,11 +121,15 @@ struct BoxMuller {
   }
 };
 
+struct ToBfloat16 {
+  FG_FUNCTION operator()(Math, T a, T) const { return rounded_to_bfloat16(static_cast<float>(a)); }
+};
+
 #undef FG_FUNCTION
 // clang-format on
 
 template <class... Unary>
-using MapFunctions = std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, Affine, BoxMuller,
+using MapFunctions = std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, Affine, BoxMuller, ToBfloat16,
                                   Forward<Unary>..., Backward<Unary>...>;
 
 // Every device compiles its map kernel for each function listed here.

@@ -63,10 +63,12 @@ template <class T>
 struct FocalTerm {
   FG_HOST_DEVICE FocalTerm(T log_p, T y, T g) {
     if (y == 0) return;
+    // <lab 9 focal>
     const T q = std::fmax(-std::expm1(log_p), T(1e-30));
     const T focus = y * std::pow(q, g);
     loss = -focus * log_p;
     weight = focus * (1 - g * std::exp(log_p) * log_p / q);
+    // </lab>
   }
 
   T loss = 0, weight = 0;
@@ -83,9 +85,11 @@ FG_HOST_DEVICE T gradient_ratio(T positive, T negative, bool capped) {
 // g.
 template <class T>
 FG_HOST_DEVICE T focal_ratio(T g, T low, T high, T mean, bool capped) {
+  // <lab 9 ratio>
   const T spread = high > low ? high - low : 1;
   const T centre = capped ? mean : (mean - low) / spread;
   return 1 / (1 + std::exp(centre - (g - low) / spread));
+  // </lab>
 }
 
 // Element i of an optimiser step. `Read` and `Write` are pointers on the CPU, and spans in a CUDA kernel.
@@ -117,10 +121,12 @@ struct AdamStep {
   template <class T>
   FG_HOST_DEVICE void operator()(T& weight, T gradient, T (&slots)[kSlots]) const {
     T &mean = slots[0], &square = slots[1];
+    // <lab 8 adam>
     const T d = gradient + T(l2) * weight;
     mean = T(beta1) * mean + T(1 - beta1) * d;
     square = T(beta2) * square + T(1 - beta2) * d * d;
     weight = T(shrink) * weight - T(rate) * mean / (std::sqrt(square) * T(unbias) + T(epsilon));
+    // </lab>
   }
 };
 
@@ -133,9 +139,11 @@ struct SgdStep {
   template <class T>
   FG_HOST_DEVICE void operator()(T& weight, T gradient, T (&slots)[kSlots]) const {
     T& velocity = slots[0];
+    // <lab 8 sgd>
     const T d = gradient + T(l2) * weight;
     velocity = T(momentum) * velocity + d;
     weight -= T(rate) * (nesterov ? d + T(momentum) * velocity : velocity);
+    // </lab>
   }
 };
 

@@ -111,6 +111,10 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
   return reshape(c, batched(a.size(-2), b.size(-1)));
 }
 
+Tensor as_operand(const Tensor& x) {
+  return precision_of(x) == Precision::bf16 ? map(fn::ToBfloat16{}, x) : x;
+}
+
 Tensor patches_of(const Tensor& images, int64_t p) {
   const Shape &size = images.shape(), &stride = images.strides();
   return images.view({size[0], size[2] / p, size[3] / p, size[1], p, p},

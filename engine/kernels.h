@@ -32,6 +32,9 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 // a [..., M, K] times b [..., K, N], plus a bias [N] if it is defined. The leading axes broadcast.
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
+// An operand of a product, with the values that the precision leaves it.
+Tensor as_operand(const Tensor& x);
+
 // Images [n, C, H, W] as a view [n, H / P, W / P, C, P, P] of their patches.
 Tensor patches_of(const Tensor& images, int64_t patch_size);
 

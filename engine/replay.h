@@ -12,7 +12,8 @@ class Replay {
  public:
   // `step` must start the same kernels each time, and move nothing between the host and the device.
   using Step = std::function<std::vector<Tensor>(const Tensor& input)>;
-  Replay(Step step, Device device) : step_(std::move(step)), device_(device) {}
+  Replay(Step step, Device device, bool records = true)
+      : step_(std::move(step)), device_(device), records_(records && !on_host(device)) {}
 
   // step(input on the device). The results last until the next call.
   std::vector<Tensor> operator()(const Tensor& input);
@@ -20,6 +21,7 @@ class Replay {
  private:
   Step step_;
   Device device_;
+  bool records_;
   Tensor input_;  // of the last call, or of the graph
   std::vector<Tensor> outputs_;
   std::vector<std::shared_ptr<Storage>> memory_;  // all that the graph writes

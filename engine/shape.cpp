@@ -57,6 +57,7 @@ std::ostream& operator<<(std::ostream& out, const Shape& shape) {
 }
 
 Shape contiguous_strides(const Shape& shape) {
+  // <lab 1 strides>
   Shape strides = shape;
   int64_t stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -64,9 +65,11 @@ Shape contiguous_strides(const Shape& shape) {
     stride *= std::max<int64_t>(shape[axis], 1);
   }
   return strides;
+  // </lab>
 }
 
 Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
+  // <lab 1 broadcast>
   Shape result = a.rank() >= b.rank() ? a : b;
   for (int back = 1; back <= std::min(a.rank(), b.rank()); ++back) {
     const int64_t size_a = a[a.rank() - back], size_b = b[b.rank() - back];
@@ -77,6 +80,7 @@ Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
     result[result.rank() - back] = size_a == 1 ? size_b : size_a;
   }
   return result;
+  // </lab>
 }
 
 }  // namespace fg

@@ -30,10 +30,12 @@ std::optional<Shape> strides_for(const Tensor& x, const Shape& shape) {
 }  // namespace
 
 Tensor transpose(const Tensor& x, int axis_a, int axis_b) {
+  // <lab 1 transpose>
   const auto swapped = [&](const Shape& s) {
     return s.with(axis_a, s[s.axis(axis_b)]).with(axis_b, s[s.axis(axis_a)]);
   };
   return x.view(swapped(x.shape()), swapped(x.strides()));
+  // </lab>
 }
 
 Tensor slice(const Tensor& x, int axis, int64_t start, int64_t length) {
@@ -41,8 +43,10 @@ Tensor slice(const Tensor& x, int axis, int64_t start, int64_t length) {
     throw ShapeError("slice: ", length, " elements from ", start, " do not lie within axis ", axis, " of ",
                      x.shape());
   }
+  // <lab 1 slice>
   const Shape shape = x.shape().with(axis, length);
   return x.view(shape, x.strides(), shape.numel() == 0 ? 0 : start * x.stride(axis));
+  // </lab>
 }
 
 Tensor expand(const Tensor& x, const Shape& shape) {
@@ -50,12 +54,14 @@ Tensor expand(const Tensor& x, const Shape& shape) {
   if (broadcast_shapes("expand", x.shape(), shape) != shape) {
     throw ShapeError("expand: ", x.shape(), " cannot be broadcast to ", shape);
   }
+  // <lab 1 expand>
   Shape strides = shape;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     const int old_axis = axis - (shape.rank() - x.rank());
     strides[axis] = old_axis < 0 || x.size(old_axis) == 1 ? 0 : x.stride(old_axis);
   }
   return x.view(shape, strides);
+  // </lab>
 }
 
 Tensor reshape(const Tensor& x, Shape shape) {

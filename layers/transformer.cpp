@@ -37,6 +37,21 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory) con
   return attend(for_batch(linear(x, weights[0], biases[0]), memory.size(0)), kv[0], kv[1]);
 }
 
+// These two are the call above in halves. It stays whole, since one split is cheaper to walk back than two
+// slices.
+KeysAndValues MultiHeadAttention::project(const Tensor& memory, bool with_bias) const {
+  const int64_t width = in_weight.size(1);
+  return {linear(memory, slice(in_weight, 0, width, 2 * width),
+                 with_bias ? slice(in_bias, 0, width, 2 * width) : Tensor())};
+}
+
+Tensor MultiHeadAttention::operator()(const Tensor& x, const KeysAndValues& memory) const {
+  const int64_t width = in_weight.size(1);
+  const auto kv = split(memory.side_by_side, -1, {width, width});
+  const Tensor q = linear(x, slice(in_weight, 0, 0, width), slice(in_bias, 0, 0, width));
+  return attend(for_batch(q, kv[0].size(0)), kv[0], kv[1]);
+}
+
 Tensor MultiHeadAttention::attend(const Tensor& q, const Tensor& k, const Tensor& v) const {
   return out(attention(q, k, v, {options.heads, training() ? options.dropout : 0}));
 }
@@ -79,10 +94,19 @@ DecoderLayer::DecoderLayer(const TransformerOptions& options)
       norm3(options.width),
       drop(options.dropout) {}
 
-Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
-  x = norm1(x + drop(self_attention.repeated(x, training() ? memory.size(0) : x.size(0))));
+template <class Memory>
+Tensor DecoderLayer::read(Tensor x, const Memory& memory, int64_t batch) const {
+  x = norm1(x + drop(self_attention.repeated(x, training() ? batch : x.size(0))));
   x = norm2(x + drop(cross_attention(x, memory)));
   return norm3(x + drop(linear2(drop(gelu(linear1(x))))));
+}
+
+Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
+  return read(std::move(x), memory, memory.size(0));
+}
+
+Tensor DecoderLayer::operator()(Tensor x, const KeysAndValues& memory) const {
+  return read(std::move(x), memory, memory.side_by_side.size(0));
 }
 
 void DecoderLayer::list(Members& members) {

@@ -6,12 +6,19 @@
 
 namespace fg {
 
+// A memory [B, M, width] as one attention layer has projected it: [B, M, 2 width].
+struct KeysAndValues {
+  Tensor side_by_side;
+};
+
 struct MultiHeadAttention : Module {
   MultiHeadAttention(int64_t width, int64_t heads, double dropout = 0);
   Tensor operator()(const Tensor& x) const;                        // x reads itself
   Tensor operator()(const Tensor& x, const Tensor& memory) const;  // x reads the memory
   Tensor repeated(const Tensor& x,
                   int64_t batch) const;  // one sample reads itself, with `batch` draws of dropout
+  Tensor operator()(const Tensor& x, const KeysAndValues& memory) const;
+  KeysAndValues project(const Tensor& memory, bool with_bias = true) const;
   void list(Members& members) override;
 
   Tensor in_weight, in_bias;  // [3 width, width], [3 width]: queries, keys, values
@@ -43,12 +50,17 @@ struct EncoderLayer : Module {
 struct DecoderLayer : Module {
   explicit DecoderLayer(const TransformerOptions& options);
   Tensor operator()(Tensor x, const Tensor& memory) const;
+  Tensor operator()(Tensor x, const KeysAndValues& memory) const;
   void list(Members& members) override;
 
   MultiHeadAttention self_attention, cross_attention;
   Linear linear1, linear2;
   LayerNorm norm1, norm2, norm3;
   Dropout drop;
+
+ private:
+  template <class Memory>
+  Tensor read(Tensor x, const Memory& memory, int64_t batch) const;
 };
 
 // Layers in a row, and perhaps a closing LayerNorm. As in PyTorch, they start as copies of one layer.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "autograd/gradcheck.h"
+#include "autograd/inspect.h"
 #include "autograd/ops.h"
 #include "data/npy.h"
 #include "data/safetensors.h"

@@ -42,14 +42,36 @@ Optimizer::Optimizer(std::vector<ParameterGroup> groups, const std::vector<std::
 
 void Optimizer::step(double rate_factor) {
   ++steps_;
+  finish_step(rate_factor);
+}
+
+OnComplete Optimizer::begin_step(double rate_factor) {
+  ++steps_;
+  std::multimap<const Node*, std::pair<const ParameterGroup*, const TensorMap::value_type*>> places;
   for (const ParameterGroup& group : groups_) {
-    for (const auto& [name, weight] : group.parameters) {
-      if (!grad(weight).defined()) continue;
-      apply({name, weight, kernels::contiguous(grad(weight)), group.lr * rate_factor, group.weight_decay,
-             steps_});
-    }
+    for (const auto& parameter : group.parameters)
+      places.insert({parameter.second.origin().node.get(), {&group, &parameter}});
+  }
+  return [this, rate_factor, places = std::move(places)](const Node* node) {
+    if (places.count(node) != 1) return;  // a weight with two names waits for finish_step
+    const auto [group, parameter] = places.find(node)->second;
+    update(*group, parameter->first, parameter->second, rate_factor);
+    fg::zero_grad(parameter->second);
+  };
+}
+
+void Optimizer::finish_step(double rate_factor) {
+  for (const ParameterGroup& group : groups_) {
+    for (const auto& [name, weight] : group.parameters) update(group, name, weight, rate_factor);
   }
   waiting_->launch();
+}
+
+void Optimizer::update(const ParameterGroup& group, const std::string& name, const Tensor& weight,
+                       double rate_factor) {
+  if (!grad(weight).defined()) return;
+  apply(
+      {name, weight, kernels::contiguous(grad(weight)), group.lr * rate_factor, group.weight_decay, steps_});
 }
 
 void Optimizer::zero_grad() const {
@@ -62,13 +84,13 @@ Adam::Adam(std::vector<ParameterGroup> groups, const AdamOptions& options)
     : Optimizer(std::move(groups), {"mean", "square"}), options_(options) {}
 
 void Adam::apply(Update update) {
-  const AdamStep step{.rate = update.lr / (1 - std::pow(options_.beta1, update.step)),
-                      .beta1 = options_.beta1,
-                      .beta2 = options_.beta2,
-                      .epsilon = options_.epsilon,
-                      .unbias = 1 / std::sqrt(1 - std::pow(options_.beta2, update.step)),
-                      .l2 = decoupled_ ? 0 : update.weight_decay,
-                      .shrink = decoupled_ ? 1 - update.lr * update.weight_decay : 1};
+  AdamStep step{0, options_.beta1, options_.beta2, options_.epsilon, 0, 0, 0};
+  // <lab 8 adam_constants>
+  step.rate = update.lr / (1 - std::pow(options_.beta1, update.step));
+  step.unbias = 1 / std::sqrt(1 - std::pow(options_.beta2, update.step));
+  step.l2 = decoupled_ ? 0 : update.weight_decay;
+  step.shrink = decoupled_ ? 1 - update.lr * update.weight_decay : 1;
+  // </lab>
   waiting_->add(
       waiting_->adam,
       {step, update.gradient, update.weight, {slot("mean", update.name), slot("square", update.name)}});

@@ -18,6 +18,12 @@ class Optimizer {
   void step(double rate_factor = 1);  // a schedule's factor multiplies every group's lr
   void zero_grad() const;
 
+  // Internal. A step within a backward pass: give the result to backward_reporting, and then call
+  // finish_step. Each parameter is updated while its gradient is still in the cache, and that gradient is
+  // freed.
+  OnComplete begin_step(double rate_factor);
+  void finish_step(double rate_factor);  // of the parameters that have a gradient
+
   // To resume, copy into the tensors of state() and call set_steps().
   const TensorMap& state() const { return state_; }
   void set_steps(int64_t steps) { steps_ = steps; }
@@ -39,6 +45,8 @@ class Optimizer {
   friend class Adam;
   friend class Sgd;
   struct Waiting;  // their updates, which a GPU takes all in one launch
+
+  void update(const ParameterGroup& group, const std::string& name, const Tensor& weight, double rate_factor);
 
   std::shared_ptr<Waiting> waiting_;
   std::vector<ParameterGroup> groups_;

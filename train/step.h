@@ -39,12 +39,17 @@ struct StepOptions {
   // With several ranks, each batch is this rank's share of one, and may be empty.
   GradientExchange* exchange = nullptr;
   std::vector<int64_t> first_samples = {};  // where each share starts among all the step's samples
+
+  bool keeps_gradients = false;  // otherwise the CPU frees each one as soon as it has been applied
 };
 
 struct Losses {
   double total = 0;
   std::map<std::string, double> terms;  // before their weights
 };
+
+// If set, the next step calls it with its tape, as draw_tape gives it, and clears it.
+inline std::function<void(const std::string& graph)> on_next_tape;
 
 // The losses of a step that a GPU may still be working on.
 struct PendingLosses {
@@ -55,8 +60,8 @@ struct PendingLosses {
   Tensor values;  // of each term, and then the total
 };
 
-// One update from the summed gradients of `batches`. Gives their mean loss, and leaves the gradients in
-// place. It does not wait for a GPU. On the CPU, a loss that is not finite throws before any weight changes.
+// One update from the summed gradients of `batches`. Gives their mean loss, and does not wait for a GPU.
+// On the CPU, a loss that is not finite throws before any weight changes.
 PendingLosses start_step(Learner& learner, const std::vector<Batch>& batches,
                          const StepOptions& options = {});
 

@@ -43,6 +43,7 @@ void drop_plain(const AttentionInputs& in, const Head<T>& head, const T* x, Writ
 
 template <class T>
 void forward_plain(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p, WriteMatrix<T> y) {
+  // <lab 7 attention>
   multiply_plain<T>(head.q, head.k.transposed(), nullptr, p);
   for (int64_t i = 0; i < p.rows; ++i) {
     for (int64_t j = i + 1; in.causal && j < p.cols; ++j) p(i, j) = -INFINITY;
@@ -51,12 +52,14 @@ void forward_plain(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T
   const WriteMatrix<T> dropped = scratch<T>(p.rows, p.cols);
   drop_plain(in, head, p.data, dropped);
   multiply_plain<T>(read_only(dropped), head.v, nullptr, y);
+  // </lab>
 }
 
 template <class T>
 void backward_plain(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T> p, ReadMatrix<T> dy,
                     WriteMatrix<T> dq, WriteMatrix<T> dk, WriteMatrix<T> dv) {
   const WriteMatrix<T> s = scratch<T>(p.rows, p.cols);  // P * keep, then dP, then dS
+                                                        // <lab 7 attention_backward>
   drop_plain(in, head, p.data, s);
   multiply_plain<T>(read_only(s).transposed(), dy, nullptr, dv);
   multiply_plain<T>(dy, head.v.transposed(), nullptr, s);
@@ -65,6 +68,7 @@ void backward_plain(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T
     softmax_row_backward_plain(p.cols, T(in.scale()), p.row(i), s.row(i), s.row(i));
   multiply_plain<T>(read_only(s), head.k, nullptr, dq);
   multiply_plain<T>(read_only(s).transposed(), head.q, nullptr, dk);
+  // </lab>
 }
 
 // ---- Tuned. Scores are transposed, [M, N], with N padded to whole groups of queries. Each vector lane then

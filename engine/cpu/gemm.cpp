@@ -103,14 +103,6 @@ void threaded_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor&
   });
 }
 
-Tensor rounded(const Tensor& x) {
-  Tensor copy = kernels::clone(x);
-  auto* values = copy.mutable_data<float>();
-  std::transform(values, values + copy.numel(), values,
-                 [](float value) { return rounded_to_bfloat16(value); });
-  return copy;
-}
-
 }  // namespace
 
 int64_t packed_block_bytes() {
@@ -149,8 +141,7 @@ using namespace cpu;
 
 template <>
 void Reference::gemm(In a, In b, In bias, Out c) const {
-  const bool rounds = precision_of(c) == Precision::bf16;
-  const Tensor left = rounds ? rounded(a) : a, right = rounds ? rounded(b) : b;
+  const Tensor left = kernels::as_operand(a), right = kernels::as_operand(b);
   with_element_type(c, [&]<class T>() {
     for (int64_t i = 0; i < c.size(0); ++i) {
       multiply_plain<T>(read_matrices<T>(left)[i], read_matrices<T>(right)[i],

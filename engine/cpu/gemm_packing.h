@@ -23,12 +23,14 @@ class Packing {
 
   // b as panels [panel][k][kTileCols], with the last vector filled up with zeros.
   static void panels(const ReadMatrix<T>& b, T* packed) {
+    // <lab 4 panels>
     Set::run([&] {
       for (int64_t col = 0; col < b.cols; col += kLanes) {
         T* out = packed + col / kTileCols * kTileCols * b.rows + col % kTileCols;
         vector_wide(b.block(0, col, b.rows, std::min<int64_t>(kLanes, b.cols - col)), out);
       }
     });
+    // </lab>
   }
 
   // Rows of a, as [row][kPitch].
@@ -43,6 +45,7 @@ class Packing {
 
   // A transposed a, as [strip][k][kTileRows].
   static void strips(ReadMatrix<T> a, T* packed) {
+    // <lab 4 strips>
     const int64_t whole = a.row_stride == 1 ? a.rows / kTileRows * kTileRows : 0;
     for (int64_t k = 0; k < a.cols; ++k) {
       for (int64_t row = 0; row < whole; row += kTileRows) {
@@ -53,6 +56,7 @@ class Packing {
       T* out = packed + row / kTileRows * kTileRows * a.cols + row % kTileRows;
       for (int64_t k = 0; k < a.cols; ++k) out[k * kTileRows] = a(row, k);
     }
+    // </lab>
   }
 
  private:

@@ -108,6 +108,7 @@ class Tile {
     const T *column = a.data, *row = b.data;
     const int64_t down_a = a.row_stride, along_a = a.col_stride, down_b = b.row_stride;
     const auto step = [&]() __attribute__((always_inline)) {
+      // <lab 4 step>
       Vector of_b[Vectors];
 #pragma GCC unroll 4
       for (int j = 0; j < Vectors; ++j) load(of_b[j], row + j * kLanes);
@@ -118,6 +119,7 @@ class Tile {
       }
       row += down_b;
       column += along_a;
+      // </lab>
     };
     int64_t left = a.cols;
     for (; left >= kFetchEvery; left -= kFetchEvery) {

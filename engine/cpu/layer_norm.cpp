@@ -36,6 +36,7 @@ void Reference::layer_norm(In input, In weight, In bias, double epsilon, Out out
     const auto x = read_matrix<T>(input);
     const auto y = write_matrix<T>(output), stats = write_matrix<T>(statistics);
     const T *w = weight.data<T>(), *b = bias.data<T>();
+    // <lab 7 layer_norm>
     for (int64_t r = 0; r < x.rows; ++r) {
       T mean = 0, variance = 0;
       for (int64_t i = 0; i < x.cols; ++i) mean += x(r, i);
@@ -46,6 +47,7 @@ void Reference::layer_norm(In input, In weight, In bias, double epsilon, Out out
       stats(r, 0) = mean;
       stats(r, 1) = rstd;
     }
+    // </lab>
   });
 }
 
@@ -57,6 +59,7 @@ void Reference::layer_norm_backward(In input, In weight, In statistics, In doutp
     const auto dx = write_matrix<T>(dinput);
     const T* w = weight.data<T>();
     T *dw = dweight.mutable_data<T>(), *db = dbias.mutable_data<T>();
+    // <lab 7 layer_norm_backward>
     std::fill_n(dw, x.cols, 0);
     std::fill_n(db, x.cols, 0);
     for (int64_t r = 0; r < x.rows; ++r) {
@@ -72,6 +75,7 @@ void Reference::layer_norm_backward(In input, In weight, In statistics, In doutp
         dx(r, i) = stats(r, 1) * (dy(r, i) * w[i] - mean_g - xhat(i) * mean_g_xhat);
       }
     }
+    // </lab>
   });
 }
 

@@ -93,7 +93,8 @@ class PackedGemm {
       if (packs) {
         by_rows ? Pack::rows(a.block(top, 0, bottom - top, a.cols), packed_a)
                 : Pack::strips(a.block(top, 0, bottom - top, a.cols), packed_a);
-        ahead.a = bottom < a.rows ? Lookahead(a.block(bottom, 0, std::min(group, a.rows - bottom), a.cols))
+        ahead.a = bottom < a.rows ? Lookahead(a.block(bottom, 0, std::min(group, a.rows - bottom), a.cols),
+                                              by_rows ? 1 : 2)
                                   : Lookahead();
       }
       for (int64_t row = top; row < bottom; row += kTileRows) {

@@ -65,10 +65,12 @@ __device__ inline int64_t warp_row() { return int64_t{blockIdx.x} * kWarpsPerBlo
 // With fewer `lanes`, each group of that many gets its own.
 template <class T, class Combine>
 __device__ T warp_reduce(T value, Combine combine, int lanes = kWarp) {
+  // <lab 5 warp_reduce>
   for (int distance = lanes / 2; distance > 0; distance /= 2) {
     value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   }
   return value;
+  // </lab>
 }
 
 // sum_i term(i) and max_i term(i) over a row of n. The whole warp calls them.
@@ -105,6 +107,7 @@ __device__ T strided_sum(int64_t first, int64_t end, int64_t stride, Term term) 
 // elements of shared memory. The order of the additions is fixed, which atomics would not give.
 template <class T, class Term>
 __device__ T column_sum(int64_t rows, bool column_exists, Span<T> partial, Term term) {
+  // <lab 5 column_sum>
   T total = column_exists ? strided_sum<T>(warp(), rows, kWarpsPerBlock, term) : 0;
   partial[threadIdx.x] = total;
   __syncthreads();
@@ -112,6 +115,7 @@ __device__ T column_sum(int64_t rows, bool column_exists, Span<T> partial, Term 
   for (int other = 0; other < kWarpsPerBlock; ++other) total += partial[other * kWarp + lane()];
   __syncthreads();  // `partial` may now be used again
   return total;
+  // </lab>
 }
 
 }  // namespace fg::FG_GPU

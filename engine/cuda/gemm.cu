@@ -1,6 +1,7 @@
 // Our own matrix product: a block for each 64 x 64 tile of c.
 #include "engine/cuda/cublas.cuh"
 #include "engine/cuda/tile.cuh"
+#include "engine/kernels.h"
 
 namespace fg {
 namespace {
@@ -12,9 +13,9 @@ using GemmTile = Tile<T, 4>;
 
 template <class T>
 __global__ void __launch_bounds__(kBlock)
-    gemm_kernel(ReadMatrices<T> as, ReadMatrices<T> bs, Span<const T> bias, bool in_bfloat16,
-                WriteMatrices<T> cs) {
+    gemm_kernel(ReadMatrices<T> as, ReadMatrices<T> bs, Span<const T> bias, WriteMatrices<T> cs) {
   GemmTile<T> tile;
+  // <lab 6 kernel>
   const int64_t across = ceil_div(cs.first.cols, tile.kSide),
                 tiles = ceil_div(cs.first.rows, tile.kSide) * across;
   const int64_t index = blockIdx.x / tiles;
@@ -22,11 +23,12 @@ __global__ void __launch_bounds__(kBlock)
   const auto a = tile.band(as[index], top), b = tile.band(bs[index].transposed(), left);
 
   SharedMemory shared;
-  tile.add_product(a, b, shared.take<T>(tile.kRoom), in_bfloat16);
+  tile.add_product(a, b, shared.take<T>(tile.kRoom));
   tile.each(a.rows, b.rows, [&](int i, int j) {
     const int64_t col = left + tile.col(j);
     cs[index](top + tile.row(i), col) = tile.value[i][j] + (bias ? bias[col] : T(0));
   });
+  // </lab>
 }
 
 }  // namespace
@@ -34,12 +36,12 @@ __global__ void __launch_bounds__(kBlock)
 template <>
 void Gpu::gemm(In a, In b, In bias, Out c) const {
   if (gpu_gemm() == GpuGemm::cublas) return cublas_gemm(a, b, bias, c);
+  const Tensor left = kernels::as_operand(a), right = kernels::as_operand(b);
   with_element_type(c, [&]<class T>() {
     const int64_t side = GemmTile<T>::kSide,
                   blocks = c.size(0) * ceil_div(c.size(1), side) * ceil_div(c.size(2), side);
-    launch_blocks<gemm_kernel<T>>(blocks, sizeof(T) * GemmTile<T>::kRoom, Matrices(read<T>(a), a),
-                                  Matrices(read<T>(b), b), read<T>(bias), precision_of(c) == Precision::bf16,
-                                  Matrices(write<T>(c), c));
+    launch_blocks<gemm_kernel<T>>(blocks, sizeof(T) * GemmTile<T>::kRoom, Matrices(read<T>(left), left),
+                                  Matrices(read<T>(right), right), read<T>(bias), Matrices(write<T>(c), c));
   });
 }
 

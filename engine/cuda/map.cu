@@ -7,10 +7,12 @@ using namespace FG_GPU;
 
 template <class F, class T>
 __global__ void map_kernel(F f, Walk walk, Span<const T> a, Span<const T> b, Span<T> out) {
+  // <lab 5 map>
   for (int64_t i = first_element(); i < walk.count; i += element_stride()) {
     const Walk::Offsets at = walk.offsets(i);
     out[at.out] = f(fn::LibraryMath{}, a[at.a], b[at.b]);
   }
+  // </lab>
 }
 
 }  // namespace

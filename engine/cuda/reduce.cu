@@ -10,6 +10,7 @@ using namespace FG_GPU;
 template <class T>
 __global__ void sum_rows_kernel(int64_t n, Span<const T> x, Span<T> out) {
   const Span<T> warp_totals = SharedMemory().take<T>(kWarpsPerBlock);
+  // <lab 5 block_sum>
   T total = strided_sum<T>(threadIdx.x, n, kBlock, [&](int64_t i) { return x[blockIdx.x * n + i]; });
   total = warp_reduce(total, [](T a, T b) { return a + b; });
   if (lane() == 0) warp_totals[warp()] = total;
@@ -17,6 +18,7 @@ __global__ void sum_rows_kernel(int64_t n, Span<const T> x, Span<T> out) {
   if (warp() != 0) return;
   total = row_sum<T>(kWarpsPerBlock, [&](int64_t i) -> T { return warp_totals[i]; });
   if (lane() == 0) out[blockIdx.x] = total;
+  // </lab>
 }
 
 template <class T>

@@ -8,12 +8,14 @@ using namespace FG_GPU;
 
 template <class T>
 __global__ void softmax_kernel(int64_t rows, int64_t n, Span<const T> xs, Span<T> ys) {
+  // <lab 5 softmax>
   if (warp_row() >= rows) return;
   const Span<const T> x = xs + warp_row() * n;
   const Span<T> y = ys + warp_row() * n;
   const T largest = row_max<T>(n, [&](int64_t i) { return x[i]; });
   const T total = row_sum<T>(n, [&](int64_t i) { return std::exp(x[i] - largest); });
   for (int64_t i = lane(); i < n; i += kWarp) y[i] = std::exp(x[i] - largest) / total;
+  // </lab>
 }
 
 template <class T>

@@ -3,7 +3,6 @@
 // times.
 #pragma once
 
-#include "engine/bfloat16.h"
 #include "engine/cuda/common.cuh"
 
 namespace fg::FG_GPU {
@@ -36,44 +35,46 @@ struct Tile {
     }
   }
 
-  // value += a b^T, for two bands. The whole block calls it.
-  __device__ void add_product(const ReadMatrix<T>& a, const ReadMatrix<T>& b, Span<T> room,
-                              bool in_bfloat16 = false) {
+  // part[k * kPitch + i] = m(i, first_k + k), or 0 outside m, for k < kDepth and i < kSide.
+  // Neighbouring threads follow whichever axis of m is contiguous, so that their loads coalesce.
+  __device__ static void stage(const ReadMatrix<T>& m, int64_t first_k, Span<T> part) {
+    // <lab 6 stage>
+    for (int at = static_cast<int>(threadIdx.x); at < kDepth * kSide; at += kBlock) {
+      const int k = m.row_stride == 1 ? at / kSide : at % kDepth;
+      const int i = m.row_stride == 1 ? at % kSide : at / kDepth;
+      part[k * kPitch + i] = i < m.rows && first_k + k < m.cols ? m(i, first_k + k) : T(0);
+    }
+    // </lab>
+  }
+
+  // value += a b^T, for two bands. The whole block calls it, and may use `room` again as soon as it returns.
+  __device__ void add_product(const ReadMatrix<T>& a, const ReadMatrix<T>& b, Span<T> room) {
     const Span<T> a_part = room, b_part = room + kDepth * kPitch;
+    // <lab 6 add_product>
     const bool has_output = row(0) < a.rows && col(0) < b.rows;
     for (int64_t first_k = 0; first_k < a.cols; first_k += kDepth) {
-      stage(a, first_k, in_bfloat16, a_part);
-      stage(b, first_k, in_bfloat16, b_part);
+      stage(a, first_k, a_part);
+      stage(b, first_k, b_part);
       __syncthreads();
       for (int k = 0; has_output && k < kDepth; ++k) {
-        const Run from_a = (a_part + (k * kPitch + row(0))).template as<const Run>()[0];
-        const Run from_b = (b_part + (k * kPitch + col(0))).template as<const Run>()[0];
+        const Run from_a = run_at(a_part, k * kPitch + row(0)), from_b = run_at(b_part, k * kPitch + col(0));
         for (int i = 0; i < R; ++i) {
           for (int j = 0; j < R; ++j) value[i][j] += from_a.value[i] * from_b.value[j];
         }
       }
       __syncthreads();  // no thread may stage the next parts while another still reads these
     }
+    // </lab>
   }
 
   T value[R][R] = {};
 
  private:
-  // Read from shared memory in one instruction.
+  // R neighbours, read from shared memory in one instruction.
   struct alignas(R == 4 ? 16 : alignof(T)) Run {
     T value[R];
   };
-
-  // part[k][i] = m(i, first_k + k), or 0 outside m.
-  // Neighbouring threads follow whichever axis of m is contiguous, so that their loads coalesce.
-  __device__ static void stage(const ReadMatrix<T>& m, int64_t first_k, bool in_bfloat16, Span<T> part) {
-    for (int at = static_cast<int>(threadIdx.x); at < kDepth * kSide; at += kBlock) {
-      const int k = m.row_stride == 1 ? at / kSide : at % kDepth,
-                i = m.row_stride == 1 ? at % kSide : at / kDepth;
-      const T x = i < m.rows && first_k + k < m.cols ? m(i, first_k + k) : T(0);
-      part[k * kPitch + i] = in_bfloat16 ? T(rounded_to_bfloat16(float(x))) : x;
-    }
-  }
+  __device__ static Run run_at(Span<T> part, int first) { return (part + first).template as<const Run>()[0]; }
 };
 
 }  // namespace fg::FG_GPU

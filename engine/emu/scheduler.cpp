@@ -13,6 +13,7 @@
 
 #include "engine/emu/fiber.h"
 #include "engine/emu/race_detector.h"
+#include "engine/emu/traffic.h"
 #include "engine/random.h"
 
 namespace fg::emu {
@@ -116,6 +117,7 @@ void run_warp(int warp, const std::vector<int64_t>& lanes) {
       moved = true;
     }
   }
+  if (counted_traffic != nullptr) count_requests((*counted_traffic)[block.launch->kernel_name()]);
   if (const unsigned waiting = block.warps[warp].waiting; waiting != 0) {
     const int stuck = warp * warpSize + std::countr_zero(waiting);
     fail_at(stuck, text("bad mask: a warp operation waits for the lanes 0x", std::hex,

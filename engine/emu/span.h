@@ -6,6 +6,7 @@
 
 #include "engine/emu/memory.h"
 #include "engine/emu/scheduler.h"
+#include "engine/emu/traffic.h"
 
 namespace fg::emu {
 
@@ -85,6 +86,7 @@ class Span {
       refuse(address, write);
     }
     if ((address & kDeviceBit) == 0) check_shared_access(address, sizeof(T), write);
+    if (counted_traffic != nullptr) note_access(begin_, address, sizeof(T), write);
     return reinterpret_cast<void*>(address & ~kDeviceBit);
   }
 

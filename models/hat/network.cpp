@@ -24,16 +24,22 @@ Output Network::operator()(const Tensor& windows) const {
     throw ShapeError("hat: windows must be [B, ", config.window(), ", ", config.feat_dim, "], not ",
                      windows.shape());
   }
+  const Tensor reduced = reduce(windows);                                        // [B, H + S, D]
+  const auto steps = split(reduced, 1, {config.history_len, config.short_len});  // the past, the present
+  Output out = detect(steps[1], history ? history->compress(steps[0]) : Tensor());
+  out.reduced = reduced;
+  return out;
+}
+
+Output Network::detect(const Tensor& present, const Tensor& summary) const {
   Output out;
-  out.reduced = reduce(windows);                                                     // [B, H + S, D]
-  const auto steps = split(out.reduced, 1, {config.history_len, config.short_len});  // the past, the present
-  out.short_encoded = encoder(drop(positions(steps[1])));                            // [B, S, D]
+  out.short_encoded = encoder(drop(positions(present)));  // [B, S, D]
 
   // One query for each action length reads the present, and then the history.
   Tensor anchors = decoder(for_all_windows(anchor_tokens), out.short_encoded);  // [B, M, D]
   out.anchor_features = anchors;
   if (history) {
-    (*history)(steps[0], out);
+    (*history)(summary, out);
     const Tensor fused = integrate(anchors, history->refiner ? out.history_refined : out.history_compressed);
     out.anchor_final = anchors = (*anchor_norm)(fused + skip(anchors));  // [B, M, D]
   }
@@ -43,9 +49,12 @@ Output Network::operator()(const Tensor& windows) const {
   return out;
 }
 
-void HistoryUnit::operator()(const Tensor& past, Output& out) const {
-  const int64_t batch = past.size(0);
-  const Tensor summary = compressor(for_all_windows(tokens), drop(positions(past)));  // [B, K, D]
+Tensor HistoryUnit::compress(const Tensor& past) const {
+  return compressor(for_all_windows(tokens), drop(positions(past)));
+}
+
+void HistoryUnit::operator()(const Tensor& summary, Output& out) const {
+  const int64_t batch = summary.size(0);
   out.history_compressed = summary;
 
   // Guessing the present's actions from the past alone teaches the compressor what to keep.
@@ -60,8 +69,8 @@ void HistoryUnit::operator()(const Tensor& past, Output& out) const {
 }
 
 // Each half of a feature row, RGB and flow in the paper, has its own projection.
-Tensor Network::reduce(const Tensor& windows) const {
-  const auto halves = split(windows, -1, {reduce_rgb.weight.size(1), reduce_flow.weight.size(1)});
+Tensor Network::reduce(const Tensor& rows) const {
+  const auto halves = split(rows, -1, {reduce_rgb.weight.size(1), reduce_flow.weight.size(1)});
   return concat({reduce_rgb(halves[0]), reduce_flow(halves[1])}, -1);
 }
 

@@ -25,7 +25,8 @@ struct Output {
 // Squeezes the past into K tokens, and lets the present say which parts of it matter.
 struct HistoryUnit : Module {
   explicit HistoryUnit(const Config& config);
-  void operator()(const Tensor& past, Output& out) const;
+  Tensor compress(const Tensor& past) const;  // [B, H, D] to [B, K, D]
+  void operator()(const Tensor& summary, Output& out) const;
   void list(Members& members) override;
 
   Tensor tokens;
@@ -41,6 +42,10 @@ struct HistoryUnit : Module {
 struct Network : Module {
   explicit Network(const Config& config);
   Output operator()(const Tensor& windows) const;  // [B, H + S, F], oldest step first
+
+  // Its first and last parts. `summary` is the compressed past, if there is a history.
+  Tensor reduce(const Tensor& rows) const;
+  Output detect(const Tensor& present, const Tensor& summary) const;
   void list(Members& members) override;
 
   Config config;
@@ -59,7 +64,6 @@ struct Network : Module {
   std::optional<MultiHeadAttention> fuse_attention;
 
  private:
-  Tensor reduce(const Tensor& windows) const;
   Tensor integrate(const Tensor& anchors, const Tensor& memory) const;
 };
 

@@ -4,15 +4,21 @@
 
 namespace fg::hat {
 
+Interval decode(double t, double anchor, double offset, double log_length) {
+  // <lab 9 decode>
+  const double end = t + anchor * offset;
+  return {end - anchor * std::exp(std::min(log_length, 30.0)), end};
+  // </lab>
+}
+
 std::vector<Proposal> propose(const Config& config, const Predictions& predictions, int64_t t, double unit) {
   const int64_t anchors = config.num_anchors(), classes = config.num_classes;
   std::vector<Proposal> proposals;
   for (int64_t m = 0; m < anchors; ++m) {
     const float* p = predictions.probabilities.data<float>() + (t * anchors + m) * (classes + 1);
     const float* offsets = predictions.regression.data<float>() + (t * anchors + m) * 2;
-    const auto anchor = static_cast<double>(config.anchors[m]);
-    const double end = static_cast<double>(predictions.first_step + t) + anchor * offsets[0];
-    const double start = end - anchor * std::exp(std::min<double>(offsets[1], 30));
+    const auto [start, end] = decode(static_cast<double>(predictions.first_step + t),
+                                     static_cast<double>(config.anchors[m]), offsets[0], offsets[1]);
 
     const int64_t likeliest = std::max_element(p, p + classes + 1) - p;
     for (int64_t c = 0; c < classes; ++c) {
@@ -29,6 +35,7 @@ bool repeats(const Config& config, const Proposal& proposal, Interval other) {
 }
 
 std::vector<Proposal> suppress(const Config& config, std::vector<Proposal> proposals) {
+  // <lab 9 suppress>
   std::stable_sort(proposals.begin(), proposals.end(),
                    [](const auto& a, const auto& b) { return a.score > b.score; });
   std::map<int64_t, std::multimap<double, Interval>> kept_by_class;  // and by start
@@ -48,6 +55,7 @@ std::vector<Proposal> suppress(const Config& config, std::vector<Proposal> propo
     kept.push_back(proposal);
   }
   return kept;
+  // </lab>
 }
 
 std::vector<Proposal> detect_offline(const Config& config, const Predictions& predictions, double unit) {

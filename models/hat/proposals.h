@@ -24,6 +24,9 @@ struct Predictions {
   int64_t steps() const { return probabilities.size(0); }
 };
 
+// The inverse of the regression targets, in steps. Its length stays finite.
+Interval decode(double t, double anchor, double offset, double log_length);
+
 // The proposals of step t, by anchor and then by class. A step lasts `unit`.
 // Nothing is clipped: a start may be negative, and an end may lie in the future.
 std::vector<Proposal> propose(const Config& config, const Predictions& predictions, int64_t t, double unit);

@@ -35,7 +35,9 @@ inline Tensor blend(const Tensor& gate, const Tensor& a, const Tensor& b) {
 
 // x [..., d] against each of `rows` [K, d], giving [..., K].
 inline Tensor cosine(const Tensor& x, const Tensor& rows) {
+  // <lab 10 cosine>
   return linear(normalize(x, 2, 1e-8), normalize(rows, 2, 1e-8));
+  // </lab>
 }
 
 }  // namespace fg::sgear

@@ -23,8 +23,10 @@ Tensor class_loss(const Tensor& logits, const Tensor& labels) {
 }
 
 Tensor semantic_loss(const Tensor& similarity, const Tensor& labels, const Tensor& language) {
+  // <lab 10 semantic>
   const Tensor in_words = normalize(cosine(gather(language, labels), language), 1);
   return sum(l1_loss(normalize(similarity, 1), in_words, ones(labels.shape(), labels.options())));
+  // </lab>
 }
 
 }  // namespace

@@ -64,8 +64,10 @@ Tensor Network::classify(const Tensor& z) const { return classifier(drop(mix(z, 
 
 // Blends x with a mean of the prototypes, weighted by their similarity to it.
 Tensor Network::mix(const Tensor& x, const Tensor& similarity) const {
+  // <lab 10 mix>
   const Tensor weights = softmax(similarity / std::sqrt(vit ? config.dim : config.feature_dim));
   return blend(sigmoid(mix_gate), x, linear(weights, transpose(stop_gradient(prototypes), 0, 1)));
+  // </lab>
 }
 
 Tensor at_frame(const Tensor& x, int64_t t) { return reshape(slice(x, 1, t, 1), {x.size(0), x.size(2)}); }

@@ -28,6 +28,7 @@ PrototypeAttention::Result PrototypeAttention::operator()(const Tensor& cls, con
 PrototypeAttention::Result PrototypeAttention::as_in_paper(const Tensor& cls,
                                                            const Tensor& prototypes) const {
   const int64_t frames = config.num_frames, k = config.pa_k;
+  // <lab 10 attention>
   const Tensor index = reshape(nearest_prototypes(cls, prototypes, k), {cls.size(0), frames * k});
   const Tensor chosen = gather(prototypes, index);  // [B, T k, d]
   const Tensor lags = table_of(frames, frames * k, cls.options(), [=](int64_t i, int64_t slot) {
@@ -36,6 +37,7 @@ PrototypeAttention::Result PrototypeAttention::as_in_paper(const Tensor& cls,
   const Tensor by_content = softmax(matmul(cls, transpose(chosen, 1, 2)) / static_cast<double>(config.dim));
   const Tensor by_order = gather(order_weights, lags) / static_cast<double>(k);
   return {matmul(blend(gate, by_content, by_order), chosen), index};
+  // </lab>
 }
 
 // The T prototypes nearest to the clip's mean are the queries, and the context gives the keys.

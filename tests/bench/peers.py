@@ -115,7 +115,7 @@ class Sitting:
         row = {"ours_ms": ours[key], "peer": peer, "peer_ms": results[peer][key]}
         row["gflops"] = ours["gflops"] * ours["mean_ms"] / ours[key]
         if case == "hat-stream":
-            row["gbps"] = 4e-6 * ours["parameters"] / ours[key]
+            row["gbps"] = ours["gbps"]
             row["note"] = f"slowest step {ours['max_ms']:.0f} ms"
         if "bf16" in results:
             row["note"] = f"our bf16 is {ours[key] / results['bf16'][key]:.2f} times our fp32"

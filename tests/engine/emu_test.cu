@@ -118,6 +118,23 @@ TEST_F(Emu, VariesTheOrderOfThreads) {
   EXPECT_EQ(last_thread(ThreadOrder::reverse), 0);
 }
 
+__global__ void strided_kernel(int stride, Span<const float> x) {
+  SharedMemory().take<float>(1024)[int64_t{threadIdx.x} * stride] = x[int64_t{threadIdx.x} * stride];
+}
+
+TEST_F(Emu, CountsUncoalescedBytesAndBankConflicts) {
+  const Tensor x = zeros({1024}, kOnEmu);
+  for (const auto& [stride, sectors, passes] : {std::tuple(1, 4, 1), {2, 8, 2}, {9, 32, 1}, {32, 32, 32}}) {
+    const CountTraffic count;
+    launch<strided_kernel>(1, 32, 4096, stride, read<float>(x));
+    const Traffic traffic = count.by_kernel().at("strided_kernel");
+    EXPECT_EQ(
+        (std::array{traffic.asked_bytes, traffic.moved_bytes, traffic.least_passes, traffic.shared_passes}),
+        (std::array<int64_t, 4>{128, int64_t{32} * sectors, 1, passes}))
+        << stride;
+  }
+}
+
 TEST_F(Emu, CublasIsColumnMajorAndChecksLeadingDimensions) {
   Tensor a = from_values({4}, {1, 2, 3, 4}, kOnEmu), b = from_values({2}, {10, 1}, kOnEmu), c({2}, kOnEmu);
   const auto on_device = [](Tensor& x) { return static_cast<float*>(x.mutable_address()); };

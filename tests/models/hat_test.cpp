@@ -5,6 +5,7 @@
 #include "tests/support.h"
 #include "train/detection/metrics.h"
 #include "train/hat/dataset.h"
+#include "train/hat/detector.h"
 #include "train/hat/learners.h"
 
 namespace fg::hat {
@@ -106,7 +107,8 @@ TEST_P(Golden, SuppressionTraining) {
     SuppressionNetwork network(settings.config);
     network.load(golden.group("weight/" + variant + '/'));
     SuppressionLearner learner(settings, network);
-    const Losses losses = train_step(learner, {suppression_samples(settings.config, {tables}).batch(all)});
+    const Losses losses = train_step(learner, {suppression_samples(settings.config, {tables}).batch(all)},
+                                     {.keeps_gradients = true});
     EXPECT_TRUE(near(golden.tensor("loss/" + variant + "/osn"), {losses.total}, 1e-4));
     for (const auto& [name, weight] : network.parameters()) {
       EXPECT_TRUE(passes(compare(grad(weight), golden.tensor(text("grad/", variant, '/', name)), 1e-4)))
@@ -156,6 +158,62 @@ TEST(Hat, BackgroundSuppressionKeepsItsRatiosAtAHalf) {
   loss.observe(uniform({2, 3}), from_values({2, 3}, {1, 0, 0, 0, 0, 1}));
   loss.update();
   EXPECT_TRUE(near(loss.ratios(), {0.5, 0.5}));
+}
+
+TEST(Hat, SlidingGivesWhatEachWindowGivesAlone) {
+  Dice dice;
+  for (int trial = 0; trial < 12; ++trial) {
+    const Config config{.variant = trial % 2 == 0 ? "paper" : "released",
+                        .feat_dim = 5,
+                        .hidden_dim = 8,
+                        .ffn_dim = 8,
+                        .short_len = dice(1, 4),
+                        .history_len = trial % 4,
+                        .history_tokens = 2,
+                        .anchors = {1, 2},
+                        .enc_layers = 1,
+                        .dec_layers = 1,
+                        .compress_layers = 2,
+                        .fuse_layers = 1};
+    Network network(config);
+    network.to({DType::float64});
+    network.set_training(false);
+    const int64_t length = config.window();
+    const Tensor video = normal({length + 40, 5}, {DType::float64});
+    SlidingNetwork sliding(network, /*ahead=*/dice(0, 5));
+    for (int64_t first = 0, count = 0; first < 30; first += count) {
+      if (first == 0 || dice(0, 5) == 0) sliding.restart(slice(video, 0, first += dice(0, 2), length - 1));
+      count = dice(1, 4);
+      const Tensor windows = video.view({count, length, 5}, {5, 5, 1}, first * 5);
+      ASSERT_TRUE(passes(compare(sliding(slice(video, 0, first + length - 1, count)).class_logits,
+                                 network(windows).class_logits, 1e-11)))
+          << trial;
+    }
+  }
+}
+
+TEST(Hat, AReplayedStreamOnTheEmulatorFollowsTheCpu) {
+  Network network({.feat_dim = 5,
+                   .hidden_dim = 8,
+                   .ffn_dim = 8,
+                   .short_len = 2,
+                   .history_len = 3,
+                   .history_tokens = 2,
+                   .anchors = {1, 2},
+                   .enc_layers = 1,
+                   .enc_heads = 1,
+                   .dec_layers = 1,
+                   .compress_layers = 1,
+                   .refine_layers = 0,
+                   .integration = "concat"});
+  const Windows windows({Array(normal({9, 5}))}, 5);
+  const Predictions expected = Predictor(network, windows)(0, 9);
+  network.to({.device = Device::emu});
+  Predictor on_emu(network, windows);
+  for (const int64_t step : {0, 1, 2, 6, 7}) {
+    EXPECT_TRUE(passes(compare(on_emu(step, 1).regression, slice(expected.regression, 0, step, 1), 1e-4)))
+        << step;
+  }
 }
 
 TEST(Hat, AHugeLengthGivesAFiniteProposal) {

@@ -59,6 +59,14 @@ TEST_F(HatCli, TrainsInBfloat16AndSaysWhereTheTimeWent) {
   EXPECT_NEAR(rounded, exact, 0.02 * exact);
 }
 
+TEST_F(HatCli, DrawsItsTapeAndNamesTheOpThatDiverges) {
+  const Outcome outcome = foregrad(train("run", Words{"--draw-tape", folder / "tape.dot", "--find-nan"} +
+                                                    sets({"weight_decay=0", "lr=1000000", "epochs=99"})));
+  EXPECT_TRUE(contains(content_of(folder / "tape.dot"), "classifier.0.weight"));
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(contains(outcome.err, "gave the first NaN"));
+}
+
 TEST_F(HatCli, OneSeedGivesTheSameBitsOnAnyNumberOfThreads) {
   result_of(train("a", {"--seed", "3", "--threads", "1"}));
   result_of(train("b", {"--set", "seed=3", "--threads", "2"}));

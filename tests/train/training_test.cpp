@@ -128,12 +128,32 @@ TEST(Step, RecomputingGivesTheSameGradientsFromLessMemory) {
     const int64_t before = memory_stats(Device::cpu).used_bytes;
     learner.forward(batch);
     saved[recompute] = memory_stats(Device::cpu).used_bytes - before;
-    train_step(learner, {batch});
+    train_step(learner, {batch}, {.keeps_gradients = true});
     weights[recompute] = learner.model().parameters();
   }
   EXPECT_LT(saved[true], saved[false] / 4);
   for (const auto& [name, weight] : weights[false]) {
     EXPECT_TRUE(passes(compare(grad(weights[true][name]), grad(weight), 1e-12))) << name;
+  }
+}
+
+TEST(Step, UpdatingWithinBackwardGivesTheSameBits) {
+  hat::RunSettings settings = tiny_settings();
+  const Batch batch =
+      hat::as_batch(normal({3, 8, 5}), hat::make_targets(settings.config, std::vector<hat::Moment>(3)));
+  for (const bool recompute : {false, true}) {
+    settings.loop.recompute = recompute;
+    const hat::Network start(settings.config);
+    hat::NetworkLearner within(settings, cloned(start)), after(settings, cloned(start));
+    for (int step = 1; step < 3; ++step) {
+      train_step(within, {batch}, {.number = step, .micro_batch = 2});
+      train_step(after, {batch}, {.number = step, .micro_batch = 2, .keeps_gradients = true});
+    }
+    for (const TensorMap expected = after.model().parameters();
+         const auto& [name, weight] : within.model().parameters()) {
+      EXPECT_EQ(weight.values(), expected.at(name).values()) << name;
+      EXPECT_FALSE(grad(weight).defined()) << name;
+    }
   }
 }
 

@@ -49,10 +49,14 @@ Workload hat_workload(bool training, int64_t size, Assignments assignments, Devi
   hat::Network network(settings.config);
   network.to({.device = device});
   network.set_training(training);
+  const auto infer = [=] {
+    const Inference inference;
+    softmax(network(batch.at("features").to({.device = device})).class_logits).to({});
+  };
   return {size, network.num_parameters(), "windows",
           training ? training_steps(std::make_shared<hat::NetworkLearner>(settings, network), batch,
                                     settings.loop.micro_batch)
-                   : [=, predictor = hat::Predictor(network)]() mutable { predictor(batch.at("features")); }};
+                   : infer};
 }
 
 // One row of features arrives, and its detections leave, as in `stream`.
@@ -67,7 +71,8 @@ Workload stream_workload(Assignments assignments, Device device) {
           [listener = std::shared_ptr(listener_of(detector, 0, 1)), width = settings.config.feat_dim] {
             const Tensor row = normal({width});
             listener->hear({{row.data<float>(), row.data<float>() + width}}, /*skipped=*/false);
-          }};
+          },
+          /*period=*/8};
 }
 
 sgear::RunSettings sgear_settings(const std::string& path, Assignments assignments) {

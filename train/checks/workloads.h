@@ -14,6 +14,7 @@ struct Workload {
   int64_t batch, parameters;
   std::string unit;  // what a batch counts
   std::function<void()> run;
+  int64_t period = 1;  // runs after which the work repeats
 };
 
 // A `batch` of 0 is the case's own. `assignments` change the model's settings.

@@ -117,23 +117,25 @@ Status bench_gemm(const Arguments& arguments) {
   return kSuccess;
 }
 
-// The arithmetic of the matrix products that `work` runs.
-double gflop_of(const std::function<void()>& work) {
+// The matrix products of one run. It takes runs of its own, since a profile slows a GPU down.
+KernelCost products_of(const Workload& workload) {
   const Profile profile;
-  work();
-  double flops = 0;
-  for (const auto& [name, cost] : profile.costs()) flops += cost.flops;
-  return flops / 1e9;
+  for (int64_t i = 0; i < workload.period; ++i) workload.run();
+  KernelCost products;
+  for (const auto& [name, cost] : profile.costs()) {
+    products.flops += cost.flops / static_cast<double>(workload.period);
+    products.bytes += cost.flops > 0 ? cost.bytes / static_cast<double>(workload.period) : 0;
+  }
+  return products;
 }
 
 Status bench_model(const Arguments& arguments) {
   std::vector<std::string> assignments = assignments_with_seed(arguments);
   if (arguments.image_size > 0) assignments.push_back(text("image_size=", arguments.image_size));
   const Workload workload = make_workload(arguments.subject, arguments.batch, assignments, arguments.device);
-  Arguments rest = arguments;  // the first repeat of the warm-up also counts
-  const double gflop = rest.warmup-- > 0 ? gflop_of(workload.run) : NAN;
-  rest.warmup = std::max<int64_t>(rest.warmup, 0);
-  const Timing timing = measure(rest, workload.run);
+  const Timing timing = measure(arguments, workload.run);
+  const KernelCost products = products_of(workload);
+  const double gflops = products.flops / timing.mean_ms / 1e6;
 
   const double rate = 1e3 * static_cast<double>(workload.batch) / timing.median_ms;
   const int64_t memory = memory_stats(arguments.device).peak_held_bytes;
@@ -141,15 +143,15 @@ Status bench_model(const Arguments& arguments) {
   object.update({{"batch", workload.batch},
                  {"parameters", workload.parameters},
                  {workload.unit + "_per_s", rate},
-                 {"gflops", 1e3 * gflop / timing.mean_ms},
+                 {"gflops", gflops},
+                 {"gbps", products.bytes / timing.mean_ms / 1e6},
                  {"peak_tensor_bytes", memory}});
-  print(
-      arguments, object,
-      text(arguments.subject, ": batch ", workload.batch, ", ", with_commas(workload.parameters),
-           " parameters, ", backend(arguments.device).describe(), "\nmedian ", decimals(timing.median_ms, 1),
-           " ms, mean ", decimals(timing.mean_ms, 1), " ms, slowest ", decimals(timing.max_ms, 1), " ms\n",
-           gflop > 0 ? decimals(1e3 * gflop / timing.mean_ms, 0) + " GFLOP/s, " : "", decimals(rate, 1), ' ',
-           workload.unit, "/s, ", with_commas(memory >> 20), " MiB of tensors at most\n"));
+  print(arguments, object,
+        text(arguments.subject, ": batch ", workload.batch, ", ", with_commas(workload.parameters),
+             " parameters, ", backend(arguments.device).describe(), "\nmedian ",
+             decimals(timing.median_ms, 1), " ms, mean ", decimals(timing.mean_ms, 1), " ms, slowest ",
+             decimals(timing.max_ms, 1), " ms\n", decimals(gflops, 0), " GFLOP/s, ", decimals(rate, 1), ' ',
+             workload.unit, "/s, ", with_commas(memory >> 20), " MiB of tensors at most\n"));
   return kSuccess;
 }
 

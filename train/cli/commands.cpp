@@ -27,14 +27,14 @@ void allow_only(const Arguments& arguments, const std::vector<std::string>& keys
   }
 }
 
-void require_free_output(const Arguments& arguments) {
-  if (arguments.out.empty()) return;
-  const Path out = std::filesystem::absolute(arguments.out);
+void require_free_output(const std::string& file, bool overwrite) {
+  if (file.empty()) return;
+  const Path out = std::filesystem::absolute(file);
   if (std::filesystem::is_directory(out) || !std::filesystem::is_directory(out.parent_path())) {
-    throw InputError("--out is ", in_quotes(arguments.out), "; it must name a file in a folder that exists");
+    throw InputError("the output is ", in_quotes(file), "; it must name a file in a folder that exists");
   }
-  if (std::filesystem::exists(out) && !arguments.overwrite) {
-    throw InputError(arguments.out, " exists. Choose another name, or replace it with --overwrite.");
+  if (std::filesystem::exists(out) && !overwrite) {
+    throw InputError(file, " exists. Choose another name, or replace it with --overwrite.");
   }
 }
 

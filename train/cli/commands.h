@@ -16,7 +16,7 @@ struct Arguments {
   std::optional<int64_t> seed;
   std::string subject;  // the word after the command: a model, a run, a file or a benchmark
   std::string annotations, features, videos, predictions, out, resume, init, recipe, subset;
-  std::string backbone, encoder, label, sls, suppression, rows, keep = "both";
+  std::string backbone, encoder, label, sls, suppression, rows, tape, keep = "both";
   std::vector<std::string> assignments, prototypes, inputs;
   int64_t max_steps = INT64_MAX, batch = 0, iters = 10, warmup = 3, image_size = 0, top = 5, seeds = 1;
 };
@@ -31,7 +31,10 @@ std::vector<std::string> assignments_with_seed(const Arguments& arguments);
 void allow_only(const Arguments& arguments, const std::vector<std::string>& keys);
 
 // Throws InputError if --out could not be written, or would replace a file without --overwrite.
-void require_free_output(const Arguments& arguments);
+void require_free_output(const std::string& file, bool overwrite);
+inline void require_free_output(const Arguments& arguments) {
+  require_free_output(arguments.out, arguments.overwrite);
+}
 
 // The keys that `predict` and `stream` may change.
 std::vector<std::string> live_keys();

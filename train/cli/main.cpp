@@ -4,12 +4,14 @@
 #include <iostream>
 #include <thread>
 
+#include "autograd/inspect.h"
 #include "data/faults.h"
 #include "data/parse.h"
 #include "data/stores/hdf5.h"
 #include "data/stores/lmdb.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
+#include "engine/emu/traffic.h"
 #include "engine/profile.h"
 #include "engine/ranks.h"
 #include "train/cli/commands.h"
@@ -95,10 +97,14 @@ class CommandLine {
     }
     set_up_engine();
     const Command command = commands_.at(app_.get_subcommands()[0]);
-    if (!profile_) return command(arguments_);
-    const Profile profile;
+    std::optional<FindNan> find_nan;
+    std::optional<Profile> profile;
+    std::optional<emu::CountTraffic> traffic;
+    if (find_nan_) find_nan.emplace();
+    if (profile_) profile.emplace();
+    if (profile_ && arguments_.device == Device::emu) traffic.emplace();
     const Status status = command(arguments_);
-    std::cerr << profile.table();
+    std::cerr << (profile ? profile->table() : "") << (traffic ? traffic->table() : "");
     return status;
   }
 
@@ -172,6 +178,7 @@ class CommandLine {
     CLI::Option* out = option("--out", arguments_.out, "RUN", "The run folder to write");
     CLI::Option* recipe = settings_options();
     number("--max-steps", arguments_.max_steps, 1, 1e15, "Stop after this many optimiser steps");
+    option("--draw-tape", arguments_.tape, "FILE", "Write the first step's tape, for Graphviz");
     CLI::Option* init = option("--init", arguments_.init, "RUN", "Start from this run's weights and model");
     CLI::Option* prototypes =
         repeated("--prototypes", arguments_.prototypes, "RUN|FILE",
@@ -321,6 +328,7 @@ class CommandLine {
     option("--isa", isa_, "NAME", "avx512, avx2, neon or portable [the best]");
     option("--gemm", gemm_, "cublas|own", "Who multiplies matrices on cuda and emu [cublas]");
     command->add_flag("--profile", profile_, "At the end, print the time, GFLOP/s and GB/s of each kernel");
+    command->add_flag("--find-nan", find_nan_, "Stop at the first op that gives a NaN, and name it");
     command->add_flag("--json", arguments_.json, "Print the result as one JSON object");
   }
 
@@ -372,7 +380,7 @@ class CommandLine {
   Arguments arguments_;
   std::string device_, isa_, precision_ = "fp32", gemm_ = "cublas";
   int64_t threads_ = 0, seed_ = -1;
-  bool profile_ = false;
+  bool profile_ = false, find_nan_ = false;
 };
 
 }  // namespace

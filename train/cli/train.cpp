@@ -1,4 +1,5 @@
 
+#include "engine/ranks.h"
 #include "train/cli/commands.h"
 #include "train/hat/training.h"
 #include "train/progress.h"
@@ -25,6 +26,12 @@ Status train(const Arguments& arguments) {
   const std::string model = model_to_train(arguments),
                     run = arguments.resume.empty() ? arguments.out : arguments.resume;
   const TrainingRequest request = training_request(arguments, model);
+  if (!arguments.tape.empty() && ranks::leads()) {
+    require_free_output(arguments.tape, arguments.overwrite);
+    on_next_tape = [&](const std::string& graph) {
+      write_file(arguments.tape, [&](std::ostream& out) { out << graph; });
+    };
+  }
   const Stopwatch watch;
   const auto [finished, steps, epoch, scores, table] = request.resume && RunFolder(run).finished()
                                                            ? outcome_of_finished(RunFolder(run))

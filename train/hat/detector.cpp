@@ -1,7 +1,6 @@
 #include "train/hat/detector.h"
 
-#include <numeric>
-
+#include "autograd/inspect.h"
 #include "data/faults.h"
 #include "data/windows.h"
 #include "train/inference.h"
@@ -10,24 +9,25 @@
 
 namespace fg::hat {
 
-namespace {
+// On the CPU, eight summaries at a time are enough to hide the reading of their weights. A GPU repeats one
+// graph.
+Predictor::Predictor(const Network& network, const Windows& windows)
+    : windows_(windows),
+      options_(network.options()),
+      sliding_(std::make_shared<SlidingNetwork>(network, /*ahead=*/on_host(options_.device) ? 7 : 0)),
+      replay_(
+          [sliding = sliding_](const Tensor& rows) {
+            const Output out = (*sliding)(rows);
+            return std::vector{softmax(out.class_logits), out.regression};
+          },
+          options_.device, /*records=*/!FindNan::active()) {}
 
-Replay::Step heads_of(Network network) {
-  network.set_training(false);
-  return [network, options = network.options()](const Tensor& windows) {
-    const Inference inference;
-    const Output out = network(windows.to(options));
-    return std::vector{softmax(out.class_logits), out.regression};
-  };
-}
-
-}  // namespace
-
-Predictor::Predictor(const Network& network) : replay_(heads_of(network), network.options().device) {}
-
-Predictions Predictor::operator()(const Tensor& windows) {
-  const std::vector<Tensor> heads = replay_(windows);
-  Predictions predictions{heads[0].to({}), heads[1].to({})};
+Predictions Predictor::operator()(int64_t first, int64_t count) {
+  const Inference inference;
+  if (first != next_) sliding_->restart(windows_.rows_before(first).to(options_));
+  next_ = first + count;
+  const std::vector<Tensor> heads = replay_(windows_.rows(first, count).to({options_.dtype}));
+  Predictions predictions{heads[0].to({}), heads[1].to({}), first};
   if (std::isfinite(sum(predictions.probabilities).item() + sum(predictions.regression).item())) {
     return predictions;
   }
@@ -38,7 +38,6 @@ Predictions Predictor::operator()(const Tensor& windows) {
 
 void Detector::predict(const Dataset& data,
                        const std::function<void(size_t, const Predictions&)>& use) const {
-  Predictor predictor(network);
   const int64_t batch = settings.loop.micro_batch > 0 ? settings.loop.micro_batch : settings.loop.batch_size;
   int64_t own_steps = 0;
   for (int64_t video = 0; video < std::ssize(data.videos); ++video)
@@ -46,14 +45,13 @@ void Detector::predict(const Dataset& data,
   Progress progress(own_steps, "steps");
   const auto predict_video = [&](int64_t video) {
     const Windows windows({data.features[video]}, settings.config.window());
+    Predictor predictor(network, windows);
     std::vector<Tensor> probabilities, regression;
     for (int64_t first = 0; first < windows.size(); first += batch) {
-      std::vector<int64_t> steps(std::min(batch, windows.size() - first));
-      std::iota(steps.begin(), steps.end(), first);
-      const Predictions part = predictor(windows(steps));
+      const Predictions part = predictor(first, std::min(batch, windows.size() - first));
       probabilities.push_back(part.probabilities);
       regression.push_back(part.regression);
-      progress.advance(std::ssize(steps), text("predicting  video ", video + 1, '/', data.videos.size()));
+      progress.advance(part.steps(), text("predicting  video ", video + 1, '/', data.videos.size()));
     }
     return std::vector{concat(probabilities, 0), concat(regression, 0)};
   };

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "data/labels/activitynet.h"
+#include "data/windows.h"
 #include "engine/replay.h"
 #include "models/hat/network.h"
+#include "models/hat/sliding.h"
 #include "models/hat/suppression.h"
 #include "train/hat/dataset.h"
 #include "train/hat/settings.h"
@@ -26,14 +28,21 @@ struct Detector {
   std::optional<SuppressionNetwork> suppression;
 };
 
-// Class probabilities and regressions of batches of windows. The weights must not change while it is in use.
+// Class probabilities and regressions of one video's steps. The weights must not change while it is in use.
 class Predictor {
  public:
-  explicit Predictor(const Network& network);
-  Predictions operator()(const Tensor& windows);
+  // `windows` must outlive it.
+  Predictor(const Network& network, const Windows& windows);
+
+  // It is fastest when `first` follows the steps of the call before.
+  Predictions operator()(int64_t first, int64_t count);
 
  private:
+  const Windows& windows_;
+  Options options_;
+  std::shared_ptr<SlidingNetwork> sliding_;
   Replay replay_;
+  int64_t next_ = -1;
 };
 
 }  // namespace fg::hat

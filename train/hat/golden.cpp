@@ -54,7 +54,7 @@ TensorMap recompute_golden(const Safetensors& golden, Device device) {
   TensorMap ours;
   std::map<std::string, std::vector<Tensor>> traces;
   for (int step = 0; step < kTracedSteps; ++step) {
-    const Losses losses = train_step(learner, {batch});
+    const Losses losses = train_step(learner, {batch}, {.keeps_gradients = true});
     if (step == 0) ours = first_step(learner, losses);
     const auto ratios = [](const AdaptiveFocalLoss& loss) {
       return from_values({1, loss.ratios().numel()}, loss.ratios().values());

@@ -40,11 +40,12 @@ class HatListener : public Listener {
  public:
   HatListener(hat::Detector detector, double least_score, int64_t batch)
       : detector_(std::move(detector)),
-        predictor_(detector_.network),
+
         least_score_(least_score),
         batch_(batch),
         recent_(config().window() + batch),
-        windows_({recent_.as_features(config().feat_dim)}, config().window()) {
+        windows_({recent_.as_features(config().feat_dim)}, config().window()),
+        predictor_(detector_.network, windows_) {
     if (detector_.suppression) online_.emplace(config(), *detector_.suppression);
   }
 
@@ -64,8 +65,7 @@ class HatListener : public Listener {
 
   std::vector<hat::Proposal> detect() {
     if (waiting_.empty()) return {};
-    hat::Predictions predictions = predictor_(windows_(waiting_));
-    predictions.first_step = waiting_[0];
+    const hat::Predictions predictions = predictor_(waiting_[0], std::ssize(waiting_));
     std::vector<hat::Proposal> found;
     for (int64_t t = 0; t < std::ssize(waiting_); ++t) {
       const auto proposals = hat::propose(config(), predictions, t,
@@ -89,11 +89,12 @@ class HatListener : public Listener {
   }
 
   hat::Detector detector_;
-  hat::Predictor predictor_;
+
   double least_score_;
   int64_t batch_;
   Recent recent_;
   Windows windows_;
+  hat::Predictor predictor_;
   std::optional<hat::OnlineDetector> online_;
   std::vector<int64_t> waiting_;
   std::vector<hat::Proposal> proposals_;  // all so far, if suppression is offline

@@ -61,7 +61,7 @@ TensorMap recompute_golden(const Safetensors& golden, Device device) {
   NetworkLearner learner(settings, network, inputs.at("language_prototypes"));
   std::vector<double> trace;
   for (int step = 0; step < kTracedSteps; ++step) {
-    const Losses losses = train_step(learner, {batch});
+    const Losses losses = train_step(learner, {batch}, {.keeps_gradients = true});
     trace.push_back(losses.total);
     if (step > 0) continue;
     ours["loss/total"] = full({1}, losses.total);

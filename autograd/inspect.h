@@ -1,0 +1,31 @@
+// Two aids for learning and debugging.
+#pragma once
+
+#include "autograd/tape.h"
+
+namespace fg {
+
+// The tape behind y, for Graphviz: `dot -Tsvg`. Call it before backward, which takes the tape apart.
+// Tensors in `names`, such as a module's parameters(), appear under their names.
+std::string draw_tape(const Tensor& y, const TensorMap& names = {});
+
+// While one lives, the first op on this thread that gives a NaN, forward or backward, throws an Error that
+// names it. Every result is read, so all runs slowly.
+class FindNan {
+ public:
+  FindNan();
+  FindNan(const FindNan&) = delete;
+  FindNan& operator=(const FindNan&) = delete;
+  ~FindNan();
+
+  // Internal, for the tape.
+  static bool active();
+  static void check(const char* op, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
+  static Grads check_backward(const char* op, const std::function<Grads(const Grads&)>& backward,
+                              const Grads& dys);
+
+ private:
+  bool was_active_;
+};
+
+}  // namespace fg

@@ -1,0 +1,52 @@
+// What the tape is made of. Internal.
+#pragma once
+
+#include <unordered_map>
+
+#include "autograd/tape.h"
+#include "engine/storage.h"
+
+namespace fg {
+
+// A tensor as an op saw it, without keeping its elements alive.
+struct Port {
+  explicit Port(const Tensor& x)
+      : shape(x.shape()),
+        options(x.options()),
+        storage(x.storage()),
+        version(x.defined() ? x.storage()->version() : 0) {}
+
+  bool was_overwritten() const {
+    const auto live = storage.lock();
+    return live && live->version() != version;
+  }
+
+  Shape shape;
+  Options options;
+  std::weak_ptr<Storage> storage;
+  uint64_t version;
+};
+
+// One op on the tape, or a parameter, which is an op with no inputs.
+struct Node {
+  Node(const char* op, const std::vector<Tensor>& values);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  void receive(int output, Tensor gradient);  // adds it to grads[output]
+  Grads input_gradients();  // calls `backward` on `grads`, checks the result, and frees both
+
+  const char* name;
+  const uint64_t order;  // larger for a later op
+  std::vector<Port> inputs, outputs;
+  std::vector<Origin> sources;  // of each input; its node is null if that needs no gradient
+  std::function<Grads(const Grads&)> backward;
+  Grads grads;  // of each output, so far
+  bool keeps_grads = false;
+};
+
+// For each node that y depends on, the number of inputs that it feeds on the way.
+std::unordered_map<const Node*, int> uses_behind(const Tensor& y);
+
+}  // namespace fg
