@@ -102,6 +102,7 @@ $(BUILD)/fuzz/%.o: $(BUILD)/units/% $(BUILD)/obj/%.o
 lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(UNITS))
 	@clang-format --dry-run --Werror $(CODE)
 	.ci/include-order
+	python3 tests/docs.py
 
 format:
 	@clang-format -i $(CODE)

@@ -35,14 +35,10 @@ double excess(double a, double b, double allowed) {
 
 // While one lives, the first run of f notes what passes through stop_gradient, and later runs get that back.
 struct HeldConstants {
-  HeldConstants() { current = this; }
-  HeldConstants(const HeldConstants&) = delete;
-  HeldConstants& operator=(const HeldConstants&) = delete;
-  ~HeldConstants() { current = nullptr; }
-
   static inline thread_local HeldConstants* current = nullptr;
   std::vector<Tensor> values;
   size_t next = 0;
+  Scoped<HeldConstants*> in_use{current, this};
 };
 
 // Every run of f draws the same dropout masks.
@@ -70,6 +66,22 @@ Differentiated differentiate(const TensorFunction& f, Args inputs, Options run_a
   if (run.output.requires_grad()) backward(sum(run.output * projection_for(run.output, seed)));
   for (const Tensor& input : run.inputs) {
     run.gradients.push_back(grad(input).defined() ? grad(input) : zeros(input.shape(), run_as));
+  }
+  return run;
+}
+
+// A gradient of one element is a sum that may cancel by chance, and has no fellows to be judged by.
+// So it gets some: its values under further projections.
+Differentiated differentiate_repeating_lone_numbers(const TensorFunction& f, Args inputs, Options run_as,
+                                                    uint64_t seed) {
+  Differentiated run = differentiate(f, inputs, run_as, seed);
+  const auto is_lone = [](const Tensor& x) { return x.numel() == 1; };
+  for (uint64_t draw = 1; draw < 4 && std::any_of(inputs.begin(), inputs.end(), is_lone); ++draw) {
+    const Grads further = differentiate(f, inputs, run_as, seed + draw).gradients;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (is_lone(inputs[i]))
+        run.gradients[i] = concat({reshape(run.gradients[i], {-1}), reshape(further[i], {1})}, 0);
+    }
   }
   return run;
 }
@@ -146,8 +158,9 @@ CheckResult gradcheck(const TensorFunction& f, Args inputs, const CheckOptions& 
 }
 
 CheckResult matches_reference(const TensorFunction& f, Args inputs, Options run_as, uint64_t seed) {
-  const Differentiated actual = differentiate(f, inputs, run_as, seed);
-  const Differentiated expected = differentiate(f, actual.inputs, {DType::float64, Device::reference}, seed);
+  const Options exact{DType::float64, Device::reference};
+  const Differentiated actual = differentiate_repeating_lone_numbers(f, inputs, run_as, seed);
+  const Differentiated expected = differentiate_repeating_lone_numbers(f, actual.inputs, exact, seed);
   const double tolerance = run_as.dtype == DType::float32 ? 2e-5 : 1e-11;
 
   CheckResult result;

@@ -31,6 +31,7 @@ CheckResult gradcheck(const TensorFunction& f, Args inputs, const CheckOptions& 
 
 // Compares the value and every gradient of f, run as `run_as`, with float64 on the reference device.
 // It allows 2e-5 of each tensor's largest element in float32, and 1e-11 in float64.
+// A gradient of one element is taken under four projections, which count as one tensor.
 CheckResult matches_reference(const TensorFunction& f, Args inputs, Options run_as, uint64_t seed = 0);
 
 // max |actual - expected| against tolerance * max |expected|. A NaN, or another shape, fails.

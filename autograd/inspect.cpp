@@ -58,8 +58,7 @@ std::string draw_tape(const Tensor& y, const TensorMap& names) {
   return out.str() + "}\n";
 }
 
-FindNan::FindNan() : was_active_(std::exchange(finding_nan, true)) {}
-FindNan::~FindNan() { finding_nan = was_active_; }
+FindNan::FindNan() : Scoped(finding_nan, true) {}
 bool FindNan::active() { return finding_nan; }
 
 void FindNan::check(const char* op, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
@@ -70,8 +69,7 @@ void FindNan::check(const char* op, const std::vector<Tensor>& inputs, const std
 Grads FindNan::check_backward(const char* op, const std::function<Grads(const Grads&)>& backward,
                               const Grads& dys) {
   if (!finding_nan) return backward(dys);
-  const FindNan restores_on_leaving;
-  finding_nan = false;
+  const Scoped pause(finding_nan, false);
   Grads dxs = backward(dys);
   if (holds_nan(dxs)) report_nan(text("the backward pass of ", op), dys);
   return dxs;

@@ -11,21 +11,15 @@ std::string draw_tape(const Tensor& y, const TensorMap& names = {});
 
 // While one lives, the first op on this thread that gives a NaN, forward or backward, throws an Error that
 // names it. Every result is read, so all runs slowly.
-class FindNan {
+class FindNan : Scoped<bool> {
  public:
   FindNan();
-  FindNan(const FindNan&) = delete;
-  FindNan& operator=(const FindNan&) = delete;
-  ~FindNan();
 
   // Internal, for the tape.
   static bool active();
   static void check(const char* op, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
   static Grads check_backward(const char* op, const std::function<Grads(const Grads&)>& backward,
                               const Grads& dys);
-
- private:
-  bool was_active_;
 };
 
 }  // namespace fg

@@ -51,8 +51,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets) {
   return focal_loss(logits, targets, zeros({logits.size(-1)}, logits.options()));
 }
 
-// -ln sigmoid(z) = softplus(-z) and -ln(1 - sigmoid(z)) = softplus(z). Neither rounds a probability to 0
-// first.
+// -ln sigmoid(z) = softplus(-z) and -ln(1 - sigmoid(z)) = softplus(z).
+// Neither rounds a probability to 0 first.
 Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets) {
   require_targets("binary_cross_entropy", logits, targets);
   const Tensor y = targets.detach();

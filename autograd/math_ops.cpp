@@ -52,6 +52,13 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 
 Tensor transposed(const Tensor& x) { return kernels::transpose(x, -1, -2); }
 
+// dB = A^T dC. If B is a transposed view, so is dB: what lies behind B then gets a gradient in its own
+// layout.
+Tensor gradient_of_right(const Tensor& a, const Tensor& b, const Tensor& dc) {
+  return b.stride(-2) == 1 ? transposed(kernels::matmul(transposed(dc), a))
+                           : kernels::matmul(transposed(a), dc);
+}
+
 }  // namespace
 
 Tensor operator+(const Tensor& a, const Tensor& b) {
@@ -117,7 +124,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   // <lab 3 matmul>
   return record("matmul", kernels::matmul(a, b), {a, b}, [a, b](const Tensor& dc) {
     return Grads{Unbroadcast(a)([&] { return kernels::matmul(dc, transposed(b)); }),
-                 Unbroadcast(b)([&] { return kernels::matmul(transposed(a), dc); })};
+                 Unbroadcast(b)([&] { return gradient_of_right(a, b, dc); })};
   });
   // </lab>
 }
@@ -145,10 +152,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
                   const Tensor dy_rows = kernels::as_rows(dy);
                   Grads grads(3);
                   if (needs_dx) grads[0] = kernels::reshape(kernels::matmul(dy_rows, weight), shape);
-                  if (weight.requires_grad()) {  // in the weight's own layout, which the optimiser needs
-                    grads[1] = weight.stride(1) == 1 ? kernels::matmul(transposed(dy_rows), rows)
-                                                     : transposed(kernels::matmul(transposed(rows), dy_rows));
-                  }
+                  if (weight.requires_grad())
+                    grads[1] = transposed(gradient_of_right(rows, transposed(weight), dy_rows));
                   if (bias.requires_grad()) grads[2] = kernels::sum_to(dy_rows, bias.shape());
                   return grads;
                 });

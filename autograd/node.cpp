@@ -12,6 +12,7 @@ namespace {
 std::atomic<uint64_t> nodes_made = 0;
 
 void require_unchanged(const Node& node) {
+  if (node.inputs.empty()) throw Error("backward: a parameter only collects a gradient, and is never walked");
   if (!node.backward) {
     throw Error("backward: ", node.name,
                 " was already walked back, and has freed what it saved. Run the forward pass again.");

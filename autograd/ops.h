@@ -94,11 +94,11 @@ struct AttentionOptions {
 // q [B, N, D] reads k and v [B, M, D], giving [B, N, D]. Head h is columns h * D / heads onwards.
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options = {});
 
-// ---- Losses (loss_ops.cpp). They do not reduce over samples, and no gradient flows into anything but the
-// first argument.
+// ---- Losses (loss_ops.cpp).
+// They do not reduce over samples, and no gradient flows into anything but the first argument.
 
-// -sum_j y_j (1 - p_j)^g_j ln p_j with p = softmax(logits). logits and targets [..., n], exponents [n]; gives
-// [...].
+// -sum_j y_j (1 - p_j)^g_j ln p_j with p = softmax(logits).
+// logits and targets [..., n], exponents [n]; gives [...].
 Tensor focal_loss(const Tensor& logits, const Tensor& targets, const Tensor& exponents);
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets);  // all exponents 0
 

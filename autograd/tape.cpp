@@ -102,9 +102,8 @@ Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f,
     std::vector<Tensor> leaves = inputs;
     for (Tensor& x : leaves) x = x.requires_grad() ? as_leaf(x) : x;
     const RandomScope same_dropout(key);
-    recording = true;  // walk_back, which called this, restores it
+    const Scoped record_it(recording, true);
     const Tensor y = f(leaves);
-    recording = false;
     if (y.requires_grad()) walk_back(y, dy);  // the parameters get their gradients here
     Grads dxs(count);
     std::transform(leaves.begin(), leaves.end(), dxs.begin(), grad);
@@ -131,7 +130,6 @@ void keep_grad(const Tensor& x) {
   if (x.requires_grad()) x.origin().node->keeps_grads = true;
 }
 
-NoGrad::NoGrad() : was_recording_(std::exchange(recording, false)) {}
-NoGrad::~NoGrad() { recording = was_recording_; }
+NoGrad::NoGrad() : Scoped(recording, false) {}
 
 }  // namespace fg

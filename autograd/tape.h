@@ -48,15 +48,9 @@ void set_grad(const Tensor& x, const Tensor& gradient);
 void keep_grad(const Tensor& x);  // makes grad(x) work for the output of an op too
 
 // While one lives, nothing on this thread is recorded.
-class NoGrad {
+class NoGrad : Scoped<bool> {
  public:
   NoGrad();
-  NoGrad(const NoGrad&) = delete;
-  NoGrad& operator=(const NoGrad&) = delete;
-  ~NoGrad();
-
- private:
-  bool was_recording_;
 };
 
 }  // namespace fg

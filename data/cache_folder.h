@@ -11,8 +11,8 @@ inline constexpr uint64_t kMaxUnpackedBytes = uint64_t{16} << 30;  // of one arr
 std::string environment_variable(const char* name, const std::string& otherwise);
 Path cache_folder();
 
-// The file that `make` wrote for this `source` and `purpose`. It is made again when the source's size or time
-// changes.
+// The file that `make` wrote for this `source` and `purpose`.
+// It is made again when the source's size or time changes.
 Path cached_file(const Path& source, const std::string& purpose,
                  const std::function<void(const Path& target)>& make);
 

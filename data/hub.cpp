@@ -27,8 +27,8 @@ bool is_model_name(const std::string& name) {
   return parts.size() == 2 && plain(parts[0]) && plain(parts[1]);
 }
 
-// Returns false if the server has no such file. The bytes wait in a file with no name, which no kill can
-// leave behind.
+// Returns false if the server has no such file.
+// The bytes wait in a file with no name, which no kill can leave behind.
 bool download(const std::string& url, const Path& file, bool show_progress) {
   std::string name = file.string() + ".XXXXXX";
   const int descriptor = mkstemp(name.data());

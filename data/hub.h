@@ -5,8 +5,8 @@
 
 namespace fg {
 
-// The folder that holds model.safetensors and whichever of `other_files` the model has. $HF_ENDPOINT names a
-// mirror.
+// The folder that holds model.safetensors and whichever of `other_files` the model has.
+// $HF_ENDPOINT names a mirror.
 Path model_folder(const std::string& name_or_folder, const std::vector<std::string>& other_files);
 
 }  // namespace fg

@@ -44,8 +44,8 @@ Process::Process(std::vector<std::string> arguments, Errors errors, bool reads_o
   }
   std::vector<char*> argv(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
-  // In a process group of its own, Ctrl-C does not reach it, so we can stop in good order. It ends with our
-  // pipe.
+  // In a process group of its own, Ctrl-C does not reach it, so we can stop in good order.
+  // It ends with our pipe.
   posix_spawnattr_t group;
   posix_spawnattr_init(&group);
   posix_spawnattr_setflags(&group, POSIX_SPAWN_SETPGROUP);

@@ -9,8 +9,8 @@ using Metadata = std::map<std::string, std::string>;
 
 // Mapped, not loaded.
 struct Safetensors {
-  // As float32 on the CPU. `group` takes those whose names start with `prefix`, and removes it from the
-  // names.
+  // As float32 on the CPU. `group` takes those whose names start with `prefix`,
+  // and removes it from the names.
   Tensor tensor(const std::string& name) const;
   TensorMap group(const std::string& prefix = "") const;
 

@@ -82,8 +82,8 @@ class Backend {
   virtual void softmax(In x, Out y) const = 0;
   virtual void softmax_backward(In y, In dy, Out dx) const = 0;
 
-  // layer_norm: of each row of x [rows, n]. `stats` [rows, 2] holds the mean and 1 / sqrt(variance +
-  // epsilon).
+  // layer_norm: of each row of x [rows, n].
+  // `stats` [rows, 2] holds the mean and 1 / sqrt(variance + epsilon).
   virtual void layer_norm(In x, In weight, In bias, double epsilon, Out y, Out stats) const = 0;
   virtual void layer_norm_backward(In x, In weight, In stats, In dy, Out dx, Out dweight,
                                    Out dbias) const = 0;

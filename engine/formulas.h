@@ -81,8 +81,8 @@ FG_HOST_DEVICE T gradient_ratio(T positive, T negative, bool capped) {
   return capped ? std::fmin(ratio, T(1)) : ratio;
 }
 
-// Near 1 for a class that is well served and near 0 for a starved one, from the range and mean of all ratios
-// g.
+// Near 1 for a class that is well served and near 0 for a starved one,
+// from the range and mean of all ratios g.
 template <class T>
 FG_HOST_DEVICE T focal_ratio(T g, T low, T high, T mean, bool capped) {
   // <lab 9 ratio>

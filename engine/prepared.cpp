@@ -5,13 +5,12 @@
 namespace fg {
 namespace {
 
-thread_local int keepers = 0;
+thread_local bool keeping = false;
 
 }  // namespace
 
-KeepPrepared::KeepPrepared() { ++keepers; }
-KeepPrepared::~KeepPrepared() { --keepers; }
-bool keeps_prepared() { return keepers > 0; }
+KeepPrepared::KeepPrepared() : Scoped(keeping, true) {}
+bool keeps_prepared() { return keeping; }
 
 Tensor prepared(const Tensor& x, std::type_index form, const std::function<Tensor()>& prepare) {
   if (!keeps_prepared()) return prepare();

@@ -10,12 +10,8 @@ namespace fg {
 
 // While one lives, this thread's products keep the prepared form of their second operand with its storage,
 // until that is written or freed. It takes as much memory again as the weights, so training does without.
-class KeepPrepared {
- public:
+struct KeepPrepared : private Scoped<bool> {
   KeepPrepared();
-  KeepPrepared(const KeepPrepared&) = delete;
-  KeepPrepared& operator=(const KeepPrepared&) = delete;
-  ~KeepPrepared();
 };
 
 bool keeps_prepared();

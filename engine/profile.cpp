@@ -109,8 +109,7 @@ class Profiled final : public Backend {
 
 }  // namespace
 
-Profile::Profile() : outer_(std::exchange(ledger, &costs_)) {}
-Profile::~Profile() { ledger = outer_; }
+Profile::Profile() : in_use_(ledger, &costs_) {}
 
 std::string Profile::table() const {
   std::vector<std::pair<std::string, KernelCost>> rows(costs_.begin(), costs_.end());

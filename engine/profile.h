@@ -22,17 +22,13 @@ using KernelCosts = std::map<std::string, KernelCost>;
 class Profile {
  public:
   Profile();
-  Profile(const Profile&) = delete;
-  Profile& operator=(const Profile&) = delete;
-  ~Profile();
-
   const KernelCosts& costs() const { return costs_; }
 
   std::string table() const;  // the slowest first
 
  private:
   KernelCosts costs_;
-  KernelCosts* outer_;
+  Scoped<KernelCosts*> in_use_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

@@ -16,9 +16,7 @@ void manual_seed(uint64_t seed) { upcoming = {.seed = seed}; }
 RandomScope::RandomScope(uint64_t seed, int64_t batch, int64_t first_sample)
     : RandomScope(RandomKey{seed, static_cast<uint32_t>(batch), 0, static_cast<uint32_t>(first_sample)}) {}
 
-RandomScope::RandomScope(RandomKey first) : outer_(upcoming) { upcoming = first; }
-
-RandomScope::~RandomScope() { upcoming = outer_; }
+RandomScope::RandomScope(RandomKey first) : Scoped(upcoming, first) {}
 
 RandomKey upcoming_random_key() { return upcoming; }
 

@@ -10,16 +10,10 @@ namespace fg {
 void manual_seed(uint64_t seed);
 
 // While it lives, this thread's draws are those of one part of one batch, whatever was drawn before.
-class RandomScope {
+class RandomScope : Scoped<RandomKey> {
  public:
   explicit RandomScope(uint64_t seed, int64_t batch = 0, int64_t first_sample = 0);
   explicit RandomScope(RandomKey first);
-  RandomScope(const RandomScope&) = delete;
-  RandomScope& operator=(const RandomScope&) = delete;
-  ~RandomScope();
-
- private:
-  RandomKey outer_;
 };
 
 RandomKey next_random_key();

@@ -100,8 +100,7 @@ std::shared_ptr<Storage> make_storage(Device device, int64_t bytes) {
   return storage;
 }
 
-KeepStorage::KeepStorage(std::vector<std::shared_ptr<Storage>>& kept) { kept_storage = &kept; }
-KeepStorage::~KeepStorage() { kept_storage = nullptr; }
+KeepStorage::KeepStorage(std::vector<std::shared_ptr<Storage>>& kept) : Scoped(kept_storage, &kept) {}
 
 MemoryStats memory_stats(Device device) {
   Cache& cache = cache_of(device);

@@ -47,12 +47,8 @@ class Storage {
 std::shared_ptr<Storage> make_storage(Device device, int64_t bytes);
 
 // While one lives, all storage that this thread makes is also held in `kept`, so that none is recycled.
-class KeepStorage {
- public:
+struct KeepStorage : private Scoped<std::vector<std::shared_ptr<Storage>>*> {
   explicit KeepStorage(std::vector<std::shared_ptr<Storage>>& kept);
-  KeepStorage(const KeepStorage&) = delete;
-  KeepStorage& operator=(const KeepStorage&) = delete;
-  ~KeepStorage();
 };
 
 struct MemoryStats {

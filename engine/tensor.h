@@ -10,6 +10,7 @@
 
 #include "engine/device.h"
 #include "engine/error.h"
+#include "engine/scoped.h"
 #include "engine/shape.h"
 
 namespace fg {

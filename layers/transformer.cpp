@@ -12,6 +12,40 @@ Tensor for_batch(const Tensor& x, int64_t batch) {
   return x.size(0) == 1 ? expand(x, x.shape().with(0, batch)) : x;
 }
 
+// Few queries that read a long memory m need not project it. In one head, with the probabilities P:
+//   Q (m Wk^T + bk)^T = (Q Wk) m^T + a constant in each row, which softmax ignores
+//   P (m Wv^T + bv)   = (P m) Wv^T + (P's row sums) bv
+// The weights then meet N rows and not M, but each head works at the full width D.
+Tensor attention_unprojected(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
+  const int64_t heads = layer.options.heads, width = x.size(2), head_width = width / heads;
+  std::vector<int64_t> rows(1 + 2 * heads, head_width);  // Wq, each head's Wk, each head's Wv
+  rows[0] = width;
+  const auto weights = split(layer.in_weight, 0, rows), biases = split(layer.in_bias, 0, rows);
+
+  auto parts = split(linear(x, weights[0], biases[0]), 2, std::vector(heads, head_width));
+  for (int64_t h = 0; h < heads; ++h) parts[h] = linear(parts[h], transpose(weights[1 + h], 0, 1));
+  const Tensor scores =
+      matmul(concat(parts, 1), transpose(memory, 1, 2)) / std::sqrt(head_width);  // [B, H N, M]
+  const Tensor p = dropout(softmax(scores), layer.training() ? layer.options.dropout : 0);
+
+  const std::vector queries(heads, x.size(1));
+  const auto read = split(matmul(p, memory), 1, queries), totals = split(sum(p, 2), 1, queries);
+  for (int64_t h = 0; h < heads; ++h) {
+    parts[h] = linear(read[h], weights[1 + heads + h]) + totals[h] * biases[1 + heads + h];
+  }
+  return concat(parts, 2);
+}
+
+// Its small products count threefold, since they run slower. On a GPU its many launches would cost more.
+bool unprojected_is_faster(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
+  const int64_t heads = layer.options.heads, width = layer.in_weight.size(1);
+  const bool well_formed = x.rank() == 3 && memory.rank() == 3 && x.size(2) == width &&
+                           memory.size(2) == width && (x.size(0) == 1 || x.size(0) == memory.size(0)) &&
+                           heads > 0 && width % heads == 0;
+  return well_formed && on_host(x.device()) &&
+         x.size(1) * (width + 3 * heads * memory.size(1)) < memory.size(1) * width;
+}
+
 }  // namespace
 
 MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, double dropout)
@@ -30,6 +64,7 @@ Tensor MultiHeadAttention::repeated(const Tensor& x, int64_t batch) const {
 }
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory) const {
+  if (unprojected_is_faster(*this, x, memory)) return out(attention_unprojected(*this, x, memory));
   const int64_t width = in_weight.size(1);
   const auto weights = split(in_weight, 0, {width, 2 * width}),
              biases = split(in_bias, 0, {width, 2 * width});
@@ -37,8 +72,8 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory) con
   return attend(for_batch(linear(x, weights[0], biases[0]), memory.size(0)), kv[0], kv[1]);
 }
 
-// These two are the call above in halves. It stays whole, since one split is cheaper to walk back than two
-// slices.
+// These two are the call above in halves.
+// It stays whole, since one split is cheaper to walk back than two slices.
 KeysAndValues MultiHeadAttention::project(const Tensor& memory, bool with_bias) const {
   const int64_t width = in_weight.size(1);
   return {linear(memory, slice(in_weight, 0, width, 2 * width),

@@ -6,7 +6,7 @@
 
 namespace fg {
 
-// A memory [B, M, width] as one attention layer has projected it: [B, M, 2 width].
+// Internal. A memory [B, M, width] as one attention layer has projected it: [B, M, 2 width].
 struct KeysAndValues {
   Tensor side_by_side;
 };
@@ -15,11 +15,13 @@ struct MultiHeadAttention : Module {
   MultiHeadAttention(int64_t width, int64_t heads, double dropout = 0);
   Tensor operator()(const Tensor& x) const;                        // x reads itself
   Tensor operator()(const Tensor& x, const Tensor& memory) const;  // x reads the memory
-  Tensor repeated(const Tensor& x,
-                  int64_t batch) const;  // one sample reads itself, with `batch` draws of dropout
-  Tensor operator()(const Tensor& x, const KeysAndValues& memory) const;
-  KeysAndValues project(const Tensor& memory, bool with_bias = true) const;
   void list(Members& members) override;
+
+  // Internal. One sample reads itself, with `batch` draws of dropout.
+  Tensor repeated(const Tensor& x, int64_t batch) const;
+  // Internal. Reading a memory in two halves, so that its projection can be kept.
+  KeysAndValues project(const Tensor& memory, bool with_bias = true) const;
+  Tensor operator()(const Tensor& x, const KeysAndValues& memory) const;
 
   Tensor in_weight, in_bias;  // [3 width, width], [3 width]: queries, keys, values
   Linear out;
@@ -45,8 +47,8 @@ struct EncoderLayer : Module {
   Dropout drop;
 };
 
-// x may be one sample for a whole batch of memories. It then stays one until dropout or a memory tells them
-// apart.
+// x may be one sample for a whole batch of memories.
+// It then stays one until dropout or a memory tells them apart.
 struct DecoderLayer : Module {
   explicit DecoderLayer(const TransformerOptions& options);
   Tensor operator()(Tensor x, const Tensor& memory) const;

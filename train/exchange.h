@@ -18,8 +18,8 @@ class GradientExchange {
   // For backward_reporting, in the last backward pass of a step.
   void complete(const Node* parameter);
 
-  // Sends what is left, and `others`, which are summed in place. Each gradient is then that of the whole
-  // batch.
+  // Sends what is left, and `others`, which are summed in place.
+  // Each gradient is then that of the whole batch.
   void finish(std::vector<Tensor> others);
 
  private:

@@ -8,8 +8,8 @@ namespace fg {
 
 // HAT's authors published settings for EGTEA only. For the others, what the paper leaves out is inferred from
 // OAT's code, from the features' publishers, from a fork of the authors' code, or from EGTEA.
-// S-GEAR's published them for EPIC-100. Its other recipes come from working files in their repository's
-// history.
+// S-GEAR's published them for EPIC-100.
+// Its other recipes come from working files in their repository's history.
 const std::vector<Recipe>& recipes() {
   const std::string vit384 = "backbone=timm/vit_base_patch16_384.orig_in21k_ft_in1k",
                     vit224 = "backbone=google/vit-base-patch16-224-in21k";

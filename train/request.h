@@ -27,8 +27,8 @@ struct TrainingOutcome {
 // Checks that the request may use its folder, and changes nothing in it. A resumed run is locked.
 RunFolder folder_for(const TrainingRequest& request);
 
-// The most that a run of this many parameters holds on the disk: the weights, and two checkpoints while one
-// replaces the other.
+// The most that a run of this many parameters holds on the disk:
+// the weights, and two checkpoints while one replaces the other.
 double disk_bytes_for(int64_t parameters);
 void warn_of_little_disk(const Path& run, int64_t parameters);
 

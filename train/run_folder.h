@@ -44,8 +44,8 @@ class RunFolder {
 
   std::string model_name() const;
 
-  // Reads the settings of a run of `model`. `read_rest` takes the other keys, and may throw the JSON
-  // library's errors.
+  // Reads the settings of a run of `model`.
+  // `read_rest` takes the other keys, and may throw the JSON library's errors.
   void read_config(const std::string& model, Settings& settings,
                    const std::function<void(const Json&)>& read_rest) const;
 

@@ -13,8 +13,8 @@ double mean_of(const std::vector<double>& values);
 inline Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 
 // The 95% interval of each of `count` scores, as [low, high], or null for fewer than two groups. It draws as
-// many groups as there are, with replacement, and tells `scores` how often each was drawn. The draws are
-// always the same.
+// many groups as there are, with replacement, and tells `scores` how often each was drawn.
+// The draws are always the same.
 std::vector<Json> bootstrap_intervals(
     int64_t groups, size_t count,
     const std::function<std::vector<double>(const std::vector<double>& times_drawn)>& scores);

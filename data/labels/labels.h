@@ -21,8 +21,8 @@ std::vector<std::string> items_of(const std::string& list);
 // The heading that `columns` gives a role, or nothing.
 std::string heading_for(const std::string& role, const LabelOptions& options);
 
-// Faulty rows go into `faults`, and the rest is returned, so that a caller can look for more. Every segment
-// has an id.
+// Faulty rows go into `faults`, and the rest is returned, so that a caller can look for more.
+// Every segment has an id.
 Annotations read_labels(const Path& path, const LabelOptions& options, Faults& faults);
 Annotations read_labels(const Path& path, const LabelOptions& options = {});
 

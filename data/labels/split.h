@@ -1,5 +1,5 @@
-// Subsets for annotations that have none. They are drawn by group, so that no person or video is on both
-// sides.
+// Subsets for annotations that have none.
+// They are drawn by group, so that no person or video is on both sides.
 #pragma once
 
 #include "data/labels/annotations.h"

@@ -39,8 +39,8 @@ class Sheet {
     return columns_.filled(role) ? unprotected(columns_.word(role)) : "";
   }
 
-  // Spreadsheets write 1,5 or 1.5, and may group thousands with a space or the other mark. A file must keep
-  // to one.
+  // Spreadsheets write 1,5 or 1.5, and may group thousands with a space or the other mark.
+  // A file must keep to one.
   std::string with_decimal_point(const std::string& role) {
     std::string cell = name_key(columns_.word(role));  // any kind of space is then a plain one
     for (size_t at = cell.find(' '); at + 3 < cell.size() && at != std::string::npos &&

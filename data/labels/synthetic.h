@@ -12,8 +12,8 @@ struct SyntheticOptions {
 };
 
 // Writes annotations.json and features/ under `folder`. Each of four actions moves the features from one
-// random pattern to another as it unfolds, under noise of the same size. Nine times in ten they come in one
-// order.
+// random pattern to another as it unfolds, under noise of the same size.
+// Nine times in ten they come in one order.
 void write_synthetic_videos(const Path& folder, const SyntheticOptions& options = {});
 
 }  // namespace fg

@@ -226,8 +226,8 @@ class Unpickler {
             std::make_shared<Array>(data.as(Value::bytes).content, *type, shape.shape(), column_major)};
   }
 
-  // Protocol 2 has no bytes, so Python 3 writes them as text. This is the one case that is copied into
-  // memory.
+  // Protocol 2 has no bytes, so Python 3 writes them as text.
+  // This is the one case that is copied into memory.
   Value from_latin1(std::string_view utf8) {
     if ((copied_ += utf8.size()) > (size_t{256} << 20)) {
       throw InputError(

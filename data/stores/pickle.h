@@ -8,8 +8,8 @@
 
 namespace fg {
 
-// `storage` gives the bytes of a PyTorch storage by its id. Dictionaries nest the names, and other values are
-// passed over.
+// `storage` gives the bytes of a PyTorch storage by its id.
+// Dictionaries nest the names, and other values are passed over.
 Store parse_pickle(const Bytes& file, const std::function<Bytes(const std::string&)>& storage);
 
 }  // namespace fg

@@ -25,8 +25,8 @@ void parse_csv(std::string_view content, char separator, const Path& path,
                const std::function<bool(CsvRow)>& use);
 std::vector<CsvRow> read_csv(const Path& path, char separator = 0);  // 0: the likeliest
 
-// A cell for writing. A spreadsheet would run text that starts like a formula, so that gets an apostrophe
-// first.
+// A cell for writing. A spreadsheet would run text that starts like a formula,
+// so that gets an apostrophe first.
 std::string csv_cell(const std::string& value);
 std::string unprotected(const std::string& cell);  // without that apostrophe
 

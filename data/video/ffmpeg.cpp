@@ -82,8 +82,8 @@ Recording probe_video(const Path& file) {
 }
 
 // Seeks to a key frame a second or more before the first frame, resamples by timestamp from there, and keeps
-// the wanted frames. Near the end of the file it reads all the last ones, to have a picture for any that it
-// lacks.
+// the wanted frames. Near the end of the file it reads all the last ones,
+// to have a picture for any that it lacks.
 void decode_video(const Recording& video, const std::vector<int64_t>& wanted,
                   const std::function<void(int64_t, Image)>& use) {
   const int64_t surely_last = std::max<int64_t>(video.frames - 1 - kSlackFrames, 0);

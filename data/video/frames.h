@@ -10,8 +10,8 @@ using Frame = std::shared_ptr<const Image>;
 
 class FrameStore {
  public:
-  // Frames are shrunk towards `side`. It reads the end of each recording, and throws InputError if any is cut
-  // short.
+  // Frames are shrunk towards `side`.
+  // It reads the end of each recording, and throws InputError if any is cut short.
   FrameStore(std::vector<Recording> recordings, int64_t side, int64_t cache_bytes);
 
   std::map<int64_t, Frame> get(int64_t recording, const std::set<int64_t>& frames);

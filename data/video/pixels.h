@@ -5,16 +5,16 @@
 
 namespace fg {
 
-// Resize the short side, perhaps flip, then crop. `top` and `left` go from 0 to 1 as the crop goes from one
-// edge to the other.
+// Resize the short side, perhaps flip, then crop.
+// `top` and `left` go from 0 to 1 as the crop goes from one edge to the other.
 struct View {
   int64_t short_side, crop;
   double top = 0.5, left = 0.5;
   bool flip = false;
 };
 
-// Writes [3, crop, crop], from 0 to 1. Bilinear with half-pixel centres, as PyTorch resizes without
-// antialiasing.
+// Writes [3, crop, crop], from 0 to 1.
+// Bilinear with half-pixel centres, as PyTorch resizes without antialiasing.
 void render(const Image& image, const View& view, float* planes);
 
 }  // namespace fg

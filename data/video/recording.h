@@ -9,8 +9,8 @@ namespace fg {
 // Frame i, from 0, is the picture on show during [i, i + 1) / rate seconds. A file whose frames come at
 // uneven times is resampled by their timestamps.
 struct Recording {
-  // Passes each of `wanted`, which ascend, to `use`. Throws InputError, naming the file, if any cannot be
-  // read.
+  // Passes each of `wanted`, which ascend, to `use`.
+  // Throws InputError, naming the file, if any cannot be read.
   void decode(const std::vector<int64_t>& wanted, const std::function<void(int64_t, Image)>& use) const;
 
   Path path;

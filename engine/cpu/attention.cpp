@@ -73,8 +73,8 @@ void backward_plain(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T
 
 // ---- Tuned. Scores are transposed, [M, N], with N padded to whole groups of queries. Each vector lane then
 // has a query of its own, and softmax needs no sums across lanes however few the keys are. The padding's
-// lanes hold anything, and no product reads them. A probability is never negative, so its sign can say that
-// it was dropped.
+// lanes hold anything, and no product reads them.
+// A probability is never negative, so its sign can say that it was dropped.
 
 constexpr int64_t kGroup = 8;
 

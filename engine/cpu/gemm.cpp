@@ -12,6 +12,22 @@
 
 namespace fg {
 namespace cpu {
+
+template <class T>
+void multiply_plain(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c) {
+  // <lab 4 plain>
+  for (int64_t i = 0; i < c.rows; ++i) {
+    for (int64_t j = 0; j < c.cols; ++j) {
+      T total = bias ? bias[j] : 0;
+      for (int64_t k = 0; k < a.cols; ++k) total += a(i, k) * b(k, j);
+      c(i, j) = total;
+    }
+  }
+  // </lab>
+}
+template void multiply_plain(ReadMatrix<float>, ReadMatrix<float>, const float*, WriteMatrix<float>);
+template void multiply_plain(ReadMatrix<double>, ReadMatrix<double>, const double*, WriteMatrix<double>);
+
 namespace {
 
 // The part of c that one task makes.
@@ -108,10 +124,10 @@ void threaded_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor&
 int64_t packed_block_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
   static const int64_t bytes =
-      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 4, 128 << 10, kMostBlockBytes);
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, 128 << 10, kMostBlockBytes);
   return bytes;
 #else
-  return 256 << 10;
+  return kMostBlockBytes;
 #endif
 }
 

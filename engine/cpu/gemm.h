@@ -6,17 +6,7 @@
 namespace fg::cpu {
 
 template <class T>
-void multiply_plain(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c) {
-  // <lab 4 plain>
-  for (int64_t i = 0; i < c.rows; ++i) {
-    for (int64_t j = 0; j < c.cols; ++j) {
-      T total = bias ? bias[j] : 0;
-      for (int64_t k = 0; k < a.cols; ++k) total += a(i, k) * b(k, j);
-      c(i, j) = total;
-    }
-  }
-  // </lab>
-}
+void multiply_plain(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c);
 
 // The packed GEMM of the current instruction set. a has at least one column.
 template <class T>

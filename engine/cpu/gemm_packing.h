@@ -24,10 +24,14 @@ class Packing {
   // b as panels [panel][k][kTileCols], with the last vector filled up with zeros.
   static void panels(const ReadMatrix<T>& b, T* packed) {
     // <lab 4 panels>
+    const int64_t band = b.col_stride == 1 ? 8 : b.rows;  // so that b is read along its cache lines
     Set::run([&] {
-      for (int64_t col = 0; col < b.cols; col += kLanes) {
-        T* out = packed + col / kTileCols * kTileCols * b.rows + col % kTileCols;
-        vector_wide(b.block(0, col, b.rows, std::min<int64_t>(kLanes, b.cols - col)), out);
+      for (int64_t k = 0; k < b.rows; k += band) {
+        for (int64_t col = 0; col < b.cols; col += kLanes) {
+          T* out = packed + (col / kTileCols * b.rows + k) * kTileCols + col % kTileCols;
+          vector_wide(b.block(k, col, std::min(band, b.rows - k), std::min<int64_t>(kLanes, b.cols - col)),
+                      out);
+        }
       }
     });
     // </lab>

@@ -5,8 +5,8 @@
 
 namespace fg::cpu {
 
-// Asks for a matrix that will soon be needed, a few cache lines at a time, so that memory works while the
-// arithmetic does.
+// Asks for a matrix that will soon be needed, a few cache lines at a time,
+// so that memory works while the arithmetic does.
 class Lookahead {
  public:
   Lookahead() = default;

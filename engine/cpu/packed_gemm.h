@@ -14,9 +14,9 @@ namespace fg::cpu {
 
 inline constexpr int64_t kPackedRows = 4 * kTileRows;  // of a transposed a at a time, to use its cache lines
 
-inline constexpr int64_t kMostBlockBytes = 512 << 10;
+inline constexpr int64_t kMostBlockBytes = 256 << 10;
 
-int64_t packed_block_bytes();  // a quarter of L2, which also holds the next block
+int64_t packed_block_bytes();  // at most half of L2, which also holds the next block
 void* packing_buffer();        // this thread's: a block of b, then kPackedRows rows of a
 
 template <class T, class Set, class Arithmetic = Floats>
@@ -28,8 +28,8 @@ class PackedGemm {
 
   static int64_t block_cols() { return packed_block_bytes() / (kDepth * sizeof(T) * kTileCols) * kTileCols; }
 
-  // Columns `first` onwards of a b + bias, where `first` starts a panel. `packed` is all of b as panels, or
-  // null.
+  // Columns `first` onwards of a b + bias, where `first` starts a panel.
+  // `packed` is all of b as panels, or null.
   static void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b, const T* bias, const WriteMatrix<T>& c,
                        int64_t first = 0, const T* packed = nullptr) {
     T* buffer = static_cast<T*>(packing_buffer());

@@ -1,4 +1,4 @@
-// One row of softmax, plain and tuned. Attention uses them too. The output may be the input.
+// One row of softmax, plain and tuned. Attention uses the plain ones too. The output may be the input.
 #pragma once
 
 #include <limits>

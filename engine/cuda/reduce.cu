@@ -5,8 +5,8 @@ namespace {
 
 using namespace FG_GPU;
 
-// A block for each row, since one row may be a whole tensor. Warps reduce by shuffles, then meet in shared
-// memory.
+// A block for each row, since one row may be a whole tensor.
+// Warps reduce by shuffles, then meet in shared memory.
 template <class T>
 __global__ void sum_rows_kernel(int64_t n, Span<const T> x, Span<T> out) {
   const Span<T> warp_totals = SharedMemory().take<T>(kWarpsPerBlock);

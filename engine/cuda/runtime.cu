@@ -19,8 +19,8 @@ cudaStream_t new_stream() {
 }
 
 // The way of a piece of input: pinned host memory, then `landing` by a stream of its own while earlier
-// kernels still run, then its tensor. That last copy waits its turn, since queued kernels may still use the
-// block.
+// kernels still run, then its tensor.
+// That last copy waits its turn, since queued kernels may still use the block.
 struct Ferry {
   static constexpr int64_t kBytes = 4 << 20;
 

@@ -1,6 +1,6 @@
 // One tile of a matrix product, made by one block. Its 16 x 16 threads each sum R x R elements in registers.
-// With R = 4, an element loaded from global memory is used 64 times, and one loaded from shared memory 4
-// times.
+// With R = 4, an element loaded from global memory is used 64 times,
+// and one loaded from shared memory 4 times.
 #pragma once
 
 #include "engine/cuda/common.cuh"

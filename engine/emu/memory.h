@@ -13,8 +13,8 @@ void* allocate(size_t bytes);  // filled with NaN; null when memory is short
 void release(void* device);
 void fill_with_nan(void* device, size_t bytes);
 
-// Where these bytes really are. Throws KernelError, naming `user`, unless they lie within one live
-// allocation.
+// Where these bytes really are.
+// Throws KernelError, naming `user`, unless they lie within one live allocation.
 void* host_address(const char* user, const void* device, size_t bytes);
 
 }  // namespace fg::emu

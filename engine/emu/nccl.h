@@ -1,5 +1,5 @@
-// Stand-ins for the NCCL calls that we make, so that the real call sites run on the emulator. MPI does the
-// sum.
+// Stand-ins for the NCCL calls that we make, so that the real call sites run on the emulator.
+// MPI does the sum.
 #pragma once
 
 #include "engine/emu/cuda.h"

@@ -125,8 +125,8 @@ void run_warp(int warp, const std::vector<int64_t>& lanes) {
   }
 }
 
-// Lets the threads through the barrier that they all wait at. Returns false if they have all finished
-// instead.
+// Lets the threads through the barrier that they all wait at.
+// Returns false if they have all finished instead.
 bool release_barrier() {
   const auto begin = block.threads.begin(), end = begin + block.size;
   const auto waiter = std::find_if(begin, end, [](const Thread& t) { return t.state == State::at_barrier; });

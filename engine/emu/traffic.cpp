@@ -35,13 +35,7 @@ void count_request(const std::set<uintptr_t>& addresses, int bytes, Traffic& tra
 
 }  // namespace
 
-CountTraffic::CountTraffic() {
-  if (counted_traffic != nullptr) throw Error("the emulator's traffic is being counted already");
-  noted.clear();
-  counted_traffic = &by_kernel_;
-}
-
-CountTraffic::~CountTraffic() { counted_traffic = nullptr; }
+CountTraffic::CountTraffic() : in_use_(counted_traffic, &by_kernel_) { noted.clear(); }
 
 void note_access(uintptr_t array, uintptr_t address, int bytes, bool write) {
   noted[{array, bytes, write}][lane_index()].push_back(address);

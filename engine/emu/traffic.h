@@ -9,6 +9,8 @@
 #include <map>
 #include <string>
 
+#include "engine/scoped.h"
+
 namespace fg::emu {
 
 struct Traffic {
@@ -20,15 +22,12 @@ struct Traffic {
 class CountTraffic {
  public:
   CountTraffic();
-  CountTraffic(const CountTraffic&) = delete;
-  CountTraffic& operator=(const CountTraffic&) = delete;
-  ~CountTraffic();
-
   const std::map<std::string, Traffic>& by_kernel() const { return by_kernel_; }
   std::string table() const;
 
  private:
   std::map<std::string, Traffic> by_kernel_;
+  Scoped<std::map<std::string, Traffic>*> in_use_;
 };
 
 // For spans and the scheduler.

@@ -19,8 +19,8 @@ struct Loss {
   std::vector<LossTerm> terms(const Targets& targets) const;
   std::vector<Tensor> sums(const Output& out, const Targets& targets) const;  // one for each term
 
-  // The focal losses' statistics: observe after backward() on each part of a batch, and update after the
-  // last.
+  // The focal losses' statistics:
+  // observe after backward() on each part of a batch, and update after the last.
   void observe(const Output& out, const Targets& targets);
   void update();
   void begin_epoch();

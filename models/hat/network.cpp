@@ -26,18 +26,22 @@ Output Network::operator()(const Tensor& windows) const {
   }
   const Tensor reduced = reduce(windows);                                        // [B, H + S, D]
   const auto steps = split(reduced, 1, {config.history_len, config.short_len});  // the past, the present
-  Output out = detect(steps[1], history ? history->compress(steps[0]) : Tensor());
+  Output out = read_present(steps[1]);
   out.reduced = reduced;
+  return conclude(out, history ? history->compress(steps[0]) : Tensor());
+}
+
+// One query for each action length reads the present.
+Output Network::read_present(const Tensor& present) const {
+  Output out;
+  out.short_encoded = encoder(drop(positions(present)));                             // [B, S, D]
+  out.anchor_features = decoder(for_all_windows(anchor_tokens), out.short_encoded);  // [B, M, D]
   return out;
 }
 
-Output Network::detect(const Tensor& present, const Tensor& summary) const {
-  Output out;
-  out.short_encoded = encoder(drop(positions(present)));  // [B, S, D]
-
-  // One query for each action length reads the present, and then the history.
-  Tensor anchors = decoder(for_all_windows(anchor_tokens), out.short_encoded);  // [B, M, D]
-  out.anchor_features = anchors;
+// The anchors then read the history, and each names a class and an interval.
+Output Network::conclude(Output out, const Tensor& summary) const {
+  Tensor anchors = out.anchor_features;
   if (history) {
     (*history)(summary, out);
     const Tensor fused = integrate(anchors, history->refiner ? out.history_refined : out.history_compressed);

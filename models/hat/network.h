@@ -43,9 +43,10 @@ struct Network : Module {
   explicit Network(const Config& config);
   Output operator()(const Tensor& windows) const;  // [B, H + S, F], oldest step first
 
-  // Its first and last parts. `summary` is the compressed past, if there is a history.
+  // Its parts. `summary` is the compressed past, if there is a history.
   Tensor reduce(const Tensor& rows) const;
-  Output detect(const Tensor& present, const Tensor& summary) const;
+  Output read_present(const Tensor& present) const;
+  Output conclude(Output out, const Tensor& summary) const;
   void list(Members& members) override;
 
   Config config;

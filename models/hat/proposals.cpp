@@ -41,8 +41,8 @@ std::vector<Proposal> suppress(const Config& config, std::vector<Proposal> propo
   std::map<int64_t, std::multimap<double, Interval>> kept_by_class;  // and by start
   std::vector<Proposal> kept;
   for (const Proposal& proposal : proposals) {
-    // One that overlaps enough is at most 1 / nms_iou times as long, so only those that start this near need
-    // a look.
+    // One that overlaps enough is at most 1 / nms_iou times as long,
+    // so only those that start this near need a look.
     auto& better = kept_by_class[proposal.label];
     const auto [start, end] = proposal.time;
     const auto first =

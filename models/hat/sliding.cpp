@@ -59,7 +59,8 @@ Output SlidingNetwork::operator()(const Tensor& rows) {
     summary = slice(ready_, 0, 0, count);
     ready_ = slice(ready_, 0, count, ready_.size(0) - count);
   }
-  return network_.detect(runs_of(slice(steps, 0, past, count + present - 1), count, present), summary);
+  const Tensor presents = runs_of(slice(steps, 0, past, count + present - 1), count, present);
+  return network_.conclude(network_.read_present(presents), summary);
 }
 
 // HistoryUnit::compress of the pasts that end at each of `steps`.

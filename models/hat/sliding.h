@@ -2,12 +2,10 @@
 // Network gives, but for rounding, and does once what neighbouring windows share:
 //
 // - A step is reduced once, not once for each of the H + S windows that hold it.
-// - The compressor's keys and values are linear in a step f and its position P:  W (f + P) + b = W f + (W P +
-// b).
-//   So W f is kept for each step, and the bracket for each position.
+// - The compressor's keys and values are linear in a step f and its position P:
+//   W (f + P) + b = W f + (W P + b). So W f is kept for each step, and the bracket for each position.
 // - The past lags the present by S steps, so coming windows' summaries can be made early and in one batch,
-// which
-//   reads the compressor's weights once for all of them.
+//   which reads the compressor's weights once for all of them.
 #pragma once
 
 #include "models/hat/network.h"

@@ -3,8 +3,8 @@
 namespace fg::hat {
 namespace {
 
-// Detections of a class that a new one is compared with. Older ones lie far behind any window, and a stream
-// is endless.
+// Detections of a class that a new one is compared with.
+// Older ones lie far behind any window, and a stream is endless.
 constexpr size_t kRemembered = 256;
 
 // Survivors come best first, so the weakest of a class is the one that stays, as in the released code.

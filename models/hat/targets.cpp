@@ -62,8 +62,8 @@ class Labeller {
     }
   }
 
-  // Those that cover one of the last `steps` steps: by class, and within a class the latest in the file
-  // first.
+  // Those that cover one of the last `steps` steps:
+  // by class, and within a class the latest in the file first.
   std::vector<const Action*> actions_near(int64_t steps) const {
     std::vector<const Action*> nearby;
     for (auto action = actions_.rbegin(); action != actions_.rend(); ++action) {

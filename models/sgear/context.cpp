@@ -19,8 +19,8 @@ Tensor ContextAttention::operator()(const Tensor& x) const {
       x.shape()));
 }
 
-// Equations 1 to 3:  K'_t = K_t + alpha_{t-1} K'_{t-1}, and V' alike;  Y_t = softmax(Q_t K'_t^T / sqrt e)
-// V'_t
+// Equations 1 to 3:
+//   K'_t = K_t + alpha_{t-1} K'_{t-1}, and V' alike        Y_t = softmax(Q_t K'_t^T / sqrt e) V'_t
 Tensor ContextAttention::as_in_paper(const Tensor& q, const Tensor& k, const Tensor& v) const {
   const Shape by_frame{q.size(0) * q.size(1), q.size(2), q.size(3)};
   return attention(reshape(q, by_frame), reshape(scan(k, carry), by_frame), reshape(scan(v, carry), by_frame),

@@ -22,7 +22,7 @@ PrototypeAttention::Result PrototypeAttention::operator()(const Tensor& cls, con
 }
 
 // Equations 4 to 7, with the class tokens C and their nearest prototypes R:
-//   p = (beta softmax(C R^T / d) + (1 - beta) Delta) R
+//   p = (gate softmax(C R^T / d) + (1 - gate) Delta) R
 //   Delta[i, j] = u[j - i] if j >= i, else u[T - 1 + i - j]
 // With k prototypes a frame, they share that frame's column of Delta.
 PrototypeAttention::Result PrototypeAttention::as_in_paper(const Tensor& cls,

@@ -92,6 +92,14 @@ TEST(Gradcheck, CatchesWhatAPlainSumWouldMiss) {
   EXPECT_FALSE(gradcheck([](Args a) { return a[0].detach(); }, {normal({3})}));
 }
 
+TEST(Gradcheck, ALoneGradientThatCancelsByChanceIsNoAlarm) {
+  const Tensor x = normal({300});
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
+    const auto scaled = [&](Args a) { return a[0] * x.to(a[0].options()); };
+    ASSERT_TRUE(passes(matches_reference(scaled, {full({1}, 0.5)}, {}, seed)));
+  }
+}
+
 TEST(Gradcheck, CatchesADeviceThatDiffers) {
   const auto off_on_emu = [](Args a) { return a[0] * (a[0].device() == Device::emu ? 1.0001 : 1); };
   EXPECT_TRUE(passes(matches_reference(off_on_emu, {normal({5})}, {})));

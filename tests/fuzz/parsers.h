@@ -1,5 +1,5 @@
-// Every parser of ours, for the mutation tests and for libFuzzer. Each must accept its input or throw
-// InputError.
+// Every parser of ours, for the mutation tests and for libFuzzer.
+// Each must accept its input or throw InputError.
 #pragma once
 
 #include <vector>

@@ -54,8 +54,8 @@ void walks() {
   backward(record("gives none", ones({}, kExact), {x}, [](const Tensor&) { return Grads(1); }));
 }
 
-// Each level doubles the paths, so only a walk that takes an op once, when all its users are done, gets
-// through.
+// Each level doubles the paths, so only a walk that takes an op once,
+// when all its users are done, gets through.
 void shares() {
   const Tensor x = parameter(normal({2}, kExact));
   const int64_t depth = roll(30, 40);

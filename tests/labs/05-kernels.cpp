@@ -81,8 +81,8 @@ void softmaxes() {
                 "softmax of large numbers, where exp overflows unless the row's maximum is taken off");
 }
 
-// Softmax regression on the squared coordinates. Every sum, softmax and elementwise op is one of this lab's
-// kernels.
+// Softmax regression on the squared coordinates.
+// Every sum, softmax and elementwise op is one of this lab's kernels.
 void trains() {
   const Rings data(kEmu);
   const Tensor features = data.points * data.points - 1, targets = one_hot(data.labels, 2, kEmu);
@@ -102,7 +102,8 @@ const Lab kLab({
      "warps meet in shared memory, with __syncthreads() between writing and reading. All 32 lanes must reach "
      "a shuffle."},
     {"column_sum", 20, sums_columns,
-     "it needs two barriers, and threads past the last column must reach them too."},
+     "the test calls it twice on one `partial`, so it needs a barrier after the writes and another after the "
+     "reads. Threads past the last column must reach both."},
     {"softmax", 15, softmaxes,
      "a warp past the last row returns at once. Subtract the row's maximum before exp."},
     {"train", 15, trains, "this runs on all the tasks above."},

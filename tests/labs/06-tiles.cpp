@@ -89,9 +89,9 @@ void saves_traffic() {
                                       .c_str());
     require(traffic.asked_bytes <= kLeast * 11 / 10, "the kernel asks for ", traffic.asked_bytes,
             " bytes of global memory, where tiling needs ", kLeast);
-    require(traffic.moved_bytes <= kLeast * 3 / 2, "the loads of a ", transposed ? "column" : "row",
-            "-major operand are not coalesced: ", traffic.moved_bytes, " bytes move for ",
-            traffic.asked_bytes);
+    require(traffic.moved_bytes <= kLeast * 3 / 2, "with ", transposed ? "column" : "row",
+            "-major a and b, the loads are not coalesced: ", traffic.moved_bytes, " bytes move, and at most ",
+            kLeast * 3 / 2, " may");
     require(traffic.shared_passes <= 2 * traffic.least_passes,
             "most passes through shared memory are bank conflicts");
     require(traffic.least_passes <= 80000, "there are ", traffic.least_passes,
@@ -113,7 +113,8 @@ const Lab kLab({
     {"kernel", 20, multiplies,
      "blockIdx.x counts the tiles of all the matrices. add_product takes a band of b's transpose."},
     {"traffic", 20, saves_traffic,
-     "in stage, neighbouring threads must follow whichever axis of m has stride 1."},
+     "b's band is transposed, so the two bands run different ways. In stage, neighbouring threads take "
+     "neighbouring i if m.row_stride is 1, and neighbouring k otherwise."},
     {"train", 15, trains, "this runs on the first three tasks."},
 });
 

@@ -79,7 +79,8 @@ void attends() {
     PrototypeAttention layer(config);
     layer.order_weights = parameter(normal({2 * kFrames - 1}, kExact));
     layer.gate = parameter(full({1}, draw(0.1, 0.4), kExact));
-    const Tensor cls = normal({2, kFrames, kWidth}, kExact), prototypes = normal({kClasses, kWidth}, kExact);
+    const Tensor cls = normal({2, kFrames, kWidth}, kExact),
+                 prototypes = parameter(normal({kClasses, kWidth}, kExact));
     const auto [attended, index] = layer(cls, cls, prototypes);
     require(index.defined() && index.shape() == Shape{2, kFrames * k}, "index must be [B, T k]");
     require(index.values() == top_k(cosine(cls, prototypes), k).values(),
@@ -107,6 +108,7 @@ void attends() {
     backward(sum(attended));
     require(grad(layer.order_weights).defined() && grad(layer.gate).defined(),
             "the order weights and the gate must get gradients");
+    require(grad(prototypes).defined(), "the chosen prototypes must get a gradient: no stop_gradient here");
   }
 }
 

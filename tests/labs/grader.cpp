@@ -36,8 +36,8 @@ uint64_t number_in_environment(const char* name, uint64_t otherwise) {
   return value != nullptr && *value != '\0' ? std::strtoull(value, nullptr, 10) : otherwise;
 }
 
-// What is wrong, or nothing. A pass is a word that the task must reach its end to send, so exit(0) earns
-// nothing.
+// What is wrong, or nothing.
+// A pass is a word that the task must reach its end to send, so exit(0) earns nothing.
 std::string attempt(const Task& task, uint64_t seed) {
   const std::string passed = text("passed ", std::random_device()());
   const rlim_t seconds = number_in_environment("TASK_SECONDS", 20), bytes = rlim_t{4} << 30;
@@ -120,7 +120,7 @@ Lab::Lab(std::vector<Task> tasks) { all_tasks() = std::move(tasks); }
 }  // namespace fg::lab
 
 void todo(const char* task, const char* file, int line) {
-  fg::lab::conclude(fg::text(task, " is not written yet (",
+  fg::lab::conclude(fg::text("the code of '", task, "' is not written yet (",
                              std::strncmp(file, "./", 2) == 0 ? file + 2 : file, ':', line, ')'));
 }
 

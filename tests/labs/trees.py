@@ -20,7 +20,6 @@ COMMON = "engine autograd layers train/optimizer.* train/schedule.h tests/labs/*
 MODELS = {9: "models/hat", 10: "models/sgear models/vit.*"}
 # A task in a header is compiled again in these files, beside those that hold a task themselves.
 USERS = {
-    4: ["engine/cpu/gemm.cpp"],
     7: ["engine/cpu/softmax.cpp"],
     8: ["engine/cpu/optimizers.cpp"],
     9: ["engine/cpu/losses.cpp"],

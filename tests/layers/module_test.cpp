@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "engine/profile.h"
 #include "layers/transformer.h"
 #include "tests/support.h"
 
@@ -53,6 +54,23 @@ TEST(Layers, StartWithinPyTorchsBounds) {
   EXPECT_NEAR(largest(Linear(400, 50).weight), 0.05, 1e-4);
   EXPECT_NEAR(largest(attention.in_weight), std::sqrt(6.0 / 400), 1e-4);
   EXPECT_EQ(largest(attention.in_bias) + largest(attention.out.bias), 0);
+}
+
+TEST(Layers, FewQueriesSkipTheMemorysProjectionAndGiveTheSame) {
+  MultiHeadAttention layer(48, 3, /*dropout=*/0.3);
+  layer.in_bias = parameter(normal({3 * 48}));
+  const Tensor memory = normal({4, 11, 48});
+  for (const int64_t batch : {1, 4}) {
+    const Tensor x = normal({batch, 2, 48});
+    const auto with_same_dropout = [&](const auto& source) {
+      const RandomScope scope(5);
+      return layer(x, source);
+    };
+    const Tensor expected = with_same_dropout(layer.project(memory));
+    const Profile profile;
+    EXPECT_LT(mean(abs(with_same_dropout(memory) - expected)).item(), 1e-6);
+    EXPECT_FALSE(profile.costs().contains("attention"));
+  }
 }
 
 TEST(Layers, PositionsAreSinesAndCosines) {

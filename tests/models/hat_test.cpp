@@ -17,8 +17,8 @@ Config config_of(const std::string& variant) {
   return config;
 }
 
-// Labels, online detection and scores against PyTorch: on made-up annotations, and on EGTEA's if they are
-// here.
+// Labels, online detection and scores against PyTorch:
+// on made-up annotations, and on EGTEA's if they are here.
 class Golden : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {

@@ -177,6 +177,8 @@ std::vector<OpCase> layer_cases() {
       module_case("SinusoidalPositions", SinusoidalPositions(9, 6), {x}, unary),
       module_case("SelfAttention", MultiHeadAttention(6, 2, 0.2), {x}, unary),
       module_case("CrossAttention", MultiHeadAttention(6, 3, 0.2), {x, memory}, binary),
+      module_case("CrossAttention_few_queries", MultiHeadAttention(24, 2, 0.2),
+                  {normal({2, 2, 24}), normal({2, 9, 24})}, binary),
       module_case("EncoderLayer", EncoderLayer(options), {x}, unary),
       module_case("DecoderLayer", DecoderLayer(options), {x, memory}, binary),
       module_case("Encoder", Encoder(options, 2, true), {x}, unary),

@@ -1,5 +1,5 @@
-// What `bench` times: the papers' full-size models on random data, through the code that `train` and `eval`
-// run.
+// What `bench` times: the papers' full-size models on random data,
+// through the code that `train` and `eval` run.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,5 @@
-// The authors' checkpoints hold weights alone. Shapes give the sizes, and the rest comes from a recipe or
-// --set.
+// The authors' checkpoints hold weights alone.
+// Shapes give the sizes, and the rest comes from a recipe or --set.
 #include <iostream>
 
 #include "data/stores/store.h"

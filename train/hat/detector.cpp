@@ -9,8 +9,8 @@
 
 namespace fg::hat {
 
-// On the CPU, eight summaries at a time are enough to hide the reading of their weights. A GPU repeats one
-// graph.
+// On the CPU, eight summaries at a time are enough to hide the reading of their weights.
+// A GPU repeats one graph.
 Predictor::Predictor(const Network& network, const Windows& windows)
     : windows_(windows),
       options_(network.options()),

@@ -26,8 +26,8 @@ Detector load_detector(const RunFolder& run, const RunConfig& config, Device dev
 Dataset open_subset(const RunConfig& config, const Annotations& annotations, const std::string& subset,
                     Device device);
 
-// Scores that say how they were made. Those of no named subset are for training's own use, and have no
-// intervals.
+// Scores that say how they were made.
+// Those of no named subset are for training's own use, and have no intervals.
 struct Evaluation {
   Evaluation(const Detector& detector, const Dataset& data, const std::string& subset);
   Json to_json() const;

@@ -16,8 +16,8 @@ namespace fg::hat {
 namespace {
 
 // A low osn_threshold reports an action early, before its end is clear, and a high one may miss it. The one
-// with the best mAP on `known` is kept, and then the score with the best F1. `known` is never the test
-// subset.
+// with the best mAP on `known` is kept, and then the score with the best F1.
+// `known` is never the test subset.
 void choose_thresholds(const Dataset& known, RunSettings& settings, Detector& detector) {
   const bool chooses_gate = settings.choose_osn_threshold && detector.suppression;
   if (!chooses_gate && settings.report_threshold > 0) return;

@@ -1,5 +1,5 @@
-// Training HAT from files to a run folder: first the network, then, with that frozen, the suppression
-// network.
+// Training HAT from files to a run folder:
+// first the network, then, with that frozen, the suppression network.
 #pragma once
 
 #include "train/request.h"

@@ -19,13 +19,13 @@ struct RowRequest {
 std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& videos,
                              TrainingSettings& settings);
 
-// For videos that are yet to be extracted: gives the median action six rows, if the videos have the frames
-// for that.
+// For videos that are yet to be extracted:
+// gives the median action six rows, if the videos have the frames for that.
 void choose_extractor(const std::vector<Video>& videos, const std::vector<Recording>& recordings,
                       TrainingSettings& settings);
 
-// The recordings of `videos`. A folder of frames gets its rate from `folder_rate`, or else from its duration,
-// or else `otherwise`.
+// The recordings of `videos`.
+// A folder of frames gets its rate from `folder_rate`, or else from its duration, or else `otherwise`.
 std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Video>& videos,
                                         double folder_rate, double otherwise = 0);
 

@@ -25,8 +25,8 @@ struct Subsets {
   std::vector<Video> train = {}, val = {}, test = {};  // the last two may be empty
 };
 
-// Draws the subsets that are asked for and that `places` lacks, and notes them there. Faults in rows go into
-// `faults`.
+// Draws the subsets that are asked for and that `places` lacks, and notes them there.
+// Faults in rows go into `faults`.
 Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, Faults& faults);
 
 // For scoring a trained model. A video with no subset is in the test subset, unless training drew another for

@@ -1,5 +1,5 @@
-// A trained model that hears one video step by step, in bounded memory. `predict` and `stream` both go
-// through it.
+// A trained model that hears one video step by step, in bounded memory.
+// `predict` and `stream` both go through it.
 #pragma once
 
 #include "data/video/image.h"

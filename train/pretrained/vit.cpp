@@ -63,8 +63,8 @@ PretrainedVit::PretrainedVit(const std::string& name_or_folder) {
   read_descriptions(folder);
 }
 
-// Weights do not tell the number of heads, epsilon or the scale of pixels. Without these files they are
-// ViT-B's.
+// Weights do not tell the number of heads, epsilon or the scale of pixels.
+// Without these files they are ViT-B's.
 void PretrainedVit::read_descriptions(const Path& folder) {
   const auto read = [&](const char* name) {
     return std::filesystem::exists(folder / name) ? read_json(folder / name) : Json::object();
@@ -118,8 +118,8 @@ Shape PretrainedVit::shape_of(const std::string& name, int rank) const {
 }
 
 void PretrainedVit::load_into(const Vit& vit) const {
-  // Under the file's names, so that errors speak of what the user can see. Each is a view of the ViT's
-  // tensor.
+  // Under the file's names, so that errors speak of what the user can see.
+  // Each is a view of the ViT's tensor.
   TensorMap own = vit.state(), wanted, found;
   own["pos_embed"] = zeros(shape_of("pos_embed", 3));
   for (const auto& [name, tensor] : own) {

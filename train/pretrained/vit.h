@@ -8,8 +8,8 @@ namespace fg {
 
 class PretrainedVit {
  public:
-  // A folder with model.safetensors, or a name on the Hugging Face Hub. It reads the sizes, and maps the
-  // weights.
+  // A folder with model.safetensors, or a name on the Hugging Face Hub.
+  // It reads the sizes, and maps the weights.
   explicit PretrainedVit(const std::string& name_or_folder);
 
   // Resizes the positions if `vit` has another image size. Throws InputError if a tensor is missing,

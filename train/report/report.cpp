@@ -74,8 +74,8 @@ Json timelines(const std::vector<Video>& videos, const Path& folder, const Path&
   return all;
 }
 
-// The segments to base a trivial model on: those of training, or of all videos if these annotations have
-// none.
+// The segments to base a trivial model on:
+// those of training, or of all videos if these annotations have none.
 std::vector<Segment> known_segments(const Annotations& annotations, const std::string& train_subset) {
   std::vector<Segment> of_training, all;
   for (const Video& video : annotations.videos) {
@@ -88,8 +88,8 @@ std::vector<Segment> known_segments(const Annotations& annotations, const std::s
   return of_training.empty() ? all : of_training;
 }
 
-// A detector that sees nothing: it claims each class everywhere, in pieces of its median length, with random
-// scores.
+// A detector that sees nothing:
+// it claims each class everywhere, in pieces of its median length, with random scores.
 Results blind_detections(const std::vector<Video>& videos, const std::vector<Segment>& known) {
   constexpr double kMostPieces = 500;  // of one class in one video
   std::map<std::string, std::vector<double>> lengths;

@@ -31,8 +31,8 @@ int64_t label_at(double time, const std::vector<Segment>& segments, const ClassN
   return best != nullptr ? classes[best->label] : -1;
 }
 
-// A frame from before the video, or from more than tau_o before the end, gives way to the earliest one that
-// is not.
+// A frame from before the video, or from more than tau_o before the end,
+// gives way to the earliest one that is not.
 std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_seconds,
                                    const RunSettings& settings) {
   const int64_t stride = window_stride(track, settings);

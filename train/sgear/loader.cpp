@@ -10,8 +10,8 @@ namespace {
 // The part of the cache that is left to decoded frames when it also holds tokens.
 constexpr int64_t kFramesShare = 8;
 
-// A change of 1% of the range counts about as much as one from 10% to 20%, so slow and faint motion shows
-// too.
+// A change of 1% of the range counts about as much as one from 10% to 20%,
+// so slow and faint motion shows too.
 float motion_between(float now, float before) { return std::log1p(100 * std::abs(now - before)); }
 
 }  // namespace

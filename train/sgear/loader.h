@@ -15,8 +15,8 @@ struct Inputs {
 
 class Loader {
  public:
-  // Reads the end of every recording. If the network's ViT is frozen, the loader runs it, once for each
-  // frame.
+  // Reads the end of every recording.
+  // If the network's ViT is frozen, the loader runs it, once for each frame.
   Loader(const RunSettings& settings, const Media& media, Inputs inputs, const Network& network);
 
   // [B, T, ...] on the CPU. Each clip has a random size, crop and flip.

@@ -93,8 +93,8 @@ void Plan::read_request(const TrainingRequest& request) {
   }
 }
 
-// The paper's chain: a pretrained ViT, then recognition for the visual prototypes, then frames, then
-// features.
+// The paper's chain: a pretrained ViT, then recognition for the visual prototypes,
+// then frames, then features.
 void Plan::follow_earlier_stages() {
   RunSettings& settings = config.settings;
   std::optional<RunConfig> earlier;

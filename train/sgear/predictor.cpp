@@ -58,8 +58,8 @@ SampleLogits Predictor::logits(double tau_a, bool roll_out) const {
   return result;
 }
 
-// Step n of a roll-out labels the frames between n - 1 and n window frames ahead. Frames with no label are
-// left out.
+// Step n of a roll-out labels the frames between n - 1 and n window frames ahead.
+// Frames with no label are left out.
 Json Predictor::dense() const {
   const RunSettings& settings = config_.settings;
   const ClassNumbers classes(config_.classes);

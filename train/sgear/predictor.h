@@ -11,8 +11,8 @@ class Predictor {
   // These three must outlive it.
   Predictor(const TrainedModel& model, const Loader& loader, std::span<const Track> tracks);
 
-  // The logits of each segment from tau_a before it. A roll-out makes up for the difference to the tau_a of
-  // training.
+  // The logits of each segment from tau_a before it.
+  // A roll-out makes up for the difference to the tau_a of training.
   SampleLogits logits(double tau_a, bool roll_out = false) const;
 
   // [clips, ...] on the CPU: what `pick` takes from the output, averaged over the crops.

@@ -1,5 +1,5 @@
-// Everything that --set can change in an S-GEAR run. The presets are the published EPIC-Kitchens-100
-// settings.
+// Everything that --set can change in an S-GEAR run.
+// The presets are the published EPIC-Kitchens-100 settings.
 #pragma once
 
 #include "models/sgear/config.h"

@@ -1,5 +1,5 @@
-// The model that training starts from: random, then filled from the backbone, an earlier run and the
-// prototypes.
+// The model that training starts from:
+// random, then filled from the backbone, an earlier run and the prototypes.
 #pragma once
 
 #include "train/sgear/plan.h"
