@@ -79,8 +79,9 @@ Differentiated differentiate_repeating_lone_numbers(const TensorFunction& f, Arg
   for (uint64_t draw = 1; draw < 4 && std::any_of(inputs.begin(), inputs.end(), is_lone); ++draw) {
     const Grads further = differentiate(f, inputs, run_as, seed + draw).gradients;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (is_lone(inputs[i]))
+      if (is_lone(inputs[i])) {
         run.gradients[i] = concat({reshape(run.gradients[i], {-1}), reshape(further[i], {1})}, 0);
+      }
     }
   }
   return run;

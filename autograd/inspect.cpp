@@ -37,8 +37,9 @@ bool holds_nan(const std::vector<Tensor>& tensors) {
 }  // namespace
 
 std::string draw_tape(const Tensor& y, const TensorMap& names) {
-  if (!y.requires_grad())
+  if (!y.requires_grad()) {
     throw Error("draw_tape: the tensor depends on no parameter, or was computed under NoGrad");
+  }
   std::map<uint64_t, const Node*> nodes = {{y.origin().node->order, y.origin().node.get()}};
   for (const auto& [node, uses] : uses_behind(y)) nodes[node->order] = node;
   std::map<const Node*, std::string> labels;

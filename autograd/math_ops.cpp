@@ -152,8 +152,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
                   const Tensor dy_rows = kernels::as_rows(dy);
                   Grads grads(3);
                   if (needs_dx) grads[0] = kernels::reshape(kernels::matmul(dy_rows, weight), shape);
-                  if (weight.requires_grad())
+                  if (weight.requires_grad()) {
                     grads[1] = transposed(gradient_of_right(rows, transposed(weight), dy_rows));
+                  }
                   if (bias.requires_grad()) grads[2] = kernels::sum_to(dy_rows, bias.shape());
                   return grads;
                 });

@@ -19,8 +19,9 @@ void walk_back(const Tensor& y, const Tensor& dy, const OnComplete& complete = {
   auto uses = complete ? uses_behind(y) : std::unordered_map<const Node*, int>();
   const auto finish = [&](Node& node) {
     for (const Origin& source : std::exchange(node.sources, {})) {
-      if (complete && source.node && source.node->inputs.empty() && --uses[source.node.get()] == 0)
+      if (complete && source.node && source.node->inputs.empty() && --uses[source.node.get()] == 0) {
         complete(source.node.get());
+      }
     }
   };
 

@@ -81,8 +81,9 @@ Path model_folder(const std::string& name_or_folder, const std::vector<std::stri
   // The weights come last, so a folder that has them is complete. Of several processes, one downloads.
   std::filesystem::create_directories(folder);
   const std::unique_ptr<DIR, int (*)(DIR*)> lock(opendir(folder.c_str()), closedir);
-  if (lock && flock(dirfd(lock.get()), LOCK_EX) == 0 && std::filesystem::exists(folder / kWeightsFile))
+  if (lock && flock(dirfd(lock.get()), LOCK_EX) == 0 && std::filesystem::exists(folder / kWeightsFile)) {
     return folder;
+  }
   std::cerr << "Downloading " << name_or_folder << " into " << folder.string() << '\n';
   const std::string base = text(environment_variable("HF_ENDPOINT", "https://huggingface.co"), '/',
                                 name_or_folder, "/resolve/main/");

@@ -23,8 +23,9 @@ std::vector<Handle> running_sums;
 
 Handle symbol(const char* name) {
   void* address = dlsym(library, name);
-  if (address == nullptr)
+  if (address == nullptr) {
     throw Error("the MPI library has no ", name, ". foregrad needs Open MPI 3 or later.");
+  }
   return address;
 }
 
@@ -51,8 +52,9 @@ void combine(std::span<double> values, const char* operation) {
 // Whether one of the ranks below `end` has said that it failed. Such notices are our only direct messages.
 bool heard_of_failure(int end) {
   int heard = 0;
-  for (int other = 0; other < end && heard == 0; ++other)
+  for (int other = 0; other < end && heard == 0; ++other) {
     mpi("MPI_Iprobe", other, /*tag*/ 0, world(), &heard, /*status*/ Handle{});
+  }
   return heard != 0;
 }
 
@@ -61,8 +63,9 @@ bool is_spokesman() {
   if (heard_of_failure(own_place.count)) return false;
   for (int other = 0; other < own_place.count; ++other) {
     Handle request = nullptr;
-    if (other != own_place.rank)
+    if (other != own_place.rank) {
       mpi("MPI_Isend", Handle{}, 0, symbol("ompi_mpi_byte"), other, /*tag*/ 0, world(), &request);
+    }
   }
   for (int wait = 0; wait < 50; ++wait) {
     if (heard_of_failure(own_place.rank)) return false;
@@ -85,8 +88,9 @@ void join() {
   }
   setenv("OMPI_MCA_orte_execute_quiet", "1", /*overwrite=*/0);  // no banner under our own message
   library = dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL);
-  if (library == nullptr)
+  if (library == nullptr) {
     throw InputError("cannot load Open MPI: ", dlerror(), ". Put its folder on LD_LIBRARY_PATH.");
+  }
 
   int threading = 0;
   Handle machine = nullptr;
@@ -110,8 +114,9 @@ bool joined() { return library != nullptr; }
 const Place& place() { return own_place; }
 
 void fail(const std::string& message, int status) {
-  if (!is_spokesman())
+  if (!is_spokesman()) {
     std::this_thread::sleep_for(std::chrono::seconds(15));  // the spokesman ends this one first
+  }
   std::fputs(text("error", leads() ? "" : text(" on rank ", own_place.rank), ": ", message, '\n').c_str(),
              stderr);
   mpi("MPI_Abort", world(), status);
@@ -142,14 +147,16 @@ void start_sum(void* values, int64_t count, DType dtype) {
 
 void push_sums() {
   int finished = 0;
-  if (!running_sums.empty())
+  if (!running_sums.empty()) {
     mpi("MPI_Testall", static_cast<int>(running_sums.size()), running_sums.data(), &finished,
         /*statuses*/ Handle{});
+  }
 }
 
 void finish_sums() {
-  if (!running_sums.empty())
+  if (!running_sums.empty()) {
     mpi("MPI_Waitall", static_cast<int>(running_sums.size()), running_sums.data(), /*statuses*/ Handle{});
+  }
   running_sums.clear();
 }
 

@@ -20,8 +20,10 @@ void GradientExchange::complete(const Node* parameter) {
   if (!index_.contains(parameter)) return;
   entries_[index_.at(parameter)].finished = ++finished_;
   const auto is_finished = [&](size_t i) { return entries_[i].finished > 0; };
-  while (under_way_.size() < buckets_.size() && std::ranges::all_of(buckets_[under_way_.size()], is_finished))
+  while (under_way_.size() < buckets_.size() &&
+         std::ranges::all_of(buckets_[under_way_.size()], is_finished)) {
     send_next();
+  }
   ranks::push_sums();
 }
 
@@ -32,8 +34,9 @@ void GradientExchange::finish(std::vector<Tensor> others) {
   backend(options_.device).finish_sums();
 
   for (Entry& entry : entries_) {
-    if (!entry.sent && grad(entry.weight).defined())
+    if (!entry.sent && grad(entry.weight).defined()) {
       throw Error(entry.name, " has a gradient now, and had none in the first step");
+    }
     entry.finished = 0;
   }
   under_way_.clear();

@@ -140,8 +140,9 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
       // Reading a loss waits for a GPU, so that is done only twice a second.
       const bool saves = !ends_epoch && since_saved_.seconds() >= 60 * options_.checkpoint_minutes;
       if (!on_host(unread[0].first.values.device()) && since_read.seconds() < 0.5 && !ends_epoch && !saves &&
-          goes_on)
+          goes_on) {
         continue;
+      }
       for (const auto& [pending, factor] : unread) {
         const Losses losses = pending.get();
         log(phase, epoch + 1, pending.step, losses, factor,

@@ -49,8 +49,9 @@ OnComplete Optimizer::begin_step(double rate_factor) {
   ++steps_;
   std::multimap<const Node*, std::pair<const ParameterGroup*, const TensorMap::value_type*>> places;
   for (const ParameterGroup& group : groups_) {
-    for (const auto& parameter : group.parameters)
+    for (const auto& parameter : group.parameters) {
       places.insert({parameter.second.origin().node.get(), {&group, &parameter}});
+    }
   }
   return [this, rate_factor, places = std::move(places)](const Node* node) {
     if (places.count(node) != 1) return;  // a weight with two names waits for finish_step

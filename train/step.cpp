@@ -37,8 +37,9 @@ class Stepper {
       losses_.terms = summed_over_ranks(learner_.terms(batch));
       for (int64_t first = 0; first < size; first += most) {
         Batch part;
-        for (const auto& [name, whole] : batch)
+        for (const auto& [name, whole] : batch) {
           part[name] = slice(whole, 0, first, std::min(most, size - first));
+        }
         const RandomScope dropout(options_.seed, options_.number, sample + first);
         const Tensor loss = forward(part, batches.size());
         const bool is_last = &batch == &batches.back() && first + most >= size;
@@ -69,8 +70,9 @@ class Stepper {
 
   // In the last backward pass, a complete gradient goes to the other ranks, or on the CPU into its weight.
   OnComplete use_of_gradients() {
-    if (options_.exchange != nullptr)
+    if (options_.exchange != nullptr) {
       return [this](const Node* parameter) { options_.exchange->complete(parameter); };
+    }
     if (options_.keeps_gradients || !on_host(losses_.values.device())) return {};
     losses_.get();
     begun_ = true;
@@ -78,8 +80,9 @@ class Stepper {
   }
 
   void finish() {
-    if (!losses_.values.defined())
+    if (!losses_.values.defined()) {
       losses_.values = zeros({std::ssize(losses_.terms) + 1}, learner_.model().options());
+    }
     if (options_.exchange != nullptr) {
       std::vector<Tensor> others = learner_.tallies();
       others.push_back(losses_.values);

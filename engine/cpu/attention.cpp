@@ -64,8 +64,9 @@ void backward_plain(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T
   multiply_plain<T>(read_only(s).transposed(), dy, nullptr, dv);
   multiply_plain<T>(dy, head.v.transposed(), nullptr, s);
   drop_plain(in, head, s.data, s);
-  for (int64_t i = 0; i < p.rows; ++i)
+  for (int64_t i = 0; i < p.rows; ++i) {
     softmax_row_backward_plain(p.cols, T(in.scale()), p.row(i), s.row(i), s.row(i));
+  }
   multiply_plain<T>(read_only(s), head.k, nullptr, dq);
   multiply_plain<T>(read_only(s).transposed(), head.q, nullptr, dk);
   // </lab>
@@ -115,8 +116,9 @@ void mark_dropped(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T>
     draw_words(in.key, head.sample, first / 4, count, words);
     for (int64_t i = std::max<int64_t>(head.first_element - first, 0); i < count;) {
       const int64_t run = std::min(count - i, p.rows - key);
-      for (int64_t j = 0; j < run; ++j)
+      for (int64_t j = 0; j < run; ++j) {
         p.row(key + j)[query] *= T(1 - 2 * (words[i + j] < in.drop.threshold));
+      }
       i += run;
       key += run;
       if (key == p.rows) key = 0, ++query;
@@ -139,8 +141,9 @@ ReadMatrix<T> dropped(const AttentionInputs& in, ReadMatrix<T> p) {
 template <class T>
 void forward_tuned(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p, WriteMatrix<T> y) {
   multiply<T>(head.k, head.q.transposed(), nullptr, p.block(0, 0, p.rows, y.rows));
-  for (int64_t key = 1; in.causal && key < p.rows; ++key)
+  for (int64_t key = 1; in.causal && key < p.rows; ++key) {
     std::fill_n(p.row(key), std::min(key, p.cols), -INFINITY);
+  }
   vectorised([=, scale = T(in.scale())] { softmax_columns(p, scale); });
   if (in.drop.acts()) mark_dropped(in, head, p);
   multiply<T>(dropped(in, read_only(p)).block(0, 0, p.rows, y.rows).transposed(), head.v, nullptr, y);

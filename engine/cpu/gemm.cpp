@@ -174,8 +174,9 @@ void Cpu::gemm(In a, In b, In bias, Out c) const {
   }
 #ifdef __x86_64__
   if (has_bfloat16()) return threaded_gemm<PackedGemm<float, Avx512, NativePairs>>(a, b, bias, c, paired);
-  if (current_isa() != Isa::portable)
+  if (current_isa() != Isa::portable) {
     return threaded_gemm<PackedGemm<float, Avx2, Pairs>>(a, b, bias, c, paired);
+  }
 #endif
   threaded_gemm<PackedGemm<float, Portable, Pairs>>(a, b, bias, c, paired);
 }

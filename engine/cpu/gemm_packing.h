@@ -77,8 +77,9 @@ class Packing {
       return;
     }
     int64_t k = 0;
-    for (; b.row_stride == 1 && k + kLanes <= b.rows; k += kLanes)
+    for (; b.row_stride == 1 && k + kLanes <= b.rows; k += kLanes) {
       transpose_square(b.block(k, 0, kLanes, b.cols), out + k * kTileCols);
+    }
     for (; k < b.rows; ++k) {
       store(out + k * kTileCols, Vector{});
       for (int64_t j = 0; j < b.cols; ++j) out[k * kTileCols + j] = b(k, j);

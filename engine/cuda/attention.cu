@@ -110,13 +110,11 @@ __global__ void __launch_bounds__(kBlock)
         row[j] = in.sees(band.first + p.row(i), first_key + p.col(j)) ? in.scale * row[j] : T(-INFINITY);
         top = std::fmax(top, row[j]);
       }
-      top = warp_reduce(
-          top, [](T a, T b) { return std::fmax(a, b); }, kTileThreads);
+      top = warp_max(top, kTileThreads);
       for (T& score : row) added += score = std::exp(score - top);
       const T earlier = total[i] * std::exp(largest[i] - top);
       largest[i] = top;
-      total[i] = earlier + warp_reduce(
-                               added, [](T a, T b) { return a + b; }, kTileThreads);
+      total[i] = earlier + warp_sum(added, kTileThreads);
       carried[i] = earlier / total[i];
     }
     p.each(q.rows, k.rows, [&](int i, int j) {

@@ -73,19 +73,31 @@ __device__ T warp_reduce(T value, Combine combine, int lanes = kWarp) {
   // </lab>
 }
 
+template <class T>
+__device__ T warp_sum(T value, int lanes = kWarp) {
+  const auto add = [](T a, T b) { return a + b; };
+  return warp_reduce(value, add, lanes);
+}
+
+template <class T>
+__device__ T warp_max(T value, int lanes = kWarp) {
+  const auto larger = [](T a, T b) { return std::fmax(a, b); };
+  return warp_reduce(value, larger, lanes);
+}
+
 // sum_i term(i) and max_i term(i) over a row of n. The whole warp calls them.
 template <class T, class Term>
 __device__ T row_sum(int64_t n, Term term) {
   T total = 0;
   for (int64_t i = lane(); i < n; i += kWarp) total += term(i);
-  return warp_reduce(total, [](T a, T b) { return a + b; });
+  return warp_sum(total);
 }
 
 template <class T, class Term>
 __device__ T row_max(int64_t n, Term term) {
   T largest = -INFINITY;
   for (int64_t i = lane(); i < n; i += kWarp) largest = std::fmax(largest, T(term(i)));
-  return warp_reduce(largest, [](T a, T b) { return std::fmax(a, b); });
+  return warp_max(largest);
 }
 
 // One thread's sum of term(first), term(first + stride), ... below `end`. Rounding error grows with the

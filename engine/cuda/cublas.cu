@@ -61,8 +61,9 @@ struct Operand {
 };
 
 __global__ void bfloat16_kernel(int64_t count, Span<const float> x, Span<uint16_t> out) {
-  for (int64_t i = first_element(); i < count; i += element_stride())
+  for (int64_t i = first_element(); i < count; i += element_stride()) {
     out[i] = static_cast<uint16_t>(bfloat16_bits(x[i]));
+  }
 }
 
 // All the memory that x spans, so that its strides still hold. Two elements fill one of the result's.

@@ -59,8 +59,9 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t, cublasOperation_t op_a
   if (is(CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F)) return run(+[](double x) { return x; });
   if (is(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F)) return run(+[](float x) { return x; });
   if (is(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32)) return run(rounded_to_tf32);
-  if (is(CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F))
+  if (is(CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F)) {
     return run(+[](uint16_t x) { return from_bits(uint32_t{x} << 16); });
+  }
   return CUBLAS_STATUS_NOT_SUPPORTED;
 }
 

@@ -9,8 +9,9 @@ TEST(DrawTape, HasANodeForEachOpAndAnEdgeForEachUse) {
   const Tensor w = parameter(ones({2, 3}));
   const std::string graph = draw_tape(sum(relu(w) * w + ones({3})), {{"a \"weight\"", w}});
   EXPECT_TRUE(contains(graph, R"([label="a \"weight\"", style=filled)"));
-  for (const char* op : {"relu", "multiply", "add", "sum"})
+  for (const char* op : {"relu", "multiply", "add", "sum"}) {
     EXPECT_TRUE(contains(graph, text("[label=\"", op, '"')));
+  }
   EXPECT_EQ(std::count(graph.begin(), graph.end(), '>'), 5);
 }
 

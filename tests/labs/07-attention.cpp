@@ -19,8 +19,9 @@ void require_like_tuned(const std::string& what, const TensorFunction& f, Args i
   if (!backward) return;
   const Grads ours = gradients_of(repeatable, plain, dy.to(kExact)),
               expected = gradients_of(repeatable, tuned, dy);
-  for (size_t i = 0; i < ours.size(); ++i)
+  for (size_t i = 0; i < ours.size(); ++i) {
     require_close(ours[i], expected[i], text("the gradient of input ", i, " of ", what), 1e-9);
+  }
 }
 
 template <bool Backward>
@@ -79,8 +80,9 @@ void trains() {
   for (int sample = 0; sample < 48; ++sample) {
     for (int64_t place = 0, marked = roll(1, 4); place < 5; ++place) {
       const int64_t kind = roll(0, 2);
-      for (int i = 0; i < 4; ++i)
+      for (int i = 0; i < 4; ++i) {
         tokens.push_back((i == 3 ? place == marked : i == kind && place > 0) ? 1 : 0);
+      }
       if (place == marked) labels.push_back(static_cast<double>(kind));
     }
   }

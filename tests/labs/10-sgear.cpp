@@ -58,9 +58,10 @@ void mixes() {
   for (double& share : shares) share = std::exp(share / std::sqrt(6));
   for (int64_t c = 0; c < kWidth; ++c) {
     expected[c] *= gate;
-    for (int64_t k = 0; k < kClasses; ++k)
+    for (int64_t k = 0; k < kClasses; ++k) {
       expected[c] += (1 - gate) * shares[k] / std::accumulate(shares.begin(), shares.end(), 0.0) *
                      row_of(network.prototypes, k)[c];
+    }
   }
   require_close(out.mixed, from_values({1, kWidth}, expected, kExact), "the mix");
 
@@ -94,8 +95,9 @@ void attends() {
         return row_of(prototypes, std::llround(slots[row / kFrames * kFrames * k + slot]));
       };
       Values scores(kFrames * k);
-      for (int64_t slot = 0; slot < kFrames * k; ++slot)
+      for (int64_t slot = 0; slot < kFrames * k; ++slot) {
         scores[slot] = std::exp(dot(row_of(cls, row), chosen(slot)) / kWidth);
+      }
       for (int64_t slot = 0; slot < kFrames * k; ++slot) {
         const int64_t lag = slot / k - row % kFrames;
         const double weight = beta * scores[slot] / std::accumulate(scores.begin(), scores.end(), 0.0) +
@@ -129,8 +131,9 @@ void semantic() {
       seen_length += std::abs(seen[clip * kClasses + k]);
       said_length += std::abs(said(k));
     }
-    for (int64_t k = 0; k < kClasses; ++k)
+    for (int64_t k = 0; k < kClasses; ++k) {
       expected += std::abs(seen[clip * kClasses + k] / seen_length - said(k) / said_length);
+    }
   }
   require(loss.numel() == 1 && loss.requires_grad(), "the loss must be one number, on the tape");
   require(close(loss.item(), expected, 1e-5), "the loss is ", loss.item(), " where ", expected,
@@ -142,8 +145,9 @@ void anticipates() {
   constexpr int64_t kClips = 30;
   Values labels, past;
   for (int64_t clip = 0; clip < kClips; ++clip) {
-    for (int64_t t = 0; t <= kFrames; ++t)
+    for (int64_t t = 0; t <= kFrames; ++t) {
       (t < kFrames ? past : labels).push_back(static_cast<double>((clip + t) % kClasses));
+    }
   }
   const Tensor clips = 3 * reshape(one_hot(past, 6, {}), {kClips, kFrames, 6}) +
                        0.3 * normal({kClips, kFrames, 6}),
@@ -153,8 +157,9 @@ void anticipates() {
     const std::vector<Tensor> sums = loss_sums(network, network(clips), from_values({kClips}, labels),
                                                from_values({kClips, kFrames}, past), language);
     Tensor total = zeros({});
-    for (size_t i = 0; const LossTerm& term : loss_terms(network.config, kClips))
+    for (size_t i = 0; const LossTerm& term : loss_terms(network.config, kClips)) {
       total = total + term.weight * sums[i++] / term.count;
+    }
     return total;
   });
   require_accuracy(network(clips).logits, labels, 0.8);

@@ -70,8 +70,9 @@ std::string attempt(const Task& task, uint64_t seed) {
   if (verdict == passed) return "";
   if (!WIFSIGNALED(status)) return verdict.empty() ? "your code ended the program" : verdict;
   const int signal = WTERMSIG(status);
-  if (signal == SIGXCPU || signal == SIGALRM)
+  if (signal == SIGXCPU || signal == SIGALRM) {
     return text("it was stopped after ", seconds, " s. Look for an endless loop.");
+  }
   return text("it crashed (", strsignal(signal),
               "). Look for an index out of range, a division by 0 or a missing return.");
 }
@@ -95,8 +96,9 @@ int grade(const std::string& only) {
     if (!only.empty() && only != task.name) continue;
     std::string hint = attempt(task, seed);
     const int points = hint.empty() ? task.points : 0;
-    if (!hint.empty() && hint.find("is not written yet") == std::string::npos)
+    if (!hint.empty() && hint.find("is not written yet") == std::string::npos) {
       hint += text("\n          Hint: ", task.advice);
+    }
     std::cout << std::setw(3) << points << " / " << std::left << std::setw(4) << task.points << std::right
               << task.name << (hint.empty() ? "" : ": ") << hint << '\n';
     results += text(possible > 0 ? ",\n" : "\n", R"(  {"name": ")", task.name, R"(", "score": )", points,
@@ -107,9 +109,10 @@ int grade(const std::string& only) {
   if (possible == 0) throw Error("there is no task ", only, ". The tasks are", names, '.');
   std::cout << std::setw(3) << earned << " / " << std::left << std::setw(4) << possible
             << "in all. Repeat it with: make grade SEED=" << seed << '\n';
-  if (only.empty())
+  if (only.empty()) {
     std::ofstream("results.json") << R"({"score": )" << earned << R"(, "output": "seed )" << seed
                                   << R"(", "tests": [)" << results << "\n]}\n";
+  }
   return earned == possible ? 0 : 1;
 }
 

@@ -123,8 +123,9 @@ TEST_F(Ranks, ShareAnExtraction) {
   result_of(extract + Words{folder / "alone"});
   result_on(3, extract + Words{folder / "shared"});
   EXPECT_GT(files_in(folder / "alone").size(), 2);
-  for (const Path& file : files_in(folder / "alone"))
+  for (const Path& file : files_in(folder / "alone")) {
     EXPECT_TRUE(content_of(file) == content_of(Path(folder / "shared") / file.filename()));
+  }
 }
 
 TEST_F(Ranks, BadInputOnAnyGivesOneMessage) {

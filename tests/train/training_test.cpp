@@ -159,8 +159,9 @@ TEST(Step, UpdatingWithinBackwardGivesTheSameBits) {
 
 TEST(Step, OnAGpuNeverWaitsAndUpdatesInOneLaunch) {
   hat::RunSettings settings = tiny_settings();
-  for (const char* stack : {"enc", "dec", "compress", "refine", "fuse"})
+  for (const char* stack : {"enc", "dec", "compress", "refine", "fuse"}) {
     settings.assign({text(stack, "_layers=1"), text(stack, "_heads=1")});
+  }
   hat::Network network(settings.config);
   network.to({.device = Device::emu});
   hat::NetworkLearner learner(settings, network);

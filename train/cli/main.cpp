@@ -83,8 +83,9 @@ class CommandLine {
 
   int run(int argc, char** argv) {
     if (argc > 1 && argv[1][0] != '-') require_command(argv[1]);
-    if (argc > 1 && std::set<std::string>{"train", "eval", "extract", "reproduce"}.contains(argv[1]))
+    if (argc > 1 && std::set<std::string>{"train", "eval", "extract", "reproduce"}.contains(argv[1])) {
       join_ranks();
+    }
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -363,8 +364,9 @@ class CommandLine {
       }
       return Precision::bf16;
     }
-    if (name != "tf32")
+    if (name != "tf32") {
       throw InputError("--precision is ", in_quotes(precision_), "; it must be fp32, tf32 or bf16");
+    }
     if (on_host(arguments_.device) || gpu_gemm() == GpuGemm::own) {
       throw InputError("tf32 needs --device cuda or emu, with cuBLAS. Use fp32 or bf16.");
     }

@@ -40,8 +40,9 @@ void Detector::predict(const Dataset& data,
                        const std::function<void(size_t, const Predictions&)>& use) const {
   const int64_t batch = settings.loop.micro_batch > 0 ? settings.loop.micro_batch : settings.loop.batch_size;
   int64_t own_steps = 0;
-  for (int64_t video = 0; video < std::ssize(data.videos); ++video)
+  for (int64_t video = 0; video < std::ssize(data.videos); ++video) {
     own_steps += is_own(video) ? data.features[video].rows() : 0;
+  }
   Progress progress(own_steps, "steps");
   const auto predict_video = [&](int64_t video) {
     const Windows windows({data.features[video]}, settings.config.window());

@@ -79,8 +79,9 @@ class Training {
     }
 
     TrainingOutcome outcome{finished, loop.steps(), kept_epoch};
-    if (finished)
+    if (finished) {
       choose_thresholds(plan_.val.videos.empty() ? plan_.train : plan_.val, plan_.config.settings, detector);
+    }
     if (finished && ranks::leads()) {
       if (detector.suppression) write_safetensors(run.suppression(), detector.suppression->state());
       run.write_config(plan_.config.to_json());
