@@ -14,16 +14,16 @@ NVCC ?= nvcc
 # Code for sm_80 also runs on sm_86 and sm_89. Cards after sm_90 compile the PTX.
 CUDA_ARCHS ?= 75 80 90
 
-MAKEFLAGS += --no-builtin-rules -j$(shell getconf _NPROCESSORS_ONLN)
+MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell getconf _NPROCESSORS_ONLN))
 .DELETE_ON_ERROR:
 
 CXXFLAGS ?= -O2
 LANGUAGE := -std=c++20 -I. -I$(BUILD)/include -isystem $(DEPS)/include
 FLAGS := $(LANGUAGE) -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror) -ffp-contract=off
-FLAGS += -Wno-unknown-warning-option -Wno-subobject-linkage # GCC takes a unit's files for headers
+FLAGS += -Wno-psabi -Wno-unknown-warning-option -Wno-subobject-linkage # GCC takes a unit's files for headers
 FLAGS += $(if $(filter 1,$(OPENMP)),-fopenmp,-fopenmp-simd -Wno-unknown-pragmas) $(CXXFLAGS)
 # The tuned kernels may fuse multiply-adds and evaluate both sides of a branch. They still honour NaN.
-KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math
+KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math -Wno-pass-failed
 LIBS := -L$(DEPS)/lib/$(shell $(CXX) -dumpmachine | sed s/-pc-/-/) -lminizip -lz -lcsv -lutf8proc -ldl -pthread
 LMDB = $(shell $(CXX) $(LANGUAGE) -E -include lmdb.h -x c++ /dev/null >/dev/null 2>&1 && echo -llmdb)
 
