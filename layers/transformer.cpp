@@ -14,7 +14,7 @@ Tensor for_batch(const Tensor& x, int64_t batch) {
 
 // Few queries that read a long memory m need not project it. In one head, with the probabilities P:
 //   Q (m Wk^T + bk)^T = (Q Wk) m^T + a constant in each row, which softmax ignores
-//   P (m Wv^T + bv)   = (P m) Wv^T + (P's row sums) bv
+//   P (m Wv^T + bv)   = (P m) Wv^T + (P's row sums) bv, and only dropout moves those from 1
 // The weights then meet N rows and not M, but each head works at the full width D.
 Tensor attention_unprojected(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
   const int64_t heads = layer.options.heads, width = x.size(2), head_width = width / heads;
@@ -26,12 +26,14 @@ Tensor attention_unprojected(const MultiHeadAttention& layer, const Tensor& x, c
   for (int64_t h = 0; h < heads; ++h) parts[h] = linear(parts[h], transpose(weights[1 + h], 0, 1));
   const Tensor scores =
       matmul(concat(parts, 1), transpose(memory, 1, 2)) / std::sqrt(head_width);  // [B, H N, M]
-  const Tensor p = dropout(softmax(scores), layer.training() ? layer.options.dropout : 0);
+  const double rate = layer.training() ? layer.options.dropout : 0;
+  const Tensor p = dropout(softmax(scores), rate);
 
   const std::vector queries(heads, x.size(1));
   const auto read = split(matmul(p, memory), 1, queries), totals = split(sum(p, 2), 1, queries);
   for (int64_t h = 0; h < heads; ++h) {
-    parts[h] = linear(read[h], weights[1 + heads + h]) + totals[h] * biases[1 + heads + h];
+    const Tensor &wv = weights[1 + heads + h], &bv = biases[1 + heads + h];
+    parts[h] = rate > 0 ? linear(read[h], wv) + totals[h] * bv : linear(read[h], wv, bv);
   }
   return concat(parts, 2);
 }

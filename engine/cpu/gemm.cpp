@@ -36,16 +36,16 @@ struct Split {
 };
 
 // Every thread gets the same number of tasks. Of the grids that give this, it takes the one whose task is
-// least work: its tiles, and the rows of a and columns of b that it reads.
+// least work: its tiles, and the rows of a and columns of b that it reads. Rows cost more: the other ops
+// share their work by rows, so a row that two threads use has to travel between their caches.
 Split split_for(int64_t batch, int64_t m, int64_t n, int64_t k, int64_t tile_cols) {
-  constexpr int64_t kLeastMultiplyAdds = 1 << 16, kCostOfReading = 24;
+  constexpr int64_t kLeastMultiplyAdds = 1 << 16, kCostOfRow = 192, kCostOfColumn = 24;
   const int64_t threads = std::clamp<int64_t>(batch * m * n * k / kLeastMultiplyAdds, 1, num_threads());
   const int64_t shares = threads / std::gcd(threads, batch);
-  const auto cost = [](Split s) { return s.rows * s.cols + kCostOfReading * (s.rows + s.cols); };
+  const auto cost = [](Split s) { return s.rows * s.cols + kCostOfRow * s.rows + kCostOfColumn * s.cols; };
   Split best{m, n};
   for (int64_t bands = 1; bands <= shares; ++bands) {
-    const Split split{std::min(m, ceil_div(m, shares / bands * kTileRows) * kTileRows),
-                      std::min(n, ceil_div(n, bands * tile_cols) * tile_cols)};
+    const Split split{ceil_div(m, shares / bands), std::min(n, ceil_div(n, bands * tile_cols) * tile_cols)};
     if (cost(split) < cost(best)) best = split;
   }
   return best;

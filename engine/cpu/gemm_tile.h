@@ -37,7 +37,7 @@ class Lookahead {
   int64_t rows_ = 0, width_ = 0, stride_ = 0, burst_ = 0;
 };
 
-inline constexpr int64_t kFetchEvery = 8;  // steps of k
+inline constexpr int64_t kLinesPerFetch = 32;  // a tile reads so many cache lines of b between fetches
 struct Ahead {
   Lookahead a, b;
 };
@@ -95,6 +95,7 @@ class Tile {
  private:
   using Vector = typename VectorOf<T, Set>::Type;
   static constexpr int kLanes = Packing<T, Set>::kLanes;
+  static constexpr int kFetchEvery = kLinesPerFetch * kCacheLine / (Set::kTileVectors * sizeof(Vector));
 
   // Each k loads Vectors + Rows values and does Vectors * Rows multiply-adds with them.
   template <int Rows, int Vectors>
@@ -121,14 +122,16 @@ class Tile {
       column += along_a;
       // </lab>
     };
+    Ahead in_hand = ahead;
     int64_t left = a.cols;
     for (; left >= kFetchEvery; left -= kFetchEvery) {
-      ahead.a.fetch();
-      ahead.b.fetch();
+      in_hand.a.fetch();
+      in_hand.b.fetch();
 #pragma GCC unroll 2
       for (int k = 0; k < kFetchEvery; ++k) step();
     }
     for (; left > 0; --left) step();
+    ahead = in_hand;
 
     const int64_t last_lanes = c.cols - int64_t{Vectors - 1} * kLanes, down_addend = addend.row_stride,
                   down_c = c.row_stride;

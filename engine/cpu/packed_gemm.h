@@ -12,9 +12,9 @@
 
 namespace fg::cpu {
 
-inline constexpr int64_t kPackedRows = 4 * kTileRows;  // of a transposed a at a time, to use its cache lines
+inline constexpr int64_t kPackedRows = 8 * kTileRows;  // of a transposed a at a time, to use its cache lines
 
-inline constexpr int64_t kMostBlockBytes = 256 << 10;
+inline constexpr int64_t kMostBlockBytes = 512 << 10;
 
 int64_t packed_block_bytes();  // at most half of L2, which also holds the next block
 void* packing_buffer();        // this thread's: a block of b, then kPackedRows rows of a
@@ -26,37 +26,41 @@ class PackedGemm {
   using Element = T;
   static constexpr int kLanes = Pack::kLanes, kTileCols = Pack::kTileCols;
 
-  static int64_t block_cols() { return packed_block_bytes() / (kDepth * sizeof(T) * kTileCols) * kTileCols; }
+  static int64_t block_cols(int64_t depth) {
+    return packed_block_bytes() / (depth * sizeof(T) * kTileCols) * kTileCols;
+  }
 
   // Columns `first` onwards of a b + bias, where `first` starts a panel.
   // `packed` is all of b as panels, or null.
   static void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b, const T* bias, const WriteMatrix<T>& c,
                        int64_t first = 0, const T* packed = nullptr) {
     T* buffer = static_cast<T*>(packing_buffer());
+    // Each k of a transposed a lies in other cache lines, and fewer of those can be fetched ahead.
+    const int64_t depth = a.col_stride == 1 ? kDepth : kDepth / 2;
     // The first block comes unannounced. With few rows that wait counts, and a small block shortens it.
-    const int64_t end = first + c.cols, step = packed && c.rows <= kPackedRows ? kTileCols : block_cols();
+    const int64_t end = first + c.cols,
+                  step = packed && c.rows <= kPackedRows ? kTileCols : block_cols(depth);
     const auto block_at = [&](int64_t k, int64_t col) -> ReadMatrix<T> {
-      const int64_t depth = std::min(kDepth, b.rows - k), width = std::min(step, end - col);
-      if (!packed) return b.block(k, col, depth, width);
-      return {packed + col * b.rows + k * kTileCols, ceil_div(width, kTileCols), depth * kTileCols,
+      const int64_t height = std::min(depth, b.rows - k), width = std::min(step, end - col);
+      if (!packed) return b.block(k, col, height, width);
+      return {packed + col * b.rows + k * kTileCols, ceil_div(width, kTileCols), height * kTileCols,
               b.rows * kTileCols, 1};
     };
     // The next block arrives at the pace at which this one is used.
-    constexpr int64_t kLinesOfPanel = ceil_div(kFetchEvery * kTileCols * sizeof(T), kCacheLine);
-    const int64_t burst = ceil_div(kLinesOfPanel, ceil_div(c.rows, kTileRows));
+    const int64_t burst = ceil_div(kLinesPerFetch, ceil_div(c.rows, kTileRows));
     // Short rows of whole vectors are as good as a panel.
-    const bool in_place = !packed && b.col_stride == 1 && b.row_stride < kDepth && c.cols % kLanes == 0;
+    const bool in_place = !packed && b.col_stride == 1 && b.row_stride < kFarApart && c.cols % kLanes == 0;
 
     for (int64_t col = first; col < end; col += step) {
       const WriteMatrix<T> out = c.block(0, col - first, c.rows, std::min(step, end - col));
-      for (int64_t k = 0; k < a.cols; k += kDepth) {
+      for (int64_t k = 0; k < a.cols; k += depth) {
         const ReadMatrix<T> block = block_at(k, col),
-                            left = a.block(0, k, a.rows, std::min(kDepth, a.cols - k));
+                            left = a.block(0, k, a.rows, std::min(depth, a.cols - k));
         if (!packed && !in_place) Pack::panels(block, buffer);
         const Panels right = in_place ? Panels{block.data, b.row_stride, 1}
                              : packed ? Panels{block.data, kTileCols, b.rows}
                                       : Panels{buffer, kTileCols, left.cols};
-        const int64_t next_k = k + kDepth < a.cols ? k + kDepth : 0, next_col = next_k > 0 ? col : col + step;
+        const int64_t next_k = k + depth < a.cols ? k + depth : 0, next_col = next_k > 0 ? col : col + step;
         Ahead ahead;
         if (next_col < end) ahead.b = Lookahead(block_at(next_k, next_col), burst);
         // The first block adds its product to the bias, a matrix with row stride 0. Later ones add to c.
@@ -64,13 +68,14 @@ class PackedGemm {
                                    : bias ? bias + col
                                           : kZeros,
                                    out.rows, out.cols, k > 0 ? out.row_stride : 0, 1};
-        multiply_block(left, right, addend, out, buffer + kDepth * step, ahead);
+        multiply_block(left, right, addend, out, buffer + depth * step, ahead);
       }
     }
   }
 
  private:
-  static constexpr T kZeros[kMostBlockBytes / kDepth / sizeof(T)] = {};
+  static constexpr T kZeros[kMostBlockBytes / (kDepth / 2) / sizeof(T)] = {};
+  static constexpr int64_t kFarApart = 256;  // rows with such a stride evict each other from L1
 
   // The panel that begins at column j is at data + j * spacing.
   struct Panels {
@@ -80,9 +85,10 @@ class PackedGemm {
 
   static void multiply_block(const ReadMatrix<T>& a, const Panels& b, const ReadMatrix<T>& addend,
                              const WriteMatrix<T>& c, T* packed_a, Ahead& ahead) {
-    // Far-apart rows of a evict each other from L1. Packing them pays if several panels then read them.
-    const bool packs = std::max(a.row_stride, a.col_stride) >= kDepth && c.cols > kTileCols,
-               by_rows = a.col_stride == 1;
+    // Packing a pays if enough panels then read it.
+    const bool by_rows = a.col_stride == 1;
+    const bool packs =
+        std::max(a.row_stride, a.col_stride) >= kFarApart && c.cols > (by_rows ? 4 : 1) * kTileCols;
     const int64_t group = !packs ? c.rows : by_rows ? kTileRows : kPackedRows;
     const int64_t down = !packs    ? a.row_stride
                          : by_rows ? Pack::kPitch
@@ -94,7 +100,7 @@ class PackedGemm {
         by_rows ? Pack::rows(a.block(top, 0, bottom - top, a.cols), packed_a)
                 : Pack::strips(a.block(top, 0, bottom - top, a.cols), packed_a);
         ahead.a = bottom < a.rows ? Lookahead(a.block(bottom, 0, std::min(group, a.rows - bottom), a.cols),
-                                              by_rows ? 1 : 2)
+                                              by_rows ? 1 : 3)
                                   : Lookahead();
       }
       for (int64_t row = top; row < bottom; row += kTileRows) {

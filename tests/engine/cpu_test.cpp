@@ -40,8 +40,9 @@ void check_every_tile() {
     }
   }
   for (int trial = 0; trial < 6; ++trial) {
-    check_product<T, Set>(dice, kPackedRows + 7, Gemm::kTileCols + 3, 2 * kDepth + 5);
-    check_product<T, Set>(dice, 7, Gemm::block_cols() + 19, 19);
+    check_product<T, Set>(dice, kPackedRows + 7, (trial % 2 == 0 ? 1 : 4) * Gemm::kTileCols + 3,
+                          2 * kDepth + 5);
+    check_product<T, Set>(dice, 7, Gemm::block_cols(kDepth / 2) + 19, 19);
   }
 }
 
