@@ -48,6 +48,9 @@ class PackedGemm {
     };
     // The next block arrives at the pace at which this one is used.
     const int64_t burst = ceil_div(kLinesPerFetch, ceil_div(c.rows, kTileRows));
+    // One strip reads packed panels once, in order. With a whole line in each load, the CPU's own prefetcher
+    // is faster.
+    const bool asks_ahead = !(packed && c.rows <= kTileRows && Set::kVectorBytes == kCacheLine);
     // Short rows of whole vectors are as good as a panel.
     const bool in_place = !packed && b.col_stride == 1 && b.row_stride < kFarApart && c.cols % kLanes == 0;
 
@@ -62,7 +65,7 @@ class PackedGemm {
                                       : Panels{buffer, kTileCols, left.cols};
         const int64_t next_k = k + depth < a.cols ? k + depth : 0, next_col = next_k > 0 ? col : col + step;
         Ahead ahead;
-        if (next_col < end) ahead.b = Lookahead(block_at(next_k, next_col), burst);
+        if (asks_ahead && next_col < end) ahead.b = Lookahead(block_at(next_k, next_col), burst);
         // The first block adds its product to the bias, a matrix with row stride 0. Later ones add to c.
         const ReadMatrix<T> addend{k > 0  ? out.data
                                    : bias ? bias + col
