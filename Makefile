@@ -99,7 +99,12 @@ fuzz: $(FUZZED) $(BUILD)/libforegrad.a
 $(BUILD)/fuzz/%.o: $(BUILD)/units/% $(BUILD)/obj/%.o
 	@mkdir -p $(@D) && clang++ $(LANGUAGE) -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -c $< -o $@
 
-lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(UNITS))
+# clang-tidy spends its time in library headers, so it reads each of these trees at once: private names must differ
+# within one. The units that instantiate a whole backend, and the labs' own program, stay apart.
+TIDY_TREES := train tests data engine/cpu engine/cuda models
+TIDY_JOINED := $(filter-out engine/cpu/runtime.cpp engine/cpu/losses.cpp tests/labs/%,$(filter $(TIDY_TREES:=/%),$(UNITS)))
+tidy_units = $(or $(filter $(1)/%,$(TIDY_JOINED)),$(1))
+lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(TIDY_TREES) $(filter-out $(TIDY_JOINED),$(UNITS)))
 	@clang-format --dry-run --Werror $(CODE)
 	.ci/include-order
 	python3 tests/docs.py
@@ -133,9 +138,11 @@ $(BUILD)/obj/%.nvcc.o: %.cu $(BUILD)/obj/cuda-flags
 	@mkdir -p $(@D) && echo "  nvcc  $<"
 	@$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/tidy/%.ok: $(BUILD)/units/% $(BUILD)/obj/%.o .clang-tidy
+.SECONDEXPANSION:
+$(BUILD)/tidy/%.ok: $$(call objects,$$(call tidy_units,$$*)) .clang-tidy
 	@mkdir -p $(@D) && echo "  tidy  $(*:all.cpp=)"
-	@clang-tidy --quiet --config-file=.clang-tidy $< -- -x c++ $(LANGUAGE) -Wall -Wextra -fopenmp-simd -fno-caret-diagnostics && touch $@
+	@cat $(addprefix $(BUILD)/units/,$(call tidy_units,$*)) >$(@:.ok=.cpp)
+	@clang-tidy --quiet --config-file=.clang-tidy $(@:.ok=.cpp) -- $(LANGUAGE) -Wall -Wextra -fopenmp-simd -fno-caret-diagnostics && touch $@
 
 # These files change only when their content would, and then rebuild what depends on them.
 remember = mkdir -p $(@D) && (printf $(1) | cmp -s - $@ || printf $(1) > $@)
