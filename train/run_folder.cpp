@@ -7,6 +7,7 @@
 
 #include "data/json.h"
 #include "data/parse.h"
+#include "train/old_values.h"
 
 namespace fg {
 
@@ -97,10 +98,13 @@ void RunFolder::read_config(const std::string& model, Settings& settings,
   if (model_name() != model) {
     throw InputError(path_.string(), " is a run of ", model_name(), ", where one of ", model, " is needed");
   }
-  const Json file = read_config(), standard = settings.to_json();
+  const Json file = with_old_values(model, read_config());
+  const Json standard = settings.to_json();
   try {
     for (const auto& setting : standard.items()) {
-      if (setting.key() != "recompute") file.at("settings").at(setting.key());  // earlier runs lack that one
+      if (file.at("settings").contains(setting.key())) continue;
+      throw InputError(config().string(), " lacks the setting ", setting.key(),
+                       ", which every foregrad writes. Put back the value that the run was trained with.");
     }
     settings.set_all(file.at("settings"), config().string());
     read_rest(file);
