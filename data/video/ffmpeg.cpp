@@ -101,9 +101,11 @@ void decode_video(const Recording& video, const std::vector<int64_t>& wanted,
   std::vector<std::string> arguments = {
       "ffmpeg", "-nostdin", "-v", "error", "-protocol_whitelist", "file", "-copyts", "-start_at_zero"};
   if (start > 1) arguments.insert(arguments.end(), {"-noaccurate_seek", "-ss", text(std::fixed, start - 1)});
+  // Numbered anew at the output's own rate, the frames leave ffmpeg with none added or dropped.
   arguments.insert(arguments.end(),
-                   {"-i", as_input(video.path), "-map", "0:V:0", "-vf", filters, "-vsync", "0", "-frames:v",
-                    text(asked.size()), "-pix_fmt", "rgb24", "-c:v", "ppm", "-f", "image2pipe", "-"});
+                   {"-i", as_input(video.path), "-map", "0:V:0", "-vf", filters + ",setpts=N", "-r",
+                    text(std::setprecision(12), video.rate), "-frames:v", text(asked.size()), "-pix_fmt",
+                    "rgb24", "-c:v", "ppm", "-f", "image2pipe", "-"});
   Process ffmpeg(arguments);
   std::optional<Image> picture;
   for (const int64_t frame : asked) {

@@ -42,8 +42,8 @@ void FrameReader::start_ffmpeg(std::vector<std::string> input, bool reads_standa
   std::string filters = text(std::setprecision(12), "fps=fps=", rate_, ":start_time=0");
   if (side_ > 0) filters += text(",scale=", side_, ':', side_, ":flags=area");
   input.insert(input.begin(), {"ffmpeg", "-nostdin", "-v", "error"});
-  input.insert(input.end(), {"-map", "0:V:0", "-vf", filters, "-vsync", "0", "-pix_fmt", "rgb24", "-c:v",
-                             "ppm", "-threads", "1", "-flush_packets", "1", "-f", "image2pipe", "-"});
+  input.insert(input.end(), {"-map", "0:V:0", "-vf", filters, "-pix_fmt", "rgb24", "-c:v", "ppm", "-threads",
+                             "1", "-flush_packets", "1", "-f", "image2pipe", "-"});
   ffmpeg_ = std::make_shared<Process>(input, Process::Errors::collect, reads_standard_input);
 }
 

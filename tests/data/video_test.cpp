@@ -58,8 +58,7 @@ TEST_F(VideoFiles, GiveExactlyTheFramesAskedFor) {
 }
 
 TEST_F(VideoFiles, AreSampledByTimestamp) {
-  const Recording video =
-      encode("a.mkv", "25", {"-vf", "select='not(between(n,100,119))'", "-vsync", "0", "-c:v", "ffv1"});
+  const Recording video = encode("a.mkv", "25", {"-vf", "select='not(between(n,100,119))'", "-c:v", "ffv1"});
   EXPECT_EQ(numbers_shown(video, {99, 100, 119, 120, 150}), (std::vector<int64_t>{99, 99, 99, 120, 150}));
 }
 
