@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "data/parse.h"
+#include "data/terminal.h"
 #include "engine/error.h"
 
 namespace fg {
@@ -103,7 +104,7 @@ void write_json(const Path& path, const Json& value, int indent) {
 }
 
 std::string excerpt(const Json& value) {
-  const std::string whole = dump(value);
+  const std::string whole = without_passwords(dump(value));  // before a cut hides that it is one
   size_t length = 100;
   if (whole.size() <= length) return whole;
   while ((whole[length] & 0xC0) == 0x80) --length;  // not inside a character

@@ -3,16 +3,22 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdio>
 #include <iomanip>
 #include <iostream>
 
 #include "engine/error.h"
+#include "engine/ranks.h"
 
 namespace fg {
 namespace {
 
 bool on_terminal() { return isatty(STDERR_FILENO) != 0; }
-const char* line_eraser() { return on_terminal() ? "\r\33[K" : ""; }
+
+// Past std::cerr, which would escape it.
+void erase_line() {
+  if (on_terminal() && ranks::leads()) std::fputs("\r\33[K", stderr);
+}
 
 }  // namespace
 
@@ -37,16 +43,16 @@ std::string as_bytes(double bytes) {
                         : decimals(bytes / 0x1p30, 1) + " GiB";
 }
 
-Progress::~Progress() { std::cerr << line_eraser(); }
+Progress::~Progress() { erase_line(); }
 
 void Progress::advance(int64_t amount, const std::string& status, bool stays) {
   done_ += amount;
   const double now = watch_.seconds(), rate = static_cast<double>(done_) / now;
   if (!stays && now - last_shown_ < (on_terminal() ? 0.2 : 10)) return;
   last_shown_ = now;
-  std::cerr << text(line_eraser(), status, "  ",
-                    rate < 100 ? decimals(rate, 1) : with_commas(std::llround(rate)), ' ', unit_, "/s  ",
-                    as_duration(static_cast<double>(total_ - done_) / rate), " left",
+  erase_line();
+  std::cerr << text(status, "  ", rate < 100 ? decimals(rate, 1) : with_commas(std::llround(rate)), ' ',
+                    unit_, "/s  ", as_duration(static_cast<double>(total_ - done_) / rate), " left",
                     stays || !on_terminal() ? "\n" : "");
 }
 

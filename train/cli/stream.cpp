@@ -62,7 +62,6 @@ Status stream(const Arguments& arguments) {
   }
   Feeds feeds(model, arguments.device);
   const bool is_live = is_url_or_camera(source);
-  std::ios::sync_with_stdio(false);
   const Feed feed = is_live || (source == "-" && arguments.video) ? feeds.of_live_video(source)
                     : source == "-"                               ? feeds.of_text(std::cin)
                                                                   : feeds.of_file(source);

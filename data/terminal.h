@@ -1,0 +1,21 @@
+// Users' text on its way to a terminal or a log. A control character there could redraw the screen.
+#pragma once
+
+#include <string>
+
+namespace fg {
+
+// Each control character as an escape of JSON's, such as \u001b, so that JSON keeps its meaning.
+// A byte that is no UTF-8 becomes \x9b or the like.
+std::string printable(const std::string& word);
+
+// With *** for the password in each URL, and for parameters such as ?token=.
+std::string without_passwords(const std::string& message);
+
+// Both of these, with the line breaks kept.
+std::string safe_to_print(const std::string& message);
+
+// From now on, all that is written to std::cout and std::cerr passes through safe_to_print.
+void guard_standard_streams();
+
+}  // namespace fg
