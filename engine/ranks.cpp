@@ -78,10 +78,10 @@ bool is_spokesman() {
 
 void join() {
   if (number_in_environment("FOREGRAD_ALONE") != 0) return;
-  const bool by_srun =
-      std::getenv("PMIX_RANK") != nullptr && number_in_environment("SLURM_STEP_NUM_TASKS") > 1;
-  if (number_in_environment("OMPI_COMM_WORLD_SIZE") == 0 && !by_srun) {
-    if (number_in_environment("PMI_SIZE") <= 1) return;
+  const bool by_srun = number_in_environment("SLURM_STEP_NUM_TASKS") > 1;
+  const bool has_pmix = std::getenv("PMIX_RANK") != nullptr;
+  if (number_in_environment("OMPI_COMM_WORLD_SIZE") == 0 && !(by_srun && has_pmix)) {
+    if (!by_srun && number_in_environment("PMI_SIZE") <= 1) return;
     throw InputError(
         "this launcher is not Open MPI's. Use its mpirun, or srun --mpi=pmix. For processes that each work "
         "alone, set FOREGRAD_ALONE=1.");

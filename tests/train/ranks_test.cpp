@@ -169,6 +169,8 @@ TEST_F(Ranks, StopTogetherWhenPreempted) {
 
 TEST(Launchers, AnotherMpiIsRefusedUnlessEachProcessWorksAlone) {
   EXPECT_TRUE(contains(foregrad({"reproduce"}, {"PMI_SIZE=2"}).err, "not Open MPI's"));
+  EXPECT_TRUE(contains(foregrad({"reproduce"}, {"SLURM_STEP_NUM_TASKS=2"}).err, "srun --mpi=pmix"));
+  EXPECT_EQ(foregrad({"reproduce"}, {"SLURM_STEP_NUM_TASKS=1", "SLURM_NTASKS=2"}).status, 0);
   EXPECT_EQ(foregrad({"reproduce"}, {"PMI_SIZE=2", "FOREGRAD_ALONE=1"}).status, 0);
 }
 
