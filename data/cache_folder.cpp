@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 #include <unistd.h>
-#include <random>
 
+#include "data/outputs.h"
 #include "engine/error.h"
 
 namespace fg {
@@ -19,34 +19,42 @@ Path cache_folder() {
       environment_variable("XDG_CACHE_HOME", environment_variable("HOME", ".") + "/.cache") + "/foregrad");
 }
 
+// The cache's own folder is closed only if we make it: FOREGRAD_CACHE may name one that others use, like
+// /tmp.
+Path private_cache_folder(const Path& within) {
+  namespace fs = std::filesystem;
+  Path folder = cache_folder();
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  for (const Path& part : within) {
+    folder /= part;
+    mkdir(folder.c_str(), 0700);
+    fs::permissions(folder, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, error);
+    if (error || access(folder.c_str(), W_OK) != 0) {
+      throw InputError("cannot write in ", folder.string(),
+                       ", or it is another user's. Set FOREGRAD_CACHE to a folder of your own.");
+    }
+  }
+  return folder;
+}
+
 Path cached_file(const Path& source, const std::string& purpose,
                  const std::function<void(const Path&)>& make) {
   std::string key = purpose;
   for (const Path& part : std::filesystem::is_directory(source) ? files_in(source) : std::vector{source}) {
+    require_not_output(part);
     struct stat facts {};
     stat(part.c_str(), &facts);
     key += text('|', std::filesystem::absolute(part).lexically_normal().string(), '|', facts.st_size, '|',
                 facts.st_ino, '|', facts.st_ctime, '|',
                 static_cast<int64_t>(std::filesystem::last_write_time(part).time_since_epoch().count()));
   }
-  const Path folder = cache_folder() / "converted",
-             file = folder / text(std::hex, std::hash<std::string>()(key));
+  Path file = private_cache_folder("converted") / text(std::hex, std::hash<std::string>()(key));
   if (std::filesystem::exists(file)) return file;
-
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (access(folder.c_str(), W_OK) != 0) {
-    throw InputError("cannot write in ", folder.string(), ". Set FOREGRAD_CACHE to another folder.");
-  }
-  const Path own = text(file.string(), '.',
-                        std::random_device()());  // another process, on any machine, may be making the same
-  try {
-    make(own);
-    std::filesystem::rename(own, file);
-  } catch (...) {
-    std::filesystem::remove(own, error);
-    throw;
-  }
+  replace_file(file, [&](const Path& aside) {
+    make(aside);
+    return chmod(aside.c_str(), 0600) == 0;
+  });
   return file;
 }
 

@@ -11,6 +11,9 @@ inline constexpr uint64_t kMaxUnpackedBytes = uint64_t{16} << 30;  // of one arr
 std::string environment_variable(const char* name, const std::string& otherwise);
 Path cache_folder();
 
+// Makes this folder within the cache. Only its owner may enter, since it holds copies of users' data.
+Path private_cache_folder(const Path& within);
+
 // The file that `make` wrote for this `source` and `purpose`.
 // It is made again when the source's size or time changes.
 Path cached_file(const Path& source, const std::string& purpose,

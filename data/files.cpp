@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "data/outputs.h"
 #include "data/parse.h"
 #include "engine/error.h"
 
@@ -34,6 +35,7 @@ std::vector<Path> files_in(const Path& folder, const std::string& extensions) {
 }
 
 Bytes map_file(const Path& path, uint64_t max_bytes) {
+  require_not_output(path);
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) throw InputError(path.string(), ": ", error.message());
@@ -58,34 +60,6 @@ Bytes map_file(const Path& path, uint64_t max_bytes) {
   if (address == MAP_FAILED) throw InputError(path.string(), ": ", std::strerror(cause));
   return {{static_cast<const char*>(address), size},
           {address, [size](void* mapped) { munmap(mapped, size); }}};
-}
-
-void replace_file(const Path& path, const std::function<bool(const Path& aside)>& write) {
-  std::error_code ignored;
-  if (fs::exists(path, ignored) && !fs::is_regular_file(path)) {
-    throw InputError("cannot write ", path.string(), ": it exists and is not an ordinary file");
-  }
-  const Path aside = path.string() + ".partial";
-  if (!std::ofstream(aside)) throw InputError("cannot write ", path.string(), ": ", std::strerror(errno));
-  try {
-    const int file = write(aside) ? open(aside.c_str(), O_WRONLY | O_CLOEXEC) : -1;
-    const bool on_disk = file >= 0 && fsync(file) == 0;
-    if (file >= 0) close(file);
-    if (!on_disk) throw Error("cannot write ", path.string(), ": ", std::strerror(errno));
-    fs::rename(aside, path);
-  } catch (...) {
-    fs::remove(aside, ignored);
-    throw;
-  }
-}
-
-void write_file(const Path& path, const std::function<void(std::ostream&)>& write) {
-  replace_file(path, [&](const Path& aside) {
-    std::ofstream out(aside, std::ios::binary);
-    write(out);
-    out.close();
-    return out.good();
-  });
 }
 
 }  // namespace fg

@@ -79,7 +79,7 @@ Path model_folder(const std::string& name_or_folder, const std::vector<std::stri
   if (std::filesystem::exists(folder / kWeightsFile)) return folder;
 
   // The weights come last, so a folder that has them is complete. Of several processes, one downloads.
-  std::filesystem::create_directories(folder);
+  private_cache_folder(name_or_folder);
   const std::unique_ptr<DIR, int (*)(DIR*)> lock(opendir(folder.c_str()), closedir);
   if (lock && flock(dirfd(lock.get()), LOCK_EX) == 0 && std::filesystem::exists(folder / kWeightsFile)) {
     return folder;

@@ -14,7 +14,7 @@ class Interruption {
     for (size_t i = 0; i < std::size(kSignals); ++i) {
       before_[i] = std::signal(kSignals[i], [](int number) {
         received_ = number;
-        std::signal(SIGINT, SIG_DFL);
+        std::signal(SIGINT, before_[0]);
       });
     }
   }
@@ -36,7 +36,7 @@ class Interruption {
  private:
   static constexpr int kSignals[] = {SIGINT, SIGTERM, SIGUSR1};
   static inline volatile std::sig_atomic_t received_ = 0;
-  void (*before_[std::size(kSignals)])(int);
+  static inline void (*before_[std::size(kSignals)])(int);
 };
 
 }  // namespace fg

@@ -1,11 +1,7 @@
 #include "train/run_folder.h"
 
-#include <dirent.h>
-#include <sys/file.h>
-
-#include <cstring>
-
 #include "data/json.h"
+#include "data/outputs.h"
 #include "data/parse.h"
 #include "train/old_values.h"
 
@@ -18,7 +14,7 @@ void RunFolder::require_free(bool overwrite) const {
   if (!fs::exists(path_, error)) return;
   if (!fs::is_directory(path_)) throw InputError(path_.string(), " is a file. A run needs a folder.");
   const auto is_leftover = [](const Path& file) {
-    return file.filename() == "config.json.partial";
+    return file.filename().string().starts_with("config.json") && file.extension() == ".partial";
   };  // of a kill
   if (std::all_of(fs::directory_iterator(path_), {}, is_leftover)) return;
   if (!fs::exists(config())) {
@@ -55,16 +51,7 @@ void RunFolder::write_config(const Json& config) const {
   write_json(this->config(), versioned, /*indent=*/2);
 }
 
-void RunFolder::lock() {
-  DIR* folder = opendir(path_.c_str());
-  if (folder == nullptr) throw InputError(path_.string(), ": ", std::strerror(errno));
-  lock_ = std::shared_ptr<DIR>(folder, closedir);
-  // Some network file systems have no locks, and fail in another way. Training goes on there.
-  if (flock(dirfd(folder), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw InputError("another process is training in ", path_.string(),
-                     ". Wait for it, or choose another folder.");
-  }
-}
+void RunFolder::lock() { lock_ = std::make_shared<FolderLock>(path_); }
 
 Json RunFolder::read_config() const {
   std::error_code error;

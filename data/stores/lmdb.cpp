@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "data/faults.h"
+#include "data/outputs.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
 
@@ -19,6 +20,7 @@ constexpr int64_t kFramesBack = 9;
 class Database {
  public:
   explicit Database(Path folder) : folder_(std::move(folder)) {
+    require_not_output(folder_ / "data.mdb");
     MDB_env* environment = nullptr;
     MDB_txn* transaction = nullptr;
     check(mdb_env_create(&environment));

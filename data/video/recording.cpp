@@ -1,6 +1,7 @@
 #include "data/video/recording.h"
 
 #include "data/faults.h"
+#include "data/outputs.h"
 #include "data/parse.h"
 #include "data/text/names.h"
 #include "data/video/ffmpeg.h"
@@ -83,6 +84,7 @@ void Recording::decode(const std::vector<int64_t>& wanted,
 
 Recording open_recording(const Path& path) {
   if (fs::is_directory(path)) return open_frame_folder(path);
+  require_not_output(path);
   require_ffmpeg(path);
   return probe_video(path);
 }

@@ -1,7 +1,9 @@
 #include "train/cli/commands.h"
 
 #include <iostream>
+#include <list>
 
+#include "data/outputs.h"
 #include "data/parse.h"
 #include "train/input/extractor.h"
 #include "train/interruption.h"
@@ -36,6 +38,8 @@ void require_free_output(const std::string& file, bool overwrite) {
   if (std::filesystem::exists(out) && !overwrite) {
     throw InputError(file, " exists. Choose another name, or replace it with --overwrite.");
   }
+  static std::list<Output> outputs;  // for the rest of the command
+  outputs.emplace_back(file);
 }
 
 std::vector<std::string> live_keys() {

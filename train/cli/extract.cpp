@@ -1,3 +1,4 @@
+#include "data/outputs.h"
 #include "train/cli/commands.h"
 #include "train/input/extractor.h"
 #include "train/progress.h"
@@ -66,7 +67,12 @@ Status extract(const Arguments& arguments) {
   const Extractor extractor(settings, arguments.device);
   require_agreement("the number of videos to extract", std::ssize(recordings));
   fs::create_directories(out);
-  if (ranks::leads()) write_json(out / kExtractorFile, extractor_description(settings), /*indent=*/2);
+  std::optional<FolderLock> lock;
+  if (ranks::leads()) {
+    lock.emplace(out);
+    require_extraction_folder(out, extractor_description(settings));  // another may have come first
+    write_json(out / kExtractorFile, extractor_description(settings), /*indent=*/2);
+  }
   ranks::barrier();
   {
     Progress progress(std::llround(seconds), "s of video");

@@ -6,9 +6,11 @@
 
 #include "autograd/inspect.h"
 #include "data/faults.h"
+#include "data/leftovers.h"
 #include "data/parse.h"
 #include "data/stores/hdf5.h"
 #include "data/stores/lmdb.h"
+#include "data/terminal.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
 #include "engine/emu/traffic.h"
@@ -390,10 +392,12 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   const auto fail = [](const std::exception& error, fg::cli::Status status) {
-    if (fg::ranks::joined()) fg::ranks::fail(error.what(), status);
+    if (fg::ranks::joined()) fg::ranks::fail(fg::safe_to_print(error.what()), status);
     std::cerr << "error: " << error.what() << '\n';
     return status;
   };
+  fg::guard_standard_streams();
+  fg::clear_leftovers_on_signals();
   std::signal(SIGXFSZ, SIG_IGN);  // a file past its size limit is then an error, as on a full disk
   try {
     const int status = fg::cli::CommandLine().run(argc, argv);

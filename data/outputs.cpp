@@ -1,0 +1,163 @@
+#include "data/outputs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <random>
+#include <set>
+
+#include "data/leftovers.h"
+#include "engine/error.h"
+
+namespace fg {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+std::mutex outputs_mutex;  // guards these three
+std::multiset<Path> files_to_replace;
+std::map<Path, struct stat> inherited_modes;
+std::set<Path> swept_folders;
+
+// A partial file is named <file>.foregrad-<machine>-<process>-<random>.partial, so no two writers share one.
+constexpr const char* kPartialMark = ".foregrad-";
+
+std::string mark_of_this_machine() {
+  char host[256] = {};
+  gethostname(host, sizeof host - 1);
+  return text(kPartialMark, std::hex, std::hash<std::string>()(host) & 0xFFFFFFFF, '-');
+}
+
+Path partial_name_for(const Path& file) {
+  std::string name = file.filename();
+  if (name.size() > 200) name = "long";  // a name has at most 255 bytes
+  return file.parent_path() /
+         text(name, mark_of_this_machine(), getpid(), '-', std::hex, std::random_device()(), ".partial");
+}
+
+// Its writer was killed outright: that process is gone or, on another machine, has not written for a day.
+bool is_abandoned(const Path& file) {
+  const std::string name = file.filename();
+  if (!name.ends_with(".partial") || name.find(kPartialMark) == std::string::npos) return false;
+  const std::string mark = mark_of_this_machine();
+  if (const size_t place = name.rfind(mark); place != std::string::npos) {
+    const pid_t writer = std::atoi(name.c_str() + place + mark.size());
+    return writer > 0 && kill(writer, 0) != 0 && errno == ESRCH;
+  }
+  std::error_code error;
+  const auto written = fs::last_write_time(file, error);
+  return !error && fs::file_time_type::clock::now() - written > std::chrono::hours(24);
+}
+
+// Once for each folder that this process writes in.
+void remove_abandoned_files(const Path& folder) {
+  const std::lock_guard lock(outputs_mutex);
+  if (!swept_folders.insert(folder).second) return;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    if (is_abandoned(entry)) fs::remove(entry, ignored);
+  }
+}
+
+// That of the file which is being replaced, if there is one.
+std::optional<struct stat> mode_for(const Path& file) {
+  const std::lock_guard lock(outputs_mutex);
+  if (const auto inherited = inherited_modes.extract(file)) return inherited.mapped();
+  struct stat facts {};
+  return stat(file.c_str(), &facts) == 0 ? std::optional(facts) : std::nullopt;
+}
+
+// Gives the file its mode, and waits until it is on the disk.
+bool seal(const Path& file, const std::optional<struct stat>& old) {
+  const int descriptor = open(file.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  if (old) {
+    const bool same_group = fchown(descriptor, static_cast<uid_t>(-1), old->st_gid) == 0;
+    fchmod(descriptor, old->st_mode & (same_group ? 0777 : 0707));  // no other group gains by it
+  }
+  const bool on_disk = fsync(descriptor) == 0;
+  close(descriptor);
+  return on_disk;
+}
+
+}  // namespace
+
+Output::Output(const Path& file) : file_(file) {
+  const std::lock_guard lock(outputs_mutex);
+  files_to_replace.insert(file);
+}
+
+Output::~Output() {
+  const std::lock_guard lock(outputs_mutex);
+  files_to_replace.erase(files_to_replace.find(file_));
+}
+
+void require_not_output(const Path& input) {
+  const std::lock_guard lock(outputs_mutex);
+  for (const Path& output : files_to_replace) {
+    std::error_code error;
+    if (!fs::equivalent(input, output, error)) continue;
+    throw InputError(output.string(), " is both read and written by this command, so it would be lost. ",
+                     "Choose another output.");
+  }
+}
+
+FolderLock::FolderLock(const Path& folder) {
+  DIR* opened = opendir(folder.c_str());
+  if (opened == nullptr) throw InputError(folder.string(), ": ", std::strerror(errno));
+  folder_ = std::shared_ptr<DIR>(opened, closedir);
+  // Some network file systems have no locks, and fail in another way. Work goes on there.
+  if (flock(dirfd(opened), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw InputError("another process is writing in ", folder.string(),
+                     ". Wait for it, or choose another folder.");
+  }
+}
+
+void inherit_mode(const Path& file, const Path& earlier) {
+  const std::lock_guard lock(outputs_mutex);
+  struct stat facts {};
+  if (stat(earlier.c_str(), &facts) == 0) inherited_modes[file] = facts;
+}
+
+void replace_file(const Path& path, const std::function<bool(const Path& aside)>& write) {
+  std::error_code ignored;
+  if (fs::exists(path, ignored) && !fs::is_regular_file(path)) {
+    throw InputError("cannot write ", path.string(), ": it exists and is not an ordinary file");
+  }
+  remove_abandoned_files(fs::absolute(path).parent_path());
+  const std::optional<struct stat> old = mode_for(path);
+  const Path aside = partial_name_for(path);
+  const Leftover leftover(aside);
+  const int created = open(aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+  if (created < 0) throw InputError("cannot write ", path.string(), ": ", std::strerror(errno));
+  close(created);
+  try {
+    if (!write(aside) || !seal(aside, old)) {
+      throw Error("cannot write ", path.string(), ": ", std::strerror(errno));
+    }
+    fs::rename(aside, path);
+  } catch (...) {
+    fs::remove(aside, ignored);
+    throw;
+  }
+}
+
+void write_file(const Path& path, const std::function<void(std::ostream&)>& write) {
+  replace_file(path, [&](const Path& aside) {
+    std::ofstream out(aside, std::ios::binary);
+    write(out);
+    out.close();
+    return out.good();
+  });
+}
+
+}  // namespace fg
