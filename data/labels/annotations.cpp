@@ -20,6 +20,10 @@ std::string canonical(const std::string& subset) {
 
 }  // namespace
 
+bool ActionClass::operator==(const ActionClass& other) const {
+  return class_key(name) == class_key(other.name) && verb == other.verb && noun == other.noun;
+}
+
 std::vector<std::string> Annotations::classes() const {
   std::set<std::string> labels;
   for (const Video& video : videos) {
@@ -48,6 +52,12 @@ std::vector<Video> Annotations::subset(const std::string& name) const {
 std::vector<std::string> names_of(const std::vector<ActionClass>& table) {
   std::vector<std::string> names;
   for (const ActionClass& action : table) names.push_back(action.name);
+  return names;
+}
+
+std::vector<std::string> names_of(const std::vector<Video>& videos) {
+  std::vector<std::string> names;
+  for (const Video& video : videos) names.push_back(video.name);
   return names;
 }
 
@@ -105,7 +115,7 @@ Groups::Groups(const std::vector<Video>& videos) {
 }
 
 void adopt_spellings(const std::vector<std::string>& known, std::vector<Video>& videos) {
-  const Spellings spellings(known);
+  const Spellings spellings(known, class_key);
   for (Video& video : videos) {
     for (Segment& segment : video.segments) segment.label = spellings(segment.label);
   }

@@ -29,9 +29,7 @@ struct Detection : Segment {
 using Results = std::vector<std::pair<std::string, std::vector<Detection>>>;
 
 struct ActionClass {
-  bool operator==(const ActionClass& other) const {
-    return name == other.name && verb == other.verb && noun == other.noun;
-  }
+  bool operator==(const ActionClass& other) const;  // in any spelling
 
   std::string name;
   std::string words;  // what a language model reads
@@ -61,6 +59,8 @@ struct Video {
   std::set<std::pair<double, double>> labelled_parts = {};  // if none, all of it was labelled
 };
 
+std::vector<std::string> names_of(const std::vector<Video>& videos);
+
 // Numbers the groups in the order of their names. A video with no group is one of its own.
 struct Groups {
   explicit Groups(const std::vector<Video>& videos);
@@ -85,6 +85,11 @@ struct Annotations {
   std::vector<ActionClass> table = {};
   std::map<std::string, std::set<std::string>> groups = {};  // ids: unseen, tail_verb, tail_noun, tail_action
   std::set<int64_t> many_shot_verbs = {}, many_shot_nouns = {};
+
+  // As EPIC's and RULSTM's lists do: each row is a sample with an id of its own, even if it repeats another,
+  // and a video may have samples in two subsets.
+  bool lists_samples = false;
+  std::vector<std::string> excluded = {};  // the videos that exclude_videos left out
 };
 
 // Gives each label the spelling that `known` has for it in another letter case.

@@ -52,15 +52,26 @@ class ListReader {
       faults_.add(annotations_.path.string(), " has no list such as training.csv or EPIC_100_train.csv",
                   options_.fold > 0 ? " for this fold" : "");
     }
+    if (options_.fold > 1 && !options_.inherited.contains("fold") && !has_folds()) {
+      faults_.add("fold is ", options_.fold, ", but ", annotations_.path.string(),
+                  " has no numbered lists such as training", options_.fold, ".csv. Leave fold out.");
+    }
     read_groups();
     read_durations();
     if (options_.target != "action") {
       keep_only(options_.target == "verb" ? &ActionClass::verb : &ActionClass::noun);
     }
+    annotations_.lists_samples = true;
     return annotations_;
   }
 
  private:
+  bool has_folds() const {
+    return std::any_of(files_.begin(), files_.end(), [](const auto& file) {
+      return is_rulstm_list(file.first) && file.first.find_first_of("123456789") != std::string::npos;
+    });
+  }
+
   // The name of each verb or noun, from EPIC's list of them.
   std::map<int64_t, std::string> class_names(const std::string& part) {
     std::map<int64_t, std::string> names;

@@ -2,6 +2,7 @@
 
 #include "data/parse.h"
 #include "data/text/csv.h"
+#include "data/text/names.h"
 
 namespace fg {
 namespace {
@@ -42,9 +43,12 @@ std::map<std::string, std::string> read_bundles(const Path& root, int64_t fold) 
          {root / "splits" / bundle, root / bundle, root / "splits" / (fold > 1 ? bundle : subset + ".txt")}) {
       if (!std::filesystem::exists(file)) continue;
       for (const std::string& line : lines_of(file)) {
-        if (!line.empty() && line[0] != '#') {
-          subsets[has_extension(line, "txt") ? Path(line).stem() : Path(line).filename()] = subset;
-        }
+        if (line.empty() || line[0] == '#') continue;
+        const std::string video = has_extension(line, "txt") ? Path(line).stem().string() : line;
+        const std::string& first = subsets.emplace(video_key(video), subset).first->second;
+        if (first == subset) continue;
+        throw InputError(file.string(), " lists ", in_quotes(video), ", which is also in the subset ", first,
+                         ". Keep it in one.");
       }
       break;
     }
@@ -96,7 +100,7 @@ Annotations read_frame_labels(const Path& path, const LabelOptions& options, Fau
   Annotations annotations{path, {}};
   annotations.counts_frames = true;
   for (const Path& file : files_in(folder, "txt")) {
-    const auto listed = subsets.extract(file.stem());
+    const auto listed = subsets.extract(video_key(file.stem()));
     faults.attempt([&] {
       annotations.videos.push_back(read_runs(file, mapping, options.label_rate));
       annotations.videos.back().subset = listed ? listed.mapped() : has_splits ? "unlisted" : "";

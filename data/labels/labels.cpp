@@ -5,6 +5,7 @@
 #include "data/labels/activitynet.h"
 #include "data/labels/epic_lists.h"
 #include "data/labels/frame_labels.h"
+#include "data/labels/resolve.h"
 #include "data/labels/spreadsheet.h"
 #include "data/parse.h"
 #include "data/text/columns.h"
@@ -33,12 +34,17 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
   std::map<std::string, std::string> subsets;
   for (const Path& sheet : sheets) {
     Columns columns(sheet, "subset", {"none"});
-    if (columns.has("video")) {
-      columns.for_each_row(faults, [&] { subsets[columns.word("video")] = columns.word("subset"); });
-    }
+    if (!columns.has("video")) continue;
+    columns.for_each_row(faults, [&] {
+      const std::string &video = columns.word("video"), &subset = columns.word("subset");
+      const std::string& first = subsets.emplace(video_key(video), subset).first->second;
+      if (same_subset(first, subset)) return;
+      throw InputError("the subset of ", in_quotes(video), " is ", in_quotes(subset), " here and ",
+                       in_quotes(first), " above");
+    });
   }
   for (Video& video : annotations.videos) {
-    if (video.subset.empty()) video.subset = subsets[video.name];
+    if (video.subset.empty()) video.subset = subsets[video_key(video.name)];
   }
   return annotations;
 }
@@ -48,49 +54,6 @@ Annotations read_any(const Path& path, const LabelOptions& options, Faults& faul
   if (has_frame_labels(path)) return read_frame_labels(path, options, faults);
   if (std::filesystem::is_directory(path)) return read_json_folder(path, options, faults);
   return is_sheet(path) ? read_spreadsheet(path, options, faults) : read_activitynet(path, options, faults);
-}
-
-void leave_out(const LabelOptions& options, Annotations& annotations) {
-  for (const std::string& name : items_of(options.exclude_videos)) {
-    if (std::erase_if(annotations.videos,
-                      [&](const Video& video) { return name_key(video.name) == name_key(name); }) > 0) {
-      continue;
-    }
-    warn(text("exclude_videos names ", in_quotes(name), ", which ", annotations.path.string(), " lacks"));
-  }
-  for (const std::string& label : items_of(options.ignore_labels)) {
-    int64_t count = 0;
-    for (Video& video : annotations.videos) {
-      count += static_cast<int64_t>(std::erase_if(video.segments, [&](const Segment& segment) {
-        return name_key(segment.label) == name_key(label);
-      }));
-    }
-    if (count > 0) {
-      warn(text("ignoring ", counted(count, "segment"), " labelled ", in_quotes(label), " (ignore_labels)"));
-    }
-  }
-  std::vector<std::string> outside;
-  for (Video& video : annotations.videos) {
-    const size_t count =
-        std::erase_if(video.segments, [&](const Segment& segment) { return !video.is_labelled(segment); });
-    outside.insert(outside.end(), count, in_quotes(video.name));
-  }
-  if (outside.empty()) return;
-  warn(text("leaving out ", counted(std::ssize(outside), "segment"), " outside the labelled part of ",
-            some_of(outside)));
-}
-
-void warn_of_twins(const std::vector<std::string>& labels, const Path& path) {
-  std::map<std::string, std::string> spellings;
-  for (const std::string& label : labels) {
-    std::string plain = name_key(label);
-    std::erase_if(plain, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
-    const auto [first, is_new] = spellings.emplace(plain, label);
-    if (!is_new) {
-      warn(text(path.string(), ": the labels ", in_quotes(first->second), " and ", in_quotes(label),
-                " look alike, and count as two classes"));
-    }
-  }
 }
 
 }  // namespace
@@ -115,12 +78,12 @@ std::string heading_for(const std::string& role, const LabelOptions& options) {
 
 Annotations read_labels(const Path& path, const LabelOptions& options, Faults& faults) {
   Annotations annotations = read_any(path, options, faults);
-  for (Video& video : annotations.videos) {
-    for (size_t i = 0; i < video.segments.size(); ++i) {
-      if (video.segments[i].id.empty()) video.segments[i].id = text(video.name, '_', i);
-    }
+  if (options.target != "action" && !annotations.lists_samples && !options.inherited.contains("target")) {
+    faults.add("target is ", options.target,
+               ", but only EPIC's and RULSTM's lists have verbs and nouns, and ", path.string(),
+               " is neither. Leave target out.");
   }
-  leave_out(options, annotations);
+  resolve(annotations, options, faults);
   if (annotations.videos.empty()) {
     faults.throw_if_any();
     throw InputError(path.string(), " lists no videos");
@@ -130,7 +93,6 @@ Annotations read_labels(const Path& path, const LabelOptions& options, Faults& f
   if (std::ssize(labels) > kMaxClasses) {
     throw InputError(path.string(), " has ", labels.size(), " labels, and the limit is ", kMaxClasses);
   }
-  warn_of_twins(labels, path);
   for (const std::string& label : labels) {
     std::string& words = annotations.table.emplace_back(ActionClass{label, label}).words;
     std::replace(words.begin(), words.end(), '_', ' ');
@@ -146,7 +108,10 @@ Annotations read_labels(const Path& path, const LabelOptions& options) {
 }
 
 Results read_detections(const Path& path) {
-  return is_sheet(path) ? read_results_sheet(path) : read_results(path);
+  if (!is_sheet(path)) return resolved(read_results(path), path);
+  Results results = resolved(read_results_sheet(path), path);
+  drop_repeats(results, path);
+  return results;
 }
 
 }  // namespace fg

@@ -11,9 +11,15 @@ struct LabelOptions {
   std::string columns = "none";  // role:heading, as in label:Behavior,group:Person
   std::string time_unit = "auto";
   double label_rate = 0;  // frames a second, where labels count frames
-  std::string ignore_labels = "Ambiguous", exclude_videos = "none";
+  std::string ignore_labels = "auto", exclude_videos = "none";
   int64_t fold = 0;               // which of a data set's splits; 0 for its first, or the file's own
   std::string target = "action";  // or the verb or the noun of each action
+
+  // The settings above whose values were meant for another file, as a run's or a recipe's are. They apply
+  // where they fit. Any other is refused if it does not fit.
+  std::set<std::string> inherited = {};
+  std::vector<std::string> known_classes = {};  // of a trained model, whose spellings are kept
+  bool keeps_repeats = false;
 };
 
 std::vector<std::string> items_of(const std::string& list);

@@ -12,14 +12,6 @@
 namespace fg {
 namespace {
 
-// A cell without the extension or the drive and folders that a tool may have written with the name.
-std::string video_name(std::string cell) {
-  if (cell.starts_with('/') || cell.find('\\') != std::string::npos || cell.find(":/") == 1) {
-    cell.erase(0, cell.find_last_of("/\\") + 1);
-  }
-  return has_extension(cell, text(kVideoExtensions, " npy npz")) ? cell.substr(0, cell.rfind('.')) : cell;
-}
-
 class Sheet {
  public:
   Sheet(const Path& path, const LabelOptions& options)
@@ -157,25 +149,6 @@ bool has_video_durations(Sheet& sheet) {
   return votes > 0;
 }
 
-// People type "Cut" and "cut" for one thing. The commonest spelling stands for all.
-void merge_spellings(Annotations& annotations) {
-  std::map<std::string, std::map<std::string, int64_t>> counts;
-  for (const Video& video : annotations.videos) {
-    for (const Segment& segment : video.segments) ++counts[name_key(segment.label)][segment.label];
-  }
-  std::vector<std::string> chosen;
-  for (const auto& [plain, spellings] : counts) {
-    chosen.push_back(std::max_element(spellings.begin(), spellings.end(), [](auto& a, auto& b) {
-                       return a.second < b.second;
-                     })->first);
-    if (spellings.size() > 1) {
-      warn(text(annotations.path.string(), ": ", spellings.size(), " spellings of ", in_quotes(chosen.back()),
-                " differ only in letter case, and count as one"));
-    }
-  }
-  adopt_spellings(chosen, annotations.videos);
-}
-
 void echo(const Sheet& sheet, const Annotations& annotations) {
   std::vector<std::string> columns;
   for (const auto& [role, heading] : sheet.roles()) {
@@ -196,6 +169,11 @@ void echo(const Sheet& sheet, const Annotations& annotations) {
 
 Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faults& faults) {
   require_known_roles(options);
+  if (options.fold > 0 && !options.inherited.contains("fold")) {
+    throw InputError("fold is ", options.fold, ", but ", path.string(),
+                     " is a spreadsheet, which has no folds. Leave fold out, and choose the videos with a "
+                     "column subset, or draw others with --set split_seed=N.");
+  }
   Sheet sheet(path, options);
   Columns& row = sheet.columns();
   Annotations annotations{path, {}};
@@ -203,7 +181,7 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
   const bool of_videos = has_video_durations(sheet);
   int64_t points = 0;
   row.for_each_row(faults, [&] {
-    const std::string name = video_name(unprotected(row.word("video")));
+    const std::string name = unprotected(row.word("video"));
     const auto [place, is_new] = places.emplace(name_key(name), annotations.videos.size());
     Video& video =
         is_new ? annotations.videos.emplace_back(Video{name, "", {}, {}}) : annotations.videos[place->second];
@@ -239,7 +217,6 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
     video.duration = duration;
   });
   if (points > 0) warn(text(path.string(), ": skipping ", counted(points, "point event")));
-  merge_spellings(annotations);
   echo(sheet, annotations);
   return annotations;
 }
@@ -253,7 +230,7 @@ Results read_results_sheet(const Path& path) {
   std::map<std::string, size_t> places;
   Faults faults;
   sheet.columns().for_each_row(faults, [&] {
-    const std::string name = video_name(unprotected(sheet.columns().word("video")));
+    const std::string name = unprotected(sheet.columns().word("video"));
     const auto [place, is_new] = places.emplace(name, results.size());
     if (is_new) results.push_back({name, {}});
     if (sheet.word("label").empty() && sheet.word("start").empty()) return;

@@ -30,8 +30,8 @@ TEST(Spreadsheets, ReadAsPeopleSaveThem) {
                               "Clip\tOnset_ms\tOffset_ms\tAction\tNote\nC:\\films\\v."
                               "avi\t1500\t83250\tcut\t\"a\nb\"\nv\t90000\t91000\tcut\n",
                               "video,begin,duration,class\rv,00:00:01.500,1:21.75,cut\rv,90 s,1s,cut\r",
-                              "video,type,start,end,startFrame,endFrame\nv,cut,1.5,83.25,0,0\nv,Ambiguous,3,"
-                              "4,0,0\nvideo,type,start,end,startFrame,endFrame\nv,cut,90,91,0,0\n",
+                              "video,type,start,end,startFrame,endFrame\nv,cut,1.5,83.25,0,0\n"
+                              "video,type,start,end,startFrame,endFrame\nv,cut,90,91,0,0\n",
                               "Observation id,Behavior,Start (s),Stop (s),Duration "
                               "(s)\nv,cut,1.5,83.25,81.75\nv,peck,5,5,NA\nv,cut,90,91,1\n"}) {
     EXPECT_EQ(sheet(content), "v|1.5|83.25|cut v|90|91|cut ") << content;
