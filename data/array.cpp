@@ -30,21 +30,21 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-template <class T>
-void convert(const char* from, int64_t step_bytes, int64_t count, float* to) {
-  if (std::is_same_v<T, float> && step_bytes == sizeof(T)) {
+template <class T, class To = float>
+void convert(const char* from, int64_t step_bytes, int64_t count, To* to) {
+  if (std::is_same_v<T, To> && step_bytes == sizeof(T)) {
     std::memcpy(to, from, count * sizeof(T));
     return;
   }
   for (int64_t i = 0; i < count; ++i) {
     T element;
     std::memcpy(&element, from + i * step_bytes, sizeof element);  // it may not be aligned
-    to[i] = static_cast<float>(element);
+    to[i] = static_cast<To>(element);
   }
 }
 
 constexpr ElementType kTypes[] = {
-    {"<f4", "F32", 4, convert<float>},   {"<f8", "F64", 8, convert<double>},
+    {"<f4", "F32", 4, convert<float>},   {"<f8", "F64", 8, convert<double>, convert<double, double>},
     {"<f2", "F16", 2, convert<Float16>}, {"", "BF16", 2, convert<BFloat16>},
     {"<i8", "I64", 8, convert<int64_t>}, {"<i4", "I32", 4, convert<int32_t>},
     {"|u1", "U8", 1, convert<uint8_t>},
@@ -63,7 +63,7 @@ void require_possible(const Shape& shape) {
 }
 
 Bytes bytes_of(const Tensor& x) {
-  const auto host = std::make_shared<Tensor>(kernels::contiguous(x.to({})));
+  const auto host = std::make_shared<Tensor>(kernels::contiguous(x.to(Options{})));
   return {{reinterpret_cast<const char*>(host->data<float>()), x.numel() * sizeof(float)}, host};
 }
 
@@ -126,30 +126,40 @@ Array Array::without(int axis) const {
   return result;
 }
 
+// Calls visit(first byte, bytes between elements, count) for each run of elements along the last axis.
+template <class Visit>
+void Array::for_each_line(int axis, int64_t offset, const Visit& visit) const {
+  if (axis + 1 < shape_.rank()) {
+    for (int64_t i = 0; i < shape_[axis]; ++i) for_each_line(axis + 1, offset + i * strides_[axis], visit);
+    return;
+  }
+  const int64_t count = axis < shape_.rank() ? shape_[axis] : 1;
+  visit(bytes_.view.data() + offset * type_->size, strides_[axis] * type_->size, count);
+}
+
 Tensor Array::to_tensor() const {
-  Tensor x(shape_, {});
-  auto* to = x.mutable_data<float>();
-  if (x.numel() > 0) read_from(0, 0, to);
+  const bool is_float64 = type_ != nullptr && type_->convert_to_double != nullptr;
+  Tensor x(shape_, {is_float64 ? DType::float64 : DType::float32});
+  if (x.numel() == 0) return x;
+  if (read_) {
+    for (int64_t row = 0; row < rows(); ++row) read_(row, x.mutable_data<float>() + row * cols());
+    return x;
+  }
+  int64_t done = 0;
+  for_each_line(0, 0, [&](const char* from, int64_t step_bytes, int64_t count) {
+    if (is_float64) {
+      type_->convert_to_double(from, step_bytes, count, x.mutable_data<double>() + done);
+    } else {
+      type_->convert(from, step_bytes, count, x.mutable_data<float>() + done);
+    }
+    done += count;
+  });
   return x;
 }
 
 void Array::read_row(int64_t row, float* to) const {
-  read_ ? read_(row, to) : read_from(1, row * strides_[0], to);
-}
-
-// Reads all that the axes from `axis` on span, and moves `to` past it.
-void Array::read_from(int axis, int64_t offset, float*& to) const {
-  if (read_) {
-    for (int64_t row = 0; row < rows(); ++row) read_(row, std::exchange(to, to + cols()));
-    return;
-  }
-  if (axis + 1 < shape_.rank()) {
-    for (int64_t i = 0; i < shape_[axis]; ++i) read_from(axis + 1, offset + i * strides_[axis], to);
-    return;
-  }
-  const int64_t count = axis < shape_.rank() ? shape_[axis] : 1;
-  type_->convert(bytes_.view.data() + offset * type_->size, strides_[axis] * type_->size, count, to);
-  to += count;
+  if (read_) return read_(row, to);
+  type_->convert(bytes_.view.data() + row * strides_[0] * type_->size, strides_[1] * type_->size, cols(), to);
 }
 
 }  // namespace fg

@@ -1,4 +1,4 @@
-// Numbers where they lie in a file, in the file's own type and order. They become float32 as they are read.
+// Numbers where they lie in a file, in the file's own type and order. They are converted as they are read.
 #pragma once
 
 #include <optional>
@@ -13,6 +13,8 @@ struct ElementType {
   std::string_view numpy_name, safetensors_name;
   int64_t size;
   void (*convert)(const char* from, int64_t step_bytes, int64_t count, float* to);
+  void (*convert_to_double)(const char* from, int64_t step_bytes, int64_t count,
+                            double* to) = nullptr;  // float64's
 };
 
 std::span<const ElementType> element_types();
@@ -33,7 +35,9 @@ class Array {
   const Shape& shape() const { return shape_; }
   Array transposed() const;       // all axes reversed
   Array without(int axis) const;  // an axis of size 1
-  Tensor to_tensor() const;       // float32, on the CPU
+
+  // On the CPU. It is float64 if the file's elements are, and otherwise float32.
+  Tensor to_tensor() const;
 
   // Of a matrix.
   int64_t rows() const { return shape_[0]; }
@@ -43,7 +47,8 @@ class Array {
   int64_t look_back(int64_t row) const { return look_back_ ? look_back_(row) : 0; }
 
  private:
-  void read_from(int axis, int64_t offset, float*& to) const;
+  template <class Visit>
+  void for_each_line(int axis, int64_t offset, const Visit& visit) const;
 
   Bytes bytes_;
   const ElementType* type_ = nullptr;

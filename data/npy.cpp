@@ -44,8 +44,8 @@ const ElementType& type_in(std::string_view header) {
 }
 
 // Of one length for any shape, so that it can be written last. The elements start at a multiple of 64.
-std::string header_for(const Shape& shape) {
-  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+std::string header_for(const Shape& shape, DType dtype = DType::float32) {
+  std::string header = text("{'descr': '<f", size_of(dtype), "', 'fortran_order': False, 'shape': (");
   for (const int64_t size : shape) header += text(size, ", ");
   header += "), }";
   header.resize(128 - 11, ' ');
@@ -79,9 +79,9 @@ Array read_npy(const Path& path) {
 }
 
 void write_npy(const Path& path, const Tensor& x) {
-  const Tensor host = kernels::contiguous(x.to({}));
+  const Tensor host = kernels::contiguous(x.to(Options{x.dtype(), Device::cpu}));
   write_file(path, [&](std::ostream& out) {
-    out << header_for(x.shape());
+    out << header_for(x.shape(), x.dtype());
     out.write(static_cast<const char*>(host.address()), host.numel() * size_of(host.dtype()));
   });
 }

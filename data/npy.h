@@ -9,7 +9,7 @@ namespace fg {
 
 Array read_npy(const Path& path);
 Array parse_npy(Bytes file);
-void write_npy(const Path& path, const Tensor& x);  // as float32
+void write_npy(const Path& path, const Tensor& x);  // in its own type
 
 // Writes a matrix row by row, straight into `path`.
 class NpyWriter {

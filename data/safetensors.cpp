@@ -1,5 +1,6 @@
 #include "data/safetensors.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "data/faults.h"
@@ -73,12 +74,17 @@ const std::string& Safetensors::note(const std::string& key) const {
 void write_safetensors(const Path& path, const TensorMap& tensors, const Metadata& metadata) {
   Json entries = Json::object();
   if (!metadata.empty()) entries["__metadata__"] = metadata;
+  // With the float64 tensors first, every element is aligned, which other readers need.
+  std::vector<std::pair<std::string, Tensor>> ordered(tensors.begin(), tensors.end());
+  std::stable_partition(ordered.begin(), ordered.end(),
+                        [](const auto& entry) { return entry.second.dtype() == DType::float64; });
   int64_t offset = 0;
-  for (const auto& [name, x] : tensors) {
-    entries[name] = {{"dtype", "F32"},
+  for (const auto& [name, x] : ordered) {
+    const int64_t size = x.numel() * size_of(x.dtype());
+    entries[name] = {{"dtype", x.dtype() == DType::float64 ? "F64" : "F32"},
                      {"shape", std::vector(x.shape().begin(), x.shape().end())},
-                     {"data_offsets", {offset, offset + 4 * x.numel()}}};
-    offset += 4 * x.numel();
+                     {"data_offsets", {offset, offset + size}}};
+    offset += size;
   }
   std::string header = dump(entries);
   header.resize((header.size() + 7) / 8 * 8, ' ');
@@ -86,9 +92,9 @@ void write_safetensors(const Path& path, const TensorMap& tensors, const Metadat
 
   write_file(path, [&](std::ostream& out) {
     out.write(reinterpret_cast<const char*>(&length), sizeof length) << header;
-    for (const auto& [name, x] : tensors) {
-      const Tensor host = kernels::contiguous(x.to({}));
-      out.write(static_cast<const char*>(host.address()), 4 * host.numel());
+    for (const auto& [name, x] : ordered) {
+      const Tensor host = kernels::contiguous(x.to(Options{x.dtype(), Device::cpu}));
+      out.write(static_cast<const char*>(host.address()), host.numel() * size_of(host.dtype()));
     }
   });
 }

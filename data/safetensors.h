@@ -9,8 +9,8 @@ using Metadata = std::map<std::string, std::string>;
 
 // Mapped, not loaded.
 struct Safetensors {
-  // As float32 on the CPU. `group` takes those whose names start with `prefix`,
-  // and removes it from the names.
+  // On the CPU, as float64 if the file has that type and otherwise as float32.
+  // `group` takes those whose names start with `prefix`, and removes it from the names.
   Tensor tensor(const std::string& name) const;
   TensorMap group(const std::string& prefix = "") const;
 
@@ -23,7 +23,7 @@ struct Safetensors {
 
 Safetensors read_safetensors(const Path& path);
 void write_safetensors(const Path& path, const TensorMap& tensors,
-                       const Metadata& metadata = {});  // as float32
+                       const Metadata& metadata = {});  // each in its own type
 
 // Adds `tensors` to `all`, with `prefix` before each name.
 void add_group(TensorMap& all, const std::string& prefix, const TensorMap& tensors);

@@ -13,7 +13,8 @@ void load_state(const Safetensors& file, const std::string& prefix, const Tensor
 void load_state(const TensorMap& values, const TensorMap& state, const Path& file) {
   try {
     for (const auto& [name, x] : values) {
-      const auto* first = x.data<float>();
+      const Tensor rounded = x.to(Options{});  // a float64 may be too large for float32
+      const auto* first = rounded.data<float>();
       if (!std::all_of(first, first + x.numel(), [](float value) { return std::isfinite(value); })) {
         throw InputError(name, " holds a value that is not finite");
       }

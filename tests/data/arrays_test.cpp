@@ -60,6 +60,22 @@ TEST(Safetensors, KeepsTensorsAndMetadata) {
   EXPECT_EQ(file.note("key"), "say \"é\"");
 }
 
+TEST(Arrays, KeepEveryBitOfFloat64) {
+  const Scratch folder;
+  const Values values = {16777217, 1e60, 0.1, -1e-300};
+  const Tensor x = transpose(from_values({2, 2}, values, {DType::float64}), 0, 1);
+  write_npy(folder / "x.npy", x);
+  write_safetensors(folder / "x.safetensors", {{"a", ones({3})}, {"x", x}});
+  const Safetensors file = read_safetensors(folder / "x.safetensors");
+  for (const Tensor& read :
+       {read_npy(folder / "x.npy").to_tensor(), file.tensor("x"), file.group().at("x")}) {
+    EXPECT_EQ(read.dtype(), DType::float64);
+    EXPECT_EQ(read.values(), (Values{16777217, 0.1, 1e60, -1e-300}));
+  }
+  EXPECT_EQ(file.tensor("a").dtype(), DType::float32);
+  EXPECT_EQ(file.tensor("a").values(), (Values{1, 1, 1}));
+}
+
 // Any other exception, or a sanitizer's report, fails the test.
 TEST(Readers, RefuseEveryTruncationAndSurviveAnyDamage) {
   const Scratch folder;
