@@ -43,8 +43,9 @@ function headline() {
           ([name, key]) => [name, scores[key], scores[key + '_interval'], run.baseline[key]]);
   document.body.append(make('h1', {}, `${detects ? 'HAT' : 'S-GEAR'}: ${run.name}`), ...run.notes.map(note => make('p', {}, note)));
   side_by_side(cards.map(([name, value, interval, baseline]) => make('div', {class: 'card'}, name, make('b', {}, percent(value)),
-      make('small', {}, interval ? `95% interval by ${scores.interval_by}: ${interval.map(percent).join(' to ')}` : 'Too few videos for an interval'),
+      interval && make('small', {}, `95% interval by ${scores.interval_by}: ${interval.map(percent).join(' to ')}`),
       make('small', {}, `Trivial baseline: ${percent(baseline)}`))));
+  if (scores.interval_note) document.body.append(make('p', {}, scores.interval_note));
 }
 
 function curves() {
@@ -59,7 +60,7 @@ function curves() {
 function verdicts() {
   const overlap = (a, b) => (Math.min(a[1], b[1]) - Math.max(a[0], b[0])) / (Math.max(a[1], b[1]) - Math.min(a[0], b[0]));
   return run.videos.flatMap(video => !detects ? video.found.map(found => [found[4], found[2]]) : video.truth.map(truth => {
-    const near = video.found.filter(found => found[3] >= run.threshold && overlap(found, truth) >= scores.threshold_tiou);
+    const near = video.found.filter(found => overlap(found, truth) >= scores.threshold_tiou);
     return [truth[2], near.sort((a, b) => b[3] - a[3])[0]?.[2]];
   }));
 }
@@ -102,6 +103,17 @@ function neighbours() {
           entry => [entry.class, entry.visual.join(', '), entry.language?.join(', ') ?? '–']), {class: 'words'}))));
 }
 
+// The classes that the timelines draw for the longest time.
+function key() {
+  const seconds = new Map();
+  for (const [start, end, label] of run.videos.flatMap(video => [...video.truth, ...video.found])) {
+    if (end > start) seconds.set(label, (seconds.get(label) ?? 0) + end - start);
+  }
+  const names = [...seconds.keys()].sort((a, b) => seconds.get(b) - seconds.get(a)), shown = names.slice(0, 30);
+  return [shown.map(name => [make('span', {class: 'key'}, make('i', {style: 'background: ' + colour(name)}), name), ' ']),
+          names.length > shown.length ? make('small', {}, `and ${names.length - shown.length} more. Point at a bar for its class.`) : null];
+}
+
 function timelines() {
   const player = make('video', {controls: '', muted: '', preload: 'metadata'}), status = make('p', {id: 'status'});
   const cursor = make('line', {y1: 0, y2: 44, stroke: '#000', 'vector-effect': 'non-scaling-stroke', 'stroke-width': 2});
@@ -114,19 +126,18 @@ function timelines() {
     line.append(cursor);
     move_cursor(time);
     const at = bars => bars.filter(bar => bar[0] <= time && time <= bar[1]).map(bar => bar[2]).join(', ') || 'nothing';
-    status.textContent = `${video.name} at ${time.toFixed(2)} s. Truth: ${at(video.truth)}. Model: ${at(confident(video))}.`;
+    status.textContent = `${video.name} at ${time.toFixed(2)} s. Truth: ${at(video.truth)}. Model: ${at(video.found)}.`;
     if (!video.file) return;
     if (player.getAttribute('src') !== video.file) player.src = video.file;
     player.currentTime = time;
   };
-  const confident = video => video.found.filter(bar => bar[3] >= run.threshold);
   const bars = (list, y) => list.map(([start, end, label, score]) => make('rect',
       {x: start, width: Math.max(end - start, 0), y, height: 18, fill: colour(label), opacity: 0.9},
       make('title', {}, `${label}, ${brief(start)} to ${brief(end)} s` + (score == null ? '' : `, score ${brief(score)}`))));
 
   const lines = run.videos.map((video, i) => {
     const line = make('svg', {class: 'timeline', viewBox: `0 0 ${video.duration} 44`, preserveAspectRatio: 'none'},
-                      bars(video.truth, 2), bars(confident(video), 24));
+                      bars(video.truth, 2), bars(video.found, 24));
     line.addEventListener('click', event => {
       const box = line.getBoundingClientRect();
       seek(video, line, (event.clientX - box.left) / box.width * video.duration);
@@ -134,11 +145,10 @@ function timelines() {
     if (i === 0) seek(video, line, 0);
     return [make('small', {}, `${video.name}, ${brief(video.duration)} s`), line];
   });
-  const key = run.classes.slice(0, 30).map(name => [make('span', {class: 'key'}, make('i', {style: 'background: ' + colour(name)}), name), ' ']);
   document.body.append(section('Timelines',
       `The truth is above, and below it ${detects ? 'the detections from the chosen threshold up' : 'what was predicted for each action'}. ` +
           (has_files ? 'Click to see that moment.' : 'To see a video on a click, write the report with --videos DIR.'),
-      make('div', {id: 'player', class: 'row'}, has_files ? player : null, make('div', {style: 'flex: 1 1 300px'}, key, status)), lines));
+      make('div', {id: 'player', class: 'row'}, has_files ? player : null, make('div', {style: 'flex: 1 1 300px'}, key(), status)), lines));
 }
 
 headline();

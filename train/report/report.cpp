@@ -63,7 +63,7 @@ Json timelines(const std::vector<Video>& videos, const Path& folder, const Path&
                                         {"truth", Json::array()},
                                         {"found", Json::array()}});
     for (const Segment& segment : video.segments) {
-      entry["truth"].push_back({segment.start, segment.end, segment.label});
+      if (!segment.label.empty()) entry["truth"].push_back({segment.start, segment.end, segment.label});
     }
     const auto found = files.find(name_key(video.name));
     if (found != files.end() && found->second.size() == 1 &&
@@ -88,27 +88,48 @@ std::vector<Segment> known_segments(const Annotations& annotations, const std::s
   return of_training.empty() ? all : of_training;
 }
 
-// A detector that sees nothing:
-// it claims each class everywhere, in pieces of its median length, with random scores.
-Results blind_detections(const std::vector<Video>& videos, const std::vector<Segment>& known) {
-  constexpr double kMostPieces = 500;  // of one class in one video
-  std::map<std::string, std::vector<double>> lengths;
-  for (const Segment& segment : known) lengths[segment.label].push_back(segment.end - segment.start);
-  const RandomScope scope(0);
+// A detector that sees nothing: it claims a class everywhere, in pieces of one length, with random scores.
+Results blind_detections(const std::vector<Video>& videos, const std::string& label, double length) {
+  constexpr double kMostPieces = 500;  // in one video
   Results results;
-  for (const Video& video : videos) results.push_back({video.name, {}});
-  for (const auto& [label, of_class] : lengths) {
-    const double length = std::max(median(of_class), 1e-3);
-    for (size_t i = 0; i < videos.size(); ++i) {
-      const double duration = videos[i].duration.value(),
-                   pieces = std::min(std::ceil(duration / length), kMostPieces);
-      for (double start = 0; const double score : uniform({std::llround(pieces)}).values()) {
-        results[i].second.push_back({{start, start + length, label}, score, {}});
-        start += std::max(length, duration / pieces);
-      }
+  for (const Video& video : videos) {
+    std::vector<Detection>& found = results.emplace_back(video.name, std::vector<Detection>()).second;
+    const double duration = video.duration.value();
+    const double pieces = std::min(std::ceil(duration / length), kMostPieces);
+    for (double start = 0; const double score : uniform({std::llround(pieces)}).values()) {
+      found.push_back({{start, start + length, label}, score, {}});
+      start += std::max(length, duration / pieces);
     }
   }
   return results;
+}
+
+// Its scores at each class's median length. It takes one class at a time, as its detections are many.
+Json blind_scores(const std::vector<Video>& videos, const std::vector<Segment>& known,
+                  const DetectionScores& model) {
+  std::map<std::string, std::vector<double>> lengths;
+  for (const Segment& segment : known) lengths[segment.label].push_back(segment.end - segment.start);
+  const RandomScope scope(0);
+  std::vector<Video> of_class = videos;
+  std::vector<double> map(model.tious.size());
+  Json ap;
+  for (const auto& entry : model.ap) {
+    const std::string& label = entry.first;
+    for (size_t i = 0; i < videos.size(); ++i) {
+      of_class[i].segments.clear();
+      std::copy_if(videos[i].segments.begin(), videos[i].segments.end(),
+                   std::back_inserter(of_class[i].segments),
+                   [&](const Segment& segment) { return segment.label == label; });
+    }
+    Results found;
+    if (lengths.contains(label))
+      found = blind_detections(videos, label, std::max(median(lengths[label]), 1e-3));
+    const std::vector<double> own =
+        score_detections(of_class, found, model.tious, /*with_intervals=*/false).map;
+    append(ap, label) = own;
+    for (size_t i = 0; i < own.size(); ++i) map[i] += own[i] / static_cast<double>(model.ap.size());
+  }
+  return {{"map", map}, {"average_map", mean_of(map)}, {"ap", ap}};
 }
 
 std::string epoch_note(const TrainingSettings& settings, const std::string& score) {
@@ -136,9 +157,7 @@ Json hat_page(const RunFolder& run, const DataPlaces& moved, std::string subset,
   Json page = {{"model", "hat"},
                {"classes", config.classes},
                {"scores", evaluation.to_json()},
-               {"baseline", score_detections(data.videos, blind_detections(data.videos, known),
-                                             config.settings.tious, false)
-                                .to_json()},
+               {"baseline", blind_scores(data.videos, known, evaluation.scores)},
                {"threshold", config.settings.report_threshold},
                {"epoch_score", epoch_note(config.settings, "Average offline mAP")},
                {"videos", timelines(data.videos, videos, out)}};
@@ -147,6 +166,7 @@ Json hat_page(const RunFolder& run, const DataPlaces& moved, std::string subset,
                    "The trivial baseline claims every class everywhere, at its usual length."};
   for (size_t i = 0; i < data.videos.size(); ++i) {
     for (const Detection& found : evaluation.results[i].second) {
+      if (found.score < config.settings.report_threshold) continue;
       page["videos"][i]["found"].push_back({found.start, found.end, found.label, found.score});
     }
   }
@@ -184,7 +204,6 @@ Json sgear_page(const RunFolder& run, const DataPlaces& moved, std::string subse
       {"scores", metrics_of(logits)},
       {"baseline", metrics_of({logits.samples, prior, logits.tau_a})},
       {"commonest", config.classes[std::max_element(counts.begin(), counts.end()) - counts.begin()].name},
-      {"threshold", 0},
       {"epoch_score", epoch_note(config.settings, config.settings.rated_by)},
       {"neighbours", sgear::compare_neighbours(model, model.inputs.language, 3)["classes"]},
       {"videos", timelines(videos, folder, out)}};
