@@ -244,18 +244,28 @@ TEST_F(Workflow, InputPastTheLimitsIsRefused) {
       refused({"check", "--annotations", folder.write("deep.json", std::string(100000, '['))}, "nested"));
 }
 
-// One video is found whole and the other missed, so a resample has two, one or none of the first.
 TEST(DetectionScores, HaveIntervalsAndThresholds) {
   std::vector<Video> truth = {{"v", "test", 1800, {{0, 10, "a"}}}, {"w", "test", 1800, {{0, 10, "a"}}}};
   const Results results = {{"v", {{{0, 10, "a"}, 0.8, 12}, {{50, 60, "a"}, 0.3, 60}}}};
   const DetectionScores scores = score_detections(truth, results, {0.5});
-  EXPECT_EQ(dump(scores.to_json()["average_map_interval"]), "[0.0,1.0]");
+  EXPECT_TRUE(scores.intervals.back().value().low < 0.05 && scores.intervals.back().value().high > 0.95);
   EXPECT_EQ(
       dump(scores.thresholds[1]),
       R"({"threshold":0.1,"precision":0.5,"recall":0.5,"f1":0.5,"false_alarms_per_hour":1.0,"delay":2.0})");
   EXPECT_TRUE(scores.best_threshold() > 0.3 && scores.best_threshold() <= 0.8);
   truth[0].group = truth[1].group = "one person";
-  EXPECT_TRUE(score_detections(truth, results, {0.5}).intervals.back().is_null());
+  EXPECT_FALSE(score_detections(truth, results, {0.5}).intervals.back());
+}
+
+TEST(DetectionScores, CountFalseAlarmsOfAClassThatTheTruthLacks) {
+  const std::vector<Video> truth = {{"v", "test", 3600, {{0, 10, "walk"}}}};
+  Results results = {{"v", {{{0, 10, "walk"}, 0.9, {}}}}};
+  results[0].second.resize(10, {{100, 110, "fall"}, 0.9, {}});
+  const DetectionScores scores = score_detections(truth, results, {0.5});
+  EXPECT_EQ(scores.thresholds[9]["precision"], 0.1);
+  EXPECT_EQ(scores.thresholds[9]["false_alarms_per_hour"], 9);
+  EXPECT_EQ(scores.num_absent_class_predictions, 9);
+  EXPECT_EQ(scores.average_map(), 1);
 }
 
 }  // namespace

@@ -24,48 +24,77 @@ int64_t rank_of(int64_t label, const Tensor& scores, int64_t row) {
   return rank;
 }
 
+struct RankedSample {
+  int64_t label, rank, group;
+};
+
+ClassHits hits_in_top(int64_t top, const std::vector<RankedSample>& samples) {
+  ClassHits hits;
+  for (const RankedSample& sample : samples) hits.add(sample.label, sample.rank < top);
+  return hits;
+}
+
+// The interval of `score`, the mean over classes of the share that ranks in the `top`.
+Json recall_interval(double score, int64_t top, const std::vector<RankedSample>& samples, int64_t num_groups,
+                     int64_t known_classes) {
+  std::map<int64_t, std::vector<RankedSample>> by_label;
+  for (const RankedSample& sample : samples) by_label[sample.label].push_back(sample);
+  TestSet test{num_groups, {}, std::max<int64_t>(known_classes - std::ssize(by_label), 0)};
+  std::vector<std::vector<RankedSample>> classes;
+  for (auto& [label, of_class] : by_label) {
+    auto& by_group = test.segments.emplace_back();
+    for (const RankedSample& sample : of_class) by_group[sample.group] += 1;
+    classes.push_back(std::move(of_class));
+  }
+  const auto recall = [&](size_t k, const std::vector<double>& weights) {
+    double hits = 0, all = 0;
+    for (const RankedSample& sample : classes[k]) {
+      hits += sample.rank < top ? weights[sample.group] : 0;
+      all += weights[sample.group];
+    }
+    return std::vector{Interval{hits / all, hits / all}};
+  };
+  return or_null(intervals_of({score}, test, recall)[0]);
+}
+
 // `part` is action, verb or noun.
 Json metrics_of(const std::string& part, const Tensor& scores, const std::vector<Truth>& truths,
                 int64_t num_groups, const Annotations& annotations) {
   const auto in_group = [&](const std::string& group, const std::string& id) {
     return annotations.groups.contains(group) && annotations.groups.at(group).contains(id);
   };
-  ClassHits top1, top5;
-  std::map<std::string, ClassHits> groups;
-  std::vector<std::pair<int64_t, int64_t>> ranked;  // each sample's label and its rank
+  std::vector<RankedSample> all, pooled;  // the second as if all were of one class
+  std::map<std::string, std::vector<RankedSample>> apart;
   for (const auto& [id, row, number, group] : truths) {
     const ActionClass& action = annotations.table[number];
-    const int64_t label = part == "verb"   ? action.verb
-                          : part == "noun" ? action.noun
-                                           : number,
-                  rank = rank_of(label, scores, row);
-    ranked.emplace_back(label, rank);
-    top1.add(label, rank < 1);
-    top5.add(label, rank < 5);
-    if (in_group("unseen", id)) groups["unseen"].add(label, rank < 5);
-    if (in_group("tail_" + part, id)) groups["tail"].add(label, rank < 5);
+    const int64_t label = part == "verb" ? action.verb : part == "noun" ? action.noun : number;
+    const RankedSample sample{label, rank_of(label, scores, row), group};
+    all.push_back(sample);
+    pooled.push_back({0, sample.rank, group});
+    if (in_group("unseen", id)) apart["unseen"].push_back(sample);
+    if (in_group("tail_" + part, id)) apart["tail"].push_back(sample);
     if ((part != "noun" && annotations.many_shot_verbs.contains(action.verb)) ||
         (part != "verb" && annotations.many_shot_nouns.contains(action.noun))) {
-      groups["many_shot"].add(label, rank < 5);
+      apart["many_shot"].push_back(sample);
     }
   }
-  Json metrics = {{"top1", top1.overall()},
-                  {"top5", top5.overall()},
-                  {"mean_top5_recall", top5.class_mean()},
-                  {"class_mean_top1", top1.class_sum() / static_cast<double>(scores.size(1))}};
-  const std::vector<Json> intervals =
-      bootstrap_intervals(num_groups, 3, [&](const std::vector<double>& times_drawn) {
-        ClassHits first, among_five;
-        for (size_t i = 0; i < truths.size(); ++i) {
-          first.add(0, ranked[i].second < 1, times_drawn[truths[i].group]);
-          among_five.add(ranked[i].first, ranked[i].second < 5, times_drawn[truths[i].group]);
-        }
-        return std::vector{first.overall(), among_five.overall(), among_five.class_mean()};
-      });
-  metrics.update({{"top1_interval", intervals[0]},
-                  {"top5_interval", intervals[1]},
-                  {"mean_top5_recall_interval", intervals[2]}});
-  for (const auto& [group, hits] : groups) metrics["mean_top5_recall_" + group] = hits.class_mean();
+
+  Json metrics;
+  const auto add_recall = [&](const std::string& key, int64_t top, const std::vector<RankedSample>& samples,
+                              int64_t known_classes) {
+    const double score = hits_in_top(top, samples).class_mean();
+    metrics[key] = score;
+    metrics[key + "_interval"] = recall_interval(score, top, samples, num_groups, known_classes);
+  };
+  const int64_t num_classes = scores.size(1);
+  add_recall("top1", 1, pooled, 1);
+  add_recall("top5", 5, pooled, 1);
+  add_recall("mean_top5_recall", 5, all, num_classes);
+  for (const auto& [name, samples] : apart) add_recall("mean_top5_recall_" + name, 5, samples, 0);
+
+  const double class_mean_top1 = hits_in_top(1, all).class_sum() / static_cast<double>(num_classes);
+  metrics["class_mean_top1"] = class_mean_top1;
+  metrics["class_mean_top1_interval"] = recall_interval(class_mean_top1, 1, all, num_groups, num_classes);
   return metrics;
 }
 
@@ -129,6 +158,8 @@ Json score_anticipation(const ActionScores& scores, const Annotations& annotatio
     (part == "action" ? metrics : metrics[part] = Json::object())
         .update(metrics_of(part, of_part, truths, groups.count, annotations));
   }
+  metrics["interval_note"] =
+      metrics["top1_interval"].is_null() ? no_interval_note(metrics["interval_by"]) : "";
   return metrics;
 }
 
@@ -150,7 +181,9 @@ std::string anticipation_table(const Json& metrics) {
            tau_a < 0 ? " s into" : " s before", " each action: ", counted(metrics["num_samples"], "sample"),
            ", and ", metrics["num_dropped"], " dropped with nothing to observe\n\n",
            rate_table("", rows, columns));
-  if (!metrics["top1_interval"].is_null()) {
+  if (metrics["top1_interval"].is_null()) {
+    table += text('\n', no_interval_note(metrics["interval_by"]), '\n');
+  } else {
     table +=
         text("\n95% intervals, by ", metrics["interval_by"].get<std::string>(), ": top-1 ",
              interval_text(metrics["top1_interval"]), ", top-5 ", interval_text(metrics["top5_interval"]),

@@ -68,20 +68,10 @@ ActionScores fuse_scores(const std::vector<std::pair<SampleLogits, double>>& wei
   return fused;
 }
 
-void ClassHits::add(int64_t label, bool hit, double times) {
-  if (times == 0) return;
+void ClassHits::add(int64_t label, bool hit) {
   auto& [hits, samples] = counts_[label];
-  hits += hit ? times : 0;
-  samples += times;
-}
-
-double ClassHits::overall() const {
-  double hits = 0, samples = 0;
-  for (const auto& [label, count] : counts_) {
-    hits += count.first;
-    samples += count.second;
-  }
-  return hits / samples;
+  hits += hit ? 1 : 0;
+  samples += 1;
 }
 
 double ClassHits::class_sum() const {

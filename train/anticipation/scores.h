@@ -34,8 +34,7 @@ ActionScores fuse_scores(const std::vector<std::pair<SampleLogits, double>>& wei
 // Hits, counted by class.
 class ClassHits {
  public:
-  void add(int64_t label, bool hit, double times = 1);
-  double overall() const;
+  void add(int64_t label, bool hit);
   double class_mean() const {
     return class_sum() / static_cast<double>(counts_.size());
   }  // over those present; NaN if none is

@@ -25,7 +25,6 @@ Status score(const Arguments& arguments) {
   }
   const Results results = read_detections(arguments.predictions);
 
-  warn_of_mismatches(truth, results);
   DetectionScores scores = score_detections(truth, results, settings.tious);
   scores.subset = subset;
   print(arguments, scores.to_json(), scores.table());

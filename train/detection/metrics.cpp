@@ -2,14 +2,14 @@
 
 #include <set>
 
-#include "data/faults.h"
 #include "data/text/names.h"
+#include "engine/error.h"
 #include "train/statistics.h"
 
 namespace fg {
 namespace {
 
-// All that concerns one class.
+// All that concerns one class. If only detections have it, its truth is empty.
 struct Contest {
   struct Claim {
     int64_t video;  // -1 if it is outside the subset
@@ -48,9 +48,8 @@ std::map<std::string, Contest> contests_by_label(const std::vector<Video>& truth
   for (const auto& [name, detections] : results) {
     const int64_t video = numbers.emplace(video_name(name), -1).first->second;
     for (const Detection& detection : detections) {
-      const auto contest = contests.find(label_name(detection.label));
-      if (contest != contests.end() && (video < 0 || truth[video].is_labelled(detection))) {
-        contest->second.claims.push_back({video, &detection});
+      if (video < 0 || truth[video].is_labelled(detection)) {
+        contests[label_name(detection.label)].claims.push_back({video, &detection});
       }
     }
   }
@@ -93,28 +92,32 @@ Matches match(const Contest& contest, double threshold) {
   return matches;
 }
 
-// Each true positive earns the highest precision at its rank or any later one. A video counts `weight` times.
-// NaN if the class is then absent.
+// A video counts `weight` times. `high` is the AP: each true positive earns the highest precision at its rank
+// or any later one. That flatters a class of few segments, as a hit raises its own precision. So for `low`,
+// each earns the precision of the claims before it.
 template <class Weight>
-double average_precision(const Contest& contest, const Matches& matches, const Weight& weight) {
-  double num_true = 0, hits = 0, rank = 0, total = 0, envelope = 0;
+Interval average_precision(const Contest& contest, const Matches& matches, const Weight& weight) {
+  double num_true = 0;
   for (const auto& [video, own] : contest.truth) {
     num_true += weight(video) * static_cast<double>(own.by_start.size());
   }
+  double hits = 0, rank = 0, low = 0;
+  std::vector<std::pair<double, double>> found;  // each hit's weight, and the precision at its rank
   for (size_t i = 0; i < matches.size(); ++i) {
-    rank += weight(contest.claims[i].video);
-    hits += matches[i] != nullptr ? weight(contest.claims[i].video) : 0;
-  }
-  for (size_t i = matches.size(); i-- > 0;) {
     const double times = weight(contest.claims[i].video);
-    if (matches[i] != nullptr && times > 0) {
-      envelope = std::max(envelope, hits / rank);
-      total += times * envelope;
-      hits -= times;
+    if (matches[i] != nullptr) {
+      low += rank > 0 ? times * hits / rank : 0;
+      hits += times;
+      found.emplace_back(times, hits / (rank + times));
     }
-    rank -= times;
+    rank += times;
   }
-  return total / num_true;
+  double envelope = 0, high = 0;
+  for (auto hit = found.rbegin(); hit != found.rend(); ++hit) {
+    envelope = std::max(envelope, hit->second);
+    high += hit->first * envelope;
+  }
+  return {low / num_true, high / num_true};
 }
 
 // Of the claims that score `least` or more.
@@ -169,24 +172,37 @@ Json threshold_rows(const Matched& matched, double num_true, double hours) {
 void add_intervals(const std::vector<Video>& truth, const std::vector<Matched>& by_tiou,
                    DetectionScores& scores) {
   const Groups groups(truth);
+  TestSet test{groups.count, {}};
+  std::vector<size_t> present;  // places in a `Matched`
+  for (size_t k = 0; k < by_tiou[0].size(); ++k) {
+    const Contest& contest = *by_tiou[0][k].first;
+    if (contest.truth.empty()) {
+      ++test.absent_classes;
+      continue;
+    }
+    present.push_back(k);
+    auto& by_group = test.segments.emplace_back();
+    for (const auto& [video, own] : contest.truth) {
+      by_group[groups.of_video[video]] += static_cast<double>(own.by_start.size());
+    }
+  }
+  const auto class_aps = [&](size_t k, const std::vector<double>& weights) {
+    const auto weight = [&](int64_t video) { return video < 0 ? 1 : weights[groups.of_video[video]]; };
+    std::vector<Interval> aps;
+    Interval average{0, 0};
+    for (const Matched& matched : by_tiou) {
+      const auto& [contest, matches] = matched[present[k]];
+      aps.push_back(average_precision(*contest, matches, weight));
+      average.low += aps.back().low / static_cast<double>(by_tiou.size());
+      average.high += aps.back().high / static_cast<double>(by_tiou.size());
+    }
+    aps.push_back(average);
+    return aps;
+  };
+  std::vector<double> maps = scores.map;
+  maps.push_back(scores.average_map());
+  scores.intervals = intervals_of(maps, test, class_aps);
   scores.interval_by = truth[0].group.empty() ? "video" : "group";
-  scores.intervals =
-      bootstrap_intervals(groups.count, by_tiou.size() + 1, [&](const std::vector<double>& times_drawn) {
-        const auto weight = [&](int64_t video) {
-          return video < 0 ? 1 : times_drawn[groups.of_video[video]];
-        };
-        std::vector<double> maps;
-        for (const Matched& matched : by_tiou) {
-          std::vector<double> aps;
-          for (const auto& [contest, matches] : matched) {
-            aps.push_back(average_precision(*contest, matches, weight));
-          }
-          std::erase_if(aps, [](double ap) { return std::isnan(ap); });
-          maps.push_back(mean_of(aps));
-        }
-        maps.push_back(mean_of(maps));
-        return maps;
-      });
 }
 
 }  // namespace
@@ -198,11 +214,12 @@ DetectionScores score_detections(const std::vector<Video>& truth, const Results&
   scores.tious = tious;
   scores.num_videos = std::ssize(truth);
   const std::map<std::string, Contest> contests = contests_by_label(truth, results);
-  if (contests.empty()) throw Error("score_detections: the truth has no segments");
   for (const auto& [label, contest] : contests) {
     for (const auto& [video, own] : contest.truth) scores.num_ground_truth += std::ssize(own.by_start);
-    scores.num_predictions += std::ssize(contest.claims);
+    int64_t& count = contest.truth.empty() ? scores.num_absent_class_predictions : scores.num_predictions;
+    count += std::ssize(contest.claims);
   }
+  if (scores.num_ground_truth == 0) throw Error("score_detections: the truth has no segments");
 
   std::vector<Matched> by_tiou;
   for (const double threshold : tious) {
@@ -211,8 +228,9 @@ DetectionScores score_detections(const std::vector<Video>& truth, const Results&
     by_tiou.emplace_back();
     for (const auto& [label, contest] : contests) {
       const Matches& matches = by_tiou.back().emplace_back(&contest, match(contest, threshold)).second;
-      aps.push_back(
-          scores.ap[label].emplace_back(average_precision(contest, matches, [](int64_t) { return 1.0; })));
+      if (contest.truth.empty()) continue;
+      aps.push_back(average_precision(contest, matches, [](int64_t) { return 1.0; }).high);
+      scores.ap[label].push_back(aps.back());
       tally.add(contest, matches, -INFINITY);
     }
     scores.map.push_back(mean_of(aps));
@@ -234,37 +252,6 @@ double DetectionScores::best_threshold() const {
   std::map<double, std::vector<double>> by_f1;
   for (const Json& row : thresholds) by_f1[row["f1"]].push_back(row["threshold"]);
   return median(by_f1.rbegin()->second);
-}
-
-void warn_of_mismatches(const std::vector<Video>& truth, const Results& results) {
-  std::set<std::string> videos, labels;
-  std::map<std::string, std::vector<std::string>> cases;  // examples of each kind
-  for (const Video& video : truth) {
-    videos.insert(video.name);
-    for (const Segment& segment : video.segments) {
-      labels.insert(segment.label);
-      if (segment.end <= segment.start) {
-        cases["true segments are empty or reversed, and cannot be found; in"].push_back(video.name);
-      }
-    }
-  }
-  const auto [video_name, label_name] = spellings_in(truth);
-  for (const auto& [video, detections] : results) {
-    for (const Detection& detection : detections) {
-      if (!labels.contains(label_name(detection.label))) {
-        cases["detections have a label that the subset lacks, and are ignored:"].push_back(detection.label);
-      } else if (!videos.contains(video_name(video))) {
-        cases["detections are for videos outside the subset, and count as false:"].push_back(video);
-      }
-    }
-  }
-  for (const auto& [kind, examples] : cases) {
-    std::vector<std::string> distinct;
-    for (const std::string& example : std::set(examples.begin(), examples.end())) {
-      distinct.push_back(in_quotes(example));
-    }
-    warn(text(examples.size(), ' ', kind, ' ', some_of(distinct)));
-  }
 }
 
 double DetectionScores::average_map() const { return mean_of(map); }

@@ -5,6 +5,7 @@
 
 #include "data/json.h"
 #include "data/labels/activitynet.h"
+#include "train/intervals.h"
 
 namespace fg {
 
@@ -22,9 +23,10 @@ struct DetectionScores {
   std::vector<int64_t> true_positives;
   std::map<std::string, std::vector<double>> ap;
   int64_t num_videos = 0, num_ground_truth = 0, num_predictions = 0;
+  int64_t num_absent_class_predictions = 0;  // of classes that the truth lacks; not in `num_predictions`
 
-  // By bootstrap: one for each of `tious`, and the last for their average.
-  std::vector<Json> intervals;
+  // One for each of `tious`, and the last for their average.
+  std::vector<std::optional<Interval>> intervals;
   std::string interval_by;
 
   // What is reported from each score up, at one overlap.
@@ -32,12 +34,9 @@ struct DetectionScores {
   Json thresholds;
 };
 
-// The classes are the labels that occur in `truth`; detections with other labels are ignored, and so are
-// those outside the labelled part of a video. Names may differ in letter case.
+// mAP is over the labels that occur in `truth`. Detections with other labels are false alarms in
+// `thresholds`. Those outside the labelled part of a video are ignored. Names may differ in letter case.
 DetectionScores score_detections(const std::vector<Video>& truth, const Results& results,
                                  const std::vector<double>& tious, bool with_intervals = true);
-
-// Warns of what scoring ignores or cannot match, which is often a slip in the files.
-void warn_of_mismatches(const std::vector<Video>& truth, const Results& results);
 
 }  // namespace fg

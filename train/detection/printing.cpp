@@ -11,6 +11,8 @@ namespace fg {
 Json DetectionScores::to_json() const {
   Json delays = Json::array();
   for (const auto delay : aedt) delays.push_back(or_null(delay));
+  Json bounds = Json::array();
+  for (size_t i = 0; i < tious.size(); ++i) bounds.push_back(or_null(intervals[i]));
   Json by_class;
   for (const auto& [label, values] : ap) append(by_class, label) = values;
   return {{"subset", subset},
@@ -22,11 +24,13 @@ Json DetectionScores::to_json() const {
           {"true_positives", true_positives},
           {"num_ground_truth", num_ground_truth},
           {"num_predictions", num_predictions},
+          {"num_absent_class_predictions", num_absent_class_predictions},
           {"num_videos", num_videos},
           {"ap", by_class},
-          {"average_map_interval", intervals.back()},
-          {"map_intervals", std::vector(intervals.begin(), intervals.end() - 1)},
+          {"average_map_interval", or_null(intervals.back())},
+          {"map_intervals", bounds},
           {"interval_by", interval_by},
+          {"interval_note", intervals.back() ? "" : no_interval_note(interval_by)},
           {"threshold_tiou", threshold_tiou},
           {"thresholds", thresholds}};
 }
@@ -50,9 +54,15 @@ std::string DetectionScores::table(double chosen_threshold) const {
   out << '\n' << percents(map) << "  mAP %\n";
   for (const auto delay : aedt) out << seconds(delay);
   out << seconds(average_aedt()) << "  AEDT: seconds from an action's end to its report\n";
-  if (!intervals.back().is_null()) {
-    out << "\nThe average mAP has a 95% interval of " << interval_text(intervals.back()) << ", by "
+  if (intervals.back()) {
+    out << "\nThe average mAP has a 95% interval of " << interval_text(or_null(intervals.back())) << ", by "
         << interval_by << ".\n";
+  } else {
+    out << '\n' << no_interval_note(interval_by) << '\n';
+  }
+  if (num_absent_class_predictions > 0) {
+    out << "mAP leaves out " << counted(num_absent_class_predictions, "detection")
+        << " of classes that the subset lacks. Below, they are false alarms.\n";
   }
 
   const auto number = [](const Json& value, double scale, int places) {
