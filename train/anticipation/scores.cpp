@@ -50,7 +50,8 @@ ActionScores fuse_scores(const std::vector<std::pair<SampleLogits, double>>& wei
   }
   for (const auto& [model, weight] : weighted) {
     if (!std::isfinite(sum(model.logits).item())) throw Error("the model's logits are not finite");
-    std::vector<double> own_rows(fused.rows.size(), -1);  // gather gives zeros for -1
+    // A sample that the model lacks takes a row of zeros, added after its own.
+    std::vector<double> own_rows(fused.rows.size(), static_cast<double>(model.samples.size()));
     for (size_t i = 0; i < model.samples.size(); ++i) {
       own_rows[fused.rows[model.samples[i].id]] = static_cast<double>(i);
     }
@@ -61,7 +62,8 @@ ActionScores fuse_scores(const std::vector<std::pair<SampleLogits, double>>& wei
       own["noun"] = matmul(probabilities, membership(classes, &ActionClass::noun));
     }
     for (const auto& [part, scores] : own) {
-      const Tensor share = weight * gather(scores, from_values({std::ssize(own_rows)}, own_rows));
+      const Tensor padded = concat({scores, zeros({1, scores.size(1)}, scores.options())}, 0);
+      const Tensor share = weight * gather(padded, from_values({std::ssize(own_rows)}, own_rows));
       fused.of[part] = fused.of.contains(part) ? fused.of[part] + share : share;
     }
   }
