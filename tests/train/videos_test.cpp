@@ -75,13 +75,16 @@ TEST_F(FromVideos, AFileAPipeAndPredictGiveTheSameEvents) {
   }
 }
 
-// The added script clicks three quarters along a timeline, and says where the video then is.
+// The added script clicks three quarters along a timeline, and says where the video then is. It also
+// asks for the key of 40 bars, each longer than the last.
 TEST_F(FromVideos, TheReportDrawsInABrowserAndAClickSeeks) {
   if (!is_installed("chromium")) GTEST_SKIP() << "needs chromium";
   const std::string click = R"(<script>
       const line = document.querySelector('.timeline'), box = line.getBoundingClientRect(), video = document.querySelector('video');
       const names = [...document.querySelectorAll('.key')].map(key => key.textContent);
-      video.addEventListener('seeked', () => video.currentTime > 0 && console.log(`SEEKED ${video.currentTime.toFixed(1)} ${names}`));
+      run.videos = [{truth: Array.from({length: 40}, (_, i) => [0, i + 1, 'c' + i]), found: []}];
+      const many = make('div', {}, key()).textContent;
+      video.addEventListener('seeked', () => video.currentTime > 0 && console.log(`SEEKED ${video.currentTime.toFixed(1)} ${names} ${many}`));
       line.dispatchEvent(new MouseEvent('click', {clientX: box.left + 0.75 * box.width}));
     </script>)";
   for (const std::string model : {"hat", "sgear"}) {
@@ -98,6 +101,8 @@ TEST_F(FromVideos, TheReportDrawsInABrowserAndAClickSeeks) {
       if (contains(line, "CONSOLE")) console = line;  // a script error would come first
     }
     EXPECT_TRUE(contains(console, "SEEKED 3.0 ../x,<script>alert(1)</script>,=1+1"));
+    EXPECT_TRUE(contains(console, "c39 c38"));
+    EXPECT_TRUE(contains(console, "c10 and 10 more"));
   }
 }
 

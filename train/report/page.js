@@ -109,7 +109,8 @@ function key() {
   for (const [start, end, label] of run.videos.flatMap(video => [...video.truth, ...video.found])) {
     if (end > start) seconds.set(label, (seconds.get(label) ?? 0) + end - start);
   }
-  const names = [...seconds.keys()].sort((a, b) => seconds.get(b) - seconds.get(a)), shown = names.slice(0, 30);
+  const names = [...seconds.keys()].sort((a, b) => seconds.get(b) - seconds.get(a));
+  const shown = names.slice(0, 30).sort((a, b) => numbers.get(a) - numbers.get(b));
   return [shown.map(name => [make('span', {class: 'key'}, make('i', {style: 'background: ' + colour(name)}), name), ' ']),
           names.length > shown.length ? make('small', {}, `and ${names.length - shown.length} more. Point at a bar for its class.`) : null];
 }
