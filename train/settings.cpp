@@ -131,6 +131,23 @@ void Settings::assign(const std::vector<std::string>& assignments) {
   Faults faults;
   for (const std::string& assignment : assignments) faults.attempt([&] { set(assignment, Source::given); });
   faults.throw_if_any();
+  const Json values = to_json();
+  for (const std::string& assignment : assignments)
+    asked_[key_of(assignment)] = values.at(key_of(assignment));
+}
+
+void Settings::require_applied() const {
+  const Json values = to_json();
+  for (const auto& [key, asked] : asked_) {
+    const Json& value = values.at(key);
+    const bool left_open = asked == 0 || asked == "none" || asked == "auto";
+    std::error_code error;
+    const bool same_folder =
+        value.is_string() && std::filesystem::equivalent(typed(value), typed(asked), error);
+    if (left_open || same_folder || folded(typed(value)) == folded(typed(asked))) continue;
+    throw InputError(key, '=', typed(asked), " cannot be applied: the data and the other settings make it ",
+                     typed(value), ". Leave it out.");
+  }
 }
 
 void Settings::set_all(const Json& object, const std::string& file) {

@@ -32,6 +32,11 @@ class Settings {
   void assign(const std::vector<std::string>& assignments);  // as given by the user
   void set_all(const Json& object, const std::string& file);
 
+  bool was_asked(const std::string& key) const { return asked_.contains(key); }  // through assign()
+
+  // Throws InputError if something has since overruled what was asked for.
+  void require_applied() const;
+
   // Sets a key that no recipe or user has set.
   void derive(const std::string& key, const Json& value);
 
@@ -53,6 +58,7 @@ class Settings {
   std::vector<Setting> rows() const;
 
   std::map<std::string, Source> sources_;
+  std::map<std::string, Json> asked_;
 };
 
 // Adds a fault if this many parameters cannot fit in this machine's memory.

@@ -51,7 +51,11 @@ Plan plan_new_run(const TrainingRequest& request) {
   if (request.recipe.empty() && request.init.empty()) {
     derive_settings(plan.actions, plan.config.train_steps, plan.config.settings);
   }
+  if (plan.config.settings.was_asked("osn_threshold")) {
+    plan.config.settings.set("choose_osn_threshold", false, Source::data);
+  }
   plan.config.settings.validate();
+  plan.config.settings.require_applied();
   warn_of_poor_anchors(plan.actions, plan.config.settings.config);
   return plan;
 }

@@ -30,6 +30,9 @@ Json RunConfig::to_json() const {
 
 Detector load_detector(const RunFolder& run, const RunConfig& config, Device device) {
   const bool online = config.settings.online();
+  if (!online && config.settings.was_asked("osn_threshold")) {
+    throw InputError("osn_threshold has no effect with postprocess=nms. Leave it out.");
+  }
   const Safetensors weights = run.weights();
   if (!run.finished() && online) {
     throw InputError(run.path().string(), " is unfinished: its suppression network is not trained. ",

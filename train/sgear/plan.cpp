@@ -45,6 +45,31 @@ void follow_backbone(RunSettings& settings) {
   for (const auto& [key, value] : stated.items()) settings.derive(key, value);
 }
 
+// The semantic loss needs language prototypes, from a file or from the run that this one starts from.
+void settle_semantic_loss(RunConfig& config) {
+  if (config.settings.config.w_sem == 0 || !config.language_file.empty()) return;
+  if (!config.init.empty()) {
+    const RunFolder run(config.init);
+    const RunConfig earlier = RunConfig::read(run);
+    if (earlier.classes == config.classes && read_inputs(run, earlier).language.defined()) return;
+  }
+  const char* advice = "`foregrad embed-labels` makes them, and --prototypes FILE takes them.";
+  if (config.settings.was_asked("w_sem")) throw InputError("w_sem needs language prototypes. ", advice);
+  warn(text("there are no language prototypes, so training goes without the semantic loss. ", advice));
+  config.settings.set("w_sem", 0, Source::data);
+  config.skipped.emplace_back("language prototypes and the semantic loss (--prototypes FILE)");
+}
+
+// The weights of PA and TCA mean different things in the two variants.
+void require_same_variant(const Config& earlier, const Path& run, const Config& config) {
+  const auto has_tca = [](const Config& one) { return one.from_frames() && one.tca_depth > 0; };
+  const bool shares_weights = (earlier.use_pa && config.use_pa) || (has_tca(earlier) && has_tca(config));
+  if (earlier.variant == config.variant || !shares_weights) return;
+  throw InputError(run.string(), " has variant=", earlier.variant,
+                   ", and this run has variant=", config.variant,
+                   ". Weights belong to one variant, so train every stage with the same.");
+}
+
 }  // namespace
 
 Plan::Plan(const TrainingRequest& request) {
@@ -64,7 +89,9 @@ Plan::Plan(const TrainingRequest& request) {
   follow_earlier_stages();
   if (request.recipe.empty()) derive_settings(train, config.settings);
   config.settings.complete();
+  settle_semantic_loss(config);
   config.settings.validate();
+  config.settings.require_applied();
   cut();
   config.train_clips = std::ssize(clips);
 }
@@ -101,7 +128,10 @@ void Plan::follow_earlier_stages() {
   if (!config.init.empty()) {
     inherit_model(earlier.emplace(RunConfig::read(RunFolder(config.init))).settings, settings);
   }
-  if (earlier) config.skipped = earlier->skipped;
+  if (earlier) {
+    require_same_variant(earlier->settings.config, config.init, settings.config);
+    config.skipped = earlier->skipped;
+  }
   const bool has_vit = earlier && earlier->settings.config.from_frames();
   if (settings.config.from_frames() && has_vit) {
     settings.take_from("backbone", earlier->settings.backbone, config.init);

@@ -85,6 +85,9 @@ void write_inputs(const RunFolder& run, const Inputs& inputs) {
 }
 
 TrainedModel TrainedModel::load(const RunFolder& run, const RunConfig& config, Device device) {
+  if (!config.settings.config.from_frames() && config.settings.was_asked("crops")) {
+    throw InputError("crops has no effect on a model that reads features. Leave it out.");
+  }
   const Safetensors weights = run.weights();
   run.warn_if_unfinished();
   TrainedModel model{config, Network(config.settings.config), read_inputs(run, config)};
