@@ -11,6 +11,7 @@
 #include "engine/kernels.h"
 #include "engine/random.h"
 #include "train/interruption.h"
+#include "train/resuming.h"
 #include "train/sharing.h"
 #include "train/weights.h"
 
@@ -51,8 +52,10 @@ std::vector<std::span<const int64_t>> own_shares(std::span<const int64_t> indice
 
 Loop::Loop(RunFolder run, const LoopOptions& options, int64_t max_steps)
     : run_(std::move(run)), options_(options) {
-  ranks::barrier();  // rank 0 has set the folder up
-  if (std::filesystem::exists(run_.checkpoint())) {
+  // Rank 0 decides, since the others may see the checkpoint of a run that is being replaced.
+  const bool has_checkpoint = std::filesystem::exists(run_.checkpoint());
+  const bool resumes = ranks::largest(ranks::leads() && has_checkpoint ? 1 : 0) > 0;
+  if (resumes && has_checkpoint) {
     resumed_ = read_safetensors(run_.checkpoint());
     steps_ = static_cast<int64_t>(number_in(*resumed_, "steps"));
     notes_ = resumed_->metadata;
@@ -60,8 +63,6 @@ Loop::Loop(RunFolder run, const LoopOptions& options, int64_t max_steps)
   last_step_ = steps_ + std::min(max_steps, INT64_MAX / 2);
   require_agreement("the checkpoint's step", steps_);
   require_agreement("the step to stop at", last_step_);
-  require_agreement("the seed", options.seed);
-  require_agreement("batch_size", options.batch_size);
   if (ranks::place().count > options.batch_size) {
     warn(text(ranks::place().count, " ranks share batches of ", options.batch_size,
               ", so some have nothing to do. Raise batch_size, or use fewer."));
@@ -72,17 +73,16 @@ bool Loop::fit(const Phase& phase) {
   const int64_t steps_per_epoch = ceil_div(phase.samples.count, options_.batch_size * options_.accumulation);
   const int64_t phase_end = phase_start_ + options_.epochs * steps_per_epoch;
   require_agreement("the number of samples", phase.samples.count);
-  require_agreement("the number of steps", phase_end);
-  require_agreement("the number of parameters", phase.learner.model().num_parameters());
   kept_ = {};
   if (steps_ > phase_start_) restore(phase, /*unfinished=*/steps_ < phase_end);
+  require_same_weights(phase.learner.model().state());
   try {
     if (steps_ < std::min(phase_end, last_step_)) train(phase, steps_per_epoch);
   } catch (const InputError&) {
     throw;
   } catch (const Error& error) {
-    throw Error(error.what(), "\nThe run keeps its last good checkpoint, if it had one. ",
-                run_.how_to_finish());
+    if (!std::filesystem::exists(run_.checkpoint())) throw;
+    throw Error(error.what(), "\nThe run keeps its last good checkpoint. ", run_.how_to_finish());
   }
   if (Interruption::anywhere() || steps_ < phase_end) return false;
 
@@ -186,7 +186,8 @@ std::optional<double> Loop::end_epoch(const Phase& phase, int64_t epoch) {
   const double rating = phase.rating();
   if (!phase.keeps_best || rating <= kept_.rating) return rating;
   kept_ = {{}, rating, epoch};
-  for (const auto& [name, x] : phase.learner.model().state()) kept_.weights[name] = kernels::clone(x.to({}));
+  for (const auto& [name, x] : phase.learner.model().state())
+    kept_.weights[name] = kernels::clone(x.to(Options{}));
   return rating;
 }
 
@@ -205,7 +206,9 @@ void Loop::save(const Phase& phase) {
   notes_["steps"] = text(steps_);
   notes_[phase.name + "/kept_epoch"] = text(kept_.epoch);
   if (!kept_.weights.empty()) notes_[phase.name + "/rating"] = text(std::setprecision(17), kept_.rating);
+  add_copies_of_run(run_, tensors, notes_);
   write_safetensors(run_.checkpoint(), tensors, notes_);
+  run_.take_over();
   since_saved_ = {};
 }
 

@@ -1,37 +1,55 @@
 #include "train/request.h"
 
 #include "data/parse.h"
-#include "engine/ranks.h"
+#include "train/provenance.h"
+#include "train/sharing.h"
 
 namespace fg {
+namespace {
+
+// A run that was killed before its first checkpoint reads what it started from once more.
+void require_same_start(const RunFolder& run) {
+  const Json config = run.read_config();
+  std::vector<Path> sources;
+  for (const char* key : {"init", "visual_prototypes", "language_prototypes"}) {
+    const Json& place = field(field(config, "data"), key);
+    if (place.is_string()) sources.emplace_back(place.get<std::string>());
+  }
+  if (!config.contains("started_from") || config["started_from"] == digests_of(sources)) return;
+  throw InputError("the --init or --prototypes of ", run.path().string(),
+                   " have changed since it began. It has no checkpoint yet, so train anew with --overwrite.");
+}
+
+}  // namespace
 
 RunFolder folder_for(const TrainingRequest& request) {
   RunFolder run(request.run);
-  if (request.resume) {
-    for (const std::string& assignment : request.assignments) {
-      if (std::set<std::string>{"micro_batch", "recompute", "cache_mb", "checkpoint_minutes"}.contains(
-              key_of(assignment))) {
-        continue;
-      }
-      throw InputError(
-          "a resumed run keeps its settings, but for micro_batch, recompute, cache_mb and "
-          "checkpoint_minutes. To "
-          "change ",
-          in_quotes(key_of(assignment)), ", start a new run with --init ", request.run.string());
-    }
-    if (ranks::leads()) run.lock();
+  if (!request.resume) {
+    if (ranks::leads()) run.reserve(request.overwrite);
     return run;
   }
-  if (ranks::leads()) run.require_free(request.overwrite);
+  for (const std::string& assignment : request.assignments) {
+    if (is_resumable(assignment)) continue;
+    throw InputError("a resumed run keeps its settings, but for ",
+                     some_of(kResumableKeys, kResumableKeys.size()), ". To change ",
+                     in_quotes(key_of(assignment)), ", start a new run with --init ", request.run.string());
+  }
+  if (ranks::leads()) run.lock();
+  return run;
+}
+
+Json config_for(const TrainingRequest& request, Json config) {
   std::vector<Path> sources = request.prototypes;
   sources.push_back(request.init);
-  for (const Path& source : sources) {
-    std::error_code error;
-    if (!std::filesystem::equivalent(source, request.run, error)) continue;
-    throw InputError(source.string(),
-                     " is both read and written, so its weights would be lost. Write to another folder.");
-  }
-  return run;
+  config["started_from"] = digests_of(sources);
+  return config;
+}
+
+void begin_run(RunFolder& run, const TrainingRequest& request, const Json& config) {
+  const Json whole = request.resume ? config : config_for(request, config);
+  require_same_on_all_ranks(without_places(whole));
+  if (request.resume && !std::filesystem::exists(run.checkpoint())) require_same_start(run);
+  if (!request.resume && ranks::leads()) run.create(whole, request.overwrite);
 }
 
 double disk_bytes_for(int64_t parameters) { return 4 * (1 + 2 * 3) * static_cast<double>(parameters); }
@@ -50,6 +68,7 @@ void conclude(const RunFolder& run, const TensorMap& weights, const TrainingOutc
   if (!outcome.finished) notes["unfinished"] = "true";
   if (!outcome.scores.is_null()) write_json(run.scores(), outcome.scores);
   write_safetensors(run.model(), weights, notes);
+  run.take_over();
   if (outcome.finished) std::filesystem::remove(run.checkpoint());
 }
 

@@ -27,6 +27,12 @@ struct TrainingOutcome {
 // Checks that the request may use its folder, and changes nothing in it. A resumed run is locked.
 RunFolder folder_for(const TrainingRequest& request);
 
+// A run's config.json: `config`, with the digests of the runs and files that the request starts from.
+Json config_for(const TrainingRequest& request, Json config);
+
+// Every rank calls this once it has accepted its input. If they agree on `config`, a new run is created.
+void begin_run(RunFolder& run, const TrainingRequest& request, const Json& config);
+
 // The most that a run of this many parameters holds on the disk:
 // the weights, and two checkpoints while one replaces the other.
 double disk_bytes_for(int64_t parameters);

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "data/json.h"
 #include "engine/ranks.h"
 
 namespace fg {
@@ -16,5 +17,9 @@ void share_out(int64_t tasks, const std::function<std::vector<Tensor>(int64_t)>&
 
 // Throws InputError unless all ranks have the same `value` of `what`.
 void require_agreement(const std::string& what, int64_t value);
+
+// The same for each member of an object, and for a model's weights.
+void require_same_on_all_ranks(const Json& facts);
+void require_same_weights(const TensorMap& weights);
 
 }  // namespace fg

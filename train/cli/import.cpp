@@ -35,7 +35,7 @@ class Checkpoint {
       }
       const bool is_buffer =
           name.starts_with("cls_map_") || name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias");
-      if (!is_buffer) weights[name] = array.to_tensor();
+      if (!is_buffer) weights[name] = array.to_tensor().to(Options{});
     }
   }
 
@@ -140,7 +140,7 @@ Json import_sgear(const Arguments& arguments, const Checkpoint& checkpoint) {
 
 Status import_checkpoint(const Arguments& arguments) {
   RunFolder run(arguments.out);
-  run.require_free(arguments.overwrite);
+  run.reserve(arguments.overwrite);
   const Checkpoint checkpoint(arguments.subject);
   const bool is_sgear = checkpoint.has("vis_prototypes");
   TensorMap suppression;

@@ -17,6 +17,7 @@
 #include "engine/profile.h"
 #include "engine/ranks.h"
 #include "train/cli/commands.h"
+#include "train/sharing.h"
 
 namespace fg::cli {
 namespace {
@@ -99,6 +100,7 @@ class CommandLine {
       return kBadInput;
     }
     set_up_engine();
+    require_same_flags(app_.get_subcommands()[0]->get_name());
     const Command command = commands_.at(app_.get_subcommands()[0]);
     std::optional<FindNan> find_nan;
     std::optional<Profile> profile;
@@ -342,6 +344,17 @@ class CommandLine {
     if (std::binary_search(names.begin(), names.end(), word)) return;
     throw InputError("unknown command ", in_quotes(word), ". The nearest is ", nearest(word, names),
                      "; --help lists all.");
+  }
+
+  // Those that no config.json records. Paths, and the number of threads, may differ between machines.
+  void require_same_flags(const std::string& command) const {
+    const Arguments& a = arguments_;
+    Json flags = {{"the command", command}, {"--device", text(a.device)}, {"--precision", folded(precision_)},
+                  {"--subset", a.subset},   {"--sweep", a.sweep},         {"--rollout", a.rollout},
+                  {"--dense", a.dense},     {"--rate", a.rate},           {"--rows", a.rows},
+                  {"--seeds", a.seeds},     {"--keep", a.keep},           {"--resume", !a.resume.empty()}};
+    if (command == "eval" || command == "extract") flags["--set"] = a.assignments;
+    require_same_on_all_ranks(flags);
   }
 
   void set_up_engine() {

@@ -158,8 +158,7 @@ TrainingOutcome train(const TrainingRequest& request) {
   const Plan plan = request.resume ? plan_resumed_run(request) : plan_new_run(request);
   Training training(plan, request.device,
                     /*from_start=*/!request.resume || !std::filesystem::exists(run.checkpoint()));
-  ranks::barrier();  // every rank has accepted its input
-  if (!request.resume && ranks::leads()) run.create(plan.config.to_json(), request.overwrite);
+  begin_run(run, request, plan.config.to_json());
   training.describe();
   if (!request.resume) std::cerr << plan.config.settings.listing();
   return training.run(run, request.max_steps);

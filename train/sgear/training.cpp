@@ -10,20 +10,6 @@
 #include "train/sgear/start.h"
 
 namespace fg::sgear {
-namespace {
-
-void settle_semantic_loss(TrainedModel& model) {
-  RunSettings& settings = model.config.settings;
-  if (settings.config.w_sem == 0 || model.inputs.language.defined()) return;
-  warn(
-      "there are no language prototypes, so training goes on without the semantic loss. `foregrad "
-      "embed-labels` makes them, and --prototypes FILE takes them.");
-  settings.set("w_sem", 0, Source::data);
-  model.network.config.w_sem = 0;
-  model.config.skipped.emplace_back("language prototypes and the semantic loss (--prototypes FILE)");
-}
-
-}  // namespace
 
 TrainingOutcome train(const TrainingRequest& request) {
   RunFolder run = folder_for(request);
@@ -32,7 +18,6 @@ TrainingOutcome train(const TrainingRequest& request) {
   TrainedModel model = from_start ? starting_model(plan, request.device)
                                   : TrainedModel{plan.config, Network(plan.config.settings.config),
                                                  read_inputs(run, plan.config)};
-  settle_semantic_loss(model);
   model.network.to({.device = request.device});
   const RunSettings& settings = model.config.settings;
   const Loader loader(settings, plan.media, model.inputs, model.network);
@@ -41,8 +26,7 @@ TrainingOutcome train(const TrainingRequest& request) {
   NetworkLearner learner(settings, model.network,
                          settings.config.w_sem > 0 ? model.inputs.language : Tensor());
 
-  ranks::barrier();  // every rank has accepted its input
-  if (!request.resume && ranks::leads()) run.create(model.config.to_json(), request.overwrite);
+  begin_run(run, request, model.config.to_json());
   if (from_start && ranks::leads()) write_inputs(run, model.inputs);
   std::cerr << describe(plan.subsets) << "S-GEAR with " << with_commas(model.network.num_parameters())
             << " trained parameters, on " << counted(std::ssize(plan.clips), "clip") << ", on "

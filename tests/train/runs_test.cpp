@@ -1,0 +1,137 @@
+// What a run knows of its source, and what it survives.
+#include <sys/stat.h>
+
+#include "data/labels/synthetic.h"
+#include "tests/train/program.h"
+#include "train/hat/settings.h"
+#include "train/provenance.h"
+#include "train/run_folder.h"
+
+namespace fg {
+namespace {
+
+class Runs : public testing::Test {
+ protected:
+  Runs() {
+    write_synthetic_videos(folder / "", {.train_videos = 3, .test_videos = 1, .steps = 40, .width = 5});
+  }
+
+  Words data() const {
+    return {"--annotations", folder / "annotations.json", "--features", folder / "features"};
+  }
+  static Words tiny(const std::string& model) {
+    return sets(model == "hat" ? Words{"epochs=1", "hidden_dim=8", "ffn_dim=8", "history_len=4"}
+                               : Words{"epochs=2", "decoder_dim=8", "decoder_depth=1", "num_frames=4",
+                                       "dim=8", "head_dim=4"});
+  }
+  Words train(const std::string& model, const std::string& run) const {
+    return Words{"train", model, "--out", folder / run} + data() + tiny(model);
+  }
+  std::map<std::string, std::string> contents(const std::string& run) const {
+    std::map<std::string, std::string> files;
+    for (const auto& entry : std::filesystem::directory_iterator(folder / run)) {
+      files[entry.path().filename()] = entry.is_directory() ? "a folder" : content_of(entry);
+    }
+    return files;
+  }
+
+  Scratch folder;
+};
+
+TEST_F(Runs, TheOldOneStaysWholeUntilTheNewOneHasACheckpoint) {
+  result_of(train("hat", "run"));
+  const std::string model = folder / "run/model.safetensors";
+  chmod(model.c_str(), 0600);
+  const auto before = contents("run");
+  const Words again = train("hat", "run") + Words{"--overwrite", "--seed", "1"};
+
+  // There is room for config.json, and none for a checkpoint.
+  const Outcome full = outcome_of(Words{"sh", "-c", R"(ulimit -f 16; exec "$0" "$@")", program()} + again);
+  EXPECT_TRUE(contains(full.err, "checkpoint.safetensors"));
+  EXPECT_TRUE(contents("run") == before);
+
+  result_of(again + Words{"--max-steps", "1"});
+  EXPECT_EQ(read_json(folder / "run/config.json")["settings"]["seed"], 1);
+  EXPECT_EQ(log_of(folder / "run").size(), 1);
+  EXPECT_FALSE(contents("run").contains("scores.json"));
+  for (const std::string& file : {model, folder / "run/checkpoint.safetensors"}) {
+    EXPECT_EQ(static_cast<int>(std::filesystem::status(file).permissions()), 0600);
+  }
+}
+
+TEST_F(Runs, AReplacementThatWasCutShortIsCompleted) {
+  for (const std::string name : {"config.json", "model.safetensors", "scores.json", "notes.txt"}) {
+    folder.write("run/" + name, "old");
+  }
+  folder.write("run/replacement.ready/config.json", "new");
+  folder.write("run/replacement.ready/checkpoint.safetensors", "new");
+  RunFolder run(folder / "run");
+  EXPECT_TRUE(contains(error_of([&] { run.read_config(); }), "--resume"));
+  run.lock();
+  const std::map<std::string, std::string> expected = {
+      {"checkpoint.safetensors", "new"}, {"config.json", "new"}, {"notes.txt", "old"}};
+  EXPECT_EQ(contents("run"), expected);
+}
+
+TEST_F(Runs, NoCommandReplacesWhatItReads) {
+  result_of(train("hat", "run"));
+  const auto before = contents("run");
+  const std::string run = folder / "run";
+  for (const Words& command : {
+           Words{"eval", run, "--out", folder / "annotations.json"},
+           Words{"eval", run, "--out", folder / "features/video4.npy"},
+           Words{"report", run, "--out", run + "/log.jsonl"},
+           Words{"import", run + "/model.safetensors", "--out", run},
+           train("hat", "run") + Words{"--init", run + "/."},
+       }) {
+    EXPECT_TRUE(refused(command + Words{"--overwrite"}, "both read and written")) << command[0];
+  }
+  EXPECT_TRUE(contents("run") == before);
+}
+
+TEST_F(Runs, ACheckpointAloneIsEnoughToResume) {
+  for (const std::string model : {"hat", "sgear"}) {
+    result_of(train(model, model + "-whole"));
+    result_of(train(model, model) + Words{"--max-steps", "1"});
+    const Words resume = {"train", "--resume", folder / model};
+    Json config = read_json(folder / (model + "/config.json"));
+    config["settings"]["lr"] = 0.5;
+    write_json(folder / (model + "/config.json"), config);
+    EXPECT_TRUE(refused(resume, "belongs to another run"));
+
+    for (const Path& file : files_in(folder / model)) {
+      if (file.filename() != "checkpoint.safetensors") std::filesystem::resize_file(file, 20);
+    }
+    result_of(resume);
+    EXPECT_TRUE(contents(model).at("model.safetensors") ==
+                contents(model + "-whole").at("model.safetensors"));
+    EXPECT_TRUE(refused(resume + sets({"epochs=3"}), "--init"));
+  }
+}
+
+TEST_F(Runs, ASetIsAppliedOrRefused) {
+  hat::RunSettings settings;
+  settings.assign({"lr=0.5"});
+  settings.lr = 0.25;
+  EXPECT_TRUE(contains(error_of([&] { settings.require_applied(); }), "lr=0.5 cannot be applied"));
+
+  result_of(train("hat", "first"));
+  result_of(train("hat", "second") + Words{"--init", folder / "first", "--set", "osn_threshold=0.77"});
+  EXPECT_EQ(read_json(folder / "second/config.json")["settings"]["osn_threshold"], 0.77);
+  EXPECT_TRUE(
+      refused(Words{"eval", folder / "first"} + sets({"postprocess=nms", "osn_threshold=1"}), "no effect"));
+  EXPECT_TRUE(refused(train("sgear", "third") + sets({"w_sem=2"}), "needs language prototypes"));
+}
+
+TEST(Provenance, PlacesAndMemoryMakeNoDifference) {
+  const auto config = [](const char* place, int micro_batch, double lr) -> Json {
+    return {{"settings", {{"micro_batch", micro_batch}, {"lr", lr}, {"backbone", place}}},
+            {"data", {{"features", place}}}};
+  };
+  EXPECT_FALSE(difference_from_plan(config("/a", 0, 0.1), config("../b", 4, 0.1)));
+  EXPECT_EQ(difference_from_plan(config("/a", 0, 0.1), config("/a", 0, 0.2)).value().what, "settings.lr");
+  EXPECT_TRUE(difference_from_plan(config("one/vit", 0, 0.1), config("other/vit", 0, 0.1)));
+}
+
+}  // namespace
+}  // namespace fg

@@ -1,0 +1,67 @@
+#include "train/provenance.h"
+
+#include "data/digest.h"
+#include "train/run_folder.h"
+
+namespace fg {
+
+bool is_resumable(const std::string& assignment) {
+  return std::find(kResumableKeys.begin(), kResumableKeys.end(), key_of(assignment)) != kResumableKeys.end();
+}
+
+Json digests_of(const std::vector<Path>& runs_or_files) {
+  std::vector<std::string> digests;
+  for (const Path& source : runs_or_files) {
+    if (source.empty()) continue;
+    const Path file = std::filesystem::is_directory(source) ? RunFolder(source).model() : source;
+    if (std::filesystem::is_fifo(file)) continue;  // it can be read only once
+    Digest digest;
+    digest.add_file(file);
+    digests.push_back(digest.hex());
+  }
+  std::sort(digests.begin(), digests.end());
+  return digests;
+}
+
+Json without_places(Json config) {
+  if (field(config, "data").is_object()) {
+    for (const char* key :
+         {"annotations", "features", "videos", "init", "visual_prototypes", "language_prototypes"}) {
+      config["data"].erase(key);
+    }
+  }
+  for (const char* key : {"backbone", "extractor"}) {
+    const Json& name = field(field(config, "settings"), key);
+    const bool is_path = name.is_string() && name.get<std::string>().find_first_of("./") == 0;
+    if (is_path) config["settings"][key] = "a folder";
+  }
+  return config;
+}
+
+std::optional<Difference> first_difference(const Json& first, const Json& second) {
+  if (!first.is_object() || !second.is_object()) {
+    if (first == second) return {};
+    return Difference{"", excerpt(first), excerpt(second)};
+  }
+  for (const auto& [key, value] : first.items()) {
+    if (!second.contains(key)) continue;
+    if (std::optional<Difference> found = first_difference(value, second.at(key))) {
+      found->what = found->what.empty() ? key : key + '.' + found->what;
+      return found;
+    }
+  }
+  return {};
+}
+
+std::optional<Difference> difference_from_plan(Json planned, const Json& stored) {
+  if (field(planned, "settings").is_object()) {
+    Json& settings = planned["settings"];
+    for (const std::string& key : kResumableKeys) settings.erase(key);
+    // HAT chooses these two when its training ends.
+    if (field(settings, "choose_osn_threshold") == true) settings.erase("osn_threshold");
+    if (field(settings, "report_threshold") == 0) settings.erase("report_threshold");
+  }
+  return first_difference(without_places(planned), without_places(stored));
+}
+
+}  // namespace fg
