@@ -9,9 +9,7 @@ const std::vector<PublishedTable>& published_tables() {
           "The authors keep the epoch that is best on the test subset, so compare with the column \"best\".",
       random = "Initial weights, dropout and the order of samples come from our own random numbers.",
       inferred = "Some settings are inferred: `foregrad recipes NAME` marks them.",
-      variant =
-          "The variant is `released`, which is closest to the authors' code. It is scored one clip at a "
-          "time; their batches mix clips.",
+      variant = "The variant `released` is scored one clip at a time, where the authors' batches mix clips.",
       chain = "The paper's figures need its earlier stages: give them with --prototypes and --init.",
       pixels =
           "The authors train in float16, on videos re-encoded to a height of 256, and may scale the rate by "

@@ -134,7 +134,7 @@ TEST_F(Ranks, BadInputOnAnyGivesOneMessage) {
   for (const auto& [command, cause] :
        {std::pair(mpirun(3) + bad, "lr is"),
         {mpirun(1) + good + and_two + bad, "lr is"},
-        {mpirun(1) + good + and_two + good + Words{"--seed", "9"}, "same arguments"}}) {
+        {mpirun(1) + good + and_two + good + sets({"lr=0.5"}), "settings.lr is 0.5 here"}}) {
     const Outcome outcome = outcome_of(command);
     EXPECT_EQ(outcome.status, 2);
     EXPECT_TRUE(contains(outcome.err, cause));

@@ -121,6 +121,25 @@ TEST_F(Runs, ASetIsAppliedOrRefused) {
   EXPECT_TRUE(
       refused(Words{"eval", folder / "first"} + sets({"postprocess=nms", "osn_threshold=1"}), "no effect"));
   EXPECT_TRUE(refused(train("sgear", "third") + sets({"w_sem=2"}), "needs language prototypes"));
+  EXPECT_TRUE(refused(Words{"reproduce", "hat-thumos", "--out", folder / "table"} + data() + tiny("hat"),
+                      "sets history_len itself"));
+}
+
+TEST_F(Runs, ReproduceKnowsWhatItsRunsWereMadeFrom) {
+  result_of(train("sgear", "stage"));
+  const Words table = Words{"reproduce", "sgear-ek100-tsn", "--keep", "last",
+                            "--init",    folder / "stage",  "--out",  folder / "table"} +
+                      data();
+  const Words command = table + sets({"epochs=1"});
+  const Json first = result_of(command);
+  EXPECT_EQ(first["follows_recipe"], false);
+  EXPECT_TRUE(contains(dump(first["differences"]), "decoder_dim is 8, where the paper's is 2048"));
+  EXPECT_EQ(result_of(command), first);
+  EXPECT_TRUE(refused(table, "settings.epochs was 1, and is now 20"));
+  EXPECT_TRUE(refused(command + sets({"variant=released"}), "has variant=paper"));
+
+  result_of(train("sgear", "stage") + Words{"--overwrite", "--seed", "1"});
+  EXPECT_TRUE(refused(command, "started_from"));
 }
 
 TEST(Provenance, PlacesAndMemoryMakeNoDifference) {

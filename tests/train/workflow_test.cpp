@@ -209,8 +209,7 @@ TEST_F(Workflow, ReproduceRunsFoldsAndSkipsWhatIsFinished) {
   EXPECT_NEAR(table["rows"][0]["published"], 0.196, 1e-12);
   EXPECT_EQ(read_json(folder / "table/oat-fold3-seed1-best/scores.json")["num_videos"], 1);
 
-  std::filesystem::remove_all(folder / "features");
-  EXPECT_EQ(result_of(command), table);
+  EXPECT_EQ(result_of(command + sets({"micro_batch=4"})), table);
   EXPECT_TRUE(refused(command + sets({"lr=0.5"}), "other settings"));
 }
 

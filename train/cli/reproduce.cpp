@@ -2,13 +2,17 @@
 #include <iostream>
 
 #include "data/parse.h"
-#include "engine/ranks.h"
 #include "train/cli/commands.h"
-#include "train/hat/run.h"
+#include "train/hat/plan.h"
 #include "train/hat/training.h"
+#include "train/old_values.h"
+#include "train/provenance.h"
 #include "train/published.h"
-#include "train/sgear/run.h"
+#include "train/recipes.h"
+#include "train/resuming.h"
+#include "train/sgear/plan.h"
 #include "train/sgear/training.h"
+#include "train/sharing.h"
 #include "train/statistics.h"
 
 namespace fg::cli {
@@ -23,67 +27,144 @@ const PublishedTable& table_named(const std::string& name) {
   throw InputError("unknown table ", in_quotes(name), ". The tables are ", some_of(names, names.size()), ".");
 }
 
-// A run from an earlier call counts only if it was asked for in the same way.
-template <class Config>
-void require_same_request(const TrainingRequest& request) {
-  const Config stored = Config::read(RunFolder(request.run));
-  Config asked = stored;
-  asked.settings.assign(request.assignments);
-  if (asked.settings.to_json() == stored.settings.to_json() &&
-      stored_path(request.data.annotations) == stored.data.annotations) {
-    return;
-  }
-  throw InputError(request.run.string(),
-                   " was trained with other settings or annotations. Choose another --out.");
-}
+// Runs a table's rows, and notes each way in which they depart from the paper's recipe.
+class Reproduction {
+ public:
+  Reproduction(const Arguments& arguments, const PublishedTable& table)
+      : arguments_(arguments), table_(table), common_(training_request(arguments, table.model)) {
+    common_.recipe = table.recipe;
+    std::vector<std::string> changed = common_.assignments;
+    std::erase_if(changed, is_resumable);
+    if (arguments.seed) std::erase(changed, text("seed=", *arguments.seed));
+    if (!changed.empty()) departures_.push_back("You changed the settings: " + some_of(changed, 100));
 
-// Trains, resumes or skips one run. Returns nothing if it was stopped.
-std::optional<double> score_of_run(const PublishedTable& table, TrainingRequest request) {
-  const RunFolder run(request.run);
-  const bool is_hat = table.model == "hat";
-  request.resume = std::filesystem::exists(run.config());
-  ranks::barrier();  // before rank 0 changes that
-  if (request.resume) {
-    (is_hat ? require_same_request<hat::RunConfig> : require_same_request<sgear::RunConfig>)(request);
-    request.assignments.clear();
+    // Weights belong to one variant, so a run keeps that of the run which it starts from.
+    if (common_.init.empty()) common_.assignments.insert(common_.assignments.begin(), "variant=released");
   }
-  const bool skipped = request.resume && run.finished();
-  std::cerr << (skipped ? "Skipping " : "Training ") << request.run.string()
-            << (skipped ? ", which is finished\n" : "\n");
-  const TrainingOutcome outcome = skipped  ? outcome_of_finished(run)
-                                  : is_hat ? hat::train(request)
-                                           : sgear::train(request);
-  if (outcome.finished && outcome.scores.is_null()) {
-    throw InputError(request.run.string(), " has no scores. It needs a test subset.");
-  }
-  return outcome.finished ? std::optional(outcome.scores.at(table.metric).get<double>()) : std::nullopt;
-}
 
-// The mean over the folds for each seed, and then over the seeds. Null if a run was stopped.
-Json scores_of_row(const Arguments& arguments, const PublishedTable& table, const PublishedTable::Row& row,
-                   const std::string& kept) {
-  const int folds = std::max(table.folds, 1);
-  std::vector<double> of_seeds(arguments.seeds);
-  for (int64_t i = 0; i < arguments.seeds; ++i) {
-    const int64_t seed = arguments.seed.value_or(1) + i;
-    for (int fold = 1; fold <= folds; ++fold) {
-      TrainingRequest request = training_request(arguments, table.model);
-      request.run = Path(arguments.out) /
-                    text(row.name, table.folds > 0 ? text("-fold", fold) : "", "-seed", seed, '-', kept);
-      request.recipe = table.recipe;
-      request.assignments.insert(request.assignments.begin(), "variant=released");
-      for (const std::string& assignment : row.assignments) request.assignments.push_back(assignment);
-      request.assignments.insert(
-          request.assignments.end(),
-          {text("seed=", seed), kept == "best" ? "keep_epoch=best_test" : "keep_epoch=last"});
-      if (table.model == "sgear") request.assignments.push_back("rated_by=" + table.metric);
-      if (table.folds > 0) request.assignments.push_back(text("fold=", fold));
-      const auto score = score_of_run(table, request);
-      if (!score) return {};
-      of_seeds[i] += *score / folds;
+  const std::vector<std::string>& departures() const { return departures_; }
+
+  // Throws InputError if --set names a key that the table decides for this row.
+  void require_no_conflict(const PublishedTable::Row& row) const {
+    for (const std::string& own : own_assignments(row, /*fold=*/1, /*seed=*/1, "last")) {
+      for (const std::string& assignment : arguments_.assignments) {
+        if (key_of(assignment) != key_of(own)) continue;
+        throw InputError("the row ", row.name, " sets ", key_of(own), " itself, so --set cannot change it. ",
+                         "Use --rows, --seed or --keep, or run `foregrad train --recipe ", table_.recipe,
+                         "`.");
+      }
     }
   }
-  return {{"mean", mean_of(of_seeds)}, {"seeds", of_seeds}};
+
+  // The mean over the folds for each seed, and then over the seeds. Null if a run was stopped.
+  Json scores_of(const PublishedTable::Row& row, const std::string& kept) {
+    const int folds = std::max(table_.folds, 1);
+    std::vector<double> of_seeds(arguments_.seeds);
+    for (int64_t i = 0; i < arguments_.seeds; ++i) {
+      const int64_t seed = arguments_.seed.value_or(1) + i;
+      for (int fold = 1; fold <= folds; ++fold) {
+        TrainingRequest request = common_;
+        request.run /= text(row.name, table_.folds > 0 ? text("-fold", fold) : "", "-seed", seed, '-', kept);
+        for (const std::string& own : own_assignments(row, fold, seed, kept))
+          request.assignments.push_back(own);
+        const TrainingOutcome outcome = outcome_of_run(request);
+        if (!outcome.finished) return {};
+        if (!field(outcome.scores, table_.metric).is_number()) {
+          throw InputError(request.run.string(), " has no scores. It needs a test subset.");
+        }
+        note_departures(request);
+        of_seeds[i] += outcome.scores.at(table_.metric).get<double>() / folds;
+      }
+    }
+    return {{"mean", mean_of(of_seeds)}, {"seeds", of_seeds}};
+  }
+
+ private:
+  std::vector<std::string> own_assignments(const PublishedTable::Row& row, int fold, int64_t seed,
+                                           const std::string& kept) const {
+    std::vector<std::string> assignments = row.assignments;
+    assignments.push_back(text("seed=", seed));
+    assignments.emplace_back(kept == "best" ? "keep_epoch=best_test" : "keep_epoch=last");
+    if (table_.model == "sgear") assignments.push_back("rated_by=" + table_.metric);
+    if (table_.folds > 0) assignments.push_back(text("fold=", fold));
+    return assignments;
+  }
+
+  // A run from an earlier call counts only if this call would have begun the very same one.
+  void require_same_run(const TrainingRequest& request) const {
+    const Json planned =
+        config_for(request, table_.model == "hat" ? hat::plan_new_run(request).config.to_json()
+                                                  : sgear::Plan(request).config.to_json());
+    const Json stored = with_old_values(table_.model, RunFolder(request.run).read_config());
+    std::optional<Difference> difference = difference_from_plan(planned, stored);
+    if (!difference && field(field(stored, "data"), "fingerprint").empty()) {
+      difference = first_difference(planned["data"], field(stored, "data"));  // then only the paths tell
+    }
+    if (!difference) return;
+    throw InputError(request.run.string(), " was trained with other settings or data: ", difference->what,
+                     " was ", difference->second, ", and is now ", difference->first,
+                     ". Choose another --out, or remove that run.");
+  }
+
+  // Trains, resumes or skips one run.
+  TrainingOutcome outcome_of_run(TrainingRequest request) const {
+    const RunFolder run(request.run);
+    prepare_to_resume(run.path());
+    const bool exists = std::filesystem::exists(run.config());
+    require_agreement("the number of runs in " + run.path().filename().string(), exists ? 1 : 0);
+    if (exists) {
+      require_same_run(request);
+      request.resume = true;
+      std::erase_if(request.assignments, std::not_fn(is_resumable));
+    }
+    if (exists && is_concluded(run)) {
+      std::cerr << "Skipping " << run.path().string() << ", which is finished\n";
+      return outcome_of_finished(run);
+    }
+    std::cerr << "Training " << run.path().string() << '\n';
+    return table_.model == "hat" ? hat::train(request) : sgear::train(request);
+  }
+
+  // The data, or an earlier stage, may overrule the recipe.
+  void note_departures(const TrainingRequest& request) {
+    ranks::barrier();  // rank 0 has written the run
+    hat::RunSettings of_hat;
+    sgear::RunSettings of_sgear;
+    Settings& intended = table_.model == "hat" ? static_cast<Settings&>(of_hat) : of_sgear;
+    intended.set("variant", "released", Source::recipe);
+    apply_recipe(table_.recipe, table_.model, intended);
+    intended.assign(request.assignments);
+    const Json values = intended.to_json();
+    const Json config = RunFolder(request.run).read_config();
+    const std::set<std::string> inherited = {"dim",        "decoder_dim", "decoder_depth", "decoder_heads",
+                                             "num_frames", "frame_rate",  "tau_a"};
+    const auto note = [&](const std::string& sentence) {
+      if (std::ranges::count(departures_, sentence) == 0) departures_.push_back(sentence);
+    };
+    for (const auto& [key, used] : field(config, "settings").items()) {
+      const Source source = intended.source(key);
+      const bool is_papers =
+          source == Source::recipe || source == Source::inferred || inherited.contains(key);
+      if (!is_papers || used == values.at(key)) continue;
+      note(text(key, " is ", dump(used), ", where the paper's is ", dump(values.at(key)), '.'));
+    }
+    for (const Json& stage : field(config, "skipped_stages")) {
+      note("Training went without " + stage.get<std::string>() + '.');
+    }
+    if (table_.model == "hat" && !request.init.empty())
+      note("Training started from an earlier run's weights.");
+  }
+
+  const Arguments& arguments_;
+  const PublishedTable& table_;
+  TrainingRequest common_;
+  std::vector<std::string> departures_;
+};
+
+std::string as_list(const std::string& heading, const std::vector<std::string>& sentences) {
+  std::string lines = sentences.empty() ? "" : '\n' + heading + ":\n";
+  for (const std::string& sentence : sentences) lines += "  " + sentence + '\n';
+  return lines;
 }
 
 std::string cell_of(const Json& scores) {
@@ -127,13 +208,10 @@ Status reproduce(const Arguments& arguments) {
   }
   const std::vector<std::string> kept =
       arguments.keep == "both" ? std::vector<std::string>{"last", "best"} : std::vector{arguments.keep};
-  std::vector<std::string> differences = table.differences;
-  if (!arguments.assignments.empty()) {
-    differences.push_back("You changed the settings: " + some_of(arguments.assignments, 100));
-  }
+  Reproduction reproduction(arguments, table);
+  for (const PublishedTable::Row& row : rows) reproduction.require_no_conflict(row);
 
-  Json object = {
-      {"table", table.name}, {"metric", table.metric}, {"finished", true}, {"differences", differences}};
+  Json object = {{"table", table.name}, {"metric", table.metric}, {"finished", true}};
   std::string lines = text(table.about, ". ", table.metric, " in percent",
                            arguments.seeds > 1 ? ", as the mean and range of the seeds" : "", "\n\n",
                            std::setw(29), "published");
@@ -143,7 +221,7 @@ Status reproduce(const Arguments& arguments) {
     lines +=
         text('\n', std::left, std::setw(18), row.name, std::right, std::setw(11), decimals(row.percent, 1));
     for (const std::string& epoch : kept) {
-      if ((entry[epoch] = scores_of_row(arguments, table, row, epoch)).is_null()) {
+      if ((entry[epoch] = reproduction.scores_of(row, epoch)).is_null()) {
         print(arguments, {{"table", table.name}, {"finished", false}},
               "Stopped. The same command goes on from here.\n");
         return status_of_training();
@@ -152,8 +230,11 @@ Status reproduce(const Arguments& arguments) {
     }
     object["rows"].push_back(entry);
   }
-  lines += "\n\nKnown differences of protocol:\n";
-  for (const std::string& difference : differences) lines += "  " + difference + '\n';
+  std::vector<std::string> differences = table.differences;
+  differences.insert(differences.end(), reproduction.departures().begin(), reproduction.departures().end());
+  object.update({{"follows_recipe", reproduction.departures().empty()}, {"differences", differences}});
+  lines += '\n' + as_list("These figures do not compare with the published ones", reproduction.departures());
+  lines += as_list("Known differences of protocol", table.differences);
   print(arguments, object, lines);
   return kSuccess;
 }
