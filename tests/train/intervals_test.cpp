@@ -1,5 +1,5 @@
 // How often the intervals hold the truth, on test sets drawn from made-up populations of videos.
-// FOREGRAD_TRIALS=1000 gives the table in docs/intervals.md.
+// FOREGRAD_TRIALS=500 gives the table in docs/intervals.md.
 #include <numeric>
 
 #include "tests/support.h"
