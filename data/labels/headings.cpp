@@ -1,5 +1,7 @@
 #include "data/labels/headings.h"
 
+#include <algorithm>
+
 #include "data/parse.h"
 
 namespace fg {
@@ -23,24 +25,16 @@ const std::map<std::string, std::string> kUsualHeadings = {
     {"score", "score confidence probability"},
     {"gentime", "gentime"}};
 
-// An ending of a heading, and the unit that it names. Seconds come first, so they win over frames.
-constexpr std::pair<const char*, const char*> kUnitEndings[] = {{"", ""},
-                                                                {"s", "s"},
-                                                                {"sec", "s"},
-                                                                {"secs", "s"},
-                                                                {"seconds", "s"},
-                                                                {"inseconds", "s"},
-                                                                {"ssmsec", "s"},
-                                                                {"hhmmssms", "s"},
-                                                                {"hhmmss", "s"},
-                                                                {"mmss", "s"},
-                                                                {"ms", "ms"},
-                                                                {"msec", "ms"},
-                                                                {"milliseconds", "ms"},
-                                                                {"min", "min"},
-                                                                {"minutes", "min"},
-                                                                {"frame", "frames"},
-                                                                {"frames", "frames"}};
+// What may follow a usual heading, and the unit that it names. Seconds come first, so they win over frames.
+// They also win in a heading that names two, such as "min:sec" or "ss.msec".
+const std::pair<std::string, std::string> kUnitWords[] = {
+    {"s", "s sec secs second seconds ss inseconds ssmsec hhmmssms hhmmss mmss"},
+    {"ms", "ms msec msecs millis millisecond milliseconds"},
+    {"us", "us µs μs usec microseconds"},
+    {"ns", "ns nsec nanoseconds"},
+    {"min", "min mins minute minutes"},
+    {"h", "h hr hrs hour hours"},
+    {"frames", "frame frames"}};
 
 std::string letters_of(const std::string& heading) {
   std::string letters = folded(heading);
@@ -48,7 +42,60 @@ std::string letters_of(const std::string& heading) {
   return letters;
 }
 
+// "startTime_ms" has the words start, time and ms.
+std::vector<std::string> words_of(const std::string& heading) {
+  std::string spaced;
+  for (unsigned char before = ' '; const unsigned char letter : heading) {
+    if (std::isupper(letter) != 0 && std::islower(before) != 0) spaced += ' ';
+    spaced += letter < 128 && std::isalpha(letter) == 0 && letter != '\'' ? ' ' : static_cast<char>(letter);
+    before = letter;
+  }
+  std::vector<std::string> words = split_at(folded(spaced), ' ');
+  std::erase(words, "");
+  return words;
+}
+
+// A unit is a word of its own. A short one must not come first, as in "min time" or "s_time".
+std::string unit_named_in(const std::string& heading) {
+  const std::vector<std::string> words = words_of(heading);
+  if (words.empty()) return "";
+  for (const auto& [unit, names] : kUnitWords) {
+    for (const std::string& name : split_at(names, ' ')) {
+      const bool may_lead = name.size() > 3 || name == "ms";
+      if (std::find(words.begin() + (may_lead ? 0 : 1), words.end(), name) != words.end()) return unit;
+    }
+  }
+  return "";
+}
+
+// Each spelling of a role's usual headings, the likeliest first, with its unit.
+std::vector<std::pair<std::string, std::string>> usual_headings(const std::string& role) {
+  const std::vector<std::string> stems = split_at(kUsualHeadings.at(role), ' ');
+  std::vector<std::pair<std::string, std::string>> headings;
+  for (const std::string& stem : stems) headings.emplace_back(stem, "");
+  for (const auto& [unit, names] : kUnitWords) {
+    for (const std::string& name : split_at(names, ' ')) {
+      if (!is_time(role) && name != "s") continue;  // a plural
+      for (const std::string& stem : stems) headings.emplace_back(stem + name, is_time(role) ? unit : "");
+    }
+  }
+  return headings;
+}
+
+// The letters of the heading that the user named for a role, and its unit.
+std::pair<std::string, std::string> named_heading(const std::string& role, const std::string& heading) {
+  for (const auto& usual : usual_headings(role)) {
+    if (usual.first == letters_of(heading)) return usual;
+  }
+  return {letters_of(heading), is_time(role) ? unit_named_in(heading) : ""};
+}
+
 }  // namespace
+
+bool is_time(const std::string& role) {
+  return role == "start" || role == "end" || role == "duration" || role == "gentime" ||
+         role.starts_with("labelled_");
+}
 
 std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
                                           const LabelOptions& options) {
@@ -57,21 +104,52 @@ std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
   std::map<std::string, Heading> roles;
   for (const auto& [role, usual] : kUsualHeadings) {
     const std::string given = letters_of(heading_for(role, options));
-    for (const auto& [ending, unit] : kUnitEndings) {
-      for (const std::string& stem : split_at(usual, ' ')) {
-        const auto found = columns.find(given.empty() ? stem + ending : given);
-        if (found == columns.end() || roles.contains(role)) continue;
-        if (found->second.size() > 1 && roles.contains("end") && roles.contains("label")) {
-          throw InputError("two columns are headed ", in_quotes(cells[found->second[0]]));
-        }
-        roles[role] = {found->second[0], cells[found->second[0]], unit};
-      }
+    std::vector<std::pair<std::string, std::string>> headings;
+    if (columns.contains(given) && !given.empty()) {
+      headings = {named_heading(role, cells[columns[given][0]])};
+    } else if (given.empty() || options.inherited.contains("columns")) {
+      headings = usual_headings(role);
     }
-    for (const auto& [ending, unit] : kUnitEndings) {  // of a heading that the user named
-      if (roles.contains(role) && !given.empty() && given.ends_with(ending)) roles[role].unit = unit;
+    for (const auto& [letters, unit] : headings) {
+      const auto found = columns.find(letters);
+      if (found == columns.end() || roles.contains(role)) continue;
+      if (found->second.size() > 1 && roles.contains("end") && roles.contains("label")) {
+        throw InputError("two columns are headed ", in_quotes(cells[found->second[0]]));
+      }
+      roles[role] = {found->second[0], cells[found->second[0]], unit};
     }
   }
+
+  // Beside "t_max", "t_min" is a minimum.
+  if (roles.contains("start") && roles.contains("end") && roles["start"].unit == "min") {
+    if (std::ranges::count(words_of(roles["end"].text), "max") > 0) roles["start"].unit = roles["end"].unit;
+  }
   return roles;
+}
+
+void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& options) {
+  const std::string& given = options.time_unit;
+  const std::string first = roles.at("start").unit;
+  const std::string named = first.empty() && roles.contains("end") ? roles.at("end").unit : first;
+  for (auto& [role, heading] : roles) {
+    if (!is_time(role)) continue;
+    const bool may_be_of_video = role == "duration" && roles.contains("end");
+    if (heading.unit.empty() && !may_be_of_video) heading.unit = named;
+    if (heading.unit == "frames" && given.starts_with("frames")) heading.unit = given;
+    if (heading.unit.empty() && !may_be_of_video && given != "auto") heading.unit = given;
+
+    const bool is_bound = role == "start" || role == "end";
+    if (is_bound && given != "auto" && heading.unit != given && !options.inherited.contains("time_unit")) {
+      throw InputError("time_unit is ", given, ", but the heading ", in_quotes(heading.text),
+                       " has the unit ", heading.unit, ". Leave the setting out, or correct the heading.");
+    }
+    if ((heading.unit == "frames" && role != "duration") ||
+        (heading.unit.starts_with("frames") && options.label_rate == 0)) {
+      throw InputError(
+          "its times count frames. Give their rate and first number: --set label_rate=FPS --set "
+          "time_unit=frames_from_0 (or frames_from_1)");
+    }
+  }
 }
 
 void require_known_roles(const LabelOptions& options) {

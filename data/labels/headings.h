@@ -13,6 +13,13 @@ struct Heading {
 // By role: video, start, end, label, subset, group, duration, labelled_from, labelled_to, score and gentime.
 std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
 
+bool is_time(const std::string& role);
+
+// Gives a time whose heading names no unit that of the start or the end, or else `options.time_unit`. A
+// video's duration takes neither. Throws InputError if the setting contradicts a heading, or frames have no
+// rate.
+void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& options);
+
 // Throws InputError if `options.columns` names an unknown role.
 void require_known_roles(const LabelOptions& options);
 

@@ -21,6 +21,14 @@ bool is_sheet(const Path& path) {
   return has_extension(path, "csv tsv tab txt");
 }
 
+// Only a spreadsheet leaves the unit of its times open.
+void require_no_time_unit(const Path& path, const LabelOptions& options, const std::string& own_unit) {
+  const std::string& unit = options.time_unit;
+  if (unit == "auto" || unit.starts_with(own_unit) || options.inherited.contains("time_unit")) return;
+  throw InputError("time_unit is ", unit, ", but ", path.string(),
+                   " is no spreadsheet, and its format fixes the unit. Leave time_unit out.");
+}
+
 // One JSON file. Beside it, a CSV file may give the subsets, as with BSN's copy of ActivityNet.
 Annotations read_json_folder(const Path& folder, const LabelOptions& options, Faults& faults) {
   const std::vector<Path> files = files_in(folder, "json"), sheets = files_in(folder, "csv tsv");
@@ -30,6 +38,7 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
                      " holds neither EPIC's or RULSTM's lists, nor a folder groundTruth, nor exactly one "
                      "JSON or CSV file. Name the file.");
   }
+  require_no_time_unit(files[0], options, "s");
   Annotations annotations = read_activitynet(files[0], options, faults);
   std::map<std::string, std::string> subsets;
   for (const Path& sheet : sheets) {
@@ -50,10 +59,18 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
 }
 
 Annotations read_any(const Path& path, const LabelOptions& options, Faults& faults) {
-  if (is_epic_list(path)) return read_epic_lists(path, options, faults);
-  if (has_frame_labels(path)) return read_frame_labels(path, options, faults);
+  if (is_epic_list(path)) {
+    require_no_time_unit(path, options, "s");
+    return read_epic_lists(path, options, faults);
+  }
+  if (has_frame_labels(path)) {
+    require_no_time_unit(path, options, "frames");
+    return read_frame_labels(path, options, faults);
+  }
   if (std::filesystem::is_directory(path)) return read_json_folder(path, options, faults);
-  return is_sheet(path) ? read_spreadsheet(path, options, faults) : read_activitynet(path, options, faults);
+  if (is_sheet(path)) return read_spreadsheet(path, options, faults);
+  require_no_time_unit(path, options, "s");
+  return read_activitynet(path, options, faults);
 }
 
 }  // namespace

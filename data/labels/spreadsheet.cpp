@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "data/labels/headings.h"
+#include "data/labels/time_cells.h"
 #include "data/parse.h"
 #include "data/text/columns.h"
 #include "data/text/names.h"
@@ -16,8 +17,12 @@ class Sheet {
  public:
   Sheet(const Path& path, const LabelOptions& options)
       : options_(options),
-        columns_(path, [&](const std::vector<std::string>& cells) { return roles_in(cells); }) {
-    if (columns_.has_header()) return;
+        columns_(path, [&](const std::vector<std::string>& cells) { return roles_in(cells); }),
+        cells_(columns_.separator()) {
+    if (columns_.has_header()) {
+      see_times();
+      return;
+    }
     throw InputError(
         path.string(), " has no row of headings with a video, a start, an end and a label",
         missing_.empty() ? "" : text(". The nearest row has no ", some_of(missing_, 4)),
@@ -31,55 +36,25 @@ class Sheet {
     return columns_.filled(role) ? unprotected(columns_.word(role)) : "";
   }
 
-  // Spreadsheets write 1,5 or 1.5, and may group thousands with a space or the other mark.
-  // A file must keep to one.
-  std::string with_decimal_point(const std::string& role) {
-    std::string cell = name_key(columns_.word(role));  // any kind of space is then a plain one
-    for (size_t at = cell.find(' '); at + 3 < cell.size() && at != std::string::npos &&
-                                     cell.find_first_not_of("0123456789", at + 1) >= at + 4;
-         at = cell.find(' ')) {
-      cell.erase(at, 1);
-    }
-    const size_t last = cell.find_last_of(".,");
-    if (last == std::string::npos) return cell;
-    const char mark = cell[last], other = mark == '.' ? ',' : '.';
-    const bool could_be_thousands =
-        cell.find(other) == std::string::npos && cell.size() == last + 4 && last <= 3 && cell[0] != '0';
-    (could_be_thousands ? unclear_ : clear_).emplace(mark, cell);
-    if (unclear_.contains(',') && clear_.contains('.')) refuse_marks(',', '.');
-    if (unclear_.contains('.') && clear_.contains(',')) refuse_marks('.', ',');
-    for (size_t at = cell.find(other); at != std::string::npos; at = cell.find(other)) {
-      if ((cell.rfind(mark) - at) % 4 != 0) return columns_.word(role);
-      cell.erase(at, 1);
-    }
-    std::replace(cell.begin(), cell.end(), ',', '.');
-    return cell;
+  // The last frame belongs to the segment, so a frame that `ends` one counts to its own end.
+  double seconds(const std::string& role, bool ends) const {
+    const auto time = cells_.read(columns_.word(role), roles_.at(role).unit);
+    const double seconds = time ? in_seconds(*time, role == "duration", ends) : NAN;
+    if (std::abs(seconds) <= kMaxSeconds) return seconds;
+    throw InputError(roles_.at(role).text, " is ", in_quotes(columns_.word(role)),
+                     "; it must be a time such as 83.5 or 1:23.5");
   }
 
-  double seconds(const std::string& role, bool ends) {
-    std::string cell = with_decimal_point(role), unit = roles_.at(role).unit;
-    if (role != "duration" && options_.time_unit != "auto") unit = options_.time_unit;
-    for (const std::string suffix : {"ms", "s"}) {
-      if (!cell.ends_with(suffix)) continue;
-      cell.resize(cell.size() - suffix.size());
-      unit = suffix;
-    }
-    const double number = parse_seconds(cell).value_or(NAN);
-    if (!(std::abs(number) <= kMaxSeconds)) {
-      throw InputError(roles_.at(role).text, " is ", in_quotes(columns_.word(role)),
-                       "; it must be a time such as 83.5 or 1:23.5");
-    }
-    if (cell.find(':') != std::string::npos || !unit.starts_with("frames")) {
-      return cell.find(':') != std::string::npos ? number
-             : unit == "ms"                      ? number / 1000
-             : unit == "min"                     ? number * 60
-                                                 : number;
-    }
-    return (number - (unit == "frames_from_1" ? 1 : 0) + (ends ? 1 : 0)) /
-           options_.label_rate;  // the last frame belongs to the segment
+  // A column "duration" beside an end may be the segment's own, in seconds or in the unit of its start.
+  bool duration_is_of_segment() const {
+    const Segment own = segment();
+    if (std::abs(seconds("duration", /*ends=*/false) - (own.end - own.start)) < 1) return true;
+    const auto time = cells_.read(columns_.word("duration"), roles_.at("start").unit);
+    return time &&
+           std::abs(in_seconds(*time, /*is_length=*/true, /*ends=*/false) / (own.end - own.start) - 1) < 0.1;
   }
 
-  Segment segment() {
+  Segment segment() const {
     const double start = seconds("start", /*ends=*/false);
     return {start,
             columns_.has("end") ? seconds("end", /*ends=*/true) : start + seconds("duration", /*ends=*/false),
@@ -96,34 +71,45 @@ class Sheet {
     if (missing.size() < (missing_.empty() ? 4 : missing_.size())) missing_ = missing;
     if (!missing.empty()) return {};
     for (const std::string& item : items_of(options_.columns)) {
-      if (!roles_.contains(name_key(item.substr(0, item.find_first_of(":="))))) {
+      if (!options_.inherited.contains("columns") &&
+          !roles_.contains(name_key(item.substr(0, item.find_first_of(":="))))) {
         throw InputError("no column fits ", in_quotes(item));
       }
     }
-    for (const auto& [role, heading] : roles_) {
-      names[heading.column] = role;
-      const std::string unit =
-          role == "duration" || options_.time_unit == "auto" ? heading.unit : options_.time_unit;
-      if (unit == "frames" || (unit.starts_with("frames") && options_.label_rate == 0)) {
-        throw InputError(
-            "its times count frames. Give their rate and first number: --set label_rate=FPS --set "
-            "time_unit=frames_from_0 (or frames_from_1)");
-      }
-    }
+    for (const auto& [role, heading] : roles_) names[heading.column] = role;
+    settle_units(roles_, options_);
     return names;
   }
 
-  [[noreturn]] void refuse_marks(char unclear, char clear) {
-    const std::string example = unclear_.extract(unclear).mapped();
-    throw InputError(in_quotes(example), " may be thousands or a decimal, since the file also has ",
-                     in_quotes(clear_[clear]), ". Use one decimal mark, and none for thousands.");
+  void see_times() {
+    Faults later;  // reading the rows finds them again
+    columns_.for_each_row(later, [&] {
+      for (const auto& [role, heading] : roles_) {
+        if (is_time(role) && columns_.filled(role)) {
+          cells_.see(columns_.word(role), /*bound=*/role == "start" || role == "end");
+        }
+      }
+    });
+  }
+
+  double in_seconds(const TimeCells::Time& time, bool is_length, bool ends) const {
+    const auto& [number, unit] = time;
+    if (unit.starts_with("frames")) {
+      const double first = unit == "frames_from_1" && !is_length ? 1 : 0;
+      return (number - first + (ends ? 1 : 0)) / options_.label_rate;
+    }
+    if (unit == "ns") return number / 1e9;
+    if (unit == "us") return number / 1e6;
+    if (unit == "ms") return number / 1e3;
+    if (unit == "min") return number * 60;
+    return unit == "h" ? number * 3600 : number;
   }
 
   LabelOptions options_;
   std::map<std::string, Heading> roles_;
-  std::vector<std::string> missing_;             // in the row that is most like headings
-  std::map<char, std::string> clear_, unclear_;  // an example of each decimal mark
+  std::vector<std::string> missing_;  // in the row that is most like headings
   Columns columns_;
+  TimeCells cells_;
 };
 
 // A video's subset, group and duration may stand in any of its rows, and must not differ between them.
@@ -142,10 +128,7 @@ bool has_video_durations(Sheet& sheet) {
   if (!sheet.columns().has("duration") || !sheet.columns().has("end")) return false;
   Faults later;  // reading the rows finds them again
   int64_t votes = 0;
-  sheet.columns().for_each_row(later, [&] {
-    const Segment segment = sheet.segment();
-    votes += std::abs(sheet.seconds("duration", false) - (segment.end - segment.start)) < 1 ? -1 : 1;
-  });
+  sheet.columns().for_each_row(later, [&] { votes += sheet.duration_is_of_segment() ? -1 : 1; });
   return votes > 0;
 }
 
@@ -234,7 +217,9 @@ Results read_results_sheet(const Path& path) {
     const auto [place, is_new] = places.emplace(name, results.size());
     if (is_new) results.push_back({name, {}});
     if (sheet.word("label").empty() && sheet.word("start").empty()) return;
-    const auto score = parse_number(sheet.with_decimal_point("score"));
+    std::string digits = sheet.columns().word("score");
+    std::replace(digits.begin(), digits.end(), ',', '.');
+    const auto score = parse_number(digits);
     if (!score) throw InputError("the score is ", in_quotes(sheet.word("score")), "; it must be a number");
     results[place->second].second.push_back(
         {sheet.segment(), *score,

@@ -32,6 +32,7 @@ Columns::Columns(const Path& path, const Namer& names_in) : path_(path) {
     }
     has_header_ = !names.empty();
     if (!has_header_) continue;
+    separator_ = separator;
     name_columns(names);
     return;
   }

@@ -21,6 +21,7 @@ class Columns {
 
   bool has(const std::string& column) const { return places_.contains(column); }
   bool has_header() const { return has_header_; }
+  char separator() const { return separator_; }
 
   // Calls `read` for each row, and collects its errors under the file's name and the line.
   void for_each_row(Faults& faults, const std::function<void()>& read);
@@ -40,6 +41,7 @@ class Columns {
   const CsvRow* row_ = nullptr;
   size_t width_ = 0;
   bool has_header_ = false;
+  char separator_ = ',';
 };
 
 }  // namespace fg
