@@ -28,12 +28,15 @@ std::vector<OldValue> old_values() {
       {"run", "/settings/extractor", "none"},
       {"run", "/settings/motion_cues", true},
       {"run", "/settings/folder_rate", 0},
+      {"run", "/settings/window_seconds", 0},
 
       {"hat", "/settings/choose_osn_threshold", false},
+      {"hat", "/settings/stretch_rows", true},
 
       {"sgear", "/settings/accumulation", 1},
       {"sgear", "/settings/cache_mb", 0},
       {"sgear", "/settings/motion", 0},
+      {"sgear", "/settings/stretch_rows", false},
 
       {"extractor", "/motion_cues", true},
   };

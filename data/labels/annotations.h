@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "data/files.h"
+#include "data/labels/clock.h"
 
 namespace fg {
 
@@ -57,6 +58,7 @@ struct Video {
   std::vector<Segment> segments;
   std::string group = {};                                   // such as the person filmed
   std::set<std::pair<double, double>> labelled_parts = {};  // if none, all of it was labelled
+  Clock clock = {};                                         // of its rows, once they are open
 };
 
 std::vector<std::string> names_of(const std::vector<Video>& videos);

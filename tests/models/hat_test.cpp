@@ -36,8 +36,9 @@ TEST_P(Golden, Labels) {
   const Json steps = Json::parse(golden.note("steps"));
   ASSERT_EQ(Json(annotations.classes()), Json::parse(golden.note("classes")));
   int compared = 0;
-  for (const Video& video : annotations.videos) {
+  for (Video video : annotations.videos) {
     if (!steps.contains(video.name)) continue;
+    video.clock = Clock::stretched(steps[video.name], video.duration.value());
     const Dataset data{{video}, {Array(zeros({steps[video.name].get<int64_t>(), 1}))}};
     std::vector<int64_t> all(data.steps());
     std::iota(all.begin(), all.end(), 0);

@@ -132,17 +132,21 @@ std::vector<Array> rows_to_come(const DataPlaces& places, std::vector<Video>& vi
   std::vector<Array> rows;
   for (size_t i = 0; i < videos.size(); ++i) {
     videos[i].duration = static_cast<double>(recordings[i].frames) / recordings[i].rate;
+    videos[i].clock = settings.clock();
     rows.emplace_back(std::max<int64_t>(std::llround(*videos[i].duration / settings.step_seconds), 1), width,
                       nullptr);
   }
+  require_labels_in_time(videos, settings);
   return rows;
 }
 
 // With no features, and if the step is known, the durations say how many there would be.
 std::vector<Array> rows_of_durations(std::vector<Video>& videos, const hat::RunSettings& settings) {
+  require_labels_in_time(videos, settings);
   std::vector<Array> rows;
-  for (const Video& video : videos) {
+  for (Video& video : videos) {
     if (!video.duration || settings.step_seconds == 0) return {};
+    video.clock = settings.clock();
     rows.emplace_back(static_cast<int64_t>(std::clamp(*video.duration / settings.step_seconds, 1.0, 1e12)),
                       settings.config.feat_dim, nullptr);
   }
@@ -162,6 +166,7 @@ void compare_with_anchors(const std::vector<Video>& videos, const hat::RunSettin
     }
   }
   findings.object.update({{"step_seconds", settings.step_seconds},
+                          {"window_seconds", settings.window_seconds},
                           {"anchors", anchors},
                           {"shorter_than_anchors", shorter},
                           {"longer_than_anchors", longer}});

@@ -43,8 +43,8 @@ void require_free_output(const std::string& file, bool overwrite) {
 }
 
 std::vector<std::string> live_keys() {
-  return {"step_seconds", "folder_rate",   "extractor",        "postprocess", "score_threshold",
-          "nms_iou",      "osn_threshold", "report_threshold", "crops"};
+  return {"step_seconds",    "window_seconds", "folder_rate",   "extractor",        "postprocess",
+          "score_threshold", "nms_iou",        "osn_threshold", "report_threshold", "crops"};
 }
 
 DataPlaces places_in(const Arguments& arguments) {

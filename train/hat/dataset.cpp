@@ -15,7 +15,7 @@ std::vector<int64_t> Dataset::labelled_steps() const {
   std::vector<int64_t> steps;
   for (int64_t video = 0, number = 0; video < std::ssize(videos); ++video) {
     for (int64_t row = 0; row < features[video].rows(); ++row, ++number) {
-      if (videos[video].is_labelled((static_cast<double>(row) + 0.5) * step_seconds(video))) {
+      if (videos[video].is_labelled(videos[video].clock.seconds_at(static_cast<double>(row) + 0.5))) {
         steps.push_back(number);
       }
     }
@@ -35,8 +35,8 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
   Actions actions(data.videos.size());
   for (size_t i = 0; i < data.videos.size(); ++i) {
     const Video& video = data.videos[i];
-    const double duration = video.duration.value(),
-                 rate = static_cast<double>(data.features[i].rows()) / duration;
+    const double duration = video.duration.value();
+    const Clock& clock = video.clock;
     std::set<std::tuple<double, double, std::string>> seen;
     for (size_t j = 0; j < video.segments.size(); ++j) {
       const auto& [start, end, label, id] = video.segments[j];
@@ -49,10 +49,10 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
       } else if (start >= duration || end <= 0) {
         oddities["outside the video, not trained on"].push_back(place);
       } else {
-        if (start < 0 || end > duration + 1 / rate) {
+        if (start < 0 || end > duration + clock.step) {
           oddities["partly outside the video, kept whole"].push_back(place);
         }
-        actions[i].push_back({{start * rate, end * rate},
+        actions[i].push_back({{clock.steps_at(start), clock.steps_at(end)},
                               std::lower_bound(classes.begin(), classes.end(), label) - classes.begin()});
       }
     }

@@ -11,9 +11,7 @@ struct Dataset {
   Dataset part(size_t first, size_t count) const;
   int64_t steps() const;
   std::vector<int64_t> labelled_steps() const;  // counted through all videos
-  double step_seconds(size_t video) const {
-    return videos[video].duration.value() / static_cast<double>(features[video].rows());
-  }
+  const Clock& step_seconds(size_t video) const { return videos[video].clock; }
 
   std::vector<Video> videos;
   std::vector<Array> features;

@@ -26,8 +26,8 @@ Predictions Predictor::operator()(int64_t first, int64_t count) {
   const Inference inference;
   if (first != next_) sliding_->restart(windows_.rows_before(first).to(options_));
   next_ = first + count;
-  const std::vector<Tensor> heads = replay_(windows_.rows(first, count).to({options_.dtype}));
-  Predictions predictions{heads[0].to({}), heads[1].to({}), first};
+  const std::vector<Tensor> heads = replay_(windows_.rows(first, count).to(Options{options_.dtype}));
+  Predictions predictions{heads[0].to(Options{}), heads[1].to(Options{}), first};
   if (std::isfinite(sum(predictions.probabilities).item() + sum(predictions.regression).item())) {
     return predictions;
   }
@@ -61,20 +61,22 @@ void Detector::predict(const Dataset& data,
   });
 }
 
-Detection Detector::detection_of(const Proposal& proposal, double step_seconds) const {
-  const double scale = step_seconds / settings.proposal_unit(step_seconds);
-  return {{scale * proposal.time.start, scale * proposal.time.end, classes[proposal.label]},
+Detection Detector::detection_of(const Proposal& proposal, const Clock& clock) const {
+  const double scale = clock.step / settings.proposal_unit(clock.step);
+  const double start = scale * proposal.time.start + clock.delay;
+  const double end = scale * proposal.time.end + clock.delay;
+  return {{start, end, classes[proposal.label]},
           proposal.score,
-          static_cast<double>(proposal.step) * step_seconds};
+          clock.seconds_at(static_cast<double>(proposal.step))};
 }
 
-std::vector<Detection> Detector::detect(const Predictions& predictions, double step_seconds) const {
-  const double unit = settings.proposal_unit(step_seconds);
+std::vector<Detection> Detector::detect(const Predictions& predictions, const Clock& clock) const {
+  const double unit = settings.proposal_unit(clock.step);
   std::vector<Detection> found;
   for (const Proposal& proposal : suppression
                                       ? detect_online(settings.config, *suppression, predictions, unit)
                                       : detect_offline(settings.config, predictions, unit)) {
-    found.push_back(detection_of(proposal, step_seconds));
+    found.push_back(detection_of(proposal, clock));
   }
   return found;
 }
@@ -82,7 +84,7 @@ std::vector<Detection> Detector::detect(const Predictions& predictions, double s
 Results Detector::detect(const Dataset& data) const {
   Results results;
   predict(data, [&](size_t video, const Predictions& predictions) {
-    results.emplace_back(data.videos[video].name, detect(predictions, data.step_seconds(video)));
+    results.emplace_back(data.videos[video].name, detect(predictions, data.videos[video].clock));
   });
   return results;
 }

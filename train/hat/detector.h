@@ -18,9 +18,9 @@ struct Detector {
 
   // Online if there is a suppression network, and otherwise by offline suppression.
   Results detect(const Dataset& data) const;
-  std::vector<Detection> detect(const Predictions& predictions, double step_seconds) const;
+  std::vector<Detection> detect(const Predictions& predictions, const Clock& clock) const;
 
-  Detection detection_of(const Proposal& proposal, double step_seconds) const;
+  Detection detection_of(const Proposal& proposal, const Clock& clock) const;
 
   RunSettings settings;
   std::vector<std::string> classes;

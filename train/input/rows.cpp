@@ -1,9 +1,11 @@
 #include "train/input/rows.h"
 
 #include "data/cache_folder.h"
+#include "data/labels/step_length.h"
 #include "data/npy.h"
 #include "data/stores/features.h"
 #include "train/input/extractor.h"
+#include "train/old_values.h"
 #include "train/progress.h"
 #include "train/sharing.h"
 #include "train/statistics.h"
@@ -49,66 +51,71 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
   return rows;
 }
 
-// Whether foregrad extracted the features. A new run then takes over how, so that it can read videos too.
-bool follow_description(const RowRequest& request, TrainingSettings& settings) {
-  const Path file = request.places.features / kExtractorFile;
-  if (!std::filesystem::exists(file)) return false;
-  const Json description = read_json(file), own = extractor_description(settings);
-  if (field(description, "format_version") != own["format_version"]) {
+// Of the features in `folder`, if foregrad extracted them.
+std::optional<Json> description_in(const Path& folder) {
+  const Path file = folder / kExtractorFile;
+  if (!std::filesystem::exists(file)) return {};
+  const Json description = with_old_values("extractor", read_json(file));
+  if (field(description, "format_version") != extractor_description({})["format_version"]) {
     throw InputError(file.string(), " is damaged, or from a newer foregrad");
   }
-  for (const char* key : {"extractor", "motion_cues", "step_seconds"}) {
-    if (!request.trained) settings.take_from(key, field(description, key), file);
-    if (!request.trained || settings.extractor == "none" || field(description, key) == own[key]) continue;
-    throw InputError(file.string(), ": ", key, " is ", excerpt(field(description, key)),
-                     ", but the model was trained with ", dump(own[key]));
-  }
-  return settings.extractor != "none";
+  return description;
 }
 
-// Labels and features of the same frames may still differ by a few.
-void fit_frame_labels(std::vector<Video>& videos, const std::vector<Array>& rows, double step_seconds) {
+// Whether foregrad extracted the features. A new run then takes over how, so that it can read videos too.
+bool follow_description(const RowRequest& request, TrainingSettings& settings) {
+  const Path& folder = request.places.features;
+  const std::optional<Json> description = description_in(folder);
+  if (!description) return false;
+  if (request.trained) {
+    require_same_extraction(folder, settings);
+    return settings.extractor != "none";
+  }
+  for (const char* key : {"extractor", "motion_cues", "step_seconds"}) {
+    settings.take_from(key, field(*description, key), folder / kExtractorFile);
+  }
+  return true;
+}
+
+// A database may lack frames.
+void require_every_row(const std::vector<Array>& rows, const std::vector<Video>& videos, const Path& data) {
   Faults faults;
-  std::vector<std::string> trimmed;
   for (size_t i = 0; i < videos.size(); ++i) {
-    const double seconds = static_cast<double>(rows[i].rows()) * step_seconds,
-                 gap = std::abs(seconds - videos[i].duration.value());
-    if (gap > std::max(3 * step_seconds, 0.02 * seconds)) {
-      faults.add(in_quotes(videos[i].name), " has labels for ", *videos[i].duration, " s and features for ",
-                 seconds, " s. Check label_rate, and that both are of one video.");
-    } else if (gap > step_seconds / 2) {
-      trimmed.push_back(in_quotes(videos[i].name));
+    if (const std::optional<int64_t> row = first_missing_row(rows[i])) {
+      faults.add(data.string(), " has no frame ", *row + 1, " of ", in_quotes(videos[i].name),
+                 ", nor one just before it, and HAT reads every frame. Use the full database.");
     }
-    videos[i].duration = seconds;
   }
   faults.throw_if_any();
-  if (!trimmed.empty()) {
-    warn(text("labels and features differ a little in length in ", counted(std::ssize(trimmed), "video"),
-              ", so the features' counts: ", some_of(trimmed)));
-  }
 }
 
-// Finds step_seconds from the durations, or checks it against them, and completes them.
-void settle_step(StepLength steps, TrainingSettings& settings, const Path& data, bool trained) {
-  const auto implied = steps.implied();
-  if (!implied && settings.step_seconds == 0) {
-    throw InputError(data.string(),
-                     ": the annotations give no durations. Say how long a row of features lasts, with --set "
-                     "step_seconds=SECONDS.");
-  }
-  if (settings.step_seconds == 0) settings.set("step_seconds", *implied, Source::data);
-  if (const auto other = steps.contradicting(settings.step_seconds)) {
-    if (trained) {
-      throw InputError(data.string(), ": the model was trained at ", settings.step_seconds,
-                       " s a step, and these files imply ", *other,
-                       " s. Use data at its rate, or go on regardless with --set step_seconds=", *other, ".");
-    }
-    settings.take_from("step_seconds", *other, data);
-  }
-  steps.complete_durations(settings.step_seconds);
+void require_folder_rate(const Recording& folder, double rate, double duration) {
+  const Length length{static_cast<double>(folder.frames), duration};
+  if (fitting({length}, Clock::every(1 / rate))[0]) return;
+  throw InputError(folder.path.string(), " has ", folder.frames, " frames, which at folder_rate=", rate,
+                   " last ", length.rows / rate, " s, not ", duration,
+                   ". Correct the frames or the duration, or give each folder its own rate with --set "
+                   "folder_rate=0.");
 }
 
 }  // namespace
+
+void require_same_extraction(const Path& folder, const TrainingSettings& settings) {
+  const std::optional<Json> description = description_in(folder);
+  if (!description) return;
+  const auto refuse = [&](const std::string& key) {
+    throw InputError((folder / kExtractorFile).string(), ": ", key, " is ", excerpt(field(*description, key)),
+                     ", but the model was trained with ", dump(extractor_description(settings)[key]),
+                     ". Extract these features again in that way, at --rate ", 1 / settings.step_seconds,
+                     '.');
+  };
+  const double step = as_number(field(*description, "step_seconds")).value_or(0);
+  if (settings.step_seconds > 0 && std::abs(step / settings.step_seconds - 1) > 1e-5) refuse("step_seconds");
+  if (settings.extractor == "none") return;  // the run does not know what made its own
+  for (const char* key : {"extractor", "motion_cues"}) {
+    if (field(*description, key) != extractor_description(settings)[key]) refuse(key);
+  }
+}
 
 std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& videos,
                              TrainingSettings& settings) {
@@ -125,13 +132,16 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
     throw InputError(media.string(), ": features are ", rows[0].cols(), " wide; this model needs ",
                      request.width);
   }
-  for (size_t i = 0; i < videos.size(); ++i) {
-    if (extracted) videos[i].duration = static_cast<double>(rows[i].rows()) * settings.step_seconds;
-    if (rows[i].may_lack_rows()) videos[i].duration.reset();  // its last frames may be absent
+  if (extracted) {
+    settings.take_from("window_seconds", 0, media);
+    for (size_t i = 0; i < videos.size(); ++i) {
+      videos[i].duration = static_cast<double>(rows[i].rows()) * settings.step_seconds;
+    }
   }
-  if (rows[0].may_lack_rows()) settings.derive("step_seconds", 1.0 / 30);
-  settle_step({videos, rows}, settings, media, request.trained);
-  if (request.counts_frames) fit_frame_labels(videos, rows, settings.step_seconds);
+  const bool reads_every_row = request.ahead == 0;
+  if (reads_every_row) require_every_row(rows, videos, media);
+  set_clocks({media, request.trained, request.counts_frames, reads_every_row}, rows, videos, settings);
+  require_labels_in_time(videos, settings, request.ahead);
   return rows;
 }
 
@@ -155,6 +165,9 @@ std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Vi
   std::vector<Recording> recordings = open_recordings(folder, videos);
   for (size_t i = 0; i < videos.size(); ++i) {
     Recording& one = recordings[i];
+    if (one.rate == 0 && folder_rate > 0 && videos[i].duration) {
+      require_folder_rate(one, folder_rate, *videos[i].duration);
+    }
     if (one.rate == 0) {
       one.rate = folder_rate > 0      ? folder_rate
                  : videos[i].duration ? static_cast<double>(one.frames) / *videos[i].duration

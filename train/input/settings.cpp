@@ -26,6 +26,8 @@ std::vector<Setting> TrainingSettings::table() {
       {"exclude_videos", &labels.exclude_videos},
       {"target", &labels.target, 0, 0, {"action", "verb", "noun"}},
       {"step_seconds", &step_seconds, 0, 1e9},
+      {"window_seconds", &window_seconds, 0, 3600},
+      {"stretch_rows", &stretch_rows},
       {"extractor", &extractor},
       {"motion_cues", &motion_cues},
       {"folder_rate", &folder_rate, 0, 1e6},

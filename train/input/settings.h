@@ -1,6 +1,7 @@
 // The settings that both models have: how to read the data, how to split them, and the loop's.
 #pragma once
 
+#include "data/labels/clock.h"
 #include "data/labels/labels.h"
 #include "train/loop.h"
 #include "train/settings.h"
@@ -10,6 +11,8 @@ namespace fg {
 struct TrainingSettings : Settings {
   void validate() const override;
 
+  Clock clock() const { return Clock::every(step_seconds, window_seconds); }
+
   LoopOptions loop;
   LabelOptions labels;
   std::string train_subset = "train", val_subset = "none", test_subset = "test", keep_epoch = "last";
@@ -17,6 +20,8 @@ struct TrainingSettings : Settings {
   int64_t split_seed = 0;
 
   double step_seconds = 0;         // of a row, or of a frame. 0: not known yet
+  double window_seconds = 0;       // of the clip that a row covers. 0: one step
+  bool stretch_rows = false;       // over each video's duration, as HAT's authors do
   std::string extractor = "none";  // what made the features from videos: "light", or a pretrained ViT
   bool motion_cues = true;
   double folder_rate = 0;  // frames a second in folders of frames

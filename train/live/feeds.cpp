@@ -3,11 +3,15 @@
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"
+#include "train/input/rows.h"
 
 namespace fg {
 
 template <class VideoSource>
 Feed Feeds::of_video(const VideoSource& source) {
+  if (model_.settings.window_seconds > 0 && (model_.width == 0 || model_.settings.extractor != "none")) {
+    throw InputError("window_seconds is for features that another tool made, not for video. Leave it out.");
+  }
   if (model_.width == 0) {
     return [frames = FrameReader(source, 1 / model_.settings.step_seconds)](bool) mutable {
       auto frame = frames.next();
@@ -44,6 +48,7 @@ Feed Feeds::of_file(const Path& path) {
     return of_video(recording);
   }
   if (model_.width == 0) throw InputError(path.string(), " holds features, and this model reads video");
+  require_same_extraction(std::filesystem::canonical(path).parent_path(), model_.settings);
   const Array rows = open_feature_file(path, model_.width);
   if (rows.cols() != model_.width) {
     throw InputError(path.string(), ": features are ", rows.cols(), " wide; this model needs ", model_.width);

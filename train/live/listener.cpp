@@ -82,7 +82,7 @@ class HatListener : public Listener {
     Records records;
     for (const hat::Proposal& proposal : found) {
       if (proposal.score >= least_score_) {
-        records.push_back(record_of(detector_.detection_of(proposal, detector_.settings.step_seconds)));
+        records.push_back(record_of(detector_.detection_of(proposal, detector_.settings.clock())));
       }
     }
     return records;
@@ -105,7 +105,7 @@ class SgearListener : public Listener {
  public:
   SgearListener(sgear::TrainedModel model, int64_t batch)
       : model_(std::move(model)),
-        track_{{}, Recent::kEndless, 1 / settings().step_seconds},
+        track_{{}, Recent::kEndless, 1 / settings().step_seconds, 0, settings().clock().delay},
         stride_(sgear::window_stride(track_, settings())),
         batch_(settings().config.released() || settings().config.from_frames() ? 1 : batch),
         recent_((settings().config.num_frames + batch_) * stride_ + std::llround(track_.rate / 30) + 1),
@@ -120,8 +120,7 @@ class SgearListener : public Listener {
     }
     const int64_t seen = recent_.add(std::move(step)) + 1;
     if (!skipped && seen % stride_ == 0) {
-      waiting_.push_back(
-          {0, sgear::window_frames(track_, seen - 1, static_cast<double>(seen) / track_.rate, settings())});
+      waiting_.push_back({0, sgear::window_frames(track_, seen - 1, track_.end_of(seen - 1), settings())});
     }
     return skipped || std::ssize(waiting_) == batch_ ? finish() : Records();
   }
@@ -135,7 +134,7 @@ class SgearListener : public Listener {
     for (const sgear::Clip& clip : waiting_) {
       const Tensor row = slice(probabilities, 0, std::ssize(records), 1);
       Json& record = records.emplace_back(
-          Json{{"time", static_cast<double>(clip.frames.back() + 1) * settings().step_seconds},
+          Json{{"time", settings().clock().seconds_at(static_cast<double>(clip.frames.back() + 1))},
                {"tau_a", settings().tau_a}});
       for (const double best : top_k(row, std::min<int64_t>(5, row.size(1))).values()) {
         record["labels"].push_back(model_.config.classes[std::llround(best)].name);

@@ -10,7 +10,8 @@ constexpr double kEarliestEnd =
 // The frames that are over by the end of the segment's window.
 int64_t frames_seen(const Track& track, const Segment& segment, double tau_a) {
   const double end = segment.start - tau_a;
-  return end < kEarliestEnd ? 0 : static_cast<int64_t>(std::min(track.rate * end + kRounding, 1e15));
+  return end < kEarliestEnd ? 0
+                            : static_cast<int64_t>(std::clamp(track.frames_at(end) + kRounding, 0.0, 1e15));
 }
 
 }  // namespace
@@ -39,8 +40,8 @@ std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_
   std::vector<int64_t> frames(settings.config.num_frames, last);
   for (int64_t j = std::ssize(frames) - 2; j >= 0; --j) {
     const int64_t earlier = frames[j + 1] - stride;
-    const bool available =
-        earlier >= 0 && static_cast<double>(earlier + 1) > track.rate * (end_seconds - settings.tau_o) + 1e-6;
+    const bool available = earlier >= 0 && static_cast<double>(earlier + 1) >
+                                               track.frames_at(end_seconds - settings.tau_o) + 1e-6;
     frames[j] = available ? earlier : frames[j + 1];
   }
   return frames;
@@ -51,10 +52,10 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   std::vector<Clip> clips;
   std::vector<std::string> too_late;
   int64_t segments = 0;
-  double needed_step = 0;
+  Faults faults;
   const bool released = settings.config.released();
   for (const Track& track : tracks) {
-    const double duration = static_cast<double>(track.frames) / track.rate;
+    const double duration = track.end_of(track.frames - 1);
     std::vector<Segment> past =
         track.video.segments;  // in the released code a dropped segment labels no frame
     std::erase_if(past, [&](const Segment& segment) {
@@ -62,9 +63,13 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
     });
     for (const Segment& segment : track.video.segments) {
       ++segments;
-      needed_step = std::max(needed_step, segment.end / static_cast<double>(track.frames));
       // An extractor may leave out the last rows of a video.
-      if (segment.start - std::max(settings.tau_a, 0.0) > duration + 1 + 2 / track.rate) {
+      const double excess = segment.start - std::max(settings.tau_a, 0.0) - duration - 1;
+      if (excess > 4 / track.rate && segment.start < track.video.duration) {
+        faults.add("the features of ", in_quotes(track.video.name), " end at ", duration,
+                   " s, so they have no frame of the sample ", in_quotes(segment.id), ". Use whole ones.");
+      }
+      if (excess > 2 / track.rate) {
         too_late.push_back(text(in_quotes(segment.id), " (at ", segment.start, " s of ", duration, ")"));
         continue;
       }
@@ -79,22 +84,18 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
                   classes[segment.label],
                   &segment};
         for (const int64_t frame : clip.frames) {
-          clip.past_labels.push_back(
-              label_at(static_cast<double>(frame + 1) / track.rate, past, classes, released));
+          clip.past_labels.push_back(label_at(track.end_of(frame), past, classes, released));
         }
         clips.push_back(std::move(clip));
       }
     }
   }
+  faults.throw_if_any();
   const std::string subset = in_quotes(tracks[0].video.subset);
-  const std::string lateness = text("in subset ", subset, ", ", too_late.size(), " of ", segments,
-                                    " segments start after their video ends: ", some_of(too_late));
-  if (2 * std::ssize(too_late) > segments) {
-    throw InputError(lateness,
-                     ". Times must be seconds, and step_seconds the length of a row. All would fit at ",
-                     needed_step, " s a row.");
+  if (!too_late.empty()) {
+    warn(text("in subset ", subset, ", ", too_late.size(), " of ", segments,
+              " segments start after their video ends, and are dropped: ", some_of(too_late)));
   }
-  if (!too_late.empty()) warn(lateness + ". They are dropped.");
   if (clips.empty()) {
     throw InputError("no segment of subset ", subset, " has a frame to observe ", settings.tau_a,
                      " s before it starts. Try a smaller tau_a.");

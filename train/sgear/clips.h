@@ -6,12 +6,17 @@
 
 namespace fg::sgear {
 
-// A video as a row of frames, or of features. Frame i, from 0, covers [i, i + 1) / rate seconds.
+// A video as a row of frames, or of features. Frame i, from 0, covers [i, i + 1) / rate seconds,
+// and a row of features `delay` more.
 struct Track {
+  double end_of(int64_t frame) const { return static_cast<double>(frame + 1) / rate + delay; }
+  double frames_at(double seconds) const { return rate * (seconds - delay); }
+
   Video video;
   int64_t frames;
   double rate;
   int64_t source = 0;  // its place in the Media
+  double delay = 0;
 };
 
 struct Clip {
@@ -36,7 +41,7 @@ std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_
 
 // A clip for each segment and each of `shifts`. Its window ends tau_a before the segment starts. A segment
 // that leaves no whole frame to observe, or whose window lies past the end of the video, has none. The clips
-// point into `tracks`. Throws InputError if there are none, or if most segments lie past the end.
+// point into `tracks`. Throws InputError if there are none, or if the track ends before its video does.
 std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& classes,
                             const RunSettings& settings, const std::vector<int64_t>& shifts = {0});
 

@@ -17,7 +17,7 @@ struct Media {
 // Finds step_seconds and feature_dim for a new model. A trained one must agree with the files.
 Media open_media(RowRequest request, std::vector<Video> videos, RunSettings& settings);
 
-// For a database of features. Throws InputError if it has nothing of a clip.
+// For a database of features. Throws InputError if it lacks a frame of a clip, and the few before it.
 void report_missing_rows(const Media& media, std::span<const Clip> clips);
 
 }  // namespace fg::sgear

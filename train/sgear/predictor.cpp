@@ -7,8 +7,13 @@
 
 namespace fg::sgear {
 
-Predictor::Predictor(const TrainedModel& model, const Loader& loader, std::span<const Track> tracks)
-    : config_(model.config), network_(model.network), loader_(loader), tracks_(tracks) {
+Predictor::Predictor(const TrainedModel& model, const Loader& loader, std::span<const Track> tracks,
+                     const Media* unchecked)
+    : config_(model.config),
+      network_(model.network),
+      loader_(loader),
+      tracks_(tracks),
+      unchecked_(unchecked) {
   network_.set_training(false);
 }
 
@@ -19,6 +24,8 @@ Tensor Predictor::run(std::span<const Clip> clips, int64_t steps,
     throw InputError("a roll-out of ", steps, " steps needs decoder_positions=", model.num_frames + steps - 1,
                      ", and the run has ", model.decoder_positions);
   }
+  if (unchecked_ != nullptr) report_missing_rows(*unchecked_, clips);
+
   // The released variant mixes the clips of a batch, and a later clip may show the answer.
   const int64_t size = model.released() ? 1 : loop.micro_batch > 0 ? loop.micro_batch : loop.batch_size;
 
@@ -75,8 +82,7 @@ Json Predictor::dense() const {
         return static_cast<int64_t>((static_cast<double>(frame - seen) + 0.5) / track.rate *
                                     settings.frame_rate);
       };
-      const Clip clip{track.source,
-                      window_frames(track, seen - 1, static_cast<double>(seen) / track.rate, settings)};
+      const Clip clip{track.source, window_frames(track, seen - 1, track.end_of(seen - 1), settings)};
       const int64_t steps = step_of(end - 1) + 1;
       const auto all_steps = [&](const Output& out) {
         return network_.classify(slice(out.z, 1, settings.config.num_frames - 1, steps));
@@ -84,8 +90,8 @@ Json Predictor::dense() const {
       const std::vector<double> best = top_k(run({&clip, 1}, steps, all_steps), 1).values();
 
       for (int64_t frame = seen; frame < end; ++frame) {
-        const int64_t label =
-            label_at((static_cast<double>(frame) + 0.5) / track.rate, track.video.segments, classes);
+        const int64_t label = label_at((static_cast<double>(frame) + 0.5) / track.rate + track.delay,
+                                       track.video.segments, classes);
         for (const int64_t predicted : kPredicted) {
           if (label >= 0 && frame < frames_in(observed + predicted)) {
             hits[predicted].add(label, std::llround(best[step_of(frame)]) == label);
@@ -107,7 +113,7 @@ OpenSubset::OpenSubset(TrainedModel& model, const Annotations& annotations, cons
     : media(open_media({model.config.data, device, 0, /*trained=*/true, annotations.counts_frames},
                        annotations.subset(subset), model.config.settings)),
       loader(model.config.settings, media, model.inputs, model.network),
-      predictor(model, loader, media.tracks) {}
+      predictor(model, loader, media.tracks, &media) {}
 
 Annotations annotations_for(const RunConfig& config, const Path& run) {
   Annotations annotations = labels_for_model(config.data, config.settings, names_of(config.classes));

@@ -8,8 +8,9 @@ namespace fg::sgear {
 
 class Predictor {
  public:
-  // These three must outlive it.
-  Predictor(const TrainedModel& model, const Loader& loader, std::span<const Track> tracks);
+  // These must outlive it. Unless a plan has done so, it looks in `unchecked` for the frames of each clip.
+  Predictor(const TrainedModel& model, const Loader& loader, std::span<const Track> tracks,
+            const Media* unchecked = nullptr);
 
   // The logits of each segment from tau_a before it.
   // A roll-out makes up for the difference to the tau_a of training.
@@ -28,6 +29,7 @@ class Predictor {
   Network network_;
   const Loader& loader_;
   std::span<const Track> tracks_;
+  const Media* unchecked_;
 };
 
 // A subset of the run's data, opened and checked.

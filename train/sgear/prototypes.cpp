@@ -44,7 +44,7 @@ Tensor mean_features(const Plan& plan) {
   ClassMeans means(plan.config.classes, std::ssize(values));
   for (const Track& track : plan.train) {
     const auto row_at = [&](double seconds) {
-      return std::llround(std::clamp(seconds * track.rate, 0.0, static_cast<double>(track.frames)));
+      return std::llround(std::clamp(track.frames_at(seconds), 0.0, static_cast<double>(track.frames)));
     };
     for (const Segment& segment : track.video.segments) {
       const int64_t first = std::min<int64_t>(row_at(segment.start), track.frames - 1),
@@ -65,7 +65,7 @@ Tensor visual_prototypes(const RunFolder& run, const Plan& plan, Device device) 
   RunSettings& settings = model.config.settings;
   if (!settings.recognizes()) {
     require_same_classes(model.config.classes, run.path(), plan.config.classes, plan.config.data.annotations);
-    return model.network.prototypes.to({});
+    return model.network.prototypes.detach().to(Options{});
   }
 
   std::cerr << "Making the visual prototypes with " << run.path().string() << '\n';

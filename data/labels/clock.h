@@ -1,0 +1,30 @@
+// When each row of a video's features is known. Row i, from 0, covers [i step, i step + window] seconds, and
+// counts from the end of that: for a model, it is the step [i, i + 1) that ends there.
+#pragma once
+
+#include <cstdint>
+
+namespace fg {
+
+struct Clock {
+  // A `window` of 0 is one step.
+  static Clock every(double step, double window = 0) {
+    return {step, 1 / step, window > 0 ? window - step : 0};
+  }
+
+  // The last row ends with the video, as HAT's authors have it.
+  static Clock stretched(int64_t rows, double duration, double window = 0) {
+    const auto count = static_cast<double>(rows);
+    if (window > 0 && window < duration && rows > 1) return every((duration - window) / (count - 1), window);
+    return {duration / count, count / duration};
+  }
+
+  double seconds_at(double steps) const { return steps * step + delay; }
+  double steps_at(double seconds) const { return (seconds - delay) * rate; }
+  double window() const { return delay != 0 ? step + delay : 0; }
+
+  double step = 0, rate = 0;  // seconds a row, and rows a second
+  double delay = 0;           // by how much the window outlasts a step
+};
+
+}  // namespace fg
