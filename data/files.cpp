@@ -1,13 +1,9 @@
 #include "data/files.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstring>
 #include <fstream>
 
+#include "data/mapping.h"
 #include "data/outputs.h"
 #include "data/parse.h"
 #include "engine/error.h"
@@ -52,14 +48,7 @@ Bytes map_file(const Path& path, uint64_t max_bytes) {
   if (size > max_bytes) {
     throw InputError(path.string(), " is larger than the limit, ", max_bytes >> 20, " MiB");
   }
-
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  void* address = file < 0 ? MAP_FAILED : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  const int cause = errno;
-  if (file >= 0) close(file);
-  if (address == MAP_FAILED) throw InputError(path.string(), ": ", std::strerror(cause));
-  return {{static_cast<const char*>(address), size},
-          {address, [size](void* mapped) { munmap(mapped, size); }}};
+  return map_bytes(path, size);
 }
 
 }  // namespace fg
