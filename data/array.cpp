@@ -1,5 +1,7 @@
 #include "data/array.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -10,7 +12,7 @@
 namespace fg {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "every file format here is little-endian");
+static_assert(std::endian::native == std::endian::little, "the file formats here are little-endian");
 
 // 1 sign, 5 exponent and 10 fraction bits.
 struct Float16 {
@@ -30,6 +32,17 @@ struct BFloat16 {
   uint16_t bits;
 };
 
+template <class T>
+struct BigEndian {
+  template <class To>
+  explicit operator To() const {
+    std::array<char, sizeof(T)> little = bytes;
+    std::reverse(little.begin(), little.end());
+    return static_cast<To>(std::bit_cast<T>(little));
+  }
+  std::array<char, sizeof(T)> bytes;
+};
+
 template <class T, class To = float>
 void convert(const char* from, int64_t step_bytes, int64_t count, To* to) {
   if (std::is_same_v<T, To> && step_bytes == sizeof(T)) {
@@ -44,10 +57,28 @@ void convert(const char* from, int64_t step_bytes, int64_t count, To* to) {
 }
 
 constexpr ElementType kTypes[] = {
-    {"<f4", "F32", 4, convert<float>},   {"<f8", "F64", 8, convert<double>, convert<double, double>},
-    {"<f2", "F16", 2, convert<Float16>}, {"", "BF16", 2, convert<BFloat16>},
-    {"<i8", "I64", 8, convert<int64_t>}, {"<i4", "I32", 4, convert<int32_t>},
+    {"<f4", "F32", 4, convert<float>},
+    {"<f8", "F64", 8, convert<double>, convert<double, double>},
+    {"<f2", "F16", 2, convert<Float16>},
+    {"", "BF16", 2, convert<BFloat16>},
+    {"<i8", "I64", 8, convert<int64_t>},
+    {"<i4", "I32", 4, convert<int32_t>},
+    {"<i2", "I16", 2, convert<int16_t>},
+    {"|i1", "I8", 1, convert<int8_t>},
+    {"<u8", "U64", 8, convert<uint64_t>},
+    {"<u4", "U32", 4, convert<uint32_t>},
+    {"<u2", "U16", 2, convert<uint16_t>},
     {"|u1", "U8", 1, convert<uint8_t>},
+    {"|b1", "BOOL", 1, convert<uint8_t>},
+    {">f4", "", 4, convert<BigEndian<float>>},
+    {">f8", "", 8, convert<BigEndian<double>>, convert<BigEndian<double>, double>},
+    {">f2", "", 2, convert<BigEndian<Float16>>},
+    {">i8", "", 8, convert<BigEndian<int64_t>>},
+    {">i4", "", 4, convert<BigEndian<int32_t>>},
+    {">i2", "", 2, convert<BigEndian<int16_t>>},
+    {">u8", "", 8, convert<BigEndian<uint64_t>>},
+    {">u4", "", 4, convert<BigEndian<uint32_t>>},
+    {">u2", "", 2, convert<BigEndian<uint16_t>>},
 };
 
 Shape reversed(const Shape& shape) {
@@ -69,7 +100,12 @@ Bytes bytes_of(const Tensor& x) {
 
 }  // namespace
 
-std::span<const ElementType> element_types() { return kTypes; }
+const ElementType* element_type(std::string_view name) {
+  for (const ElementType& type : kTypes) {
+    if (!name.empty() && (name == type.numpy_name || name == type.safetensors_name)) return &type;
+  }
+  return nullptr;
+}
 
 Array::Array(Bytes bytes, const ElementType& type, const Shape& shape, bool column_major)
     : bytes_(std::move(bytes)), type_(&type), shape_(shape) {
@@ -108,6 +144,18 @@ Array::Array(int64_t rows, int64_t cols, std::function<void(int64_t, float*)> re
 
 Array::Array(const Tensor& x) : Array(bytes_of(x), kTypes[0], x.shape()) {}
 
+Array Array::unreadable(const Shape& shape, const std::string& reason) {
+  require_possible(shape);
+  Array array(0, 0, nullptr);
+  array.shape_ = array.strides_ = shape;
+  array.why_unreadable_ = reason;
+  return array;
+}
+
+void Array::require_readable() const {
+  if (!why_unreadable_.empty()) throw InputError(why_unreadable_);
+}
+
 Array Array::transposed() const {
   Array result = *this;
   result.shape_ = reversed(shape_);
@@ -138,6 +186,7 @@ void Array::for_each_line(int axis, int64_t offset, const Visit& visit) const {
 }
 
 Tensor Array::to_tensor() const {
+  require_readable();
   const bool is_float64 = type_ != nullptr && type_->convert_to_double != nullptr;
   Tensor x(shape_, {is_float64 ? DType::float64 : DType::float32});
   if (x.numel() == 0) return x;
@@ -158,6 +207,7 @@ Tensor Array::to_tensor() const {
 }
 
 void Array::read_row(int64_t row, float* to) const {
+  require_readable();
   if (read_) return read_(row, to);
   type_->convert(bytes_.view.data() + row * strides_[0] * type_->size, strides_[1] * type_->size, cols(), to);
 }

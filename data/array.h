@@ -17,7 +17,8 @@ struct ElementType {
                             double* to) = nullptr;  // float64's
 };
 
-std::span<const ElementType> element_types();
+// By NumPy's name, such as "<f4", or that of safetensors, such as "F32". Null if there is none.
+const ElementType* element_type(std::string_view name);
 
 class Array {
  public:
@@ -32,6 +33,12 @@ class Array {
   Array(int64_t rows, int64_t cols, std::function<void(int64_t row, float* to)> read,
         std::function<int64_t(int64_t row)> look_back = {});
 
+  // Stands for an array that a file holds in a form that cannot be read. Files often hold more than is
+  // wanted of them, so `reason` is thrown only when the array is used.
+  static Array unreadable(const Shape& shape, const std::string& reason);
+  void require_readable() const;
+
+  bool is_boolean() const { return type_ != nullptr && type_->safetensors_name == "BOOL"; }
   const Shape& shape() const { return shape_; }
   Array transposed() const;       // all axes reversed
   Array without(int axis) const;  // an axis of size 1
@@ -53,6 +60,7 @@ class Array {
   Bytes bytes_;
   const ElementType* type_ = nullptr;
   Shape shape_, strides_;
+  std::string why_unreadable_;
   std::function<void(int64_t, float*)> read_;
   std::function<int64_t(int64_t)> look_back_;
 };

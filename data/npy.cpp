@@ -33,16 +33,6 @@ Shape shape_in(std::string_view header) {
   return shape;
 }
 
-const ElementType& type_in(std::string_view header) {
-  const std::string name = header_value(header, "descr", '\'', '\'');
-  for (const ElementType& type : element_types()) {
-    if (!name.empty() && type.numpy_name == name) return type;
-  }
-  throw InputError("its elements are ",
-                   name == "|O" ? "pickled Python objects" : "of type " + in_quotes(name),
-                   ". Save plain numbers: numpy.save(file, array.astype('<f4')).");
-}
-
 // Of one length for any shape, so that it can be written last. The elements start at a multiple of 64.
 std::string header_for(const Shape& shape, DType dtype = DType::float32) {
   std::string header = text("{'descr': '<f", size_of(dtype), "', 'fortran_order': False, 'shape': (");
@@ -53,6 +43,18 @@ std::string header_for(const Shape& shape, DType dtype = DType::float32) {
 }
 
 }  // namespace
+
+Array numpy_array(Bytes elements, const std::string& type, const Shape& shape, bool column_major) {
+  if (const ElementType* known = element_type(type))
+    return {std::move(elements), *known, shape, column_major};
+  // Only other kinds of numbers keep their shape, since text and objects cannot be a matrix of features.
+  const bool holds_numbers = type.find_first_of("fc") == 1;
+  return Array::unreadable(
+      holds_numbers ? shape : Shape(),
+      text("its elements are ",
+           type.starts_with("|O") ? "pickled Python objects" : "of type " + in_quotes(type),
+           ". Save plain numbers: numpy.save(file, array.astype('<f4'))."));
+}
 
 Array parse_npy(Bytes file) {
   if (!file.view.starts_with(kMagic.substr(0, file.view.size()))) {
@@ -66,13 +68,16 @@ Array parse_npy(Bytes file) {
   if (file.view.size() < begin + length) throw InputError("the file is truncated. Copy or make it again.");
   const std::string_view header = file.view.substr(begin, length);
   file.view.remove_prefix(begin + length);
-  return {file, type_in(header), shape_in(header), /*column_major=*/header.find("True") != std::string::npos};
+  const bool column_major = header.find("True") != std::string::npos;
+  return numpy_array(file, header_value(header, "descr", '\'', '\''), shape_in(header), column_major);
 }
 
 Array read_npy(const Path& path) {
   Bytes file = map_file(path);
   try {
-    return parse_npy(std::move(file));
+    Array array = parse_npy(std::move(file));
+    array.require_readable();
+    return array;
   } catch (const InputError& error) {
     throw InputError(path.string(), ": ", error.what());
   }

@@ -8,7 +8,11 @@
 namespace fg {
 
 Array read_npy(const Path& path);
+
+// An array whose `type` is not a plain number, as "<f4" is, comes back unreadable.
 Array parse_npy(Bytes file);
+Array numpy_array(Bytes elements, const std::string& type, const Shape& shape, bool column_major);
+
 void write_npy(const Path& path, const Tensor& x);  // in its own type
 
 // Writes a matrix row by row, straight into `path`.

@@ -12,17 +12,18 @@ namespace {
 
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 
-Array array_of(const Json& entry, Bytes data) {
+Array array_of(const Json& entry, Bytes data, const std::string& name) {
   const auto [begin, end] = entry.at("data_offsets").get<std::pair<uint64_t, uint64_t>>();
   if (begin > end || end > data.view.size()) throw InputError("the file is truncated. Copy it again.");
   data.view = data.view.substr(begin, end - begin);
   if (entry.at("shape").size() > kMaxRank) throw InputError("it has more than ", kMaxRank, " axes");
   Shape shape;
   for (const Json& size : entry.at("shape")) shape.push_back(size.get<int64_t>());
-  for (const ElementType& type : element_types()) {
-    if (entry.at("dtype").get<std::string>() == type.safetensors_name) return {data, type, shape};
-  }
-  throw InputError("its type is ", excerpt(entry.at("dtype")), ". Save it as float32.");
+  if (const ElementType* type = element_type(entry.at("dtype").get<std::string>()))
+    return {data, *type, shape};
+  return Array::unreadable(shape,
+                           text("the tensor ", in_quotes(name), " has the type ", excerpt(entry.at("dtype")),
+                                ", which foregrad does not read. Save it as float32."));
 }
 
 }  // namespace
@@ -42,7 +43,7 @@ Safetensors read_safetensors(const Path& path) {
       if (name == "__metadata__") {
         file.metadata = entry.get<Metadata>();
       } else {
-        file.arrays.emplace(name, array_of(entry, bytes));
+        file.arrays.emplace(name, array_of(entry, bytes, name));
       }
     } catch (const InputError& error) {
       throw InputError(path.string(), ", tensor ", in_quotes(name), ": ", error.what());

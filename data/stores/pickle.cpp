@@ -5,6 +5,7 @@
 #include <set>
 
 #include "data/faults.h"
+#include "data/npy.h"
 
 namespace fg {
 namespace {
@@ -13,7 +14,18 @@ constexpr size_t kMaxPickleSteps = 3'000'000;
 constexpr int kMaxPickleDepth = 16;
 
 struct Value {
-  enum Kind { other, integer, string, bytes, sequence, dictionary, global, dtype, array } kind = other;
+  enum Kind {
+    other,
+    integer,
+    string,
+    bytes,
+    sequence,
+    dictionary,
+    global,
+    dtype,
+    storage,
+    array
+  } kind = other;
   int64_t number = 0;
   Bytes content = {};
   std::vector<Value*> items = {};  // of a dictionary: key, value, key, value
@@ -34,19 +46,29 @@ struct Value {
   }
 };
 
-// Type codes of NumPy, and PyTorch's storages.
-const ElementType* element_type(const std::string& name) {
-  const std::map<std::string, std::string> storages = {
-      {"torch FloatStorage", "F32"},     {"torch DoubleStorage", "F64"}, {"torch HalfStorage", "F16"},
-      {"torch BFloat16Storage", "BF16"}, {"torch LongStorage", "I64"},   {"torch IntStorage", "I32"},
-      {"torch ByteStorage", "U8"},       {"torch BoolStorage", "U8"}};
-  for (const ElementType& type : element_types()) {
-    if (storages.contains(name) ? storages.at(name) == type.safetensors_name
-                                : name.size() == 2 && type.numpy_name.ends_with(name)) {
-      return &type;
-    }
-  }
-  return nullptr;
+// PyTorch names the type of most tensors by their storage's class, and that of newer ones directly.
+const ElementType* torch_type(const std::string& name) {
+  static const std::map<std::string, std::string> types = {
+      {"torch FloatStorage", "F32"}, {"torch DoubleStorage", "F64"},
+      {"torch HalfStorage", "F16"},  {"torch BFloat16Storage", "BF16"},
+      {"torch LongStorage", "I64"},  {"torch IntStorage", "I32"},
+      {"torch ShortStorage", "I16"}, {"torch CharStorage", "I8"},
+      {"torch ByteStorage", "U8"},   {"torch BoolStorage", "BOOL"},
+      {"torch uint16", "U16"},       {"torch uint32", "U32"},
+      {"torch uint64", "U64"}};
+  return types.contains(name) ? element_type(types.at(name)) : nullptr;
+}
+
+// What these would return holds no array, so it is passed over.
+bool makes_no_array(const std::string& function) {
+  static const std::set<std::string> functions = {
+      "numpy scalar",  "torch Size",   "torch device",   "builtins set", "builtins frozenset",
+      "builtins list", "builtins int", "builtins float", "builtins str", "builtins range"};
+  return functions.contains(function);
+}
+
+Value array_value(Array array) {
+  return {.kind = Value::array, .elements = std::make_shared<Array>(std::move(array))};
 }
 
 class Unpickler {
@@ -55,24 +77,61 @@ class Unpickler {
       : rest_(file), storage_(storage) {}
 
   Store arrays() {
-    if (!rest_.view.starts_with('\x80')) {
-      throw InputError("it is no pickle of protocol 2 or later. Save the arrays with numpy.save.");
-    }
-    take_bytes(2);  // the protocol
-    if (rest_.view.starts_with("\x8a\x0a\x6c\xfc")) {
+    if (rest_.view.starts_with(kOldTorchMagic)) {
       throw InputError("it has the format of PyTorch before 1.6. Load it there and save it again.");
     }
-    for (size_t steps = 0; !rest_.view.starts_with('.'); run(take<uint8_t>())) {
-      if (++steps > kMaxPickleSteps) {
-        throw InputError("the pickle has more than ", kMaxPickleSteps, " instructions");
-      }
-    }
     Store store;
-    collect(*pop(), "", 0, store);
+    collect(load(), "", 0, store);
     return store;
   }
 
  private:
+  static constexpr std::string_view kOldTorchMagic = "\x80\x02\x8a\x0a\x6c\xfc";
+
+  // Runs one pickle to its end. More may follow.
+  const Value& load() {
+    if (!rest_.view.starts_with('\x80')) {
+      throw InputError("it is no pickle of protocol 2 or later. Save the arrays with numpy.save.");
+    }
+    take_bytes(2);  // the protocol
+    for (uint8_t code = take<uint8_t>(); code != '.'; code = take<uint8_t>()) {
+      if (++steps_ > kMaxPickleSteps) {
+        throw InputError("the pickle has more than ", kMaxPickleSteps, " instructions");
+      }
+      run(code);
+    }
+    return *pop();
+  }
+
+  // In a plain pickle, a tensor's storage is a little file of its own: five pickles, of which the fourth
+  // names the type, then a count and the elements.
+  Value inner_storage(const Bytes& file) {
+    if (is_inner_) throw InputError("the pickle is damaged: a storage holds a storage");
+    Unpickler inner(file, storage_);
+    inner.is_inner_ = true;
+    inner.steps_ = steps_;
+    for (int header = 0; header < 3; ++header) inner.load();
+    const Value& type = inner.load()[1];
+    inner.load();
+    inner.take<int64_t>();
+    steps_ = inner.steps_;
+    return {Value::storage, 0, inner.rest_, {&values_.emplace_back(Value{Value::global, 0, type.content})}};
+  }
+
+  // The arguments are the storage, offset, shape and strides, two that we ignore, and perhaps the type.
+  Value tensor(const Value& arguments, bool names_its_type) const {
+    const Value& storage = arguments[0];
+    const bool is_inner = storage.kind == Value::storage;  // or else ("storage", type, id, device, count)
+    const std::string type_name = names_its_type ? arguments[6].word()
+                                  : is_inner     ? storage.items[0]->word()
+                                                 : storage[1].word();
+    const ElementType* type = torch_type(type_name);
+    if (type == nullptr || (!is_inner && !storage_)) throw InputError("the pickle is damaged at a tensor");
+    const Bytes elements = is_inner ? storage.content : storage_(storage[2].word());
+    return array_value({elements, *type, arguments[2].shape(), arguments[3].shape(),
+                        arguments[1].as(Value::integer).number});
+  }
+
   void run(uint8_t code) {
     switch (code) {
       case 0x95:
@@ -109,6 +168,8 @@ class Unpickler {
         return push({Value::string, 0, take_bytes(take<uint8_t>())});
       case 'X':
         return push({Value::string, 0, take_bytes(take<uint32_t>())});
+      case 0x8d:
+        return push({Value::string, 0, take_bytes(take<uint64_t>())});
       case 'C':
       case 'U':
         return push({Value::bytes, 0, take_bytes(take<uint8_t>())});
@@ -124,7 +185,12 @@ class Unpickler {
       case ']':
       case ')':
         return push({Value::sequence});
+      case 0x8f:  // a set
+        return push({});
+      case 0x90:  // its members
+        return void(pop_to_mark());
       case 't':
+      case 0x91:  // a frozen set
         return push({Value::sequence, 0, {}, pop_to_mark()});
       case 0x85:
       case 0x86:
@@ -148,7 +214,8 @@ class Unpickler {
       }
       case 'Q':
         return void(top());  // a PyTorch storage stays the tuple that names it
-      case 'R': {
+      case 'R':
+      case 0x81: {
         const std::vector<Value*> parts = pop_many(2);
         return push(result_of(parts[0]->as(Value::global).word(), *parts[1]));
       }
@@ -164,18 +231,24 @@ class Unpickler {
 
   void push_global(std::string module, const std::string& name) {
     static const std::set<std::string> known = {"collections OrderedDict",
+                                                "collections defaultdict",
+                                                "builtins dict",
+                                                "builtins bytes",
                                                 "_codecs encode",
                                                 "torch._utils _rebuild_tensor_v2",
+                                                "torch._utils _rebuild_tensor_v3",
                                                 "torch._utils _rebuild_parameter",
+                                                "torch.storage _load_from_bytes",
+                                                "torch.storage UntypedStorage",
                                                 "numpy ndarray",
                                                 "numpy dtype",
                                                 "numpy _reconstruct",
-                                                "numpy _frombuffer",
-                                                "numpy scalar"};
+                                                "numpy _frombuffer"};
     const std::string shown = module + '.' + name;
     if (module.starts_with("numpy.core.") || module.starts_with("numpy._core.")) module = "numpy";
+    if (module == "__builtin__") module = "builtins";  // its name in protocol 2
     const auto full = std::make_shared<std::string>(module + ' ' + name);
-    if (!known.contains(*full) && element_type(*full) == nullptr) {
+    if (!known.contains(*full) && !makes_no_array(*full) && torch_type(*full) == nullptr) {
       throw InputError("the pickle asks to run ", in_quotes(shown),
                        ", and foregrad reads only plain arrays and dictionaries. Save those alone, for "
                        "example with numpy.save.");
@@ -187,43 +260,33 @@ class Unpickler {
     if (function == "collections OrderedDict" && arguments.as(Value::sequence).items.empty()) {
       return {Value::dictionary};
     }
-    if (function == "numpy scalar") return {};
+    if (function == "collections defaultdict") return {Value::dictionary};
+    if (function == "builtins bytes" && arguments.as(Value::sequence).items.empty()) return {Value::bytes};
+    if (makes_no_array(function)) return {};
     if (function == "numpy _reconstruct") return {Value::array};  // `build` fills it
-    if (function == "numpy dtype") return {Value::dtype, 0, arguments[0].content};
+    if (function == "numpy dtype") return {Value::dtype, '<', arguments[0].content};
     if (function == "numpy _frombuffer") {
-      return numpy_array(arguments[0], arguments[1], arguments[2], arguments[3].word() == "F");
+      return array_of_numpy(arguments[0], arguments[1], arguments[2], arguments[3].word() == "F");
     }
     if (function == "_codecs encode") return from_latin1(arguments[0].as(Value::string).content.view);
+    if (function == "torch.storage _load_from_bytes")
+      return inner_storage(arguments[0].as(Value::bytes).content);
     if (function == "torch._utils _rebuild_parameter") return arguments[0].as(Value::array);
-    const Value& id = arguments[0];  // ("storage", type, id, device, count)
-    const ElementType* type = element_type(id[1].word());
-    if (function != "torch._utils _rebuild_tensor_v2" || type == nullptr || !storage_) {
-      throw InputError("the pickle is damaged at ", function);
-    }
-    return {Value::array,
-            0,
-            {},
-            {},
-            std::make_shared<Array>(storage_(id[2].word()), *type, arguments[2].shape(), arguments[3].shape(),
-                                    arguments[1].as(Value::integer).number)};
+    if (function.starts_with("torch._utils _rebuild_tensor"))
+      return tensor(arguments, function.ends_with("v3"));
+    throw InputError("the pickle is damaged at ", function);
   }
 
+  // A dtype's `number` is the letter of its byte order.
   static void build(Value& target, const Value& state) {
-    if (target.kind == Value::dtype) target.number = state[1].word() == ">";
-    if (target.kind == Value::array) target = numpy_array(state[4], state[2], state[1], state[3].number != 0);
+    if (target.kind == Value::dtype) target.number = state[1].word()[0];
+    if (target.kind == Value::array)
+      target = array_of_numpy(state[4], state[2], state[1], state[3].number != 0);
   }
 
-  static Value numpy_array(const Value& data, const Value& dtype, const Value& shape, bool column_major) {
-    const ElementType* type = element_type(dtype.as(Value::dtype).word());
-    if (type == nullptr || dtype.number != 0) {
-      throw InputError("an array has the type ", in_quotes(dtype.word()),
-                       " or is big-endian. Save it with astype('<f4').");
-    }
-    return {Value::array,
-            0,
-            {},
-            {},
-            std::make_shared<Array>(data.as(Value::bytes).content, *type, shape.shape(), column_major)};
+  static Value array_of_numpy(const Value& data, const Value& dtype, const Value& shape, bool column_major) {
+    const std::string type = static_cast<char>(dtype.as(Value::dtype).number) + dtype.word();
+    return array_value(numpy_array(data.content, type, shape.shape(), column_major));
   }
 
   // Protocol 2 has no bytes, so Python 3 writes them as text.
@@ -246,10 +309,19 @@ class Unpickler {
     if (depth > kMaxPickleDepth || ++visits_ > kMaxPickleSteps) {
       throw InputError("the pickle is nested more than ", kMaxPickleDepth, " deep, or repeats itself");
     }
-    if (value.elements && (name_bytes_ += name.size() + 256) > (size_t{256} << 20)) {
+    const bool lists_arrays =
+        value.kind == Value::sequence && !value.items.empty() && value.items[0]->elements;
+    if ((value.elements || lists_arrays) && (name_bytes_ += name.size() + 256) > (size_t{256} << 20)) {
       throw InputError("the pickle has too many arrays");
     }
     if (value.elements) store.insert_or_assign(name, *value.elements);
+    if (lists_arrays) {
+      const Shape shape{std::ssize(value.items), value.items[0]->elements->shape().numel()};
+      store.insert_or_assign(
+          name,
+          Array::unreadable(
+              shape, "it is a list of arrays. Make it one with numpy.stack, or name them in a dictionary."));
+    }
     for (size_t i = 0; value.kind == Value::dictionary && i + 1 < value.items.size(); i += 2) {
       const Value& key = *value.items[i];
       collect(*value.items[i + 1],
@@ -312,7 +384,8 @@ class Unpickler {
   std::vector<Value*> stack_;
   std::vector<size_t> marks_;
   std::map<size_t, Value*> memo_;
-  size_t visits_ = 0, copied_ = 0, name_bytes_ = 0;
+  bool is_inner_ = false;
+  size_t steps_ = 0, visits_ = 0, copied_ = 0, name_bytes_ = 0;
 };
 
 }  // namespace

@@ -32,6 +32,12 @@ TEST(Npy, ReadsEachTypeAndOrder) {
   EXPECT_EQ(read(npy<uint16_t>("<f2", "(5,)", {0x3C00, 0xC100, 0x0001, 0x7BFF, 0xFC00})),
             (Values{1, -2.5, 0x1p-24, 65504, -INFINITY}));
   EXPECT_EQ(read(npy<int64_t>("<i8", "(1L, 2L)", {-3, 4})), (Values{-3, 4}));
+  EXPECT_EQ(read(npy<int8_t>("|i1", "(2,)", {-128, 4})), (Values{-128, 4}));
+  EXPECT_EQ(read(npy<int16_t>("<i2", "(1,)", {-300})), Values{-300});
+  EXPECT_EQ(read(npy<uint16_t>("<u2", "(1,)", {65535})), Values{65535});
+  EXPECT_EQ(read(npy<uint32_t>("<u4", "(1,)", {1U << 31})), Values{0x1p31});
+  EXPECT_EQ(read(npy<uint64_t>("<u8", "(1,)", {uint64_t{1} << 63})), Values{0x1p63});
+  EXPECT_EQ(read(npy<uint8_t>(">f4", "(1,)", {0xC0, 0x20, 0, 0})), Values{-2.5});
   EXPECT_EQ(read(npy<float>("<f4", "()", {7})), (Values{7}));
 }
 
