@@ -1,16 +1,12 @@
 #include "data/stores/store.h"
 
-#include <set>
-
-#include "data/cache_folder.h"
 #include "data/faults.h"
 #include "data/npy.h"
-#include "data/parse.h"
 #include "data/safetensors.h"
 #include "data/stores/hdf5.h"
 #include "data/stores/pickle.h"
+#include "data/stores/table.h"
 #include "data/stores/zip.h"
-#include "data/text/csv.h"
 
 namespace fg {
 namespace {
@@ -31,49 +27,6 @@ Store arrays_in_zip(const Path& path) {
   return store;
 }
 
-// Rows above the first that is all numbers are a title or headings. Under an empty heading, or one such as
-// "frame" or "time", a first column counts the rows and is no feature.
-Array table_of_numbers(const Path& path) {
-  return read_npy(cached_file(path, "table", [&](const Path& target) {
-    const Bytes file = read_text(path);
-    const std::string separators = likely_separators(file.view);
-    const bool decimal_commas = separators[0] != ',' || file.view.substr(0, 4096).find_first_of(
-                                                            ";\t", file.view.find('\n')) != std::string::npos;
-    NpyWriter out(target);
-    size_t skipped = 0;
-    parse_csv(
-        file.view, separators[decimal_commas && separators[0] == ',' ? 1 : 0], path, [&](const CsvRow& row) {
-          std::vector<float> values;
-          for (std::string cell : std::span(row.cells).subspan(std::min(skipped, row.cells.size()))) {
-            if (decimal_commas) std::replace(cell.begin(), cell.end(), ',', '.');
-            if (const auto number = parse_number(cell)) {
-              values.push_back(static_cast<float>(std::clamp(*number, -1e38, 1e38)));
-            } else if (out.rows() == 0 && !parse_number(row.cells[0])) {
-              skipped = std::set<std::string>{"", "frame", "time", "timestamp", "index", "step"}.contains(
-                            folded(row.cells[0]))
-                            ? 1
-                            : 0;
-              return true;
-            } else {
-              throw InputError("line ", row.line, ": ", in_quotes(cell), " is no finite number");
-            }
-          }
-          if (out.rows() > 0 && std::ssize(values) != out.width()) {
-            throw InputError("line ", row.line, " has ", values.size(), " numbers, and those above ",
-                             out.width());
-          }
-          // pandas heads unnamed columns with 0, 1, 2, ...
-          bool counts_columns = out.rows() == 0 && values.size() > 2;
-          for (size_t i = 0; i < values.size(); ++i) {
-            counts_columns = counts_columns && row.cells[skipped + i] == text(i);
-          }
-          if (!counts_columns) out.add(values);
-          return true;
-        });
-    out.finish();
-  }));
-}
-
 }  // namespace
 
 Store read_store(const Path& path) {
@@ -85,7 +38,7 @@ Store read_store(const Path& path) {
     if (file.view.starts_with('\x80') || has_extension(path, "pkl pickle pt pth tar")) {
       return parse_pickle(file, {});
     }
-    return {{"", has_extension(path, "csv tsv") ? table_of_numbers(path) : parse_npy(file)}};
+    return {{"", has_extension(path, "csv tsv") ? read_table(path) : parse_npy(file)}};
   } catch (const InputError& error) {
     throw InputError(std::string_view(error.what()).starts_with(path.string()) ? "" : path.string() + ": ",
                      error.what());

@@ -1,0 +1,118 @@
+#include "data/stores/table.h"
+
+#include <set>
+
+#include "data/cache_folder.h"
+#include "data/faults.h"
+#include "data/npy.h"
+#include "data/parse.h"
+#include "data/text/csv.h"
+
+namespace fg {
+namespace {
+
+bool stands_for_a_number(const std::string& cell) {
+  static const std::set<std::string> words = {"",   "nan", "-nan", "inf",  "-inf",
+                                              "na", "n/a", "#n/a", "null", "none"};
+  return words.contains(folded(cell));
+}
+
+// pandas heads unnamed columns with 0, 1, 2, ...
+bool numbers_the_columns(std::span<const std::string> cells) {
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (cells[i] != text(i)) return false;
+  }
+  return true;
+}
+
+class TableReader {
+ public:
+  TableReader(const Path& target, bool decimal_commas) : out_(target), decimal_commas_(decimal_commas) {}
+
+  void add(const CsvRow& row) {
+    if (kinds_.empty() && is_heading(row.cells)) {
+      headings_ = row.cells;
+      return;
+    }
+    if (kinds_.empty()) choose_kinds(row.cells);
+    if (row.cells.size() != kinds_.size()) {
+      throw InputError("line ", row.line, " has ", row.cells.size(), " cells, and those above ",
+                       kinds_.size());
+    }
+    std::vector<float> values;
+    for (size_t i = 0; i < kinds_.size(); ++i) {
+      const std::optional<double> number = number_in(row.cells[i]);
+      if (kinds_[i] == Kind::words && number) {
+        throw InputError("line ", row.line, ": the column ", in_quotes(headings_[i]), " has the number ",
+                         row.cells[i], ", and text above it. Make it all numbers, or remove it.");
+      }
+      if (kinds_[i] != Kind::feature) continue;
+      if (!number) throw InputError("line ", row.line, ": ", in_quotes(row.cells[i]), " is no finite number");
+      values.push_back(static_cast<float>(std::clamp(*number, -1e38, 1e38)));
+    }
+    out_.add(values);
+  }
+
+  void finish() {
+    if (kinds_.empty())
+      throw InputError(
+          "no line holds only numbers. Remove any column of text, or give every column a heading.");
+    out_.finish();
+  }
+
+ private:
+  enum class Kind { feature, counter, words };
+
+  std::optional<double> number_in(std::string cell) const {
+    if (decimal_commas_) std::replace(cell.begin(), cell.end(), ',', '.');
+    return parse_number(cell);
+  }
+
+  bool is_mostly_numbers(const std::vector<std::string>& cells) const {
+    const int64_t numbers = std::count_if(
+        cells.begin(), cells.end(), [&](const std::string& cell) { return number_in(cell).has_value(); });
+    return 2 * numbers >= std::ssize(cells);
+  }
+
+  bool is_heading(const std::vector<std::string>& cells) const {
+    const bool is_under_headings = headings_.size() == cells.size();
+    if (number_in(cells[0])) return !is_under_headings && cells.size() > 2 && numbers_the_columns(cells);
+    if (!is_mostly_numbers(cells) || numbers_the_columns(std::span(cells).subspan(1))) return true;
+    return !stands_for_a_number(cells[0]) && (!is_under_headings || is_mostly_numbers(headings_));
+  }
+
+  void choose_kinds(const std::vector<std::string>& cells) {
+    static const std::set<std::string> counters = {"", "frame", "time", "timestamp", "index", "step"};
+    for (const std::string& cell : cells) {
+      const bool is_text = headings_.size() == cells.size() && !number_in(cell) && !stands_for_a_number(cell);
+      kinds_.push_back(is_text ? Kind::words : Kind::feature);
+    }
+    if (!headings_.empty() && counters.contains(folded(headings_[0]))) kinds_[0] = Kind::counter;
+  }
+
+  NpyWriter out_;
+  bool decimal_commas_;
+  std::vector<std::string> headings_;  // the last line above the numbers
+  std::vector<Kind> kinds_;
+};
+
+}  // namespace
+
+Array read_table(const Path& path) {
+  return read_npy(cached_file(path, "table of numbers", [&](const Path& target) {
+    const Bytes file = read_text(path);
+    const std::string separators = likely_separators(file.view);
+    const bool has_other_separator =
+        file.view.substr(0, 4096).find_first_of(";\t", file.view.find('\n')) != std::string::npos;
+    const bool decimal_commas = separators[0] != ',' || has_other_separator;
+    TableReader reader(target, decimal_commas);
+    parse_csv(file.view, separators[decimal_commas && separators[0] == ',' ? 1 : 0], path,
+              [&](const CsvRow& row) {
+                reader.add(row);
+                return true;
+              });
+    reader.finish();
+  }));
+}
+
+}  // namespace fg
