@@ -1,139 +1,15 @@
 #include "data/stores/features.h"
 
+#include <set>
+
 #include "data/faults.h"
 #include "data/parse.h"
-#include "data/stores/lmdb.h"
-#include "data/stores/store.h"
+#include "data/stores/counters.h"
+#include "data/stores/feature_index.h"
 #include "data/text/names.h"
 
 namespace fg {
 namespace {
-
-// One or two matrices that make up a video's features: RGB, then perhaps flow.
-struct Streams {
-  std::string place;
-  std::vector<Array> parts;
-};
-
-Array as_matrix(Array array, const std::string& place) {
-  const Shape stored = array.shape();
-  for (int axis = stored.rank() - 1; axis >= 0 && array.shape().rank() > 2; --axis) {
-    if (stored[axis] == 1) array = array.without(axis);
-  }
-  if (array.shape().rank() != 2 || stored.numel() == 0) {
-    throw InputError(place, " has the shape ", stored,
-                     "; features must be [steps, width], with at least one step");
-  }
-  return array;
-}
-
-// From the arrays of one video, by their names.
-void add_streams(const Store& arrays, Streams& streams) {
-  std::map<std::string, Array> matrices;
-  std::vector<std::string> names;
-  for (const auto& [name, array] : arrays) {
-    if (arrays.size() == 1 || array.shape().rank() >= 2) matrices.emplace(name_key(name), array);
-    names.push_back(in_quotes(name));
-  }
-  const auto take = [&](const std::string& name) {
-    if (matrices.contains(name)) streams.parts.push_back(as_matrix(matrices.at(name), streams.place));
-    return matrices.contains(name);
-  };
-  if (matrices.size() == 1 ? take(matrices.begin()->first) : take("feats") || take("features")) return;
-  if (!take("rgb")) {
-    throw InputError(streams.place, " holds ", names.empty() ? "no arrays" : some_of(names, 10),
-                     "; it needs one matrix, or \"feats\", or \"rgb\" and \"flow\"");
-  }
-  take("flow");
-}
-
-// Finds each video's streams, wherever they are kept.
-class Library {
- public:
-  Library(const Path& path, const std::vector<Video>& videos) {
-    if (!std::filesystem::exists(path)) {
-      throw InputError(path.string(),
-                       " does not exist. Features are a folder with a file <video>.npy for each video.");
-    }
-    const bool is_folder = std::filesystem::is_directory(path);
-    if (is_folder ? std::filesystem::exists(path / "data.mdb") : path.filename() == "data.mdb") {
-      place_ = path;
-      database_ = open_lmdb(is_folder ? path : std::filesystem::absolute(path).parent_path());
-      return;
-    }
-    std::vector<Path> files = is_folder ? files_in(path, kStoreExtensions) : std::vector{path};
-    for (const Path& file : files) files_[name_key(file.stem())].push_back(file);
-    if (std::any_of(videos.begin(), videos.end(),
-                    [&](const Video& video) { return !own_files(video.name).empty(); })) {
-      return;
-    }
-    std::stable_partition(files.begin(), files.end(), [](const Path& file) {
-      return name_key(file.stem()).find("flow") == std::string::npos;
-    });
-    for (const Path& file : files) {
-      if (!has_extension(file, "npy csv tsv")) add_store(file);
-    }
-  }
-
-  std::optional<Streams> find(const std::string& video) const {
-    if (database_) {
-      const auto rows = database_(video);
-      return rows ? std::optional(Streams{text(place_, ": ", in_quotes(video)), {*rows}}) : std::nullopt;
-    }
-    if (const std::vector<Path> files = own_files(video); !files.empty()) {
-      if (files.size() > 1) {
-        throw InputError("both ", files[0].string(), " and ", files[1].string(), " could be ",
-                         in_quotes(video), ". Keep one.");
-      }
-      Streams streams{files[0], {}};
-      add_streams(read_store(files[0]), streams);
-      return streams;
-    }
-    if (!stored_.contains(name_key(video))) return {};
-    Streams streams;
-    for (const auto& [file, arrays] : stored_.at(name_key(video))) {
-      if (!streams.parts.empty() &&
-          (streams.parts.size() > 1 || name_key(file.stem()).find("flow") == std::string::npos)) {
-        throw InputError(streams.place, " is also in ", file.string(),
-                         ". Keep one; only a file with \"flow\" in its name is joined to another.");
-      }
-      streams.place = text(file.string(), ": ", in_quotes(video));
-      add_streams(arrays, streams);
-    }
-    return streams;
-  }
-
-  // That the other videos' files have.
-  std::string extension() const {
-    return database_ || !stored_.empty() ? ""
-           : files_.empty()              ? ".npy"
-                                         : files_.begin()->second[0].extension().string();
-  }
-
- private:
-  // A name's folders are ignored, so no name leads out of the folder.
-  std::vector<Path> own_files(const std::string& video) const {
-    const Path name = Path(video).filename();
-    for (const Path& stem : {name, has_extension(name, kVideoExtensions) ? name.stem() : name}) {
-      if (files_.contains(name_key(stem))) return files_.at(name_key(stem));
-    }
-    return {};
-  }
-
-  void add_store(const Path& file) {
-    for (const auto& [name, array] : read_store(file)) {
-      const size_t slash = name.find('/');
-      auto& holders = stored_[name_key(name.substr(0, slash))];
-      if (holders.empty() || holders.back().first != file) holders.emplace_back(file, Store());
-      holders.back().second.emplace(slash == std::string::npos ? "" : name.substr(slash + 1), array);
-    }
-  }
-
-  std::string place_;
-  std::function<std::optional<Array>(const std::string&)> database_;
-  std::map<std::string, std::vector<Path>> files_;
-  std::map<std::string, std::vector<std::pair<Path, Store>>> stored_;
-};
 
 // The commonest total of the streams' sizes on this axis, and how many videos have it.
 std::pair<int64_t, size_t> commonest_size(const std::vector<Streams>& all, int axis) {
@@ -145,13 +21,37 @@ std::pair<int64_t, size_t> commonest_size(const std::vector<Streams>& all, int a
   return *std::max_element(counts.begin(), counts.end(), [](auto a, auto b) { return a.second < b.second; });
 }
 
+// How far this axis is from growing in step with the videos' durations: the mean of |log(rate / median
+// rate)|.
+double misfit_to_durations(const std::vector<Streams>& all, const std::vector<Video>& videos, int axis) {
+  std::vector<double> log_rates;
+  for (size_t i = 0; i < all.size(); ++i) {
+    log_rates.push_back(
+        std::log(static_cast<double>(all[i].parts[0].shape()[axis]) / videos[i].duration.value()));
+  }
+  std::sort(log_rates.begin(), log_rates.end());
+  double total = 0;
+  for (const double log_rate : log_rates) total += std::abs(log_rate - log_rates[log_rates.size() / 2]);
+  return total / static_cast<double>(log_rates.size());
+}
+
+// If only the second axis differs between files, it may be time, or a few files may be of another width.
 // Files that all have one shape could lie either way, and are taken as [steps, width].
-bool width_comes_first(const std::vector<Streams>& all, int64_t expected_width) {
+bool width_comes_first(const std::vector<Streams>& all, const std::vector<Video>& videos,
+                       int64_t expected_width) {
   const auto [rows, with_those_rows] = commonest_size(all, 0);
   const auto [cols, with_those_cols] = commonest_size(all, 1);
   if (all[0].parts[0].may_lack_rows()) return false;
   if (rows == expected_width || cols == expected_width) return cols != expected_width;
-  return with_those_rows > with_those_cols && with_those_rows == all.size();
+  if (with_those_rows <= with_those_cols) return false;
+
+  const bool has_durations =
+      std::all_of(videos.begin(), videos.end(), [](const Video& video) { return video.duration > 0; });
+  if (has_durations && misfit_to_durations(all, videos, 1) < misfit_to_durations(all, videos, 0)) return true;
+  std::set<int64_t> sizes;
+  for (const Streams& streams : all) sizes.insert(streams.parts[0].cols());
+  const bool mostly_differ = 2 * with_those_cols <= all.size();
+  return mostly_differ && (sizes.size() > 2 || (all.size() == 2 && !has_durations));
 }
 
 // Flow is made from pairs of frames, so it may be a step shorter.
@@ -182,10 +82,52 @@ void require_finite(const Array& features, const std::string& place) {
   }
 }
 
-std::vector<Array> checked_matrices(std::vector<Streams> all, const Path& path, int64_t expected_width,
-                                    Faults& faults) {
-  if (all.empty()) return {};
-  const bool transposed = width_comes_first(all, expected_width);
+// Rows that never change cannot show where an action starts. They are what a failed extractor leaves.
+void require_change(const Array& features, const Video& video, const std::string& place) {
+  constexpr int64_t kLeastRows = 8;
+  if (video.segments.empty() || features.rows() < kLeastRows) return;
+  std::vector<float> first(features.cols()), values(features.cols());
+  features.read_row(features.rows() - 1, first.data());
+  for (int64_t row = 0; row < features.rows(); ++row) {
+    if (features.look_back(row) < 0) return;
+    features.read_row(row, values.data());
+    if (values != first) return;
+  }
+  const bool is_blank = std::all_of(first.begin(), first.end(), [](float value) { return value == 0; });
+  const bool is_one_action = video.segments.size() == 1 && video.segments[0].start <= 0;
+  if (is_one_action && !is_blank) return;
+  throw InputError(place, ": the features are constant, since all ", features.rows(), " rows are ",
+                   is_blank ? "zeros" : "the same",
+                   ". Extract this video again, or leave it out with --set exclude_videos=", video.name);
+}
+
+// A model that is as wide as the files was trained with their counters, and keeps them.
+void leave_out_counters(std::vector<Array>& arrays, const Path& path, int64_t expected_width) {
+  constexpr int64_t kLeastRises = 24;  // fewer may be chance
+  const int64_t width = arrays[0].cols();
+  if (width == expected_width || arrays[0].may_lack_rows()) return;
+  int64_t rises = 0;
+  for (const Array& array : arrays) rises += array.rows() - 1;
+  const std::vector<int64_t> counters = rising_columns(arrays);
+  const int64_t rest = width - std::ssize(counters);
+  if (counters.empty() || rest == 0 || rises == 0) return;
+  if (expected_width > 0 ? rest != expected_width : rises < kLeastRises) return;
+
+  std::vector<std::string> numbers;
+  for (const int64_t column : counters) numbers.push_back(text(column));
+  warn(text(path.string(), ": leaving out column ", some_of(numbers),
+            " (counted from 0), which rises in every row as frame numbers and times do"));
+  for (Array& array : arrays) array = without_columns(array, counters);
+}
+
+// `videos` are those of `all`. Throws all `faults`.
+std::vector<Array> checked_matrices(std::vector<Streams> all, const std::vector<Video>& videos,
+                                    const Path& path, int64_t expected_width, Faults& faults) {
+  if (all.empty()) {
+    faults.throw_if_any();
+    return {};
+  }
+  const bool transposed = width_comes_first(all, videos, expected_width);
   if (transposed) {
     warn(
         text(path.string(), ": reading the features as [width, steps], since their first axis is the width"));
@@ -193,54 +135,77 @@ std::vector<Array> checked_matrices(std::vector<Streams> all, const Path& path, 
   const int64_t width = commonest_size(all, transposed ? 0 : 1).first;
   std::vector<Array> arrays;
   std::vector<std::string> trimmed;
-  for (Streams& streams : all) {
+  for (size_t i = 0; i < all.size(); ++i) {
+    Streams& streams = all[i];
     for (Array& part : streams.parts) part = transposed ? part.transposed() : part;
     faults.attempt([&] {
       const Array& array = arrays.emplace_back(joined(streams, trimmed));
       if (array.cols() != width) {
-        faults.add(streams.place, " has the shape ", array.shape(), ", where the other features are ", width,
-                   " wide");
+        faults.add(
+            streams.place, " has the shape ", array.shape(), ", where the other features are ", width,
+            " wide. Extract it as they were.",
+            all[0].parts[0].rows() == array.rows() && !transposed
+                ? " If all are [width, steps], give the width with --set feat_dim (for S-GEAR, feature_dim)."
+                : "");
       }
       require_finite(array, streams.place);
+      require_change(array, videos[i], streams.place);
     });
   }
+  faults.throw_if_any();
   if (!trimmed.empty()) {
     warn(text("rgb and flow differ by a step in ", counted(std::ssize(trimmed), "video"),
               ", so that step is left out: ", some_of(trimmed)));
   }
+  leave_out_counters(arrays, path, expected_width);
   return arrays;
+}
+
+// Those that belong to no wanted video show best how the two ways of naming differ.
+std::string what_it_has(const FeatureIndex& index, const std::vector<Video>& videos) {
+  std::set<std::string> wanted;
+  for (const Video& video : videos) wanted.insert(video_key(video.name));
+  std::vector<std::string> names = index.names();
+  if (names.empty()) return "It holds nothing.";
+  std::stable_partition(names.begin(), names.end(),
+                        [&](const std::string& name) { return !wanted.contains(video_key(name)); });
+  for (std::string& name : names) name = in_quotes(name);
+  return text("It has ", some_of(names), '.');
 }
 
 }  // namespace
 
 std::vector<Array> open_features(const Path& path, const std::vector<Video>& videos, int64_t expected_width) {
-  const Library library(path, videos);
+  const FeatureIndex index(path, videos);
   Faults faults;
   std::vector<std::string> missing;
   std::vector<Streams> all;
+  std::vector<Video> present;
   for (const Video& video : videos) {
     faults.attempt([&] {
-      const auto streams = library.find(video.name);
-      streams ? all.push_back(*streams) : missing.push_back(in_quotes(video.name + library.extension()));
+      const std::optional<VideoArrays> arrays = index.find(video.name);
+      if (!arrays) return missing.push_back(in_quotes(video.name + index.extension()));
+      all.push_back(choose_streams(*arrays, expected_width));
+      present.push_back(video);
     });
   }
   if (!missing.empty()) {
     faults.add(path.string(), " has no features for ", missing.size(), " of ",
-               counted(std::ssize(videos), "video"),
-               ". Add them, or leave the videos out with --set exclude_videos=A,B: ", some_of(missing, 100));
+               counted(std::ssize(videos), "video"), ": ", some_of(missing, 100), ". ",
+               what_it_has(index, videos),
+               " Add or rename them, or leave the videos out with --set exclude_videos=A,B.");
   }
-  std::vector<Array> arrays = checked_matrices(all, path, expected_width, faults);
-  faults.throw_if_any();
-  return arrays;
+  return checked_matrices(all, present, path, expected_width, faults);
+}
+
+std::vector<std::string> stored_videos(const Path& path, const std::vector<Video>& known) {
+  const std::set<std::string> keys = FeatureIndex(path, known).videos(known);
+  return {keys.begin(), keys.end()};
 }
 
 Array open_feature_file(const Path& file, int64_t width) {
-  Streams streams{file, {}};
-  add_streams(read_store(file), streams);
   Faults faults;
-  const std::vector<Array> arrays = checked_matrices({streams}, file, width, faults);
-  faults.throw_if_any();
-  return arrays[0];
+  return checked_matrices({choose_streams(arrays_in_file(file), width)}, {Video()}, file, width, faults)[0];
 }
 
 }  // namespace fg

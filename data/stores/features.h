@@ -13,9 +13,12 @@ inline bool is_feature(float x) { return std::abs(x) <= kMaxFeature; }
 
 // `path` is a folder with a file for each video, a file of many videos, a folder of such files, or an LMDB.
 // Checks every value, and throws one InputError with all faults. Arrays may be [width, steps]: the width is
-// the axis that is `expected_width` (if not 0), or equal in all.
+// the axis that is `expected_width` (if not 0), or equal in all. Columns that count the rows are left out.
 std::vector<Array> open_features(const Path& path, const std::vector<Video>& videos,
                                  int64_t expected_width = 0);
+
+// The video_key of each video that has features there. The `known` ones show how the store names them.
+std::vector<std::string> stored_videos(const Path& path, const std::vector<Video>& known);
 
 // One video's own file.
 Array open_feature_file(const Path& file, int64_t width);

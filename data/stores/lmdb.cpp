@@ -1,13 +1,15 @@
 #include "data/stores/lmdb.h"
 
-#include <cstring>
+#include <cerrno>
 #include <iomanip>
 #include <mutex>
 
 #include "data/faults.h"
+#include "data/mapping.h"
 #include "data/outputs.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
+#include "data/stores/number_type.h"
 
 #if __has_include(<lmdb.h>)
 #include <lmdb.h>
@@ -16,6 +18,7 @@ namespace fg {
 namespace {
 
 constexpr int64_t kFramesBack = 9;
+constexpr std::string_view kBeforeFrame = "_frame_";
 
 class Database {
  public:
@@ -38,29 +41,21 @@ class Database {
     check(mdb_txn_begin(environment, nullptr, MDB_RDONLY, &transaction));
     transaction_.reset(transaction, mdb_txn_abort);
     check(mdb_dbi_open(transaction, nullptr, 0, &table_));
+    find_videos();
+    find_type();
+  }
+
+  const std::map<std::string, int64_t>& rows_by_video() const { return rows_; }
+  int64_t width(const std::string& video) {
+    return std::ssize(row(video, rows_.at(video) - 1)) / type_->size;
   }
 
   // Empty if there is none.
   std::string_view row(const std::string& video, int64_t row) {
-    std::string key = text(video, "_frame_", std::setfill('0'), std::setw(10), row + 1, ".jpg");
+    std::string key = text(video, kBeforeFrame, std::setfill('0'), std::setw(10), row + 1, ".jpg");
     MDB_val name{key.size(), key.data()}, value{};
     const std::lock_guard lock(mutex_);
     return mdb_get(transaction_.get(), table_, &name, &value) == 0 ? view(value) : "";
-  }
-
-  // Keys are sorted, so a video's last is just before the first key past all of its own.
-  int64_t rows(const std::string& video) {
-    const std::string prefix = video + "_frame_";
-    std::string past = prefix + ':';
-    MDB_val name{past.size(), past.data()}, value{};
-    MDB_cursor* cursor = nullptr;
-    check(mdb_cursor_open(transaction_.get(), table_, &cursor));
-    const bool found =
-        mdb_cursor_get(cursor, &name, &value,
-                       mdb_cursor_get(cursor, &name, &value, MDB_SET_RANGE) == 0 ? MDB_PREV : MDB_LAST) == 0;
-    mdb_cursor_close(cursor);
-    if (!found || !view(name).starts_with(prefix)) return 0;
-    return static_cast<int64_t>(parse_number(std::string(view(name).substr(prefix.size(), 10))).value_or(0));
   }
 
   // How many rows before `wanted` the nearest is, or -1.
@@ -75,17 +70,76 @@ class Database {
     const int64_t back = look_back(video, wanted);
     if (back < 0) return std::fill(to.begin(), to.end(), 0);
     const std::string_view bytes = row(video, wanted - back);
-    if (bytes.size() == to.size_bytes()) std::memcpy(to.data(), bytes.data(), bytes.size());
-    if (bytes.size() == to.size_bytes() && std::all_of(to.begin(), to.end(), is_feature)) return;
+    const bool fits = std::ssize(bytes) == std::ssize(to) * type_->size;
+    if (fits) type_->convert(bytes.data(), type_->size, std::ssize(to), to.data());
+    if (fits && std::all_of(to.begin(), to.end(), is_feature)) return;
     throw InputError(folder_.string(), ": frame ", wanted - back + 1, " of ", in_quotes(video), " is not ",
-                     to.size(), " finite float32 numbers");
+                     to.size(), " finite float", 8 * type_->size, " numbers");
   }
 
  private:
+  // Keys are sorted, so a video's last is just before the first key past all of its own.
+  void find_videos() {
+    MDB_cursor* cursor = nullptr;
+    check(mdb_cursor_open(transaction_.get(), table_, &cursor));
+    const std::unique_ptr<MDB_cursor, void (*)(MDB_cursor*)> owner(cursor, mdb_cursor_close);
+    MDB_val key{}, value{};
+    const auto move = [&](MDB_cursor_op where) { return mdb_cursor_get(cursor, &key, &value, where) == 0; };
+    std::string other_key;
+    for (bool more = move(MDB_FIRST); more; more = move(MDB_NEXT)) {
+      const std::optional<std::string> video = video_in(view(key));
+      if (!video) {
+        if (other_key.empty()) other_key = view(key);
+        continue;
+      }
+      std::string past = text(*video, kBeforeFrame, ':');  // the character after '9'
+      key = {past.size(), past.data()};
+      move(move(MDB_SET_RANGE) ? MDB_PREV : MDB_LAST);
+      const std::string frame(view(key).substr(past.size() - 1, 10));
+      const auto rows = static_cast<int64_t>(std::clamp(parse_number(frame).value_or(0), 0.0, 1e10));
+      if (rows > 0) rows_[*video] = rows;
+    }
+    if (!rows_.empty()) return;
+    throw InputError(folder_.string(),
+                     other_key.empty() ? " holds no frames" : " has keys such as " + in_quotes(other_key),
+                     ". A key must be <video>_frame_0000000001.jpg, with 10 digits that count from 1.");
+  }
+
+  static std::optional<std::string> video_in(std::string_view key) {
+    const size_t end = key.rfind(kBeforeFrame);
+    if (end == std::string::npos) return {};
+    const std::string_view rest = key.substr(end + kBeforeFrame.size());
+    if (rest.find_first_not_of("0123456789") != 10 || rest.substr(10) != ".jpg") return {};
+    return std::string(key.substr(0, end));
+  }
+
+  // From rows spread over the first few videos.
+  void find_type() {
+    constexpr size_t kSampleBytes = 1 << 20, kSampleRows = 1024;
+    std::vector<std::string_view> sample;
+    for (const auto& [video, rows] : rows_) {
+      for (int64_t i = rows - 1; i >= 0; i -= 1 + rows / 64) {
+        const std::string_view bytes = row(video, i);
+        if (!bytes.empty() && (sample.empty() || bytes.size() == sample[0].size())) sample.push_back(bytes);
+      }
+      if (sample.size() >= kSampleRows ||
+          (!sample.empty() && sample.size() * sample[0].size() >= kSampleBytes))
+        break;
+    }
+    type_ = &number_type_of(sample);
+    if (type_->size == 4) return;
+    warn(text(folder_.string(), ": reading its rows as float", 8 * type_->size,
+              ", since their bytes fit that type and not float32"));
+  }
+
   static std::string_view view(const MDB_val& value) {
     return {static_cast<const char*>(value.mv_data), value.mv_size};
   }
   void check(int status) const {
+    if (status == ENOMEM)
+      throw no_room_to_map(folder_ / "data.mdb", std::filesystem::file_size(folder_ / "data.mdb"));
+    if (status > 0)
+      throw InputError(folder_.string(), ": ", mdb_strerror(status));  // the system's, not the file's
     if (status != 0) throw InputError(folder_.string(), " is no readable LMDB: ", mdb_strerror(status));
   }
 
@@ -93,6 +147,8 @@ class Database {
   std::shared_ptr<MDB_env> environment_;
   std::shared_ptr<MDB_txn> transaction_;
   MDB_dbi table_ = 0;
+  std::map<std::string, int64_t> rows_;
+  const ElementType* type_ = nullptr;
   std::mutex mutex_;
 };
 
@@ -100,25 +156,24 @@ class Database {
 
 bool has_lmdb() { return true; }
 
-std::function<std::optional<Array>(const std::string&)> open_lmdb(const Path& folder) {
-  return [database = std::make_shared<Database>(folder)](const std::string& video) -> std::optional<Array> {
-    const int64_t rows = database->rows(video),
-                  width = rows > 0 ? std::ssize(database->row(video, rows - 1)) / 4 : 0;
-    if (width == 0) return {};
-    return Array(
-        rows, width,
-        [=](int64_t row, float* to) {
-          database->read(video, row, {to, to + width});
-        },
-        [=](int64_t row) { return database->look_back(video, row); });
+FeatureDatabase open_lmdb(const Path& folder) {
+  const auto database = std::make_shared<Database>(folder);
+  FeatureDatabase result;
+  for (const auto& [video, rows] : database->rows_by_video()) result.videos.push_back(video);
+  result.rows_of = [database](const std::string& video) {
+    const int64_t width = database->width(video);
+    const auto read = [=](int64_t row, float* to) { database->read(video, row, {to, to + width}); };
+    const auto look_back = [=](int64_t row) { return database->look_back(video, row); };
+    return Array(database->rows_by_video().at(video), width, read, look_back);
   };
+  return result;
 }
 
 }  // namespace fg
 #else
 bool fg::has_lmdb() { return false; }
 
-std::function<std::optional<fg::Array>(const std::string&)> fg::open_lmdb(const Path& folder) {
+fg::FeatureDatabase fg::open_lmdb(const Path& folder) {
   throw InputError(folder.string(),
                    " is an LMDB, and this build has no liblmdb. Install it, and run `make clean all`.");
 }

@@ -1,6 +1,11 @@
+#include <sys/file.h>
+
+#include <numeric>
+
 #include "data/stores/features.h"
 #include "data/stores/hdf5.h"
 #include "data/stores/lmdb.h"
+#include "data/stores/number_type.h"
 #include "data/stores/pickle.h"
 #include "data/stores/zip.h"
 #include "tests/support.h"
@@ -46,6 +51,87 @@ TEST(Lmdb, FallsBackNineFramesAndNeverForward) {
   EXPECT_TRUE(contains(error_of([&] { two_videos(folder / ""); }), "truncated"));
 }
 
+TEST(Lmdb, ReadsFloat16UnderAnySpellingOfTheVideo) {
+  if (!has_lmdb()) GTEST_SKIP() << "needs liblmdb";
+  Values expected;
+  for (int i = 0; i < 80; ++i) expected.push_back(std::sin(i));
+  const Array rows = open_features(kStores / "lmdb-float16", {{"a", "", {}, {}}})[0];
+  EXPECT_EQ(rows.shape(), (Shape{10, 8}));
+  EXPECT_TRUE(near(rows.to_tensor(), expected, 1e-3));
+  EXPECT_TRUE(contains(error_of([&] { two_videos(kStores / "lmdb-float16"); }), "It has \"A.mp4\""));
+}
+
+template <class T>
+std::string_view type_found_for(const Tensor& x) {
+  const Values values = x.values();
+  const std::vector<T> elements(values.begin(), values.end());
+  return number_type_of({{reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(T)}})
+      .safetensors_name;
+}
+
+TEST(BareNumbers, AreFloat32UnlessTheyCannotBe) {
+  const RandomScope scope(1);
+  const Tensor noise = normal({256});
+  Values tenths, counts, halves(256);
+  for (int i = 0; i < 256; ++i) {
+    tenths.push_back(i / 10.0);
+    counts.push_back(i);
+  }
+  for (const Tensor& x : {noise, relu(noise), noise * 1e-6, noise + 1000, noise * 1e3 + 1.7e9, zeros({256}),
+                          from_values({256}, tenths), from_values({256}, counts)}) {
+    EXPECT_EQ(type_found_for<float>(x), "F32") << x;
+  }
+  EXPECT_EQ(type_found_for<double>(noise), "F64");
+  EXPECT_EQ(type_found_for<double>(from_values({256}, counts)), "F64");
+  halves[4] = halves[9] = 0x3C00;  // one-hot features, since these are the bits of 1 in float16
+  EXPECT_EQ(type_found_for<uint16_t>(from_values({256}, halves)), "F16");
+}
+
+TEST(Hdf5, FollowsLinksAndMakesNothingUp) {
+  if (!has_hdf5()) GTEST_SKIP() << "needs libhdf5";
+  const auto open = [](const std::string& video) {
+    return open_features(kStores / "odd/odd.h5", {{video, "", {}, {}}})[0];
+  };
+  Values expected(20);
+  std::iota(expected.begin(), expected.end(), -3);
+  for (const char* video : {"external", "virtual", "grouped"})
+    EXPECT_EQ(open(video).to_tensor().values(), expected) << video;
+
+  const std::map<std::string, std::string> causes = {{"unwritten", "never written"},
+                                                     {"some_chunks", "only 1 of its 3 chunks"},
+                                                     {"some_rows", "zeros from row 5 of 20"},
+                                                     {"lost_source", "\"gone.h5\" is missing"},
+                                                     {"gap", "20 of its 24 elements"},
+                                                     {"lost_file", "links to another file"},
+                                                     {"dangling", "not there"},
+                                                     {"lzf", "the filter \"lzf\""}};
+  for (const auto& [video, cause] : causes) {
+    const std::string message = error_of([&, &name = video] { open(name); });
+    EXPECT_TRUE(contains(message, '"' + video + '"'));
+    EXPECT_TRUE(contains(message, cause));
+    EXPECT_FALSE(contains(message, "damaged"));
+  }
+}
+
+TEST(Hdf5, TellsALockFromATruncation) {
+  if (!has_hdf5()) GTEST_SKIP() << "needs libhdf5";
+  const Scratch folder;
+  const std::string whole = content_of(kStores / "odd/shard.h5"), file = folder.write("a.h5", whole);
+  const std::shared_ptr<FILE> writer(std::fopen(file.c_str(), "r"), std::fclose);
+  flock(fileno(writer.get()), LOCK_EX);
+  EXPECT_TRUE(contains(error_of([&] { read_store(file); }), "it is locked"));
+  EXPECT_TRUE(
+      contains(error_of([&] { read_store(folder.write("b.h5", whole.substr(0, 1000))); }), "truncated"));
+}
+
+TEST(FeatureFiles, AreReadWhateverTheirTypeAndWhateverLiesBeside) {
+  Values expected(20);
+  std::iota(expected.begin(), expected.end(), 0);
+  const std::vector<Path> files = files_in(kStores / "ordinary");
+  EXPECT_EQ(files.size(), 9);
+  for (const Path& file : files) EXPECT_EQ(open_feature_file(file, 4).to_tensor().values(), expected) << file;
+}
+
 TEST(Pickles, RunNothingAndCannotLoop) {
   const auto fault = [](const std::string& program) {
     return error_of([&] { parse_pickle({program, {}}, {}); });
@@ -60,13 +146,15 @@ TEST(FeatureFiles, NameWhatTheyHoldAndFollowAChange) {
   const std::string matrix = content_of("tests/fuzz/seeds/a.npy");
   write_zip(folder / "a.npz", {{"x.npy", matrix}, {"y.npy", matrix}});
   EXPECT_TRUE(contains(error_of([&] { open_feature_file(folder / "a.npz", 4); }), "holds \"x\", \"y\""));
-  for (const char* table :
-       {"1.5,2\n3,4\n", "My features\n\nframe;x;y\n0;1,5;2\n1;3;4\n", ",0,1\n0,1.5,2\n1,3,4\n"}) {
+  for (const char* table : {"1.5,2\n3,4\n", "My features\n\nframe;x;y\n0;1,5;2\n1;3;4\n",
+                            ",0,1\n0,1.5,2\n1,3,4\n", "clip,x,y,seen\na,1.5,2,True\na,3,4,False\n"}) {
     EXPECT_EQ(open_feature_file(folder.write("t.csv", table), 2).to_tensor().values(), (Values{1.5, 2, 3, 4}))
         << table;
   }
   EXPECT_TRUE(contains(error_of([&] { open_feature_file(folder.write("t.csv", "1,2\n3,nan\n"), 2); }),
                        "t.csv: line 2: \"nan\""));
+  EXPECT_TRUE(contains(error_of([&] { open_feature_file(folder.write("t.csv", "nan,2\n3,4\n"), 2); }),
+                       "t.csv: line 1: \"nan\""));
 }
 
 }  // namespace

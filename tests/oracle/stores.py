@@ -5,14 +5,14 @@
 
 import pickle
 import sys
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from pathlib import Path
 
 import h5py
 import lmdb
 import numpy as np
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 VIDEOS = {"a": np.arange(20, dtype="f4").reshape(5, 4) - 3, "b": np.arange(28, dtype="f4").reshape(7, 4) / 4}
 STREAMS = {name: {"rgb": x[:, :2].copy(), "flow": x[:, 2:].astype("f8")} for name, x in VIDEOS.items()}
@@ -47,6 +47,49 @@ def write_features(folder):
             rows.put(f"sparse_frame_{frame:010d}.jpg".encode(), np.full(4, frame, "f4").tobytes())
 
 
+def write_ordinary_files(folder):
+    """Each holds the numbers 0 to 19, in another way."""
+    x = VIDEOS["a"] + 3
+    beside = {"valid": np.ones((5, 4), bool), "video": np.array("a.mp4"), "timestamps": np.ones((5, 2))}
+    np.savez(place(folder, "beside.npz"), x=x, notes=np.array({"fps": 30}), **beside)
+    save_file({"x": torch.tensor(x), "valid": torch.ones(5, 4, dtype=torch.bool)}, folder / "beside.safetensors")
+    more = {"none": np.zeros(0, "f4"), "tags": {"a"}, "names": np.array(["a", None]), "size": torch.Size([5, 4])}
+    for protocol in (2, 4):
+        content = defaultdict(list, feats=x.astype(">i2"), **beside, **more)
+        (folder / f"defaultdict-{protocol}.pkl").write_bytes(pickle.dumps(content, protocol=protocol))
+        view = torch.tensor(np.concatenate([x[:1], x]).T.copy()).T[1:]
+        (folder / f"tensor-{protocol}.pkl").write_bytes(pickle.dumps({"feats": view}, protocol=protocol))
+    for kind in ("int8", "int16", "uint16"):
+        torch.save(torch.tensor(x).to(getattr(torch, kind)), folder / f"{kind}.pt")
+
+
+def write_odd_hdf5(folder):
+    """A video's name says how it is stored. Those that are sound hold the features of a."""
+    x = VIDEOS["a"]
+    with h5py.File(place(folder, "shard.h5"), "w") as shard:
+        shard["padding"] = np.ones(100, "f4")
+        shard["feats"] = x
+    with h5py.File(folder / "odd.h5", "w") as file:
+        file["external"] = h5py.ExternalLink("shard.h5", "/feats")
+        file["i3d/train/Grouped.mp4"] = x
+        file["dangling"] = h5py.SoftLink("/gone")
+        file["lost_file"] = h5py.ExternalLink("gone.h5", "/feats")
+        file.create_dataset("unwritten", x.shape, "f4")
+        file.create_dataset("some_chunks", x.shape, "f4", chunks=(2, 4))[:2] = x[:2]
+        file.create_dataset("some_rows", (20, 4), "f4")[:5] = x
+        file.create_dataset("lzf", data=np.ones((50, 4), "f4"), compression="lzf")
+        for name, source, rows in (("virtual", "shard.h5", 5), ("lost_source", "gone.h5", 5), ("gap", "shard.h5", 6)):
+            layout = h5py.VirtualLayout((rows, 4), "f4")
+            layout[:5] = h5py.VirtualSource(source, "feats", x.shape)
+            file.create_virtual_dataset(name, layout)
+
+
+def write_half_lmdb(folder):
+    with lmdb.open(str(folder), lock=False) as database, database.begin(write=True) as rows:
+        for i, row in enumerate(np.sin(np.arange(80)).reshape(10, 8).astype("f2")):
+            rows.put(f"A.mp4_frame_{i + 1:010d}.jpg".encode(), row.tobytes())
+
+
 def write_checkpoints(folder, run):
     for name in ("model", "suppression"):
         weights = OrderedDict(load_file(run / f"{name}.safetensors"))
@@ -56,4 +99,7 @@ def write_checkpoints(folder, run):
 
 if __name__ == "__main__":
     write_features(Path(sys.argv[1]))
+    write_ordinary_files(Path(sys.argv[1]) / "ordinary")
+    write_odd_hdf5(Path(sys.argv[1]) / "odd")
+    write_half_lmdb(Path(sys.argv[1]) / "lmdb-float16")
     write_checkpoints(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,130 @@
+#include "data/stores/streams.h"
+
+#include <set>
+
+#include "data/faults.h"
+#include "data/parse.h"
+
+namespace fg {
+namespace {
+
+// "mask" for "flow_mask" and for "Flow/Mask".
+std::string last_word(const std::string& role) { return folded(role.substr(role.find_last_of("/_-. ") + 1)); }
+
+bool is_flow(const NamedArray& named) { return folded(named.role).find("flow") != std::string::npos; }
+
+bool is_main(const NamedArray& named) {
+  static const std::set<std::string> words = {"", "feats", "features", "rgb"};
+  return !is_flow(named) && words.contains(last_word(named.role));
+}
+
+// A mask, a vector, a few numbers about the video, or a table that is named for something else.
+bool is_beside_features(const NamedArray& named) {
+  static const std::set<std::string> words = {
+      "mask",  "masks",     "valid",      "label", "labels", "target",  "targets", "segments", "time",
+      "times", "timestamp", "timestamps", "ms",    "index",  "indices", "idx",     "id",       "ids"};
+  const Shape& shape = named.array.shape();
+  if (shape.rank() < 2 || named.array.is_boolean()) return true;
+  if (is_main(named)) return false;
+  const int64_t longest = *std::max_element(shape.begin(), shape.end());
+  const bool is_slight = shape.numel() <= longest || longest <= 4;
+  return words.contains(last_word(named.role)) || (is_slight && !is_flow(named));
+}
+
+// Those that may hold features.
+std::vector<NamedArray> candidates_among(const std::vector<NamedArray>& arrays) {
+  std::vector<NamedArray> candidates = arrays;
+  std::erase_if(candidates, is_beside_features);
+  if (!candidates.empty()) return candidates;
+
+  // Then all that is left is a matrix with an odd name, or features of the wrong shape.
+  const auto named_main = std::find_if(arrays.begin(), arrays.end(), is_main);
+  if (named_main != arrays.end()) return {*named_main};
+  for (const NamedArray& named : arrays) {
+    if (arrays.size() == 1 || (named.array.shape().rank() >= 2 && !named.array.is_boolean()))
+      candidates.push_back(named);
+  }
+  return candidates;
+}
+
+std::string place_of(const NamedArray& named) {
+  return named.file.string() + (named.name.empty() ? "" : ": " + in_quotes(named.name));
+}
+
+Array as_matrix(const NamedArray& named) {
+  Array array = named.array;
+  try {
+    array.require_readable();
+  } catch (const InputError& error) {
+    throw InputError(place_of(named), ": ", error.what());
+  }
+  const Shape stored = array.shape();
+  for (int axis = stored.rank() - 1; axis >= 0 && array.shape().rank() > 2; --axis) {
+    if (stored[axis] == 1) array = array.without(axis);
+  }
+  if (array.shape().rank() != 2 || stored.numel() == 0) {
+    throw InputError(place_of(named), " has the shape ", stored,
+                     "; features must be [steps, width], with at least one step");
+  }
+  return array;
+}
+
+// Whether the matrices, joined, have this width on either axis.
+bool have_width(const std::vector<NamedArray>& streams, int64_t width) {
+  int64_t rows = 0, cols = 0;
+  for (const NamedArray& named : streams) {
+    const Array matrix = as_matrix(named);
+    rows += matrix.rows();
+    cols += matrix.cols();
+  }
+  return rows == width || cols == width;
+}
+
+std::string listed(const std::vector<NamedArray>& arrays) {
+  std::vector<std::string> names;
+  const bool in_one_file = std::all_of(arrays.begin(), arrays.end(),
+                                       [&](const NamedArray& named) { return named.file == arrays[0].file; });
+  for (const NamedArray& named : arrays)
+    names.push_back(in_one_file ? in_quotes(named.name) : place_of(named));
+  return names.empty() ? "no arrays" : some_of(names, 10);
+}
+
+}  // namespace
+
+VideoArrays arrays_in_file(const Path& file) {
+  VideoArrays video{file, {}};
+  for (const auto& [name, array] : read_store(file)) video.arrays.push_back({file, name, name, array});
+  return video;
+}
+
+Streams choose_streams(const VideoArrays& video, int64_t expected_width) {
+  std::vector<NamedArray> found = candidates_among(video.arrays);
+  if (found.empty())
+    throw InputError(video.place, " holds ", listed(video.arrays), ", and no matrix of features");
+  if (found.size() == 1) return {video.place, {as_matrix(found[0])}};
+
+  std::stable_partition(found.begin(), found.end(), [](const NamedArray& named) { return !is_flow(named); });
+  std::stable_partition(found.begin(), found.end(), is_main);
+  const bool is_pair = found.size() == 2 && !is_flow(found[0]) && is_flow(found[1]);
+  const bool has_main = is_main(found[0]) && !is_main(found[1]);
+
+  // Half of a plain "rgb" and "flow" is never meant: a model of that width may as well have seen the other.
+  const bool pair_is_meant =
+      is_pair && (have_width(found, expected_width) ||
+                  (folded(found[1].role) == "flow" && !last_word(found[0].role).starts_with("feat")));
+  if (has_main && !pair_is_meant && have_width({found[0]}, expected_width))
+    return {video.place, {as_matrix(found[0])}};
+  if (is_pair) return {video.place, {as_matrix(found[0]), as_matrix(found[1])}};
+
+  for (const NamedArray& named : found) {
+    if (named.array.shape().rank() == 2) as_matrix(named);  // why one cannot be read may be the real fault
+  }
+  throw InputError(video.place, " holds ", listed(found),
+                   ", and each may be features. Keep one, or join them into one; only a second with \"flow\" "
+                   "in its name is joined for you.",
+                   has_main ? text(" To take ", listed({found[0]}),
+                                   " alone, give its width with --set feat_dim (for S-GEAR, feature_dim).")
+                            : "");
+}
+
+}  // namespace fg
