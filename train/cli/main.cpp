@@ -7,6 +7,7 @@
 #include "autograd/inspect.h"
 #include "data/faults.h"
 #include "data/leftovers.h"
+#include "data/mapping.h"
 #include "data/parse.h"
 #include "data/stores/hdf5.h"
 #include "data/stores/lmdb.h"
@@ -411,6 +412,7 @@ int main(int argc, char** argv) {
   };
   fg::guard_standard_streams();
   fg::clear_leftovers_on_signals();
+  fg::name_files_that_are_cut();
   std::signal(SIGXFSZ, SIG_IGN);  // a file past its size limit is then an error, as on a full disk
   try {
     const int status = fg::cli::CommandLine().run(argc, argv);
