@@ -48,7 +48,7 @@ Tensor Loader::run(const Network& network, std::span<const Clip> clips, int64_t 
   const Inference inference;
   Tensor total = zeros({});
   for (int64_t crop = 0; crop < crops(); ++crop) {
-    total = total + pick(network(for_evaluation(clips, crop).to(network.prototypes.options()), steps)).to({});
+    total = total + pick(network(for_evaluation(clips, crop).to(network.prototypes.options()), steps)).to(Options{});
   }
   return total / static_cast<double>(crops());
 }
@@ -116,7 +116,7 @@ Tensor Loader::tokens(const Clip& clip) const {
     const Tensor images = reshape(pixels(missing, {settings_.resize_eval, side}), {-1, 3, side, side});
     const Tensor all = slice((*frozen_vit_)(images.to(frozen_vit_->options())), 1, 0, kept_tokens());
     for (int64_t i = 0; const int64_t frame : missing.frames) {
-      found[frame] = cloned(slice(all, 0, i++, 1)).to({});
+      found[frame] = cloned(slice(all, 0, i++, 1)).to(Options{});
       token_cache_->insert({clip.source, frame}, found[frame], 4 * found[frame].numel());
     }
   }
