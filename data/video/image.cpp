@@ -1,5 +1,7 @@
 #include "data/video/image.h"
 
+#include "data/video/image_headers.h"
+#include "data/video/ppm.h"
 #include "engine/error.h"
 
 #define STB_IMAGE_IMPLEMENTATION
@@ -7,7 +9,6 @@
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
 #define STBI_ONLY_BMP
-#define STBI_ONLY_PNM
 #define STBI_MAX_DIMENSIONS fg::kMaxImageSide
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-function"
@@ -40,10 +41,31 @@ Image averaged(const Image& image, int64_t height, int64_t width) {
   return result;
 }
 
+// EXIF's orientations 5 to 8 swap rows and columns. Some then count the stored ones from the far end.
+Image upright(Image stored, int orientation) {
+  if (orientation < 2 || orientation > 8) return stored;
+  const bool swaps = orientation >= 5;
+  const bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Image shown{swaps ? stored.width : stored.height, swaps ? stored.height : stored.width, {}};
+  shown.rgb.resize(stored.rgb.size());
+  for (int64_t i = 0; i < shown.height; ++i) {
+    for (int64_t j = 0; j < shown.width; ++j) {
+      int64_t row = swaps ? j : i, column = swaps ? i : j;
+      if (from_bottom) row = stored.height - 1 - row;
+      if (from_right) column = stored.width - 1 - column;
+      std::copy_n(&stored.rgb[3 * (row * stored.width + column)], 3, &shown.rgb[3 * (i * shown.width + j)]);
+    }
+  }
+  return shown;
+}
+
 }  // namespace
 
 Image read_image(const Path& path) {
   const Bytes file = map_file(path);
+  if (is_ppm(file.view)) return read_ppm(file.view, path);
+  if (is_cut_short(file.view)) throw InputError(path.string(), " is truncated. Use a whole copy.");
   int width = 0, height = 0, channels = 0;
   const std::shared_ptr<uint8_t> pixels(
       stbi_load_from_memory(reinterpret_cast<const uint8_t*>(file.view.data()),
@@ -54,7 +76,8 @@ Image read_image(const Path& path) {
     throw InputError(path.string(),
                      " is not a readable image: ", pixels ? "it is empty" : stbi_failure_reason());
   }
-  return {height, width, {pixels.get(), pixels.get() + int64_t{3} * width * height}};
+  Image stored{height, width, {pixels.get(), pixels.get() + int64_t{3} * width * height}};
+  return upright(std::move(stored), exif_orientation(file.view));
 }
 
 Image shrink_towards(Image image, int64_t side) {

@@ -13,7 +13,8 @@ struct Image {
   std::vector<uint8_t> rgb;  // [height, width, 3]
 };
 
-Image read_image(const Path& path);  // JPEG, PNG, BMP or PPM, through stb_image
+// JPEG, PNG, BMP or PPM, turned upright as its EXIF data say.
+Image read_image(const Path& path);
 
 // Averages squares of pixels, as large as leave the short side at least `side`. Bilinear resizing alone would
 // skip most pixels of a large frame.
