@@ -1,9 +1,12 @@
 #include "data/process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
+#include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #include <csignal>
 #include <cstring>
@@ -11,8 +14,6 @@
 #include <utility>
 
 #include "engine/error.h"
-
-extern "C" char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
 
 namespace fg {
 namespace {
@@ -24,36 +25,72 @@ std::string read_to_end(FILE* file) {
   return content;
 }
 
+// Appends what one read gives. Returns false at the end.
+bool read_some(int file, std::string& content) {
+  char block[1 << 16];
+  const ssize_t count = ::read(file, block, sizeof block);
+  if (count > 0) content.append(block, count);
+  return count > 0 || (count < 0 && errno == EINTR);
+}
+
+struct Pipe {
+  Pipe() {
+    int ends[2];
+    if (pipe(ends) != 0) throw Error("cannot start a program: ", std::strerror(errno));
+    for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
+    from.reset(fdopen(ends[0], "rb"));
+    to.reset(fdopen(ends[1], "wb"));
+  }
+
+  std::unique_ptr<FILE, int (*)(FILE*)> from{nullptr, std::fclose}, to{nullptr, std::fclose};
+};
+
+// `files` become its standard input, output and error. If it cannot start, errno is written to `failure`.
+// posix_spawn would do, but has no way to tie the child's life to ours.
+pid_t spawn(char* const* argv, const int (&files)[3], int failure) {
+  [[maybe_unused]] const pid_t parent = getpid();
+  // NOLINTBEGIN(clang-analyzer-*): fork would copy the page tables of a whole training run
+  const pid_t child = vfork();
+  if (child != 0) return child;
+  setpgid(0, 0);  // in a group of its own, Ctrl-C does not reach it, so we can stop in good order
+#ifdef __linux__
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+#endif
+  for (int i = 0; i < 3; ++i) dup2(files[i], i);
+  execvp(argv[0], argv);
+  _exit(write(failure, &errno, sizeof errno) < 0 ? 1 : 127);
+  // NOLINTEND(clang-analyzer-*)
+}
+
 }  // namespace
 
-Process::Process(std::vector<std::string> arguments, Errors errors, bool reads_our_input) {
-  static std::mutex starting;  // or another thread's child could inherit this one's pipe, and hold it open
+Process::Process(std::vector<std::string> arguments, Errors errors, const std::optional<std::string>& input) {
+  static std::mutex starting;  // or another thread's child could inherit this one's pipes, and hold them open
   const std::lock_guard lock(starting);
-  errors_.reset(std::tmpfile());
-  int ends[2];
-  if (!errors_ || pipe(ends) != 0) throw Error("cannot start ", arguments[0], ": ", std::strerror(errno));
-  for (const int file : {ends[0], ends[1], fileno(errors_.get())}) fcntl(file, F_SETFD, FD_CLOEXEC);
-  output_.reset(fdopen(ends[0], "rb"));
+  Pipe in, out, log, failure;
+  std::fputs(input.value_or("").c_str(), in.to.get());
+  in.to.reset();
+  output_ = std::move(out.from);
+  errors_ = errors == Errors::follow ? std::move(log.from) : File(std::tmpfile(), std::fclose);
+  if (!errors_) throw Error("cannot start ", arguments[0], ": ", std::strerror(errno));
+  fcntl(fileno(errors_.get()), F_SETFD, FD_CLOEXEC);
 
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  if (!reads_our_input) posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
-  if (errors == Errors::collect) {
-    posix_spawn_file_actions_adddup2(&files, fileno(errors_.get()), STDERR_FILENO);
-  }
+  FILE* const error_file = errors == Errors::show     ? stderr
+                           : errors == Errors::follow ? log.to.get()
+                                                      : errors_.get();
+  const int files[3] = {input ? fileno(in.from.get()) : STDIN_FILENO, fileno(out.to.get()),
+                        fileno(error_file)};
   std::vector<char*> argv(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
-  // In a process group of its own, Ctrl-C does not reach it, so we can stop in good order.
-  // It ends with our pipe.
-  posix_spawnattr_t group;
-  posix_spawnattr_init(&group);
-  posix_spawnattr_setflags(&group, POSIX_SPAWN_SETPGROUP);
-  const int error = posix_spawnp(&id_, argv[0], &files, &group, argv.data(), environ);
-  posix_spawnattr_destroy(&group);
-  posix_spawn_file_actions_destroy(&files);
-  close(ends[1]);
-  if (error != 0) throw InputError("cannot start the program ", arguments[0], ": ", std::strerror(error));
+  id_ = spawn(argv.data(), files, fileno(failure.to.get()));
+  if (id_ < 0) throw Error("cannot start ", arguments[0], ": ", std::strerror(errno));
+
+  failure.to.reset();
+  if (int cause = 0; std::fread(&cause, sizeof cause, 1, failure.from.get()) == 1) {
+    finish();
+    throw InputError("cannot start the program ", arguments[0], ": ", std::strerror(cause));
+  }
 }
 
 Process::~Process() {
@@ -63,6 +100,25 @@ Process::~Process() {
 }
 
 std::string Process::rest_of_output() const { return read_to_end(output()); }
+
+bool Process::read(std::span<char> bytes, std::string& errors) const {
+  pollfd pipes[2] = {{fileno(output()), POLLIN, 0}, {fileno(errors_.get()), POLLIN, 0}};
+  auto& [out, log] = pipes;
+  while (!bytes.empty()) {
+    if (poll(pipes, 2, -1) < 0) continue;  // a signal
+    if (log.revents != 0) {
+      if (!read_some(log.fd, errors)) log.fd = -1;
+      continue;
+    }
+    const ssize_t count = ::read(out.fd, bytes.data(), bytes.size());
+    if (count <= 0) {
+      while (log.fd >= 0 && read_some(log.fd, errors)) continue;
+      return false;
+    }
+    bytes = bytes.subspan(count);
+  }
+  return true;
+}
 
 int Process::finish() {
   output_.reset();

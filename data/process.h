@@ -3,18 +3,23 @@
 
 #include <cstdio>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace fg {
 
+// It never outlives this object. On Linux it also ends with the thread that started it, however that ends.
 class Process {
  public:
-  enum class Errors { collect, show };
+  // Its standard error is kept for errors(), shown to the user, or passed on by read() as it comes.
+  enum class Errors { collect, show, follow };
 
+  // It reads a short `input`, or with nullopt our own standard input.
   // Throws InputError if the program is not installed.
   explicit Process(std::vector<std::string> arguments, Errors errors = Errors::collect,
-                   bool reads_our_input = false);
+                   const std::optional<std::string>& input = "");
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -23,8 +28,12 @@ class Process {
   FILE* output() const { return output_.get(); }
   std::string rest_of_output() const;
 
+  // With Errors::follow, in place of output(). Fills `bytes`, or returns false at the end of the output.
+  // All that it wrote to standard error before those bytes is appended to `errors`.
+  bool read(std::span<char> bytes, std::string& errors) const;
+
   int finish();                // waits, and returns its exit status, or -1 if a signal ended it
-  std::string errors() const;  // what it wrote to standard error, once it has finished
+  std::string errors() const;  // with Errors::collect, once it has finished
 
  private:
   using File = std::unique_ptr<FILE, int (*)(FILE*)>;

@@ -1,11 +1,10 @@
 #include "data/video/ffmpeg.h"
 
-#include <iomanip>
-
 #include "data/faults.h"
 #include "data/json.h"
 #include "data/parse.h"
 #include "data/process.h"
+#include "data/video/decoding_log.h"
 
 namespace fg {
 namespace {
@@ -16,25 +15,51 @@ double fraction_in(const Json& value) {
   return parts.size() == 2 && below > 0 ? parse_number(parts[0]).value_or(0) / below : 0;
 }
 
+double number_at(const Json& object, const char* key) { return as_seconds(field(object, key)).value_or(0); }
+
+std::vector<std::string> ffprobe_command(const Path& file, std::vector<std::string> options) {
+  options.insert(options.begin(), {"ffprobe", "-v", "warning", "-protocol_whitelist", "file"});
+  options.push_back(as_input(file));
+  return options;
+}
+
+// The times at which packets end, from reading the whole file without decoding it.
+struct Packets {
+  int64_t pictures = 0;
+  double end_of_pictures = 0, end_of_all = 0;
+};
+
+Packets scan_packets(const Path& file, double picture_stream, double frame_seconds) {
+  Process ffprobe(ffprobe_command(
+      file, {"-show_entries", "packet=stream_index,pts_time,dts_time,duration_time", "-of", "csv=p=0"}));
+  Packets packets;
+  for (char line[256]; std::fgets(line, sizeof line, ffprobe.output()) != nullptr;) {
+    const std::vector<std::string> cells = split_at(line, ',');
+    if (cells.size() < 4) continue;
+    const bool is_picture = parse_number(cells[0]) == picture_stream;
+    const double start = parse_number(cells[1]).value_or(parse_number(cells[2]).value_or(0));
+    const double end = start + parse_number(trimmed(cells[3])).value_or(is_picture ? frame_seconds : 0);
+    packets.end_of_all = std::max(packets.end_of_all, end);
+    if (!is_picture) continue;
+    packets.end_of_pictures = std::max(packets.end_of_pictures, end);
+    ++packets.pictures;
+  }
+  return packets;
+}
+
+// When the pictures end by the file's own word, or 0. Matroska keeps that in a tag. ASF (.wmv) gives every
+// stream the container's duration.
+double stated_end(const Json& stream, const std::string& format) {
+  if (format == "asf") return 0;
+  if (number_at(stream, "duration") > 0)
+    return number_at(stream, "start_time") + number_at(stream, "duration");
+  return number_at(field(stream, "tags"), "duration");
+}
+
 }  // namespace
 
 // The prefix keeps a name from being read as an option or a protocol.
 std::string as_input(const Path& file) { return "file:" + std::filesystem::absolute(file).string(); }
-
-std::string last_line(const std::string& errors) { return split_at(trimmed(errors), '\n').back(); }
-
-// ffmpeg writes "P6", the size and 255 before each picture.
-std::optional<Image> next_picture(FILE* stream) {
-  int width = 0, height = 0;
-  if (std::fscanf(stream, "P6 %5d %5d 255", &width, &height) != 2 || std::fgetc(stream) == EOF) return {};
-  if (std::max(width, height) > kMaxImageSide) {
-    throw InputError("a frame has a side of more than ", kMaxImageSide, " pixels");
-  }
-  Image image{height, width, std::vector<uint8_t>(int64_t{3} * width * height)};
-  return std::fread(image.rgb.data(), 1, image.rgb.size(), stream) == image.rgb.size()
-             ? std::optional(std::move(image))
-             : std::nullopt;
-}
 
 void require_ffmpeg(const Path& file) {
   try {
@@ -48,82 +73,57 @@ void require_ffmpeg(const Path& file) {
 
 Recording probe_video(const Path& file) {
   constexpr const char* kFacts =
-      "stream=width,height,r_frame_rate,avg_frame_rate,duration,start_time:stream_tags=DURATION:format="
-      "duration,start_time";
-  Process ffprobe({"ffprobe", "-v", "error", "-protocol_whitelist", "file", "-select_streams", "V:0",
-                   "-show_entries", kFacts, "-of", "json", as_input(file)});
+      "stream=index,width,height,r_frame_rate,avg_frame_rate,duration,start_time,nb_frames:stream_tags="
+      "DURATION:"
+      "format=format_name,duration,start_time";
+  Process ffprobe(ffprobe_command(file, {"-select_streams", "V:0", "-show_entries", kFacts, "-of", "json"}));
   const std::string answer = ffprobe.rest_of_output();
   if (ffprobe.finish() != 0) {
-    throw InputError(file.string(), " is not a readable video: ", last_line(ffprobe.errors()));
+    throw InputError(file.string(),
+                     " is not a readable video: ", split_at(trimmed(ffprobe.errors()), '\n').back());
   }
   const Json facts = parse_json(answer, file.string());
   if (field(facts, "streams").empty()) throw InputError(file.string(), " has no pictures");
   const Json &stream = facts["streams"][0], &container = field(facts, "format");
-  const auto number = [](const Json& object, const char* key) {
-    return as_seconds(field(object, key)).value_or(0);
-  };
+  const std::string format = container.value("format_name", "");
+  const double declared = fraction_in(field(stream, "r_frame_rate"));
+  double average = fraction_in(field(stream, "avg_frame_rate"));
+
+  // Times count from the start of the container, or in a broadcast from its first picture, as ffmpeg's do.
+  const double origin = number_at(is_broadcast(format) ? stream : container, "start_time");
+  // A file that was written as a stream states no duration. ffprobe may guess one, and an AVI has 2^30
+  // frames.
+  const bool was_streamed = number_at(container, "duration") <= 0 ||
+                            number_at(stream, "nb_frames") >= 1 << 30 ||
+                            ffprobe.errors().find("Estimating duration from bitrate") != std::string::npos;
+  double end = was_streamed ? 0 : stated_end(stream, format);
+  if (end <= 0) {
+    const Packets packets = scan_packets(file, number_at(stream, "index"), declared > 0 ? 1 / declared : 0);
+    // The container's duration is that of its longest stream. If none reaches it, the file is cut short, and
+    // the reader will say so.
+    const double whole = was_streamed ? 0 : number_at(container, "duration");
+    end = packets.end_of_all + 0.25 < whole ? whole + origin : packets.end_of_pictures;
+    if (average <= 0) average = static_cast<double>(packets.pictures) / (end - origin);
+  }
 
   // A file with uneven timestamps may declare a rate far above any that it shows.
-  const double declared = fraction_in(field(stream, "r_frame_rate")),
-               average = fraction_in(field(stream, "avg_frame_rate"));
   const double rate = average > 0 && (declared <= 0 || declared > 1.9 * average) ? average : declared;
-  // Times count from the start of the container. Matroska keeps the end of a stream in a tag.
-  const double tagged = number(field(stream, "tags"), "duration"), origin = number(container, "start_time");
-  const double seconds = number(stream, "duration") > 0
-                             ? number(stream, "start_time") + number(stream, "duration") - origin
-                         : tagged > 0 ? tagged - origin
-                                      : number(container, "duration");
-  const auto [least, most] = std::minmax({number(stream, "width"), number(stream, "height")});
-  if (!(rate * seconds >= 0.5 && rate * seconds < 1e9 && least > 0 && most <= kMaxImageSide)) {
-    throw InputError(file.string(),
-                     " states no usable size, frame rate or duration. Re-encode it with ffmpeg.");
+  const double frames = rate * (end - origin);
+  const auto [least, most] = std::minmax({number_at(stream, "width"), number_at(stream, "height")});
+  if (most > kMaxImageSide) {
+    throw InputError(file.string(), " has frames with a side over the limit, ", kMaxImageSide, " pixels");
   }
-  return {file, std::llround(rate * seconds), rate, most / least, {}};
-}
-
-// Seeks to a key frame a second or more before the first frame, resamples by timestamp from there, and keeps
-// the wanted frames. Near the end of the file it reads all the last ones,
-// to have a picture for any that it lacks.
-void decode_video(const Recording& video, const std::vector<int64_t>& wanted,
-                  const std::function<void(int64_t, Image)>& use) {
-  const int64_t surely_last = std::max<int64_t>(video.frames - 1 - kSlackFrames, 0);
-  std::set<int64_t> asked(wanted.begin(), wanted.end());
-  for (int64_t frame = surely_last; frame <= wanted.back(); ++frame) asked.insert(frame);
-  const int64_t first = *asked.begin();
-  const double start = static_cast<double>(first) / video.rate;
-
-  std::string filters =
-      text(std::setprecision(12), "fps=fps=", video.rate, ":start_time=", std::fixed, start);
-  if (std::ssize(asked) <= *asked.rbegin() - first) {
-    filters += ",select=0";
-    for (const int64_t frame : asked) filters += text("+not(n-", frame - first, ')');
+  if (!(frames >= 0.5 && frames < 1e9 && least > 0)) {
+    throw InputError(file.string(), " has no usable size, frame rate or duration. Re-encode it with ffmpeg.");
   }
-  std::vector<std::string> arguments = {
-      "ffmpeg", "-nostdin", "-v", "error", "-protocol_whitelist", "file", "-copyts", "-start_at_zero"};
-  if (start > 1) arguments.insert(arguments.end(), {"-noaccurate_seek", "-ss", text(std::fixed, start - 1)});
-  // Numbered anew at the output's own rate, the frames leave ffmpeg with none added or dropped.
-  arguments.insert(arguments.end(),
-                   {"-i", as_input(video.path), "-map", "0:V:0", "-vf", filters + ",setpts=N", "-r",
-                    text(std::setprecision(12), video.rate), "-frames:v", text(asked.size()), "-pix_fmt",
-                    "rgb24", "-c:v", "ppm", "-f", "image2pipe", "-"});
-  Process ffmpeg(arguments);
-  std::optional<Image> picture;
-  for (const int64_t frame : asked) {
-    if (auto next = next_picture(ffmpeg.output())) {
-      picture = std::move(next);
-    } else if (!picture || frame <= surely_last) {
-      ffmpeg.finish();
-      throw InputError(video.path.string(), " is truncated or damaged: frame ", frame, " of ", video.frames,
-                       " cannot be decoded. ", last_line(ffmpeg.errors()));
-    }
-    if (std::binary_search(wanted.begin(), wanted.end(), frame)) use(frame, *picture);
-  }
-  ffmpeg.rest_of_output();
-  const int status = ffmpeg.finish();
-  if (status != 0) throw InputError(video.path.string(), " cannot be decoded: ", last_line(ffmpeg.errors()));
-  if (!ffmpeg.errors().empty()) {
-    warn(text(video.path.string(), " may be damaged. ffmpeg says: ", last_line(ffmpeg.errors())));
-  }
+  return {.path = file,
+          .frames = std::llround(frames),
+          .rate = rate,
+          .aspect = most / least,
+          .images = {},
+          .short_side = std::llround(least),
+          .format = format,
+          .may_end_anywhere = was_streamed || is_broadcast(format)};
 }
 
 }  // namespace fg

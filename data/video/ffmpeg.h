@@ -1,3 +1,4 @@
+// The facts of a video file, from the ffprobe program.
 #pragma once
 
 #include "data/video/recording.h"
@@ -8,14 +9,10 @@ namespace fg {
 inline constexpr int64_t kSlackFrames = 2;
 
 std::string as_input(const Path& file);
-std::string last_line(const std::string& errors);
-std::optional<Image> next_picture(FILE* stream);
 
 // Throws InputError, naming the file that needs them, unless ffmpeg and ffprobe are installed.
 void require_ffmpeg(const Path& file);
 
 Recording probe_video(const Path& file);
-void decode_video(const Recording& video, const std::vector<int64_t>& wanted,
-                  const std::function<void(int64_t, Image)>& use);
 
 }  // namespace fg

@@ -11,8 +11,10 @@ using Frame = std::shared_ptr<const Image>;
 class FrameStore {
  public:
   // Frames are shrunk towards `side`.
-  // It reads the end of each recording, and throws InputError if any is cut short.
-  FrameStore(std::vector<Recording> recordings, int64_t side, int64_t cache_bytes);
+  // It reads each file whole if the cache has room for all, and otherwise its end. Throws InputError if any
+  // is damaged or cut short.
+  FrameStore(std::vector<Recording> recordings, int64_t side, int64_t cache_bytes,
+             const std::function<void()>& after_each = {});
 
   std::map<int64_t, Frame> get(int64_t recording, const std::set<int64_t>& frames);
 

@@ -4,7 +4,9 @@
 #include "data/outputs.h"
 #include "data/parse.h"
 #include "data/text/names.h"
+#include "data/video/decoder.h"
 #include "data/video/ffmpeg.h"
+#include "data/video/frame_names.h"
 
 namespace fg {
 namespace {
@@ -13,34 +15,11 @@ namespace fs = std::filesystem;
 
 constexpr const char* kImageExtensions = "jpg jpeg png bmp ppm";
 
-// The last number in a file's name, or -1.
-int64_t number_in(const Path& file) {
-  const std::string stem = file.stem();
-  const size_t last = stem.find_last_of("0123456789");
-  if (last == std::string::npos) return -1;
-  const size_t first = stem.find_last_not_of("0123456789", last) + 1;
-  return static_cast<int64_t>(
-      std::min(parse_number(stem.substr(first, last + 1 - first)).value_or(-1), 1e18));
-}
-
 Recording open_frame_folder(const Path& folder) {
-  std::vector<std::pair<int64_t, std::string>> numbered;
-  for (const Path& file : files_in(folder, kImageExtensions)) {
-    numbered.emplace_back(number_in(file), file.filename());
-  }
-  if (numbered.empty()) throw InputError(folder.string(), " holds no JPEG, PNG, BMP or PPM frames");
-  std::sort(numbered.begin(), numbered.end());
-  Recording recording{folder, std::ssize(numbered), 0, 1, {}};
-  for (size_t i = 0; i < numbered.size(); ++i) {
-    const int64_t gap = i > 0 ? numbered[i].first - numbered[i - 1].first : 1;
-    if (gap == 0 || (i > 1 && gap != numbered[1].first - numbered[0].first)) {
-      throw InputError(folder.string(), ": ", in_quotes(numbered[i].second), " follows ",
-                       in_quotes(numbered[i - 1].second),
-                       ". Frames must be numbered evenly, with none missing.");
-    }
-    recording.images.push_back(numbered[i].second);
-  }
-  return recording;
+  std::vector<std::string> names;
+  for (const Path& file : files_in(folder, kImageExtensions)) names.push_back(file.filename());
+  if (names.empty()) throw InputError(folder.string(), " holds no JPEG, PNG, BMP or PPM frames");
+  return {folder, std::ssize(names), 0, 1, in_order_of_time(names, folder)};
 }
 
 }  // namespace

@@ -18,6 +18,11 @@ struct Recording {
   double rate = 0, aspect = 1;                    // of a file. `aspect` is the long side over the short
   std::vector<std::string> images;                // of a folder
   std::function<Image(int64_t frame)> live = {};  // in place of both, the latest frames of a stream
+
+  // Of a file.
+  int64_t short_side = 0;
+  std::string format = {};        // ffmpeg's name for the container
+  bool may_end_anywhere = false;  // it was written as a stream, so it has no length to fall short of
 };
 
 Recording open_recording(const Path& path);

@@ -1,8 +1,10 @@
 #include <ctime>
 #include <iostream>
+#include <utility>
 
 #include "train/cli/commands.h"
 #include "train/live/feeds.h"
+#include "train/live/stall_watch.h"
 #include "train/progress.h"
 
 namespace fg::cli {
@@ -50,7 +52,7 @@ double busy_seconds() {
 }  // namespace
 
 Status stream(const Arguments& arguments) {
-  constexpr double kLiveMaxLag = 2;
+  constexpr double kLiveMaxLag = 2, kStallSeconds = 5;
   allow_only(arguments, live_keys());
   const std::string& source = arguments.inputs.at(0);
   const LiveModel model = load_live_model(RunFolder(arguments.subject), arguments.assignments,
@@ -61,19 +63,27 @@ Status stream(const Arguments& arguments) {
         "postprocess=osn.");
   }
   Feeds feeds(model, arguments.device);
-  const bool is_live = is_url_or_camera(source);
-  const Feed feed = is_live || (source == "-" && arguments.video) ? feeds.of_live_video(source)
-                    : source == "-"                               ? feeds.of_text(std::cin)
-                                                                  : feeds.of_file(source);
-  const double max_lag = arguments.max_lag.value_or(is_live ? kLiveMaxLag : INFINITY);
+  std::ios::sync_with_stdio(false);
+  VideoStream video(source);
+  const bool is_video_stream = is_url_or_camera(source) || (source == "-" && arguments.video);
+  const Feed feed = is_video_stream ? feeds.of_stream(video)
+                    : source == "-" ? feeds.of_text(std::cin)
+                                    : feeds.of_file(source);
+  const bool may_stall = is_video_stream || source == "-";
+  StallWatch stalls(video.name(), may_stall ? kStallSeconds + 2 * model.settings.step_seconds : 0);
 
   const auto listener = model.listen(/*batch=*/1);
   Lag lag(model.settings.step_seconds);
   for (;;) {
-    const bool skipped = lag.seconds() > max_lag;
+    // A file or a pipe can wait, so it is skipped only on request.
+    const bool lags =
+        lag.seconds() > arguments.max_lag.value_or(kLiveMaxLag) && (arguments.max_lag || video.is_live());
     const double before = busy_seconds();
-    auto step = feed(/*hurry=*/skipped);
+    stalls.begin_waiting();
+    auto step = feed(/*hurry=*/lags);
+    stalls.end_waiting();
     if (!step) break;
+    const bool skipped = std::exchange(video.lost_frames, false) || lags;
     const double reading = busy_seconds() - before;
     const Stopwatch watch;
     for (const Json& record : listener->hear(std::move(*step), skipped)) {

@@ -35,7 +35,7 @@ Feed Feeds::of_video(const VideoSource& source) {
   };
 }
 
-Feed Feeds::of_live_video(const std::string& source) { return of_video(source); }
+Feed Feeds::of_stream(VideoStream& stream) { return of_video(&stream); }
 
 Feed Feeds::of_file(const Path& path) {
   if (!std::filesystem::exists(path)) throw InputError(path.string(), " does not exist");

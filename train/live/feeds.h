@@ -15,9 +15,9 @@ class Feeds {
  public:
   Feeds(const LiveModel& model, Device device) : model_(model), device_(device) {}
 
-  Feed of_file(const Path& path);                 // features, a video, or a folder of frames
-  Feed of_live_video(const std::string& source);  // a URL, a camera, or "-"
-  Feed of_text(std::istream& in) const;           // a row of numbers on each line
+  Feed of_file(const Path& path);        // features, a video, or a folder of frames
+  Feed of_stream(VideoStream& stream);   // which must outlive the feed
+  Feed of_text(std::istream& in) const;  // a row of numbers on each line
 
  private:
   template <class VideoSource>
