@@ -2,20 +2,22 @@
 
 #include <dirent.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include <iostream>
+#include <set>
 
 #include "data/cache_folder.h"
+#include "data/digest.h"
+#include "data/download.h"
 #include "data/faults.h"
 #include "data/parse.h"
-#include "data/process.h"
-#include "data/safetensors.h"
 
 namespace fg {
 namespace {
 
 constexpr const char* kWeightsFile = "model.safetensors";
+constexpr const char* kShardIndex = "model.safetensors.index.json";
+constexpr const char* kDownloadRecord = "source.json";
 
 bool is_model_name(const std::string& name) {
   const std::vector<std::string> parts = split_at(name, '/');
@@ -27,78 +29,174 @@ bool is_model_name(const std::string& name) {
   return parts.size() == 2 && plain(parts[0]) && plain(parts[1]);
 }
 
-// Returns false if the server has no such file.
-// The bytes wait in a file with no name, which no kill can leave behind.
-bool download(const std::string& url, const Path& file, bool show_progress) {
-  std::string name = file.string() + ".XXXXXX";
-  const int descriptor = mkstemp(name.data());
-  if (descriptor < 0) {
-    throw InputError("cannot write in ", file.parent_path().string(),
-                     ". Set FOREGRAD_CACHE to another folder.");
-  }
-  unlink(name.c_str());
-  const std::shared_ptr<FILE> waiting(fdopen(descriptor, "w+b"), std::fclose);
+// As it is recorded: without a user, a password or a last slash.
+std::string plain_address(std::string url) {
+  while (url.ends_with('/')) url.pop_back();
+  const size_t scheme_end = url.find("://");
+  const size_t host = scheme_end == std::string::npos ? 0 : scheme_end + 3;
+  const size_t at = url.rfind('@', url.find('/', host));
+  if (at != std::string::npos) url.erase(host, at + 1 - host);
+  return url;
+}
 
-  Process curl({"curl", "--fail", "--location", "--connect-timeout", "30", "--speed-limit", "1",
-                "--speed-time", "120", show_progress ? "--progress-bar" : "-sS", "--url", url},
-               show_progress ? Process::Errors::show : Process::Errors::collect);
-  std::vector<char> block(1 << 20);
-  while (const size_t count = std::fread(block.data(), 1, block.size(), curl.output())) {
-    if (std::fwrite(block.data(), 1, count, waiting.get()) != count) {
-      throw Error("no room for ", file.string());
-    }
+std::string digest_of_file(const Path& file) {
+  if (!std::filesystem::exists(file)) return "";
+  Digest digest;
+  digest.add_file(file);
+  return digest.hex();
+}
+
+// Null if the folder has none that can be read.
+Json download_record_in(const Path& folder) {
+  try {
+    const Json record = read_json(folder / kDownloadRecord);
+    return field(record, "files").is_object() ? record : Json();
+  } catch (const InputError&) {
+    return {};
   }
-  const int status = curl.finish();
-  const std::string cause = trimmed(curl.errors());
-  if (status == 37 || (status == 22 && (show_progress || cause.find(": 40") != std::string::npos))) {
-    return false;
-  }
-  if (status != 0 || std::fflush(waiting.get()) != 0) {
-    throw InputError("cannot download ", url, " (curl's status is ", status, "). ", cause,
-                     "\nTry again, or give a folder with the model's files.");
-  }
-  std::rewind(waiting.get());
-  write_file(file, [&](std::ostream& out) {
-    while (const size_t count = std::fread(block.data(), 1, block.size(), waiting.get())) {
-      out.write(block.data(), static_cast<std::streamsize>(count));
-    }
-  });
-  return true;
 }
 
 }  // namespace
 
-Path model_folder(const std::string& name_or_folder, const std::vector<std::string>& other_files) {
+ModelFiles::ModelFiles(const std::string& name_or_folder) : folder_(name_or_folder) {
   std::error_code error;
-  if (std::filesystem::is_directory(name_or_folder, error)) return name_or_folder;
-  if (!is_model_name(name_or_folder) || std::filesystem::exists(name_or_folder, error)) {
+  if (std::filesystem::is_directory(folder_, error)) return;
+  if (!is_model_name(name_or_folder) || std::filesystem::exists(folder_, error)) {
     throw InputError(in_quotes(name_or_folder), " is neither a folder with ", kWeightsFile,
                      " nor a model's name, such as owner/model");
   }
-  Path folder = cache_folder() / name_or_folder;
-  if (std::filesystem::exists(folder / kWeightsFile)) return folder;
+  model_ = name_or_folder;
+  endpoint_ = environment_variable("HF_ENDPOINT", "https://huggingface.co");
+  folder_ = cache_folder() / model_;
 
-  // The weights come last, so a folder that has them is complete. Of several processes, one downloads.
-  private_cache_folder(name_or_folder);
-  const std::unique_ptr<DIR, int (*)(DIR*)> lock(opendir(folder.c_str()), closedir);
-  if (lock && flock(dirfd(lock.get()), LOCK_EX) == 0 && std::filesystem::exists(folder / kWeightsFile)) {
-    return folder;
+  // Another hub may have another model of this name, so its copy gets a folder of its own.
+  const Json earlier = download_record_in(folder_);
+  if (!earlier.is_null() && field(earlier, "endpoint") != plain_address(endpoint_)) {
+    Digest address;
+    address.add(plain_address(endpoint_));
+    folder_ += "@" + address.hex();
   }
-  std::cerr << "Downloading " << name_or_folder << " into " << folder.string() << '\n';
-  const std::string base = text(environment_variable("HF_ENDPOINT", "https://huggingface.co"), '/',
-                                name_or_folder, "/resolve/main/");
-  for (const std::string& file : other_files) download(base + file, folder / file, /*show_progress=*/false);
-  if (!download(base + kWeightsFile, folder / kWeightsFile, /*show_progress=*/true)) {
-    throw InputError(in_quotes(name_or_folder), " is no folder here, and ", base, kWeightsFile,
-                     " cannot be had. Check the name, or give another model.");
+  read_record();
+}
+
+// The record is written last. Without a true one, every file is fetched anew, so that all are of one
+// revision.
+void ModelFiles::read_record() {
+  record_ = {
+      {"endpoint", plain_address(endpoint_)}, {"model", model_}, {"revision", ""}, {"files", Json::object()}};
+  if (!std::filesystem::exists(folder_ / kDownloadRecord)) {
+    // Earlier releases kept no record, and fetched the weights last.
+    if (!std::filesystem::exists(folder_ / kWeightsFile)) return;
+    for (const Path& file : files_in(folder_, "json txt safetensors")) {
+      record_["files"][file.filename().string()] = digest_of_file(file);
+    }
+    return;
   }
+  const Json stored = download_record_in(folder_);
+  if (field(stored, "endpoint") != record_["endpoint"]) return;
+  for (const auto& [name, digest] : stored["files"].items()) {
+    if (!digest.is_null() && digest != digest_of_file(folder_ / name)) return;
+  }
+  record_.update(stored);
+}
+
+std::optional<Path> ModelFiles::find(const std::string& name) {
+  const Path file = folder_ / name;
+  if (model_.empty()) return std::filesystem::exists(file) ? std::optional(file) : std::nullopt;
+  if (!record_["files"].contains(name) && !lock_) lock_folder();
+  if (!record_["files"].contains(name)) return fetch(name);
+  return record_["files"][name].is_null() ? std::nullopt : std::optional(file);
+}
+
+// Of several processes, one downloads. The others wait here, and then find its record.
+void ModelFiles::lock_folder() {
+  private_cache_folder(Path(model_).parent_path() / folder_.filename());
+  DIR* const folder = opendir(folder_.c_str());
+  if (folder == nullptr)
+    throw InputError("cannot read ", folder_.string(), ". Set FOREGRAD_CACHE to another folder.");
+  lock_ = std::shared_ptr<DIR>(folder, closedir);
+  flock(dirfd(folder), LOCK_EX);
+  read_record();
+}
+
+std::optional<Path> ModelFiles::fetch(const std::string& name) {
+  const Path file = folder_ / name;
+  const std::string token = trimmed(environment_variable("HF_TOKEN", ""));
+  if (record_["files"].empty()) std::cerr << "Downloading " << model_ << " into " << folder_.string() << '\n';
+  const Download got =
+      download(url_of(name), file, token, /*show_progress=*/has_extension(file, "safetensors"));
+  if (got.result == Download::Result::forbidden) {
+    throw InputError(in_quotes(model_), " is no folder here, and the hub refuses ", url_of(name),
+                     ". Check the name. For a private or gated model, ",
+                     token.empty() ? "set HF_TOKEN." : "check that HF_TOKEN is valid and may read it.");
+  }
+  if (got.result == Download::Result::absent) {
+    std::filesystem::remove(file);
+    record_["files"][name] = nullptr;
+    return {};
+  }
+  if (record_["revision"] == "") record_["revision"] = got.revision;
+  if (!got.revision.empty() && record_["revision"] != got.revision) {
+    throw InputError(model_, " changed on the hub between two of its files. Delete ", folder_.string(),
+                     " and try again.");
+  }
+  record_["files"][name] = digest_of_file(file);
+  return file;
+}
+
+std::string ModelFiles::url_of(const std::string& name) const {
+  return text(endpoint_, endpoint_.ends_with('/') ? "" : "/", model_, "/resolve/main/", name);
+}
+
+void ModelFiles::refuse_without(const std::string& name, const std::string& advice) const {
+  if (model_.empty()) throw InputError(folder_.string(), " has no ", name, ". ", advice);
+  throw InputError(in_quotes(model_), " is no folder here, and ", url_of(name),
+                   " cannot be had. Check the name, or give another model.");
+}
+
+Json ModelFiles::read_object(const std::string& name) {
+  const std::optional<Path> file = find(name);
+  Json object = file ? read_json(*file) : Json::object();
+  if (!object.is_object())
+    throw InputError((folder_ / name).string(), " is damaged: it holds no JSON object");
+  return object;
+}
+
+Safetensors ModelFiles::read_weights(const Path& file) const {
   try {
-    read_safetensors(folder / kWeightsFile);
+    return read_safetensors(file);
   } catch (const InputError&) {
-    std::filesystem::remove(folder / kWeightsFile);
+    if (lock_) std::filesystem::remove(file);  // or it would be taken for an earlier release's download
     throw;
   }
-  return folder;
+}
+
+Safetensors ModelFiles::weights() {
+  Safetensors all;
+  if (const std::optional<Path> whole = find(kWeightsFile)) {
+    all = read_weights(*whole);
+  } else {
+    all.path = folder_ / kShardIndex;
+    const Json shard_of_tensor = field(read_object(kShardIndex), "weight_map");
+    if (shard_of_tensor.empty()) {
+      refuse_without(kWeightsFile, "Save the model in that format, as save_pretrained does by default.");
+    }
+    std::set<std::string> shards;
+    for (const Json& shard : shard_of_tensor) {
+      if (!shard.is_string() || !is_model_name("shard/" + shard.get<std::string>())) {
+        throw InputError(all.path.string(), ": ", excerpt(shard), " is not the name of a file beside it");
+      }
+      shards.insert(shard.get<std::string>());
+    }
+    for (const std::string& shard : shards) {
+      const std::optional<Path> file = find(shard);
+      if (!file) refuse_without(shard, "Its index lists that shard. Copy the model again.");
+      all.arrays.merge(read_weights(*file).arrays);
+    }
+  }
+  if (lock_) write_json(folder_ / kDownloadRecord, record_, /*indent=*/2);
+  lock_.reset();
+  return all;
 }
 
 }  // namespace fg
