@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "data/faults.h"
+#include "data/json.h"
 #include "data/parse.h"
 
 namespace fg {
@@ -61,14 +62,34 @@ std::vector<std::string> words_of(const std::string& sentence, bool uncased) {
 }  // namespace
 
 WordPiece::WordPiece(const Path& vocabulary, bool uncased) : uncased_(uncased) {
-  for (const std::string& line : split_at(trimmed(std::string(map_file(vocabulary).view)), '\n')) {
-    numbers_[trimmed(line)] = size_++;
+  if (has_extension(vocabulary, "json")) {
+    read_tokenizer_json(vocabulary);
+  } else {
+    for (const std::string& line : split_at(trimmed(std::string(map_file(vocabulary).view)), '\n')) {
+      numbers_[trimmed(line)] = size_++;
+    }
   }
   for (const char* special : {"<s>", "</s>", "[UNK]"}) {
     if (!numbers_.contains(special)) {
       throw InputError(vocabulary.string(), " has no token ", special, ", so it is not MPNet's");
     }
   }
+}
+
+void WordPiece::read_tokenizer_json(const Path& file) {
+  const Json tokenizer = read_json(file);
+  const Json &model = field(tokenizer, "model"), &pieces = field(model, "vocab");
+  if (!pieces.is_object() || field(model, "continuing_subword_prefix") != "##") {
+    throw InputError(file.string(), " holds no WordPiece vocabulary, so it is not MPNet's");
+  }
+  for (const auto& [piece, number] : pieces.items()) {
+    if (!number.is_number_unsigned() || number > INT32_MAX) {
+      throw InputError(file.string(), ": the token ", in_quotes(piece), " has the number ", excerpt(number));
+    }
+    numbers_[piece] = number;
+    size_ = std::max(size_, numbers_[piece] + 1);
+  }
+  if (field(field(tokenizer, "normalizer"), "lowercase") == false) uncased_ = false;
 }
 
 std::vector<int64_t> WordPiece::operator()(const std::string& sentence) const {

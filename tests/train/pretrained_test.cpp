@@ -1,4 +1,5 @@
 #include "data/stores/embeddings.h"
+#include "data/text/wordpiece.h"
 #include "tests/train/program.h"
 #include "train/pretrained/vit.h"
 
@@ -20,15 +21,69 @@ TEST(PretrainedVit, ReadsTimmsNamesToo) {
   TensorMap timm = expected;
   timm["head.weight"] = zeros({10, 16});
   write_safetensors(folder / "model.safetensors", timm);
-  folder.write("config.json", R"({"pretrained_cfg": {"mean": [0.1, 0.2, 0.3]}})");
+  folder.write("config.json", R"({"architecture": "vit_huge_patch14_224", "model_args": {"embed_dim": 16},
+                                  "pretrained_cfg": {"mean": [0.1, 0.2, 0.3], "std": [1, 1, 1]}})");
   for (const auto& [name, tensor] : loaded_vit(folder / "")) {
     EXPECT_EQ(tensor.values(), expected.at(name).values()) << name;
   }
   EXPECT_EQ(PretrainedVit(folder / "").pixel_mean, (Values{0.1, 0.2, 0.3}));
+  EXPECT_EQ(PretrainedVit(folder / "").config.heads, 16);
+}
+
+TEST(PretrainedVit, GuessesNoSetting) {
+  const Scratch folder;
+  write_safetensors(folder / "model.safetensors", loaded_vit(kPretrained / "vit"));
+  EXPECT_TRUE(contains(error_of([&] { loaded_vit(folder / ""); }), "has no config.json"));
+  for (const auto& [config, cause] : std::map<std::string, std::string>{
+           {"{}", "Add num_attention_heads"},
+           {R"({"num_attention_heads": 2})", "how pixels are scaled"},
+           {R"({"num_attention_heads": 2, "hidden_size": 16, "intermediate_size": 32})",
+            "only 64 is supported"},
+           {R"({"architecture": "vit_base_patch16_224"})", "of width 768"},
+           {R"({"architecture": "vit_base_patch16_clip_224"})", "is not supported"},
+           {R"({"architecture": "vit_base_patch16_224", "model_args": {"act_layer": "silu"}})",
+            "act_layer"}}) {
+    folder.write("config.json", config);
+    EXPECT_TRUE(contains(error_of([&] { loaded_vit(folder / ""); }), cause));
+  }
+}
+
+TEST(PretrainedVit, ReadsShardsAndWhatElseTransformersSaves) {
+  const Scratch folder;
+  Json index;
+  for (int i = 0;
+       const auto& [name, tensor] : read_safetensors(kPretrained / "vit/model.safetensors").group()) {
+    if (name.find("attention.attention") != std::string::npos && name.ends_with("bias")) continue;
+    index["weight_map"][name] = text(++i, ".safetensors");
+    write_safetensors(folder / text(i, ".safetensors"), {{name, tensor}});
+  }
+  folder.write("model.safetensors.index.json", dump(index));
+  folder.write("config.json", R"({"num_attention_heads": 2, "qkv_bias": false})");
+  folder.write("preprocessor_config.json", R"({"image_mean": 51, "image_std": 255, "do_rescale": false})");
+  const TensorMap loaded = loaded_vit(folder / "");
+  for (const auto& [name, tensor] : loaded_vit(kPretrained / "vit")) {
+    EXPECT_EQ(loaded.at(name).values(), name.ends_with("qkv.bias") ? Values(48) : tensor.values()) << name;
+  }
+  EXPECT_EQ(PretrainedVit(folder / "").pixel_mean, (Values{0.2, 0.2, 0.2}));
+
+  std::filesystem::remove(folder / "3.safetensors");
+  EXPECT_TRUE(contains(error_of([&] { loaded_vit(folder / ""); }), "has no 3.safetensors"));
+  folder.write("model.safetensors.index.json", R"({"weight_map": {"a": "../a.safetensors"}})");
+  EXPECT_TRUE(contains(error_of([&] { loaded_vit(folder / ""); }), "not the name of a file beside it"));
+}
+
+TEST(WordPiece, ReadsTokenizerJsonByItsNumbers) {
+  const Scratch folder;
+  const WordPiece tokenizer(folder.write("tokenizer.json", R"({"model": {"continuing_subword_prefix": "##",
+      "vocab": {"##ing": 7, "<s>": 0, "</s>": 2, "[UNK]": 3, "pour": 5}}})"),
+                            /*uncased=*/true);
+  EXPECT_EQ(tokenizer("Pouring tea"), (std::vector<int64_t>{0, 5, 7, 3, 2}));
+  EXPECT_EQ(tokenizer.size(), 8);
 }
 
 TEST(PretrainedVit, NamesTheFileAndAnyTensorThatIsMissingMisshapenOrLeftOver) {
   const Scratch folder;
+  folder.write("config.json", content_of(kPretrained / "vit/config.json"));
   const TensorMap good = read_safetensors(kPretrained / "vit/model.safetensors").group();
   const auto fault_with = [&](const std::string& name, const Tensor& value) {
     TensorMap tensors = good;

@@ -12,10 +12,28 @@
 namespace fg {
 namespace {
 
-Json description(const Path& file) { return std::filesystem::exists(file) ? read_json(file) : Json(); }
+// Read before the weights, which may be a long download.
+Json read_mpnet_description(ModelFiles& files) {
+  Json description = files.read_object("config.json");
+  for (const auto& [key, needed] : {std::pair("model_type", "mpnet"), {"hidden_act", "gelu"}}) {
+    if (!description.contains(key) || description[key] == needed) continue;
+    throw InputError((files.folder() / "config.json").string(), ": ", key, " is ", excerpt(description[key]),
+                     ", and only ", needed, " is supported. Give an MPNet, such as ", kDefaultEncoder, '.');
+  }
+  return description;
+}
 
-Mpnet load_mpnet(const Path& folder) {
-  const Safetensors file = read_safetensors(folder / "model.safetensors");
+// transformers 5 saves only tokenizer.json.
+WordPiece load_tokenizer(ModelFiles& files) {
+  std::optional<Path> vocabulary = files.find("vocab.txt");
+  if (!vocabulary) vocabulary = files.find("tokenizer.json");
+  if (!vocabulary)
+    files.refuse_without("vocab.txt", "Nor has it a tokenizer.json. Save the tokenizer there too.");
+  return {*vocabulary,
+          /*uncased=*/field(files.read_object("tokenizer_config.json"), "do_lower_case") != false};
+}
+
+Mpnet load_mpnet(const Safetensors& file, const Json& description) {
   TensorMap weights =
       file.group(file.arrays.contains("mpnet.embeddings.word_embeddings.weight") ? "mpnet." : "");
   std::erase_if(weights, [](const auto& entry) {
@@ -28,14 +46,13 @@ Mpnet load_mpnet(const Path& folder) {
     throw InputError(file.path.string(), " is not an MPNet: it has no matrix ", name);
   };
   const Shape words = shape_of("embeddings.word_embeddings.weight");
-  MpnetConfig config{
-      .vocabulary = words[0],
-      .positions = shape_of("embeddings.position_embeddings.weight")[0],
-      .width = words[1],
-      .depth = 0,
-      .heads = shape_of("encoder.relative_attention_bias.weight")[1],
-      .ffn_width = shape_of("encoder.layer.0.intermediate.dense.weight")[0],
-      .epsilon = as_number(field(description(folder / "config.json"), "layer_norm_eps")).value_or(1e-5)};
+  MpnetConfig config{.vocabulary = words[0],
+                     .positions = shape_of("embeddings.position_embeddings.weight")[0],
+                     .width = words[1],
+                     .depth = 0,
+                     .heads = shape_of("encoder.relative_attention_bias.weight")[1],
+                     .ffn_width = shape_of("encoder.layer.0.intermediate.dense.weight")[0],
+                     .epsilon = as_number(field(description, "layer_norm_eps")).value_or(1e-5)};
   while (weights.contains(text("encoder.layer.", config.depth, ".intermediate.dense.weight"))) ++config.depth;
   if (config.width % config.heads != 0) {
     throw InputError(file.path.string(), ": ", config.heads, " heads do not divide the width, ",
@@ -50,14 +67,13 @@ Mpnet load_mpnet(const Path& folder) {
 
 Tensor embed_sentences(const std::string& encoder, const std::vector<std::string>& sentences, Device device) {
   constexpr size_t kBatch = 128;
-  const Path folder = model_folder(encoder, {"config.json", "tokenizer_config.json", "vocab.txt"});
-  Mpnet network = load_mpnet(folder);
+  ModelFiles files(encoder);
+  const Json description = read_mpnet_description(files);
+  const WordPiece tokenizer = load_tokenizer(files);
+  Mpnet network = load_mpnet(files.weights(), description);
   network.to({.device = device});
-  const WordPiece tokenizer(
-      folder / "vocab.txt",
-      /*uncased=*/field(description(folder / "tokenizer_config.json"), "do_lower_case") != false);
   if (tokenizer.size() > network.words.size(0)) {
-    throw InputError((folder / "vocab.txt").string(), " has ", tokenizer.size(),
+    throw InputError(files.folder().string(), ": the vocabulary has ", tokenizer.size(),
                      " tokens, and the model only ", network.words.size(0));
   }
 
@@ -80,7 +96,7 @@ Tensor embed_sentences(const std::string& encoder, const std::vector<std::string
       std::vector<double> tokens;
       for (const size_t i : batch) std::ranges::copy(tokenizer(sentences[i]), std::back_inserter(tokens));
       const Tensor means =
-          network(from_values({std::ssize(batch), length}, tokens, {.device = device})).to({});
+          network(from_values({std::ssize(batch), length}, tokens, {.device = device})).to(Options{});
       for (int64_t row = 0; const size_t i : batch) rows[i] = slice(means, 0, row++, 1);
       progress.advance(std::ssize(batch), "embedding");
     }

@@ -10,7 +10,7 @@ namespace fg {
 inline constexpr const char* kDefaultEncoder = "sentence-transformers/all-mpnet-base-v2";
 
 // [sentences, width] on the CPU: the mean of the last layer over each sentence's tokens, not scaled to unit
-// length. `encoder` is a folder with model.safetensors and vocab.txt, or a name on the Hugging Face Hub.
+// length. `encoder` is a folder that transformers saved, or a name on the Hugging Face Hub.
 Tensor embed_sentences(const std::string& encoder, const std::vector<std::string>& sentences, Device device);
 
 }  // namespace fg

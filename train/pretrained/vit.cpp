@@ -1,11 +1,9 @@
 #include "train/pretrained/vit.h"
 
 #include <cmath>
-#include <set>
 
 #include "data/faults.h"
-#include "data/hub.h"
-#include "data/json.h"
+#include "train/pretrained/vit_description.h"
 #include "train/weights.h"
 
 namespace fg {
@@ -38,8 +36,9 @@ bool belongs_to_head(const std::string& name) {
 }  // namespace
 
 PretrainedVit::PretrainedVit(const std::string& name_or_folder) {
-  const Path folder = model_folder(name_or_folder, {"config.json", "preprocessor_config.json"});
-  file_ = read_safetensors(folder / "model.safetensors");
+  ModelFiles files(name_or_folder);
+  const VitDescription described = read_vit_description(files);
+  file_ = files.weights();
   for (const auto& [name, array] : file_.arrays) {
     for (const std::string anchor :
          {"patch_embed.proj.weight", "embeddings.patch_embeddings.projection.weight"}) {
@@ -54,40 +53,43 @@ PretrainedVit::PretrainedVit(const std::string& name_or_folder) {
     throw InputError(path().string(), ": ", names_in_file("pos_embed")[0], " is ", positions,
                      ", which is not a class token and a square grid of width ", patches[0]);
   }
-  config = {side * patches[3],           patches[3], patches[0], 0, std::max<int64_t>(patches[0] / 64, 1),
-            hugging_face_ ? 1e-12 : 1e-6};
+  config = {.image_size = side * patches[3],
+            .patch_size = patches[3],
+            .width = patches[0],
+            .depth = 0,
+            .heads = described.heads,
+            .epsilon = described.epsilon.value_or(hugging_face_ ? 1e-12 : 1e-6)};  // each library's default
   while (file_.arrays.contains(names_in_file(text("blocks.", config.depth, ".norm1.weight"))[0])) {
     ++config.depth;
   }
   if (config.depth == 0) shape_of("blocks.0.norm1.weight", 1);
-  read_descriptions(folder);
+  follow(described, files.folder() / "config.json");
 }
 
-// Weights do not tell the number of heads, epsilon or the scale of pixels.
-// Without these files they are ViT-B's.
-void PretrainedVit::read_descriptions(const Path& folder) {
-  const auto read = [&](const char* name) {
-    return std::filesystem::exists(folder / name) ? read_json(folder / name) : Json::object();
-  };
-  const Json model = read("config.json"), images = read("preprocessor_config.json");
-  try {
-    config.heads = model.value("num_attention_heads", config.heads);
-    config.epsilon = model.value("layer_norm_eps", config.epsilon);
-    const Json timm = model.value("pretrained_cfg", Json::object());
-    pixel_mean = images.value("image_mean", timm.value("mean", pixel_mean));
-    pixel_std = images.value("image_std", timm.value("std", pixel_std));
-    if (model.value("hidden_act", "gelu") != "gelu") {
-      throw InputError((folder / "config.json").string(), ": hidden_act must be gelu");
-    }
-  } catch (const Json::exception& error) {
-    throw InputError(folder.string(), ": config.json or preprocessor_config.json is damaged: ", error.what());
-  }
-  if (pixel_mean.size() != 3 || pixel_std.size() != 3) {
-    throw InputError(folder.string(), ": the mean and deviation of pixels need three numbers each");
+void PretrainedVit::follow(const VitDescription& described, const Path& config_file) {
+  if (described.width.value_or(config.width) != config.width) {
+    throw InputError(config_file.string(), " describes a ViT of width ", *described.width, ", and ",
+                     path().string(), " has ", config.width,
+                     ". Give the model's own config.json, or add its num_attention_heads.");
   }
   if (config.heads < 1 || config.width % config.heads != 0) {
-    throw InputError(folder.string(), ": ", config.heads, " heads do not divide the width, ", config.width);
+    throw InputError(config_file.string(), ": ", config.heads, " heads do not divide the width, ",
+                     config.width);
   }
+  const int64_t mlp_width = shape_of("blocks.0.mlp.fc1.weight", 2)[0];
+  if (mlp_width != 4 * config.width) {
+    throw InputError(path().string(), ": its MLPs are ", mlp_width, " wide, and only 4 times the width, ",
+                     4 * config.width, ", is supported. Give another backbone.");
+  }
+  has_qkv_bias_ = described.has_qkv_bias;
+
+  // transformers scales pixels by 0.5 unless it is told otherwise. timm's models each have their own numbers.
+  if (!hugging_face_ && !described.states_pixel_scale) {
+    throw InputError(config_file.string(), " does not say how pixels are scaled. Add ",
+                     R"("pretrained_cfg": {"mean": [R, G, B], "std": [R, G, B]}.)");
+  }
+  pixel_mean = described.pixel_mean;
+  pixel_std = described.pixel_std;
 }
 
 // Hugging Face keeps queries, keys and values apart.
@@ -123,6 +125,10 @@ void PretrainedVit::load_into(const Vit& vit) const {
   TensorMap own = vit.state(), wanted, found;
   own["pos_embed"] = zeros(shape_of("pos_embed", 3));
   for (const auto& [name, tensor] : own) {
+    if (!has_qkv_bias_ && name.ends_with("qkv.bias")) {
+      copy_state({{name, zeros(tensor.shape())}}, {{name, tensor}});
+      continue;
+    }
     const std::vector<std::string> names = names_in_file(name);
     const int64_t rows = tensor.size(0) / std::ssize(names);
     for (int64_t i = 0; i < std::ssize(names); ++i) {

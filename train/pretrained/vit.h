@@ -6,9 +6,11 @@
 
 namespace fg {
 
+struct VitDescription;
+
 class PretrainedVit {
  public:
-  // A folder with model.safetensors, or a name on the Hugging Face Hub.
+  // A folder that transformers or timm saved, or a name on the Hugging Face Hub.
   // It reads the sizes, and maps the weights.
   explicit PretrainedVit(const std::string& name_or_folder);
 
@@ -18,16 +20,16 @@ class PretrainedVit {
   const Path& path() const { return file_.path; }
 
   VitConfig config;
-  std::vector<double> pixel_mean = {0.5, 0.5, 0.5}, pixel_std = {0.5, 0.5, 0.5};
+  std::vector<double> pixel_mean, pixel_std;
 
  private:
   std::vector<std::string> names_in_file(const std::string& name) const;
   Shape shape_of(const std::string& name, int rank) const;
-  void read_descriptions(const Path& folder);
+  void follow(const VitDescription& described, const Path& config_file);
 
   Safetensors file_;
   std::string prefix_;
-  bool hugging_face_ = false;
+  bool hugging_face_ = false, has_qkv_bias_ = true;
 };
 
 }  // namespace fg
