@@ -46,19 +46,19 @@ int64_t count_lengths(const std::vector<Length>& videos) {
 
 // A real step is a whole number of frames. One that is within `error` of the estimate is the better guess,
 // and keeps its time in videos longer than those at hand.
-double in_whole_frames(double step, double error) {
+std::optional<double> in_whole_frames(double step, double error) {
   for (const double rate : kFrameRates) {
     const double whole = std::round(step * rate) / rate;
     if (whole > 0 && std::abs(whole - step) <= error) return whole;
   }
-  return step;
+  return {};
 }
 
 // seconds = step rows + intercept, by least squares. Returns the step if the intercept is surely more than
 // the half row that rounding leaves on average.
 std::optional<double> step_beside_window(const std::vector<Length>& videos) {
-  const auto freedom = static_cast<double>(count_lengths(videos) - 2);
-  if (freedom < 1) return {};
+  const int64_t lengths = count_lengths(videos);
+  if (lengths < 2 || videos.size() < 3) return {};
   const auto count = static_cast<double>(videos.size());
   Length mean{0, 0};
   for (const Length& video : videos) {
@@ -79,9 +79,10 @@ std::optional<double> step_beside_window(const std::vector<Length>& videos) {
   }
   const double step_error = std::sqrt(variance / squares);
   const double intercept_error = std::sqrt(variance / count + std::pow(mean.rows * step_error, 2));
-  const double t = 3 + 30 / (freedom * freedom);  // about Student's t at 99%
-  if (step <= 0 || intercept - t * intercept_error < 0.6 * step) return {};
-  return in_whole_frames(step, 3 * step_error + 1e-9 * step);
+  const double t = 2.5 + 12 / std::pow(count - 2, 2);  // about Student's t at 98%
+  if (step <= 0 || intercept - t * intercept_error < 0.5 * step) return {};
+  const std::optional<double> whole = in_whole_frames(step, 3 * step_error + 1e-9 * step);
+  return lengths > 2 ? whole.value_or(step) : whole;  // two rates, too, lie on one line
 }
 
 // seconds = step rows, where `window` is known.
@@ -93,7 +94,7 @@ double step_alone(std::vector<Length> videos, double window) {
   const double longest = std::ranges::max(videos, {}, &Length::rows).rows;
   const double median = median_step(videos);
   if (is_exact_for_most(videos, Clock::every(median))) {
-    return in_whole_frames(median, kExact * median / longest);
+    return in_whole_frames(median, kExact * median / longest).value_or(median);
   }
   double squares = 0, products = 0;
   for (const Length& video : videos) {
@@ -101,7 +102,7 @@ double step_alone(std::vector<Length> videos, double window) {
     products += video.rows * video.seconds;
   }
   const double step = products / squares;
-  return in_whole_frames(step, step / longest);
+  return in_whole_frames(step, step / longest).value_or(step);
 }
 
 // Rounding leaves less than a row. If all videos lack more, and about as much, the rows cover longer clips.

@@ -50,6 +50,16 @@ TEST_F(Clocks, FindTheStepAndTheWindowOfAnExtractor) {
   }
 }
 
+TEST_F(Clocks, TellAWindowFromTwoRatesInVideosOfTwoLengths) {
+  for (const double seconds : {20, 30, 20, 30}) add(2 * seconds - 3, seconds);
+  EXPECT_EQ(fault(), kNothingThrown);
+  EXPECT_EQ(settings.window_seconds, 2);
+
+  start_again();
+  for (const double seconds : {10, 20, 10, 20, 20}) add(seconds * (seconds == 10 ? 25 : 30), seconds);
+  EXPECT_TRUE(contains(fault(), "2 videos do not fit"));
+}
+
 TEST_F(Clocks, FindAWindowInVideosOfOneLengthOnlyFromTheStep) {
   for (int i = 0; i < 4; ++i) add(193, 100);
   settings.assign({"step_seconds=0.5"});
