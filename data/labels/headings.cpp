@@ -22,6 +22,8 @@ const std::map<std::string, std::string> kUsualHeadings = {
     {"duration", "videoduration videolength mediaduration totallength duration"},
     {"labelled_from", "labelledfrom labeledfrom labelledstart labeledstart"},
     {"labelled_to", "labelledto labeledto labelleduntil labeleduntil labelledend labeledend"},
+    {"observation", "observationid"},
+    {"time_offset", "timeoffset"},
     {"score", "score confidence probability"},
     {"gentime", "gentime"}};
 
@@ -94,7 +96,7 @@ std::pair<std::string, std::string> named_heading(const std::string& role, const
 
 bool is_time(const std::string& role) {
   return role == "start" || role == "end" || role == "duration" || role == "gentime" ||
-         role.starts_with("labelled_");
+         role == "time_offset" || role.starts_with("labelled_");
 }
 
 std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
@@ -118,6 +120,15 @@ std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
       }
       roles[role] = {found->second[0], cells[found->second[0]], unit};
     }
+  }
+
+  // These two are BORIS's, and may share their column with no other role.
+  if (!roles.contains("observation")) roles.erase("time_offset");
+  for (const char* role : {"observation", "time_offset"}) {
+    if (!roles.contains(role)) continue;
+    const size_t column = roles.at(role).column;
+    if (std::ranges::count_if(roles, [&](const auto& any) { return any.second.column == column; }) > 1)
+      roles.erase(role);
   }
 
   // Beside "t_max", "t_min" is a minimum.
@@ -149,6 +160,14 @@ void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& opt
           "its times count frames. Give their rate and first number: --set label_rate=FPS --set "
           "time_unit=frames_from_0 (or frames_from_1)");
     }
+  }
+  const auto counts_frames = [](const auto& role) { return role.second.unit.starts_with("frames"); };
+  if (options.label_rate > 0 && !options.inherited.contains("label_rate") &&
+      std::ranges::none_of(roles, counts_frames)) {
+    throw InputError(
+        "label_rate is ", options.label_rate,
+        ", but no time is read as a frame. Add --set time_unit=frames_from_0 (or frames_from_1), or "
+        "leave label_rate out.");
   }
 }
 

@@ -10,7 +10,8 @@ struct Heading {
   std::string text, unit;  // the unit that it names, such as "ms", or nothing
 };
 
-// By role: video, start, end, label, subset, group, duration, labelled_from, labelled_to, score and gentime.
+// By role: video, start, end, label, subset, group, duration, labelled_from, labelled_to, observation,
+// time_offset, score and gentime.
 std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
 
 bool is_time(const std::string& role);

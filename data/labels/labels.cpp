@@ -22,11 +22,15 @@ bool is_sheet(const Path& path) {
 }
 
 // Only a spreadsheet leaves the unit of its times open.
-void require_no_time_unit(const Path& path, const LabelOptions& options, const std::string& own_unit) {
-  const std::string& unit = options.time_unit;
-  if (unit == "auto" || unit.starts_with(own_unit) || options.inherited.contains("time_unit")) return;
-  throw InputError("time_unit is ", unit, ", but ", path.string(),
-                   " is no spreadsheet, and its format fixes the unit. Leave time_unit out.");
+void require_own_unit(const Path& path, const LabelOptions& options, const std::string& own_unit) {
+  const auto refuse = [&](const std::string& key, const std::string& value) {
+    if (options.inherited.contains(key)) return;
+    throw InputError(key, " is ", value, ", but the format of ", path.string(),
+                     " fixes the unit of its times. Leave ", key, " out.");
+  };
+  if (options.time_unit != "auto" && !options.time_unit.starts_with(own_unit))
+    refuse("time_unit", options.time_unit);
+  if (options.label_rate > 0 && own_unit != "frames") refuse("label_rate", text(options.label_rate));
 }
 
 // One JSON file. Beside it, a CSV file may give the subsets, as with BSN's copy of ActivityNet.
@@ -38,7 +42,7 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
                      " holds neither EPIC's or RULSTM's lists, nor a folder groundTruth, nor exactly one "
                      "JSON or CSV file. Name the file.");
   }
-  require_no_time_unit(files[0], options, "s");
+  require_own_unit(files[0], options, "s");
   Annotations annotations = read_activitynet(files[0], options, faults);
   std::map<std::string, std::string> subsets;
   for (const Path& sheet : sheets) {
@@ -60,16 +64,16 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
 
 Annotations read_any(const Path& path, const LabelOptions& options, Faults& faults) {
   if (is_epic_list(path)) {
-    require_no_time_unit(path, options, "s");
+    require_own_unit(path, options, "s");
     return read_epic_lists(path, options, faults);
   }
   if (has_frame_labels(path)) {
-    require_no_time_unit(path, options, "frames");
+    require_own_unit(path, options, "frames");
     return read_frame_labels(path, options, faults);
   }
   if (std::filesystem::is_directory(path)) return read_json_folder(path, options, faults);
   if (is_sheet(path)) return read_spreadsheet(path, options, faults);
-  require_no_time_unit(path, options, "s");
+  require_own_unit(path, options, "s");
   return read_activitynet(path, options, faults);
 }
 

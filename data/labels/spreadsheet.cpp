@@ -54,11 +54,13 @@ class Sheet {
            std::abs(in_seconds(*time, /*is_length=*/true, /*ends=*/false) / (own.end - own.start) - 1) < 0.1;
   }
 
+  // BORIS adds an observation's time offset to its times.
   Segment segment() const {
+    const double offset = columns_.filled("time_offset") ? seconds("time_offset", /*ends=*/false) : 0;
     const double start = seconds("start", /*ends=*/false);
-    return {start,
-            columns_.has("end") ? seconds("end", /*ends=*/true) : start + seconds("duration", /*ends=*/false),
-            unprotected(columns_.word("label"))};
+    const double end =
+        columns_.has("end") ? seconds("end", /*ends=*/true) : start + seconds("duration", /*ends=*/false);
+    return {start - offset, end - offset, unprotected(columns_.word("label"))};
   }
 
  private:
@@ -132,6 +134,28 @@ bool has_video_durations(Sheet& sheet) {
   return votes > 0;
 }
 
+// An observation in BORIS may play several files in a row, and its times then run on from one to the next.
+void require_one_file_per_clock(Sheet& sheet, Faults& faults) {
+  if (!sheet.columns().has("observation")) return;
+  using Span = std::pair<double, double>;                           // the first and the last start
+  std::map<std::string, std::map<std::string, Span>> observations;  // and in each, by video
+  Faults later;                                                     // reading the rows finds them again
+  sheet.columns().for_each_row(later, [&] {
+    const Segment segment = sheet.segment();
+    auto& videos = observations[sheet.columns().word("observation")];
+    Span& span = videos.try_emplace(sheet.word("video"), segment.start, segment.start).first->second;
+    span = {std::min(span.first, segment.start), std::max(span.second, segment.start)};
+  });
+  for (const auto& [observation, videos] : observations) {
+    const auto first = std::ranges::min_element(videos, {}, [](const auto& video) { return video.second; });
+    const auto follows = [&](const auto& video) { return video.second.first > first->second.second; };
+    if (videos.size() < 2 || std::ranges::count_if(videos, follows) + 1 < std::ssize(videos)) continue;
+    faults.add("the observation ", in_quotes(observation), " plays ", videos.size(),
+               " files in a row, and its times run on past the end of ", in_quotes(first->first),
+               ". Make each file's times count from its own start, and remove the column of observations.");
+  }
+}
+
 void echo(const Sheet& sheet, const Annotations& annotations) {
   std::vector<std::string> columns;
   for (const auto& [role, heading] : sheet.roles()) {
@@ -162,6 +186,7 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
   Annotations annotations{path, {}};
   std::map<std::string, size_t> places;
   const bool of_videos = has_video_durations(sheet);
+  require_one_file_per_clock(sheet, faults);
   int64_t points = 0;
   row.for_each_row(faults, [&] {
     const std::string name = unprotected(row.word("video"));

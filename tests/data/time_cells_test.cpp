@@ -58,6 +58,18 @@ TEST(TimeUnits, ThatWereMeantForAnotherFileYieldToItsHeadings) {
                        "Leave time_unit out"));
 }
 
+TEST(TimeUnits, RefuseARateThatNothingUses) {
+  EXPECT_TRUE(contains(time_fault("video,start,end,label\nv,3,6,x\n", {.label_rate = 30}),
+                       "no time is read as a frame"));
+}
+
+TEST(TimesOfBoris, CountFromTheStartOfEachFile) {
+  const std::string headings = "Observation id,Time offset (s),Behavior,Start (s),Stop (s),Media file name\n";
+  EXPECT_EQ(times_in(headings + "day,30,x,32,37.5,a.mp4\n"), (Values{2, 7.5}));
+  EXPECT_TRUE(
+      contains(time_fault(headings + "day,0,x,3,9,a.mp4\nday,0,x,65,72,b.mp4\n"), "2 files in a row"));
+}
+
 TEST(TimeMarks, GroupThousandsWhereTheFileShowsIt) {
   const std::string commas = "video,start,end,label\n";
   EXPECT_EQ(times_in(commas + "v,950,\"1,200\",x\n"), (Values{950, 1200}));
