@@ -1,5 +1,6 @@
 #include "data/json.h"
 
+#include <charconv>
 #include <unordered_set>
 
 #include "data/parse.h"
@@ -71,6 +72,36 @@ class Builder : public nlohmann::json_sax<Json> {
   std::vector<Open> open_;
 };
 
+// The library writes about one number in a thousand with more digits than it needs, as 0.9302009999999999
+// for 0.930201. Both are the same double.
+std::string with_fewest_digits(const std::string& number) {
+  const bool is_long_fraction = number.size() > 16 && number.find('e') == std::string::npos &&
+                                number.find('.') != std::string::npos && !number.ends_with(".0");
+  if (!is_long_fraction) return number;
+  char digits[32];
+  char* end =
+      std::to_chars(digits, std::end(digits), parse_number(number).value(), std::chars_format::fixed).ptr;
+  return {digits, end};
+}
+
+std::string with_short_numbers(const std::string& json) {
+  std::string result;
+  result.reserve(json.size());
+  bool in_string = false;
+  for (size_t i = 0; i < json.size();) {
+    size_t length = json[i] == '\\' ? 2 : 1;
+    if (json[i] == '"') in_string = !in_string;
+    if (!in_string && json[i] >= '0' && json[i] <= '9') {
+      length = std::min(json.find_first_not_of("0123456789.e+-", i), json.size()) - i;
+      result += with_fewest_digits(json.substr(i, length));
+    } else {
+      result.append(json, i, length);
+    }
+    i += length;
+  }
+  return result;
+}
+
 }  // namespace
 
 Json parse_json(std::string_view content, const std::string& source) {
@@ -96,7 +127,7 @@ Json& append(Json& object, const std::string& key) {
 }
 
 std::string dump(const Json& value, int indent) {
-  return value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+  return with_short_numbers(value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
 }
 
 void write_json(const Path& path, const Json& value, int indent) {

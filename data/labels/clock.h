@@ -2,6 +2,7 @@
 // counts from the end of that: for a model, it is the step [i, i + 1) that ends there.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 namespace fg {
@@ -26,5 +27,8 @@ struct Clock {
   double step = 0, rate = 0;  // seconds a row, and rows a second
   double delay = 0;           // by how much the window outlasts a step
 };
+
+// A computed time as it is reported, to the microsecond: 3 * 0.8 is 2.4, and not 2.4000000000000004.
+inline double rounded_seconds(double seconds) { return std::round(seconds * 1e6) / 1e6 + 0.0; }  // never -0
 
 }  // namespace fg

@@ -39,13 +39,13 @@ void write_table(const Json& results, bool detections, std::ostream& out) {
     for (const Json& record : records) {
       out << csv_cell(video) << ',';
       if (detections) {
-        out << record["segment"][0] << ',' << record["segment"][1] << ',' << csv_cell(record["label"]) << ','
-            << record["score"] << ',' << record["gentime"];
+        out << dump(record["segment"][0]) << ',' << dump(record["segment"][1]) << ','
+            << csv_cell(record["label"]) << ',' << dump(record["score"]) << ',' << dump(record["gentime"]);
       } else {
-        out << record["time"] << ',' << record["tau_a"];
+        out << dump(record["time"]) << ',' << dump(record["tau_a"]);
         for (size_t i = 0; i < 5; ++i) {
           out << (i < record["labels"].size()
-                      ? text(',', csv_cell(record["labels"][i]), ',', record["scores"][i])
+                      ? text(',', csv_cell(record["labels"][i]), ',', dump(record["scores"][i]))
                       : ",,");
         }
       }

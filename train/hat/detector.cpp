@@ -65,9 +65,10 @@ Detection Detector::detection_of(const Proposal& proposal, const Clock& clock) c
   const double scale = clock.step / settings.proposal_unit(clock.step);
   const double start = scale * proposal.time.start + clock.delay;
   const double end = scale * proposal.time.end + clock.delay;
-  return {{start, end, classes[proposal.label]},
+  const double reported = clock.seconds_at(static_cast<double>(proposal.step));
+  return {{rounded_seconds(start), rounded_seconds(end), classes[proposal.label]},
           proposal.score,
-          clock.seconds_at(static_cast<double>(proposal.step))};
+          rounded_seconds(reported)};
 }
 
 std::vector<Detection> Detector::detect(const Predictions& predictions, const Clock& clock) const {

@@ -133,9 +133,8 @@ class SgearListener : public Listener {
     Records records;
     for (const sgear::Clip& clip : waiting_) {
       const Tensor row = slice(probabilities, 0, std::ssize(records), 1);
-      Json& record = records.emplace_back(
-          Json{{"time", settings().clock().seconds_at(static_cast<double>(clip.frames.back() + 1))},
-               {"tau_a", settings().tau_a}});
+      const double time = settings().clock().seconds_at(static_cast<double>(clip.frames.back() + 1));
+      Json& record = records.emplace_back(Json{{"time", rounded_seconds(time)}, {"tau_a", settings().tau_a}});
       for (const double best : top_k(row, std::min<int64_t>(5, row.size(1))).values()) {
         record["labels"].push_back(model_.config.classes[std::llround(best)].name);
         record["scores"].push_back(row.data<float>()[std::llround(best)]);

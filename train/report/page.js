@@ -13,6 +13,7 @@ function make(tag, attributes, ...children) {
 }
 const percent = x => x == null ? '–' : (100 * x).toFixed(1) + '%';
 const brief = x => x == null ? '–' : String(Number(x.toPrecision(3)));
+const time_text = seconds => String(Number(seconds.toFixed(2)));
 const section = (title, about, ...content) => make('section', {}, make('h2', {}, title), make('p', {}, about), content);
 const side_by_side = (...parts) => document.body.append(make('div', {class: 'row'}, parts));
 const table = (headings, rows, attributes = {}) => make('table', attributes,
@@ -134,7 +135,7 @@ function timelines() {
   };
   const bars = (list, y) => list.map(([start, end, label, score]) => make('rect',
       {x: start, width: Math.max(end - start, 0), y, height: 18, fill: colour(label), opacity: 0.9},
-      make('title', {}, `${label}, ${brief(start)} to ${brief(end)} s` + (score == null ? '' : `, score ${brief(score)}`))));
+      make('title', {}, `${label}, ${time_text(start)} to ${time_text(end)} s` + (score == null ? '' : `, score ${brief(score)}`))));
 
   const lines = run.videos.map((video, i) => {
     const line = make('svg', {class: 'timeline', viewBox: `0 0 ${video.duration} 44`, preserveAspectRatio: 'none'},
@@ -144,7 +145,7 @@ function timelines() {
       seek(video, line, (event.clientX - box.left) / box.width * video.duration);
     });
     if (i === 0) seek(video, line, 0);
-    return [make('small', {}, `${video.name}, ${brief(video.duration)} s`), line];
+    return [make('small', {}, `${video.name}, ${time_text(video.duration)} s`), line];
   });
   document.body.append(section('Timelines',
       `The truth is above, and below it ${detects ? 'the detections from the chosen threshold up' : 'what was predicted for each action'}. ` +
