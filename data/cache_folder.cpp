@@ -45,8 +45,13 @@ Path cached_file(const Path& source, const std::string& purpose,
     require_not_output(part);
     struct stat facts {};
     stat(part.c_str(), &facts);
+#ifdef __APPLE__
+    const timespec changed = facts.st_ctimespec;
+#else
+    const timespec changed = facts.st_ctim;  // unlike the time of the last write, no program can set it back
+#endif
     key += text('|', std::filesystem::absolute(part).lexically_normal().string(), '|', facts.st_size, '|',
-                facts.st_ino, '|', facts.st_ctime, '|',
+                facts.st_ino, '|', changed.tv_sec, '.', changed.tv_nsec, '|',
                 static_cast<int64_t>(std::filesystem::last_write_time(part).time_since_epoch().count()));
   }
   Path file = private_cache_folder("converted") / text(std::hex, std::hash<std::string>()(key));

@@ -26,6 +26,7 @@ std::vector<OldValue> old_values() {
       {"run", "/settings/exclude_videos", "none"},
       {"run", "/settings/target", "action"},
       {"run", "/settings/extractor", "none"},
+      {"run", "/settings/extractor_digest", "none"},
       {"run", "/settings/motion_cues", true},
       {"run", "/settings/folder_rate", 0},
       {"run", "/settings/window_seconds", 0},
@@ -39,6 +40,7 @@ std::vector<OldValue> old_values() {
       {"sgear", "/settings/stretch_rows", false},
 
       {"extractor", "/motion_cues", true},
+      {"extractor", "/extractor_digest", "none"},
   };
 }
 

@@ -1,5 +1,6 @@
 #include "data/outputs.h"
 #include "train/cli/commands.h"
+#include "train/input/extraction_folder.h"
 #include "train/input/extractor.h"
 #include "train/progress.h"
 #include "train/sharing.h"
@@ -10,15 +11,31 @@ namespace {
 namespace fs = std::filesystem;
 
 // An empty folder, or one that the same extraction began.
-void require_extraction_folder(const Path& out, const Json& description) {
-  if (fs::exists(out / kExtractorFile)) {
-    if (const Json earlier = read_json(out / kExtractorFile); earlier != description) {
-      throw InputError(out.string(), " holds features that were made with ", dump(earlier), ", not ",
-                       dump(description), ". Choose another folder.");
-    }
-  } else if (fs::exists(out) && (!fs::is_directory(out) || !files_in(out, "npy").empty())) {
+void require_extraction_folder(const Path& out, const TrainingSettings& settings) {
+  const ExtractionFolder folder(out);
+  if (const std::optional<Json> earlier = folder.description()) {
+    const std::optional<std::string> key = folder.difference_from(settings);
+    if (!key) return;
+    throw InputError(out.string(), " holds features that were made with ", *key, '=',
+                     excerpt(field(*earlier, *key)), ", not ", dump(extractor_description(settings)[*key]),
+                     ". Choose another folder.");
+  }
+  if (fs::exists(out) && (!fs::is_directory(out) || !files_in(out, "npy").empty())) {
     throw InputError(out.string(), " is a file, or holds other features. Choose a new or empty folder.");
   }
+}
+
+std::vector<Path> videos_to_extract(const Path& folder) {
+  const std::vector<Path> videos = find_recordings(folder);
+  std::map<std::string, Path> by_name;
+  for (const Path& path : videos) {
+    const auto [first, is_new] = by_name.emplace(recording_name(path), path);
+    if (!is_new) {
+      throw InputError(first->second.string(), " and ", path.string(), " have one name. Rename one.");
+    }
+  }
+  if (videos.empty()) throw InputError(folder.string(), " holds no video files and no folders of frames");
+  return videos;
 }
 
 }  // namespace
@@ -31,29 +48,24 @@ Status extract(const Arguments& arguments) {
       extractor_named(arguments.backbone.empty() ? "google/vit-base-patch16-224" : arguments.backbone);
   settings.step_seconds = 1 / arguments.rate;
   const Path out = arguments.out;
-  require_extraction_folder(out, extractor_description(settings));
-
-  std::map<std::string, Path> videos;
-  for (const Path& path : find_recordings(arguments.videos)) {
-    const auto [first, is_new] = videos.emplace(recording_name(path), path);
-    if (!is_new) {
-      throw InputError(first->second.string(), " and ", path.string(), " have one name. Rename one.");
-    }
-  }
-  if (videos.empty()) throw InputError(arguments.videos, " holds no video files and no folders of frames");
+  const ExtractionFolder folder(out);
+  const std::vector<Path> videos = videos_to_extract(arguments.videos);
   const auto total = std::ssize(videos);
-  std::erase_if(videos, [&](const auto& video) {
-    const Path done = out / (video.first + ".npy");
-    return fs::exists(done) && fs::last_write_time(done) >= fs::last_write_time(video.second);
-  });
+  const Extractor extractor(settings, arguments.device);
+  settings.extractor_digest = extractor.digest();
+  require_extraction_folder(out, settings);
 
   // One that cannot be read does not hold up the others.
   Faults faults;
   std::vector<Recording> recordings;
+  std::vector<Path> replaced;
   double seconds = 0;
-  for (const auto& video : videos) {
+  for (const Path& video : videos) {
     faults.attempt([&] {
-      Recording recording = open_recording(video.second);
+      const ExtractionFolder::State state = folder.state_of(video, settings.folder_rate);
+      if (state == ExtractionFolder::State::current) return;
+      if (state == ExtractionFolder::State::replaced) replaced.push_back(video);
+      Recording recording = open_recording(video);
       if (recording.rate == 0) recording.rate = settings.folder_rate;
       if (recording.rate == 0) {
         throw InputError(recording.path.string(),
@@ -63,23 +75,21 @@ Status extract(const Arguments& arguments) {
       recordings.push_back(recording);
     });
   }
-  if (recordings.empty()) faults.throw_if_any();
-  const Extractor extractor(settings, arguments.device);
+  if (recordings.empty() && replaced.empty()) faults.throw_if_any();
   require_agreement("the number of videos to extract", std::ssize(recordings));
   fs::create_directories(out);
   std::optional<FolderLock> lock;
   if (ranks::leads()) {
     lock.emplace(out);
-    require_extraction_folder(out, extractor_description(settings));  // another may have come first
-    write_json(out / kExtractorFile, extractor_description(settings), /*indent=*/2);
+    require_extraction_folder(out, settings);  // another may have come first
+    folder.describe(settings);
+    for (const Path& video : replaced) folder.remove_features_of(video);
   }
   ranks::barrier();
   {
     Progress progress(std::llround(seconds), "s of video");
     for (int64_t task = 0; const Recording& recording : recordings) {
-      if (is_own(task++)) {
-        faults.attempt([&] { extractor.write(recording, out / (recording_name(recording.path) + ".npy")); });
-      }
+      if (is_own(task++)) faults.attempt([&] { folder.add(recording, extractor); });
       progress.advance(std::llround(std::ceil(static_cast<double>(recording.frames) / recording.rate)),
                        "extracting");
     }

@@ -1,14 +1,30 @@
 #include "train/input/extractor.h"
 
+#include "data/digest.h"
 #include "data/npy.h"
 #include "train/inference.h"
 #include "train/pretrained/vit.h"
 
 namespace fg {
+namespace {
+
+// Of all that decides a ViT's answer, so it is the same however the files were named or sharded.
+std::string digest_of_vit(const Vit& vit, const PretrainedVit& pretrained) {
+  Digest digest;
+  digest.add(dump(
+      Json{pretrained.config.heads, pretrained.config.epsilon, pretrained.pixel_mean, pretrained.pixel_std}));
+  for (const auto& [name, tensor] : vit.state()) {
+    digest.add({reinterpret_cast<const char*>(tensor.data<float>()), tensor.numel() * sizeof(float)});
+  }
+  return "vit-" + digest.hex();
+}
+
+}  // namespace
 
 Json extractor_description(const TrainingSettings& settings) {
   return {{"format_version", 1},
           {"extractor", settings.extractor},
+          {"extractor_digest", settings.extractor_digest},
           {"motion_cues", settings.motion_cues},
           {"step_seconds", settings.step_seconds}};
 }
@@ -30,6 +46,12 @@ Extractor::Extractor(const TrainingSettings& settings, Device device)
   if (settings.extractor == "light") return;
   const PretrainedVit pretrained(settings.extractor);
   pretrained.load_into(vit_.emplace(pretrained.config));
+  digest_ = digest_of_vit(*vit_, pretrained);
+  if (settings.extractor_digest != "none" && settings.extractor_digest != digest_) {
+    throw InputError(
+        "the backbone ", in_quotes(settings.extractor), " is not the one that made this model's features: ",
+        "its weights or settings differ. Restore that one, or say where it is with --set extractor=FOLDER.");
+  }
   vit_->to({.device = device});
   side_ = pretrained.config.image_size;
   pixel_mean_ = from_values({3}, pretrained.pixel_mean);

@@ -8,8 +8,7 @@
 
 namespace fg {
 
-// A folder of extracted features describes them in this file.
-inline constexpr const char* kExtractorFile = "extractor.json";
+// How features are made under these settings.
 Json extractor_description(const TrainingSettings& settings);
 
 // What --backbone names, as the setting `extractor` stores it.
@@ -18,9 +17,11 @@ std::string extractor_named(const std::string& backbone);
 // Appearance, from a pretrained ViT or as a few colours, and then the motion cues.
 class Extractor {
  public:
+  // Throws InputError if `settings` have the digest of another ViT.
   Extractor(const TrainingSettings& settings, Device device);
 
   int64_t width() const;
+  const std::string& digest() const { return digest_; }  // for the setting extractor_digest
 
   // The rows of one source, one by one. In a `hurry` it repeats the last appearance, and so skips the ViT.
   using Rows = std::function<std::optional<std::vector<float>>(bool hurry)>;
@@ -35,6 +36,7 @@ class Extractor {
   Rows rows_from(FrameReader frames) const;
   std::vector<float> appearance(const Image& frame) const;
 
+  std::string digest_ = "none";
   double step_seconds_;
   bool motion_cues_;
   int64_t frames_per_row_ = 1, side_ = 64;

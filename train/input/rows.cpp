@@ -4,8 +4,8 @@
 #include "data/labels/step_length.h"
 #include "data/npy.h"
 #include "data/stores/features.h"
+#include "train/input/extraction_folder.h"
 #include "train/input/extractor.h"
-#include "train/old_values.h"
 #include "train/progress.h"
 #include "train/sharing.h"
 #include "train/statistics.h"
@@ -23,25 +23,19 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
   const std::vector<Recording> recordings =
       timed_recordings(request.places.videos, videos, settings.folder_rate);
   choose_extractor(videos, recordings, settings);
-  std::optional<Extractor> extractor;  // a ViT is loaded only if it is needed
+  const Extractor extractor(settings, request.device);
+  if (!request.trained) settings.take_from("extractor_digest", extractor.digest(), settings.extractor);
+  const std::string how = text(extractor_description(settings), extractor.digest());
   std::vector<Array> rows(recordings.size(), Array(zeros({0, 0})));
   Faults faults;
   Progress progress(std::ssize(recordings), "videos");
-  bool unusable_extractor = false;
-  const auto make = [&](const Recording& recording, const Path& target) {
-    unusable_extractor = true;
-    if (!extractor) extractor.emplace(settings, request.device);
-    unusable_extractor = false;
-    extractor->write(recording, target);
-  };
   // A rank extracts its own videos first, and then finds the others' in the cache.
   for (const bool own : {true, false}) {
-    for (int64_t i = 0; i < std::ssize(recordings) && !unusable_extractor; ++i) {
+    for (int64_t i = 0; i < std::ssize(recordings); ++i) {
       if (is_own(i) != own) continue;
       faults.attempt([&] {
-        rows[i] = read_npy(cached_file(recordings[i].path,
-                                       text(extractor_description(settings), recordings[i].rate),
-                                       [&](const Path& target) { make(recordings[i], target); }));
+        const auto make = [&](const Path& target) { extractor.write(recordings[i], target); };
+        rows[i] = read_npy(cached_file(recordings[i].path, text(how, recordings[i].rate), make));
       });
       progress.advance(1, "extracting features");
     }
@@ -51,28 +45,18 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
   return rows;
 }
 
-// Of the features in `folder`, if foregrad extracted them.
-std::optional<Json> description_in(const Path& folder) {
-  const Path file = folder / kExtractorFile;
-  if (!std::filesystem::exists(file)) return {};
-  const Json description = with_old_values("extractor", read_json(file));
-  if (field(description, "format_version") != extractor_description({})["format_version"]) {
-    throw InputError(file.string(), " is damaged, or from a newer foregrad");
-  }
-  return description;
-}
-
 // Whether foregrad extracted the features. A new run then takes over how, so that it can read videos too.
 bool follow_description(const RowRequest& request, TrainingSettings& settings) {
-  const Path& folder = request.places.features;
-  const std::optional<Json> description = description_in(folder);
+  const ExtractionFolder folder(request.places.features);
+  const std::optional<Json> description = folder.description();
   if (!description) return false;
+  folder.require_no_replaced_video(files_in(request.places.features, "npy"));
   if (request.trained) {
-    require_same_extraction(folder, settings);
+    folder.require_made_as(settings);
     return settings.extractor != "none";
   }
-  for (const char* key : {"extractor", "motion_cues", "step_seconds"}) {
-    settings.take_from(key, field(*description, key), folder / kExtractorFile);
+  for (const char* key : {"extractor", "extractor_digest", "motion_cues", "step_seconds"}) {
+    settings.take_from(key, field(*description, key), folder.description_file());
   }
   return true;
 }
@@ -99,23 +83,6 @@ void require_folder_rate(const Recording& folder, double rate, double duration) 
 }
 
 }  // namespace
-
-void require_same_extraction(const Path& folder, const TrainingSettings& settings) {
-  const std::optional<Json> description = description_in(folder);
-  if (!description) return;
-  const auto refuse = [&](const std::string& key) {
-    throw InputError((folder / kExtractorFile).string(), ": ", key, " is ", excerpt(field(*description, key)),
-                     ", but the model was trained with ", dump(extractor_description(settings)[key]),
-                     ". Extract these features again in that way, at --rate ", 1 / settings.step_seconds,
-                     '.');
-  };
-  const double step = as_number(field(*description, "step_seconds")).value_or(0);
-  if (settings.step_seconds > 0 && std::abs(step / settings.step_seconds - 1) > 1e-5) refuse("step_seconds");
-  if (settings.extractor == "none") return;  // the run does not know what made its own
-  for (const char* key : {"extractor", "motion_cues"}) {
-    if (field(*description, key) != extractor_description(settings)[key]) refuse(key);
-  }
-}
 
 std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& videos,
                              TrainingSettings& settings) {

@@ -20,9 +20,6 @@ struct RowRequest {
 std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& videos,
                              TrainingSettings& settings);
 
-// Throws InputError if foregrad extracted the features in `folder`, and not as a trained model's were.
-void require_same_extraction(const Path& folder, const TrainingSettings& settings);
-
 // For videos that are yet to be extracted:
 // gives the median action six rows, if the videos have the frames for that.
 void choose_extractor(const std::vector<Video>& videos, const std::vector<Recording>& recordings,

@@ -29,6 +29,7 @@ std::vector<Setting> TrainingSettings::table() {
       {"window_seconds", &window_seconds, 0, 3600},
       {"stretch_rows", &stretch_rows},
       {"extractor", &extractor},
+      {"extractor_digest", &extractor_digest},
       {"motion_cues", &motion_cues},
       {"folder_rate", &folder_rate, 0, 1e6},
   };

@@ -19,10 +19,11 @@ struct TrainingSettings : Settings {
   double test_share = 0.2, val_share = 0;  // of the groups, where subsets are drawn
   int64_t split_seed = 0;
 
-  double step_seconds = 0;         // of a row, or of a frame. 0: not known yet
-  double window_seconds = 0;       // of the clip that a row covers. 0: one step
-  bool stretch_rows = false;       // over each video's duration, as HAT's authors do
-  std::string extractor = "none";  // what made the features from videos: "light", or a pretrained ViT
+  double step_seconds = 0;                // of a row, or of a frame. 0: not known yet
+  double window_seconds = 0;              // of the clip that a row covers. 0: one step
+  bool stretch_rows = false;              // over each video's duration, as HAT's authors do
+  std::string extractor = "none";         // what made the features from videos: "light", or a pretrained ViT
+  std::string extractor_digest = "none";  // of that ViT, which may since have been moved or replaced
   bool motion_cues = true;
   double folder_rate = 0;  // frames a second in folders of frames
 

@@ -3,7 +3,7 @@
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"
-#include "train/input/rows.h"
+#include "train/input/extraction_folder.h"
 
 namespace fg {
 
@@ -48,7 +48,10 @@ Feed Feeds::of_file(const Path& path) {
     return of_video(recording);
   }
   if (model_.width == 0) throw InputError(path.string(), " holds features, and this model reads video");
-  require_same_extraction(std::filesystem::canonical(path).parent_path(), model_.settings);
+  const Path file = std::filesystem::canonical(path);
+  const ExtractionFolder folder(file.parent_path());
+  folder.require_made_as(model_.settings);
+  folder.require_no_replaced_video({file});
   const Array rows = open_feature_file(path, model_.width);
   if (rows.cols() != model_.width) {
     throw InputError(path.string(), ": features are ", rows.cols(), " wide; this model needs ", model_.width);
