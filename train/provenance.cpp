@@ -23,21 +23,6 @@ Json digests_of(const std::vector<Path>& runs_or_files) {
   return digests;
 }
 
-Json without_places(Json config) {
-  if (field(config, "data").is_object()) {
-    for (const char* key :
-         {"annotations", "features", "videos", "init", "visual_prototypes", "language_prototypes"}) {
-      config["data"].erase(key);
-    }
-  }
-  for (const char* key : {"backbone", "extractor"}) {
-    const Json& name = field(field(config, "settings"), key);
-    const bool is_path = name.is_string() && name.get<std::string>().find_first_of("./") == 0;
-    if (is_path) config["settings"][key] = "a folder";
-  }
-  return config;
-}
-
 std::optional<Difference> first_difference(const Json& first, const Json& second) {
   if (!first.is_object() || !second.is_object()) {
     if (first == second) return {};

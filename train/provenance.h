@@ -1,7 +1,7 @@
 // Whether two configs, as config.json holds them, describe one run.
 #pragma once
 
-#include "data/json.h"
+#include "train/run_paths.h"
 
 namespace fg {
 
@@ -12,9 +12,6 @@ bool is_resumable(const std::string& assignment);
 
 // A digest of each run's weights and of each file, in sorted order.
 Json digests_of(const std::vector<Path>& runs_or_files);
-
-// A run's config without where its files are, which differs from one machine or day to the next.
-Json without_places(Json config);
 
 struct Difference {
   std::string what;  // such as "settings.lr"

@@ -3,6 +3,7 @@
 #include "data/faults.h"
 #include "data/json.h"
 #include "data/parse.h"
+#include "train/run_paths.h"
 
 namespace fg {
 
@@ -27,8 +28,8 @@ const std::vector<Recipe>& recipes() {
       {"hat",
        "thumos",
        "THUMOS'14, 20 sports, two-stream TSN features. Published average mAP: 44.8%.",
-       {"num_classes=20", "history_len=256", "short_len=64", "anchors=4,8,16,32,48,64",
-        "tious=0.3,0.4,0.5,0.6,0.7", "stretch_rows=true"},
+       {"num_classes=20", "ignore_labels=Ambiguous", "history_len=256", "short_len=64",
+        "anchors=4,8,16,32,48,64", "tious=0.3,0.4,0.5,0.6,0.7", "stretch_rows=true"},
        {"feat_dim=4096", "history_tokens=16", "batch_size=128", "epochs=5", "lr_step=5"}},
       {"hat",
        "muses",
@@ -95,7 +96,8 @@ void apply_recipe(const std::string& name_or_file, const std::string& model, Set
     throw InputError(in_quotes(name_or_file), " is neither a file nor a recipe. Those of ", model, " are ",
                      some_of(names, names.size()), ".");
   }
-  const Json file = read_json(name_or_file);
+  const Json file =
+      with_absolute_paths(read_json(name_or_file), Path(stored_path(name_or_file)).parent_path());
   settings.set_all(field(file, "settings").is_object() ? field(file, "settings") : file, name_or_file);
 }
 

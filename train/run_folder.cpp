@@ -122,7 +122,7 @@ void RunFolder::take_over() const {
 void RunFolder::write_config(const Json& config) const {
   Json whole = fs::exists(this->config()) ? read_json(this->config()) : Json::object();
   whole["format_version"] = kRunFormatVersion;
-  whole.update(config);
+  whole.update(with_relative_paths(config, path_));
   write_json(this->config(), whole, /*indent=*/2);
 }
 
@@ -153,7 +153,7 @@ Json RunFolder::read_config() const {
     throw InputError(config().string(), " has format_version ", dump(version),
                      ", and this foregrad reads up to ", kRunFormatVersion, ". Use a newer foregrad.");
   }
-  return content;
+  return with_absolute_paths(std::move(content), path_);
 }
 
 std::string RunFolder::model_name() const {

@@ -2,16 +2,12 @@
 #pragma once
 
 #include "data/safetensors.h"
+#include "train/run_paths.h"
 #include "train/settings.h"
 
 namespace fg {
 
 inline constexpr int kRunFormatVersion = 1;
-
-// As config.json records where data were.
-inline std::string stored_path(const Path& path) {
-  return path.empty() ? "" : std::filesystem::absolute(path).string();
-}
 
 class RunFolder {
  public:
