@@ -6,7 +6,6 @@
 #include <utility>
 
 namespace fg {
-namespace {
 
 // Levenshtein's distance, one row of the table at a time.
 size_t edit_distance(const std::string& a, const std::string& b) {
@@ -21,8 +20,6 @@ size_t edit_distance(const std::string& a, const std::string& b) {
   }
   return row.back();
 }
-
-}  // namespace
 
 std::string trimmed(const std::string& word) {
   constexpr const char* kSpaces = " \t\r\n";

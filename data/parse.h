@@ -20,6 +20,9 @@ std::optional<double> parse_number(const std::string& word);
 // "83.5", "1:23.5" or "00:01:23.50".
 std::optional<double> parse_seconds(const std::string& word);
 
+// How many letters must be added, removed or replaced to turn `a` into `b`.
+size_t edit_distance(const std::string& a, const std::string& b);
+
 // The option that takes the fewest edits to reach from `word`.
 std::string nearest(const std::string& word, const std::vector<std::string>& options);
 

@@ -1,0 +1,99 @@
+#include "data/labels/subset_checks.h"
+
+#include <algorithm>
+
+#include "data/parse.h"
+#include "data/text/names.h"
+
+namespace fg {
+namespace {
+
+const std::vector<std::string> kUsualSubsets = {"train",      "training", "val",    "valid",
+                                                "validation", "test",     "testing"};
+
+bool is_among(const std::string& subset, const std::vector<std::string>& names) {
+  return std::any_of(names.begin(), names.end(), [&](const auto& name) { return same_subset(subset, name); });
+}
+
+// "test_b" and "fold2" are a word and a suffix. Subsets may differ in the suffix on purpose.
+std::string without_suffix(const std::string& subset) {
+  const std::string name = folded(subset);
+  const size_t gap = name.find_first_of(" _-.0123456789");
+  return gap > 0 && name.find_first_not_of(" _-.", gap) != std::string::npos ? name.substr(0, gap) : name;
+}
+
+// A word cut short, two letters swapped, or one wrong letter (two in a longer word).
+bool is_slip_for(const std::string& subset, const std::string& meant) {
+  const std::string a = without_suffix(subset), b = without_suffix(meant);
+  if (same_subset(a, b) || b.size() < 3 || a.size() > b.size() + 2) return false;
+  const size_t distance = edit_distance(a, b);
+  const bool swapped = distance == 2 && std::is_permutation(a.begin(), a.end(), b.begin(), b.end());
+  return b.starts_with(a) || swapped || distance <= (b.size() > 4 ? 2 : 1);
+}
+
+void check_spelling(const Annotations& annotations, const std::vector<std::string>& in_use, Faults& faults) {
+  std::map<std::string, std::vector<std::string>> members;
+  for (const Video& video : annotations.videos) members[video.subset].push_back(in_quotes(video.name));
+  std::vector<std::string> spellings = in_use;
+  for (const std::string& usual : kUsualSubsets) {
+    if (is_among(usual, in_use)) spellings.push_back(usual);
+  }
+  for (const auto& [subset, videos] : members) {
+    if (subset.empty()) {
+      faults.add(annotations.path.string(), " has subsets, but none for ",
+                 counted(std::ssize(videos), "video"), ": ", some_of(videos, 10),
+                 ". Give each a subset, or \"unused\" to leave it out.");
+    }
+    if (subset.empty() || is_among(subset, in_use) || is_among(without_suffix(subset), kUsualSubsets))
+      continue;
+    for (const std::string& meant : spellings) {
+      if (!is_slip_for(subset, meant)) continue;
+      faults.add(annotations.path.string(), ": the subset of ", some_of(videos, 10), " is ",
+                 in_quotes(subset), ", which looks like a slip for ", in_quotes(meant),
+                 ". Correct it, or give it a name that is clearly another, such as \"unused\".");
+      break;
+    }
+  }
+}
+
+void check_groups(const Annotations& annotations, const std::vector<std::string>& in_use, Faults& faults) {
+  std::map<std::string, const Video*> first_of_group;
+  std::set<std::string> reported;
+  for (const Video& video : annotations.videos) {
+    const bool counts = is_among(video.subset, in_use) || is_among(video.subset, kUsualSubsets);
+    if (video.group.empty() || !counts) continue;
+    const std::string group = name_key(video.group);
+    const Video& first = *first_of_group.emplace(group, &video).first->second;
+    if (same_subset(first.subset, video.subset) || !reported.insert(group).second) continue;
+    faults.add(annotations.path.string(), ": the group ", in_quotes(video.group), " is in the subsets ",
+               in_quotes(first.subset), " (", in_quotes(first.name), ") and ", in_quotes(video.subset), " (",
+               in_quotes(video.name),
+               "). Put each group in one subset. If they share groups on purpose, remove the groups.");
+  }
+}
+
+}  // namespace
+
+bool has_subsets(const Annotations& annotations) {
+  return std::any_of(annotations.videos.begin(), annotations.videos.end(),
+                     [](const Video& video) { return !video.subset.empty(); });
+}
+
+std::string subset_spelling(const Annotations& annotations, const std::string& name) {
+  std::string spelling = name;
+  Faults absent;
+  absent.attempt([&] { spelling = annotations.subset(name)[0].subset; });
+  return spelling;
+}
+
+void check_subsets(const Annotations& annotations, const std::vector<std::string>& in_use, Faults& faults) {
+  if (!has_subsets(annotations)) return;
+  std::vector<std::string> names;
+  for (const std::string& name : in_use) {
+    if (name != "none") names.push_back(subset_spelling(annotations, name));
+  }
+  check_spelling(annotations, names, faults);
+  check_groups(annotations, names, faults);
+}
+
+}  // namespace fg
