@@ -22,6 +22,16 @@ void require_same_start(const RunFolder& run) {
 
 }  // namespace
 
+std::vector<Path> earlier_runs(const TrainingRequest& request) {
+  if (request.resume) return {request.run};
+  std::vector<Path> runs;
+  if (!request.init.empty()) runs.push_back(request.init);
+  for (const Path& source : request.prototypes) {
+    if (std::filesystem::is_directory(source)) runs.push_back(source);
+  }
+  return runs;
+}
+
 RunFolder folder_for(const TrainingRequest& request) {
   RunFolder run(request.run);
   if (!request.resume) {

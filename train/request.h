@@ -17,6 +17,9 @@ struct TrainingRequest {
   Device device = Device::cpu;
 };
 
+// The run that is resumed, or those that a new one starts from.
+std::vector<Path> earlier_runs(const TrainingRequest& request);
+
 struct TrainingOutcome {
   bool finished;
   int64_t steps, kept_epoch;

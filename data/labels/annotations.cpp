@@ -114,13 +114,6 @@ Groups::Groups(const std::vector<Video>& videos) {
   for (const Video& video : videos) of_video.push_back(numbers[key(video)]);
 }
 
-void adopt_spellings(const std::vector<std::string>& known, std::vector<Video>& videos) {
-  const Spellings spellings(known, class_key);
-  for (Video& video : videos) {
-    for (Segment& segment : video.segments) segment.label = spellings(segment.label);
-  }
-}
-
 void require_segments(const std::vector<Video>& subset, const Path& file) {
   if (!has_labels(subset)) {
     throw InputError(file.string(), ": subset ", in_quotes(subset.at(0).subset), " has no labels");

@@ -94,9 +94,6 @@ struct Annotations {
   std::vector<std::string> excluded = {};  // the videos that exclude_videos left out
 };
 
-// Gives each label the spelling that `known` has for it in another letter case.
-void adopt_spellings(const std::vector<std::string>& known, std::vector<Video>& videos);
-
 // Throws InputError if the videos have a label that a trained model's `classes` lack.
 void require_known_labels(const std::vector<Video>& videos, const std::vector<std::string>& classes,
                           const Path& file);

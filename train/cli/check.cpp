@@ -5,6 +5,7 @@
 #include "train/checks/workloads.h"
 #include "train/cli/commands.h"
 #include "train/hat/defaults.h"
+#include "train/hat/run.h"
 #include "train/input/extractor.h"
 #include "train/input/rows.h"
 #include "train/recipes.h"
@@ -180,7 +181,8 @@ void check_for_hat(const Arguments& arguments, Findings& findings) {
   settings.assign(training_assignments(arguments, "hat"));
   DataPlaces places = places_in(arguments);
   Faults faults;
-  const Subsets subsets = open_subsets(places, settings, faults);
+  const Subsets subsets = open_subsets(places, settings, {}, faults);
+  if (!places.media().empty()) faults.attempt([&] { hat::require_whole_videos(subsets.annotations); });
   hat::Dataset data{subsets.all(), {}};
   faults.attempt([&] {
     const int64_t width = settings.source("feat_dim") > Source::data ? settings.config.feat_dim : 0;

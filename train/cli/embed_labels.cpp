@@ -11,7 +11,7 @@ Status embed_labels(const Arguments& arguments) {
   TrainingSettings settings;
   settings.assign(arguments.assignments);
   allow_only(arguments, label_keys());
-  const std::vector<ActionClass> classes = read_labels(arguments.annotations, settings.labels).table;
+  const std::vector<ActionClass> classes = read_labels(arguments.annotations, label_options(settings)).table;
   if (classes.empty()) throw InputError(arguments.annotations, " has no labels");
   std::vector<std::string> names, sentences;
   for (const ActionClass& action : classes) {

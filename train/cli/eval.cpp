@@ -2,7 +2,9 @@
 #include "train/anticipation/metrics.h"
 #include "train/cli/commands.h"
 #include "train/hat/run.h"
+#include "train/input/fingerprint.h"
 #include "train/sgear/predictor.h"
+#include "train/sharing.h"
 
 namespace fg::cli {
 namespace {
@@ -12,6 +14,14 @@ std::vector<std::string> eval_keys(std::vector<std::string> keys) {
   keys.insert(keys.end(),
               {"step_seconds", "window_seconds", "stretch_rows", "folder_rate", "batch_size", "micro_batch"});
   return keys;
+}
+
+// The ranks share the videos out, and each reads its own copy.
+void require_same_data(const ScoredSubset& subset, const DataPlaces& places,
+                       const std::vector<Array>& features) {
+  if (ranks::place().count == 1) return;
+  const Subsets subsets{.annotations = {}, .test = subset.videos};
+  require_same_on_all_ranks(Json{{"data", fingerprint_of(subsets, places, features)}});
 }
 
 Status eval_hat(const Arguments& arguments, const RunFolder& run) {
@@ -24,14 +34,15 @@ Status eval_hat(const Arguments& arguments, const RunFolder& run) {
   allow_only(arguments, eval_keys({"postprocess", "score_threshold", "nms_iou", "osn_threshold", "tious"}));
   config.data.move(places_in(arguments));
 
-  const std::string subset = subset_to_score(arguments.subset, config.settings.test_subset);
-  const hat::Dataset data = hat::open_subset(
-      config, labels_for_model(config.data, config.settings, config.classes), subset, arguments.device);
-  const hat::Evaluation evaluation(hat::load_detector(run, config, arguments.device), data, subset);
+  const ScoredSubset subset = hat::subset_to_score(run, config, arguments.subset);
+  const hat::Dataset data = hat::open_subset(config, subset, arguments.device);
+  require_same_data(subset, config.data, data.features);
+  const hat::Evaluation evaluation(hat::load_detector(run, config, arguments.device), data, subset.name);
   Json object = evaluation.to_json();
+  object.update(subset.to_json());
   object["finished"] = run.finished();
   if (!arguments.out.empty() && ranks::leads()) write_results(arguments.out, evaluation.results);
-  print(arguments, object, evaluation.table());
+  print(arguments, object, evaluation.table() + subset.note());
   return kSuccess;
 }
 
@@ -53,9 +64,10 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
   const double tau_a = std::exchange(config.settings.tau_a, trained_for);
   config.move_data(places_in(arguments));
 
-  const std::string subset = subset_to_score(arguments.subset, config.settings.test_subset);
-  const Annotations annotations = sgear::annotations_for(config, run.path());
-  const std::vector<Video> videos = annotations.subset(subset);
+  const ScoredSubset scored = sgear::subset_to_score(run, config, arguments.subset);
+  const Annotations& annotations = scored.annotations;
+  const std::vector<Video>& videos = scored.videos;
+  const std::string& subset = scored.name;
   const bool keeps_logits = arguments.save_logits || !arguments.out.empty();
   if (!keeps_logits) require_segments(videos, annotations.path);
   if (arguments.save_logits && !run.finished()) {
@@ -63,6 +75,7 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
   }
   sgear::TrainedModel model = sgear::TrainedModel::load(run, config, arguments.device);
   const sgear::OpenSubset data(model, annotations, subset, arguments.device);
+  require_same_data(scored, config.data, data.media.features);
 
   const SampleLogits logits = data.predictor.logits(tau_a, arguments.rollout);
   const Path file = arguments.save_logits ? run.logits(videos[0].subset) : Path(arguments.out);
@@ -81,6 +94,7 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
     return score_anticipation(fuse_scores({{some, 1}}, config.classes), annotations, subset, some.tau_a);
   };
   Json object = metrics_of(logits);
+  object.update(scored.to_json());
   object.update({{"horizon", arguments.rollout ? "rollout" : "shift"},
                  {"finished", run.finished()},
                  {"keep_epoch", config.settings.keep_epoch},
@@ -90,7 +104,7 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
     object["sweep"].push_back(metrics_of(data.predictor.logits(time, arguments.rollout)));
   }
   if (arguments.dense) object["dense"] = data.predictor.dense();
-  print(arguments, object, anticipation_table(object));
+  print(arguments, object, anticipation_table(object) + scored.note());
   return kSuccess;
 }
 

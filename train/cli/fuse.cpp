@@ -1,5 +1,6 @@
 #include "data/parse.h"
 #include "data/stores/zip.h"
+#include "data/text/names.h"
 #include "train/anticipation/metrics.h"
 #include "train/anticipation/submission.h"
 #include "train/cli/commands.h"
@@ -26,35 +27,56 @@ Member read_member(const std::string& word) {
   return member;
 }
 
-// Those that the run saved, or else new ones from its own data.
-SampleLogits logits_of(const Member& member, const Annotations& annotations, const std::string& subset,
-                       Device device) {
-  const std::vector<Video> videos = annotations.subset(subset);
-  const Path file = member.run.logits(videos[0].subset);
-  const std::string advice =
-      text("foregrad eval ", member.run.path().string(), " --subset ", subset, " --save-logits");
-  if (!std::filesystem::exists(file)) {
-    if (!std::filesystem::exists(member.config.data.media())) {
-      throw InputError(file.string(), " does not exist, and nor do the run's data, ",
-                       member.config.data.media().string(), ". Make it with: ", advice);
-    }
-    sgear::TrainedModel model = sgear::TrainedModel::load(member.run, member.config, device);
-    return sgear::OpenSubset(model, annotations, subset, device)
-        .predictor.logits(member.config.settings.tau_a);
+// Earlier runs may have saved "v.mp4_3" for the sample that is now "v_3".
+void adopt_ids(const std::vector<Video>& videos, SampleLogits& logits) {
+  const Spellings names(names_of(videos), video_key);
+  for (auto& [id, start] : logits.samples) {
+    const size_t number = id.rfind('_');
+    if (number != std::string::npos) id = names(id.substr(0, number)) + id.substr(number);
   }
-  SampleLogits logits = SampleLogits::read(file, std::ssize(annotations.table));
+}
+
+// The first sample that the run had something to observe of and did not save, if any.
+// Throws InputError if one that it saved has moved.
+std::optional<std::string> unsaved_sample(const SampleLogits& logits, const std::vector<Video>& videos,
+                                          const Path& file, const std::string& advice) {
   std::map<std::string, double> starts;
+  for (const auto& [id, start] : logits.samples) starts[id] = start;
+  std::optional<std::string> unsaved;
   for (const Video& video : videos) {
-    for (const Segment& segment : video.segments) starts[segment.id] = segment.start;
-  }
-  for (const auto& [id, start] : logits.samples) {
-    if (!starts.contains(id) || std::abs(starts[id] - start) <= 1.0 / 30) {
-      continue;  // RULSTM rounds EPIC's times
+    for (const auto& [start, end, label, id] : video.segments) {
+      const bool observable = start > logits.tau_a + 1 && start < video.duration.value_or(kMaxSeconds);
+      if (!starts.contains(id)) {
+        if (observable && !unsaved) unsaved = id;
+      } else if (std::abs(starts[id] - start) > 1.0 / 30) {  // RULSTM rounds EPIC's times
+        throw InputError(file.string(), " was made for other annotations: its sample ", in_quotes(id),
+                         " starts at ", starts[id], " s, not ", start, " s. Make it again with: ", advice);
+      }
     }
-    throw InputError(file.string(), " was made for other annotations: its sample ", in_quotes(id),
-                     " starts at ", start, " s, not ", starts[id], " s. Make it again with: ", advice);
   }
-  return logits;
+  return unsaved;
+}
+
+// Those that the run saved, if they cover the subset, or else new ones from its own data.
+SampleLogits logits_of(const Member& member, const ScoredSubset& subset, Device device) {
+  const Path file = member.run.logits(subset.videos[0].subset);
+  const std::string advice =
+      text("foregrad eval ", member.run.path().string(), " --subset ", subset.name, " --save-logits");
+  std::string lack = "does not exist";
+  if (std::filesystem::exists(file)) {
+    SampleLogits logits = SampleLogits::read(file, std::ssize(subset.annotations.table));
+    if (!subset.annotations.lists_samples) adopt_ids(subset.videos, logits);
+    const std::optional<std::string> unsaved = unsaved_sample(logits, subset.videos, file, advice);
+    if (!unsaved) return logits;
+    lack = "lacks the sample " + in_quotes(*unsaved);
+  }
+  if (!std::filesystem::exists(member.config.data.media())) {
+    throw InputError(file.string(), ' ', lack, ", and the run's data are not in ",
+                     member.config.data.media().string(), ". Make it with: ", advice, " --features DIR");
+  }
+  sgear::TrainedModel model = sgear::TrainedModel::load(member.run, member.config, device);
+  return sgear::OpenSubset(model, subset.annotations, subset.name, device)
+      .predictor.logits(member.config.settings.tau_a);
 }
 
 std::vector<int64_t> supervision_levels(const std::string& list) {
@@ -82,17 +104,17 @@ class Ensemble {
                                   members_.back().config.classes, members_.back().run.path());
     }
     members_[0].config.move_data({arguments.annotations});
-    annotations_ = sgear::annotations_for(members_[0].config, members_[0].run.path());
   }
 
   void score() {
-    const std::string subset = subset_to_score(arguments_.subset, members_[0].config.settings.test_subset);
-    if (!has_labels(annotations_.subset(subset))) {
-      throw InputError("subset ", in_quotes(subset),
+    const ScoredSubset subset = open(arguments_.subset);
+    if (!has_labels(subset.videos)) {
+      throw InputError("subset ", in_quotes(subset.name),
                        " has no labels to score. With --out FILE.zip, fuse writes a submission for it.");
     }
     const ActionScores scores = fused(subset);
-    Json object = score_anticipation(scores, annotations_, subset, tau_a_);
+    Json object = score_anticipation(scores, subset.annotations, subset.name, tau_a_);
+    object.update(subset.to_json());
     std::set<std::string> skipped;
     for (const Member& member : members_) {
       object["runs"].push_back({{"run", member.run.path().string()}, {"weight", member.weight}});
@@ -100,15 +122,19 @@ class Ensemble {
       skipped.insert(member.config.skipped.begin(), member.config.skipped.end());
     }
     object["skipped_stages"] = skipped;
-    print(arguments_, object, anticipation_table(object));
+    print(arguments_, object, anticipation_table(object) + subset.note());
   }
 
   // EPIC-55 has two test sets, and EPIC-100 one.
   void submit() {
-    if (annotations_.table[0].verb < 0) {
-      throw InputError("a submission needs verbs and nouns, which ", annotations_.path.string(), " lacks");
+    const sgear::RunConfig& first = members_[0].config;
+    if (first.classes[0].verb < 0) {
+      throw InputError("a submission needs verbs and nouns, which ", members_[0].run.path().string(),
+                       " lacks");
     }
-    const bool epic55 = std::any_of(annotations_.videos.begin(), annotations_.videos.end(),
+    const std::vector<Video> listed =
+        read_labels(first.data.annotations, label_options(first.settings)).videos;
+    const bool epic55 = std::any_of(listed.begin(), listed.end(),
                                     [](const Video& video) { return video.subset == "test_seen"; });
     std::map<std::string, std::string> subsets = {{"test.json",
                                                    arguments_.subset.empty() ? "test" : arguments_.subset}},
@@ -116,11 +142,11 @@ class Ensemble {
     if (epic55) subsets = {{"seen.json", "test_seen"}, {"unseen.json", "test_unseen"}};
     const std::vector<int64_t> levels = epic55 ? std::vector<int64_t>() : supervision_levels(arguments_.sls);
     int64_t samples = 0, dropped = 0;
-    for (const auto& [name, subset] : subsets) {
+    for (const auto& [name, asked] : subsets) {
+      const ScoredSubset subset = open(asked);
       const ActionScores scores = fused(subset);
-      const std::vector<Video> videos = annotations_.subset(subset);
-      files[name] = submission_file(scores, annotations_.table, videos, levels);
-      for (const Video& video : videos) {
+      files[name] = submission_file(scores, subset.annotations.table, subset.videos, levels);
+      for (const Video& video : subset.videos) {
         for (const Segment& segment : video.segments) {
           ++(scores.rows.contains(segment.id) ? samples : dropped);
         }
@@ -137,24 +163,31 @@ class Ensemble {
   }
 
  private:
-  ActionScores fused(const std::string& subset) {
+  // As the first run has it.
+  ScoredSubset open(const std::string& asked) const {
+    ScoredSubset subset = sgear::subset_to_score(members_[0].run, members_[0].config, asked);
+    for (const Member& member : std::span(members_).subspan(1)) {
+      subset.require_unseen_by(member.run, member.config.settings);
+    }
+    return subset;
+  }
+
+  ActionScores fused(const ScoredSubset& subset) {
     std::vector<std::pair<SampleLogits, double>> weighted;
     std::set<double> times;
     for (const Member& member : members_) {
       times.insert(
-          weighted.emplace_back(logits_of(member, annotations_, subset, arguments_.device), member.weight)
-              .first.tau_a);
+          weighted.emplace_back(logits_of(member, subset, arguments_.device), member.weight).first.tau_a);
     }
     tau_a_ = *times.begin();
     if (times.size() > 1) {
       warn(text("the runs differ in tau_a, so their ensemble has the least, ", tau_a_, " s"));
     }
-    return fuse_scores(weighted, annotations_.table);
+    return fuse_scores(weighted, subset.annotations.table);
   }
 
   const Arguments& arguments_;
   std::vector<Member> members_;
-  Annotations annotations_;
   double tau_a_ = 0;
 };
 

@@ -64,7 +64,8 @@ std::vector<ActionClass> imported_classes(const Arguments& arguments, const Trai
                                           int64_t count) {
   std::vector<ActionClass> classes;
   for (int64_t k = 0; k < count && arguments.annotations.empty(); ++k) classes.push_back({text(k), text(k)});
-  if (!arguments.annotations.empty()) classes = read_labels(arguments.annotations, settings.labels).table;
+  if (!arguments.annotations.empty())
+    classes = read_labels(arguments.annotations, label_options(settings)).table;
   if (std::ssize(classes) == count) return classes;
   throw InputError(arguments.annotations, " has ", classes.size(), " classes, and ", arguments.subject,
                    " has ", count);

@@ -16,6 +16,7 @@ RunConfig RunConfig::read(const RunFolder& run) {
     config.init = file.at("data").at("init").get<std::string>();
     file.at("data").at("train_steps").get_to(config.train_steps);
   });
+  inherit_label_settings(config.settings);
   if (std::ssize(config.classes) != config.settings.config.num_classes) {
     throw InputError(run.config().string(), " is damaged: its classes do not number num_classes");
   }
@@ -57,10 +58,30 @@ Detector load_detector(const RunFolder& run, const RunConfig& config, Device dev
   return detector;
 }
 
-Dataset open_subset(const RunConfig& config, const Annotations& annotations, const std::string& subset,
-                    Device device) {
+ScoredSubset subset_to_score(const RunFolder& run, const RunConfig& config, const std::string& asked) {
+  ScoredSubset subset(run, config.data, config.settings, config.classes, asked);
+  require_known_labels(subset.annotations.videos, config.classes, subset.annotations.path);
+  require_whole_videos(subset.annotations);
+  subset.find_unlabelled(config.data);
+  return subset;
+}
+
+void require_whole_videos(const Annotations& annotations) {
+  std::map<std::string, std::string> subsets;
+  for (const Video& video : annotations.videos) {
+    const auto [first, is_new] = subsets.emplace(video.name, video.subset);
+    if (is_new) continue;
+    throw InputError(
+        annotations.path.string(), " has segments of ", in_quotes(video.name), " in the subsets ",
+        in_quotes(first->second), " and ", in_quotes(video.subset),
+        ". Such lists are for S-GEAR. HAT needs annotations that keep each video in one subset.");
+  }
+}
+
+Dataset open_subset(const RunConfig& config, const ScoredSubset& subset, Device device) {
+  const Annotations& annotations = subset.annotations;
   RunSettings settings = config.settings;
-  Dataset data{annotations.subset(subset), {}};
+  Dataset data{subset.videos, {}};
   require_segments(data.videos, annotations.path);
   data.features =
       open_rows({config.data, device, settings.config.feat_dim, /*trained=*/true, annotations.counts_frames},

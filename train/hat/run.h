@@ -3,7 +3,7 @@
 
 #include "train/detection/metrics.h"
 #include "train/hat/detector.h"
-#include "train/input/subsets.h"
+#include "train/input/scored_subset.h"
 
 namespace fg::hat {
 
@@ -22,9 +22,14 @@ struct RunConfig {
 // Throws InputError, and says what is missing, if the run cannot detect as `config.settings` asks.
 Detector load_detector(const RunFolder& run, const RunConfig& config, Device device);
 
-// A subset to score. Throws InputError if its width or step length contradict the run's.
-Dataset open_subset(const RunConfig& config, const Annotations& annotations, const std::string& subset,
-                    Device device);
+// `asked`, or else the run's test subset. Throws InputError on a label that the run has no class for.
+ScoredSubset subset_to_score(const RunFolder& run, const RunConfig& config, const std::string& asked);
+
+// Its features. Throws InputError if their width or step length contradict the run's.
+Dataset open_subset(const RunConfig& config, const ScoredSubset& subset, Device device);
+
+// HAT learns from every step of a video, so its subsets cannot share one, as lists for anticipation may.
+void require_whole_videos(const Annotations& annotations);
 
 // Scores that say how they were made.
 // Those of no named subset are for training's own use, and have no intervals.

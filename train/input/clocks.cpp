@@ -3,6 +3,7 @@
 #include <iomanip>
 
 #include "data/labels/step_length.h"
+#include "train/input/subsets.h"
 
 namespace fg {
 namespace {
@@ -173,7 +174,7 @@ void require_labels_spread(const std::vector<const Video*>& subset, const Traini
     }
   }
   // A unit that was meant for another file is wrong if the labels would also fit as seconds.
-  const LabelOptions& labels = settings.labels;
+  const LabelOptions labels = label_options(settings);
   const double per_second = labels.time_unit == "ms"                 ? 1000
                             : labels.time_unit.starts_with("frames") ? labels.label_rate
                                                                      : 1;
@@ -221,7 +222,7 @@ void set_clocks(const ClockRequest& request, const std::vector<Array>& features,
 
 void require_labels_in_time(const std::vector<Video>& videos, const TrainingSettings& settings,
                             double ahead) {
-  const LabelOptions& labels = settings.labels;
+  const LabelOptions labels = label_options(settings);
   const std::string advice =
       text("Check the unit of their times, which is read as time_unit=", labels.time_unit,
            labels.inherited.contains("time_unit") && labels.time_unit != "auto" ? ", as in training" : "",

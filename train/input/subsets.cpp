@@ -3,43 +3,71 @@
 #include <iomanip>
 #include <iostream>
 
+#include "data/labels/subset_checks.h"
+#include "data/text/names.h"
 #include "train/progress.h"
 
 namespace fg {
 namespace {
 
-void apply(const Split& split, const std::string& train_subset, Annotations& annotations) {
-  for (Video& video : annotations.videos) {
-    const bool open = video.subset.empty() || same_subset(video.subset, train_subset);
-    if (open && split.contains(video.name)) video.subset = split.at(video.name);
+struct EarlierRun {
+  Path path;
+  TrainedOn record;
+};
+
+// The names of the videos that any of `runs` may have learnt from.
+std::set<std::string> seen_by(const std::vector<EarlierRun>& runs, const Annotations& annotations) {
+  std::set<std::string> seen;
+  for (const EarlierRun& run : runs) {
+    const std::vector<Exposure> exposures = run.record.exposures(annotations.videos, annotations);
+    for (size_t i = 0; i < exposures.size(); ++i) {
+      if (exposures[i] != Exposure::none) seen.insert(annotations.videos[i].name);
+    }
   }
+  return seen;
 }
 
-void draw_split(Annotations& annotations, TrainingSettings& settings, Split& split) {
-  const auto draw = [&](const std::vector<Video>& from, double share, const std::string& subset) {
-    const Split drawn = draw_subset(from, share, subset, settings.split_seed);
-    std::cerr << "Drew " << counted(std::ssize(drawn), "video") << " for the subset " << in_quotes(subset)
-              << ", by " << (from[0].group.empty() ? "video" : "group")
-              << ". The run's config.json lists them.\n";
-    for (const auto& [video, name] : drawn) split[video] = name;
-    apply(split, settings.train_subset, annotations);
-  };
-  if (std::all_of(annotations.videos.begin(), annotations.videos.end(),
-                  [](const Video& video) { return video.subset.empty(); })) {
+void take_drawn(const Split& drawn, const TrainingSettings& settings, Annotations& annotations,
+                Split& split) {
+  std::cerr << "Drew " << counted(std::ssize(drawn), "video") << " for the subset "
+            << in_quotes(drawn.begin()->second) << ", by "
+            << (annotations.videos[0].group.empty() ? "video" : "group")
+            << ". The run's config.json lists them.\n";
+  for (const auto& [video, subset] : drawn) split[video] = subset;
+  apply_split(split, settings.train_subset, annotations);
+}
+
+Split draw_test(const Annotations& annotations, const TrainingSettings& settings,
+                const std::set<std::string>& seen) {
+  if (Groups(annotations.videos).count < 2) {
+    throw InputError(annotations.path.string(),
+                     " has no subsets, and only one video or group, so none is left to test on. Add more, "
+                     "or --set test_subset=none.");
+  }
+  Split drawn =
+      draw_subset(annotations.videos, settings.test_share, settings.test_subset, settings.split_seed, seen);
+  std::erase_if(drawn, [&](const auto& entry) { return seen.contains(entry.first); });
+  if (drawn.empty()) {
+    throw InputError("the run that this one starts from was trained on every video or group of ",
+                     annotations.path.string(),
+                     ", so none is left to test on. Add more, or --set test_subset=none.");
+  }
+  return drawn;
+}
+
+void draw_split(Annotations& annotations, TrainingSettings& settings, const std::set<std::string>& seen,
+                Split& split) {
+  if (!has_subsets(annotations)) {
     for (Video& video : annotations.videos) split[video.name] = video.subset = settings.train_subset;
-    if (settings.test_subset != "none" && Groups(annotations.videos).count < 2) {
-      throw InputError(annotations.path.string(),
-                       " has no subsets, and only one video or group, so none is left to test on. Add more, "
-                       "or --set test_subset=none.");
+    if (settings.test_subset != "none") {
+      take_drawn(draw_test(annotations, settings, seen), settings, annotations, split);
     }
-    if (settings.test_subset != "none") draw(annotations.videos, settings.test_share, settings.test_subset);
   }
   if (settings.val_share == 0) return;
   if (settings.val_subset == "none") settings.set("val_subset", "val", Source::data);
-  if (same_subset(settings.val_subset, settings.test_subset)) {
-    throw InputError("val_subset and test_subset are both ", in_quotes(settings.test_subset));
-  }
-  draw(annotations.subset(settings.train_subset), settings.val_share, settings.val_subset);
+  const Split drawn = draw_subset(annotations.subset(settings.train_subset), settings.val_share,
+                                  settings.val_subset, settings.split_seed, seen);
+  take_drawn(drawn, settings, annotations, split);
 }
 
 std::vector<Video> held_out(const Annotations& annotations, const std::string& key,
@@ -55,40 +83,71 @@ std::vector<Video> held_out(const Annotations& annotations, const std::string& k
   }
 }
 
-void warn_of_leaks(const Subsets& subsets) {
-  std::set<std::string> trained;
-  std::vector<std::string> shared, unassigned;
-  for (const Video& video : subsets.train) trained.insert(video.name);
-  for (const Video& video : subsets.test) {
-    if (trained.contains(video.name)) shared.push_back(in_quotes(video.name));
+void require_test_apart(const Subsets& subsets, const TrainingSettings& settings) {
+  if (subsets.test.empty()) return;
+  const std::string& test = subsets.test[0].subset;
+  if (same_subset(subsets.train[0].subset, test)) {
+    throw InputError("train_subset and test_subset are both ", in_quotes(test),
+                     ". Choose another for testing, or --set test_subset=none. `eval --subset ",
+                     settings.train_subset, "` scores the training subset.");
   }
+  const bool is_new = settings.source("val_subset") != Source::inherited;
+  if (is_new && !subsets.val.empty() && same_subset(subsets.val[0].subset, test)) {
+    throw InputError("val_subset and test_subset are both ", in_quotes(test),
+                     ". Draw a validation subset with val_share, or say keep_epoch=best_test.");
+  }
+}
+
+void check_order_of_times(const Subsets& subsets, Faults& faults) {
+  for (const Video& video : subsets.train) {
+    for (size_t i = 0; i < video.segments.size(); ++i) {
+      const Segment& segment = video.segments[i];
+      if (segment.end >= segment.start) continue;
+      faults.add(subsets.annotations.path.string(), ": video ", in_quotes(video.name), ", annotations[", i,
+                 "]: the segment [", segment.start, ", ", segment.end,
+                 "] ends before it starts. Swap or correct the times.");
+    }
+  }
+}
+
+// The videos that are in no subset in use, by their own subset.
+std::string describe_unused(const Subsets& subsets) {
+  std::vector<std::string> in_use;
+  for (const auto* videos : {&subsets.train, &subsets.val, &subsets.test}) {
+    if (!videos->empty()) in_use.push_back(videos->front().subset);
+  }
+  std::map<std::string, int64_t> counts;
   for (const Video& video : subsets.annotations.videos) {
-    if (video.subset.empty()) unassigned.push_back(in_quotes(video.name));
+    const auto is_its_own = [&](const std::string& subset) { return same_subset(video.subset, subset); };
+    if (std::none_of(in_use.begin(), in_use.end(), is_its_own)) ++counts[video.subset];
   }
-  if (!shared.empty()) {
-    warn(text("the training and test subsets share ", counted(std::ssize(shared), "video"), ": ",
-              some_of(shared)));
+  std::vector<std::string> parts;
+  for (const auto& [subset, count] : counts) {
+    parts.push_back(text(counted(count, "video"), " of the subset ", in_quotes(subset)));
   }
-  if (!unassigned.empty()) {
-    warn(text("leaving out ", counted(std::ssize(unassigned), "video"),
-              " with no subset: ", some_of(unassigned)));
-  }
+  const std::vector<std::string>& excluded = subsets.annotations.excluded;
+  if (!excluded.empty()) parts.push_back(counted(std::ssize(excluded), "excluded video"));
+  return parts.empty() ? "" : text("Left out: ", some_of(parts, 10), '\n');
 }
 
 }  // namespace
 
 DataPlaces DataPlaces::from_json(const Json& data) {
   const auto path = [&](const char* key) { return data.at(key).get<std::string>(); };
-  return {path("annotations"), path("features"), path("videos"), data.at("split").get<Split>()};
+  return {path("annotations"),           path("features"),          path("videos"),
+          data.at("split").get<Split>(), field(data, "trained_on"), field(data, "fingerprint")};
 }
 
 Json DataPlaces::to_json() const {
   Json drawn = Json::object();
   for (const auto& [video, subset] : split) append(drawn, video) = subset;
-  return {{"annotations", stored_path(annotations)},
-          {"features", stored_path(features)},
-          {"videos", stored_path(videos)},
-          {"split", drawn}};
+  Json data = {{"annotations", stored_path(annotations)},
+               {"features", stored_path(features)},
+               {"videos", stored_path(videos)},
+               {"split", drawn}};
+  if (!trained_on.is_null()) data["trained_on"] = trained_on;
+  if (!fingerprint.is_null()) data["fingerprint"] = fingerprint;
+  return data;
 }
 
 void DataPlaces::move(const DataPlaces& to) {
@@ -102,20 +161,25 @@ std::vector<Video> Subsets::all() const {
   return videos;
 }
 
-Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, Faults& faults) {
-  Subsets subsets{read_labels(places.annotations, settings.labels, faults)};
-  Annotations& annotations = subsets.annotations;
-  const auto has_subset = [&](const char* name) {
-    return std::any_of(annotations.videos.begin(), annotations.videos.end(), [&](const Video& video) {
-      return same_subset(video.subset, name) && !video.segments.empty() && !video.segments[0].label.empty();
-    });
-  };
-  if (!has_subset("test") && has_subset("validation") && settings.val_subset == "none") {
-    settings.derive("test_subset", "validation");  // a challenge keeps its test labels
+Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::vector<Path>& earlier,
+                     Faults& faults) {
+  LabelOptions options = label_options(settings);
+  std::vector<EarlierRun> runs;
+  for (const Path& path : earlier) {
+    runs.push_back({path, TrainedOn::of(RunFolder(path))});
+    if (options.known_classes.empty())
+      RunFolder(path).read_config().at("classes").get_to(options.known_classes);
   }
+  Subsets subsets{read_labels(places.annotations, options, faults)};
+  Annotations& annotations = subsets.annotations;
+  choose_test_subset(annotations, settings);
+  check_subsets(annotations, {settings.train_subset, settings.val_subset, settings.test_subset}, faults);
   try {
-    places.split.empty() ? draw_split(annotations, settings, places.split)
-                         : apply(places.split, settings.train_subset, annotations);
+    if (places.split.empty()) {
+      draw_split(annotations, settings, seen_by(runs, annotations), places.split);
+    } else {
+      apply_split(places.split, settings.train_subset, annotations);
+    }
     subsets.train = annotations.subset(settings.train_subset);
     require_segments(subsets.train, annotations.path);
   } catch (const InputError& error) {
@@ -125,40 +189,58 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, Faults& fau
   faults.attempt([&] { subsets.val = held_out(annotations, "val_subset", settings.val_subset); });
   faults.attempt([&] { subsets.test = held_out(annotations, "test_subset", settings.test_subset); });
   if (!subsets.val.empty()) settings.derive("keep_epoch", "best_val");
-  for (const Video& video : subsets.train) {
-    for (size_t i = 0; i < video.segments.size(); ++i) {
-      const Segment& segment = video.segments[i];
-      if (segment.end >= segment.start) continue;
-      faults.add(annotations.path.string(), ": video ", in_quotes(video.name), ", annotations[", i,
-                 "]: the segment [", segment.start, ", ", segment.end,
-                 "] ends before it starts. Swap or correct the times.");
+  check_order_of_times(subsets, faults);
+
+  TrainedOn record;
+  record.add(subsets.train, annotations);
+  record.set_validation(subsets.val);
+  faults.attempt([&] {
+    require_test_apart(subsets, settings);
+    require_unseen(subsets.test, annotations, record, "this run", /*as_test=*/true);
+    for (const EarlierRun& run : runs) {
+      require_unseen(subsets.test, annotations, run.record, run.path, /*as_test=*/true);
+      record.add(run.record);
     }
-  }
-  warn_of_leaks(subsets);
+  });
+  places.trained_on = record.to_json();
   return subsets;
 }
 
-Annotations labels_for_model(const DataPlaces& places, const TrainingSettings& settings,
-                             const std::vector<std::string>& classes) {
-  if (!std::filesystem::exists(places.annotations)) {
-    throw InputError(in_quotes(places.annotations),
-                     " does not exist. Say where the annotations are with --annotations.");
+LabelOptions label_options(const TrainingSettings& settings) {
+  LabelOptions options = settings.labels;
+  for (const std::string& key : label_keys()) {
+    if (settings.source(key) != Source::given) options.inherited.insert(key);
   }
-  Annotations annotations = read_labels(places.annotations, settings.labels);
-  apply(places.split, settings.train_subset, annotations);
-  for (Video& video : annotations.videos) {
-    if (video.subset.empty()) video.subset = settings.test_subset == "none" ? "test" : settings.test_subset;
-  }
-  adopt_spellings(classes, annotations.videos);
-  require_known_labels(annotations.videos, classes, places.annotations);
-  return annotations;
+  return options;
 }
 
-std::string subset_to_score(const std::string& asked, const std::string& test_subset) {
-  if (asked.empty() && test_subset == "none") {
-    throw InputError("the run has no test subset. Name one with --subset.");
+void inherit_label_settings(TrainingSettings& settings) {
+  const Json values = settings.to_json();
+  for (const std::string& key : label_keys()) settings.set(key, values.at(key), Source::inherited);
+  settings.set("val_subset", values.at("val_subset"), Source::inherited);
+}
+
+void choose_test_subset(const Annotations& annotations, TrainingSettings& settings) {
+  const auto has_labels_in = [&](const char* subset) {
+    return std::any_of(annotations.videos.begin(), annotations.videos.end(), [&](const Video& video) {
+      return same_subset(video.subset, subset) && has_labels({video});
+    });
+  };
+  if (!has_labels_in("test") && has_labels_in("validation") && settings.val_subset == "none") {
+    settings.derive("test_subset", "validation");
   }
-  return asked.empty() ? test_subset : asked;
+}
+
+void apply_split(const Split& split, const std::string& train_subset, Annotations& annotations) {
+  std::map<std::string, std::string> by_key;
+  for (const auto& [video, subset] : split) by_key[video_key(video)] = subset;
+  const std::string train = subset_spelling(annotations, train_subset);
+  for (Video& video : annotations.videos) {
+    const auto drawn = by_key.find(video_key(video.name));
+    if (drawn == by_key.end()) continue;
+    const bool held_out = same_subset(video.subset, train) && drawn->second != train_subset;
+    if (video.subset.empty() || held_out) video.subset = drawn->second;
+  }
 }
 
 std::string describe(const Subsets& subsets) {
@@ -171,7 +253,7 @@ std::string describe(const Subsets& subsets) {
     lines += text(name, counted(std::ssize(*videos), "video"), ", ", counted(segments, "segment"), ", ",
                   counted(std::ssize(Annotations{{}, *videos}.classes()), "class"), '\n');
   }
-  return lines;
+  return lines + describe_unused(subsets);
 }
 
 }  // namespace fg

@@ -3,6 +3,7 @@
 
 #include "data/labels/split.h"
 #include "train/input/settings.h"
+#include "train/input/trained_on.h"
 
 namespace fg {
 
@@ -16,6 +17,10 @@ struct DataPlaces {
 
   Path annotations, features = {}, videos = {};
   Split split = {};  // the subsets that training drew
+
+  // Both are null in an imported run, and in one that is older than they are.
+  Json trained_on = {};   // as TrainedOn writes it
+  Json fingerprint = {};  // see fingerprint.h
 };
 
 struct Subsets {
@@ -25,17 +30,23 @@ struct Subsets {
   std::vector<Video> train = {}, val = {}, test = {};  // the last two may be empty
 };
 
-// Draws the subsets that are asked for and that `places` lacks, and notes them there.
-// Faults in rows go into `faults`.
-Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, Faults& faults);
+// Draws the subsets that are asked for and that `places` lacks, and notes there what is trained on.
+// `earlier` are the runs that training starts from, or the one that it resumes. Their videos are not tested
+// on. Faults in rows go into `faults`.
+Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::vector<Path>& earlier,
+                     Faults& faults);
 
-// For scoring a trained model. A video with no subset is in the test subset, unless training drew another for
-// it. Throws InputError on a label that `classes` lack.
-Annotations labels_for_model(const DataPlaces& places, const TrainingSettings& settings,
-                             const std::vector<std::string>& classes);
+// How to read labels with `settings`. Only those that the user gave for this command must fit the file.
+LabelOptions label_options(const TrainingSettings& settings);
 
-// `asked`, or else a run's test subset.
-std::string subset_to_score(const std::string& asked, const std::string& test_subset);
+// Marks a stored run's ways of reading labels as inherited.
+void inherit_label_settings(TrainingSettings& settings);
+
+// A challenge keeps its test labels to itself. Its validation subset then stands in.
+void choose_test_subset(const Annotations& annotations, TrainingSettings& settings);
+
+// Moves the videos that are in no subset, or in that of training, to where `split` has them.
+void apply_split(const Split& split, const std::string& train_subset, Annotations& annotations);
 
 // A line for each subset.
 std::string describe(const Subsets& subsets);

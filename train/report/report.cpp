@@ -144,13 +144,14 @@ Path follow(const DataPlaces& moved, DataPlaces& data) {
   return moved.videos.empty() ? data.videos : moved.videos;
 }
 
-Json hat_page(const RunFolder& run, const DataPlaces& moved, std::string subset, const Path& out,
+Json hat_page(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
               Device device) {
   hat::RunConfig config = hat::RunConfig::read(run);
   const Path videos = follow(moved, config.data);
-  subset = subset_to_score(subset, config.settings.test_subset);
-  const Annotations annotations = labels_for_model(config.data, config.settings, config.classes);
-  const hat::Dataset data = hat::open_subset(config, annotations, subset, device);
+  const ScoredSubset scored = hat::subset_to_score(run, config, asked);
+  const Annotations& annotations = scored.annotations;
+  const std::string& subset = scored.name;
+  const hat::Dataset data = hat::open_subset(config, scored, device);
   const hat::Evaluation evaluation(hat::load_detector(run, config, device), data, subset);
   const std::vector<Segment> known = known_segments(annotations, config.settings.train_subset);
 
@@ -161,9 +162,10 @@ Json hat_page(const RunFolder& run, const DataPlaces& moved, std::string subset,
                {"threshold", config.settings.report_threshold},
                {"epoch_score", epoch_note(config.settings, "Average offline mAP")},
                {"videos", timelines(data.videos, videos, out)}};
-  page["notes"] = {text("Subset ", subset, ": ", counted(std::ssize(data.videos), "video"), " and ",
-                        counted(evaluation.scores.num_ground_truth, "segment"), ". ", evaluation.method()),
-                   "The trivial baseline claims every class everywhere, at its usual length."};
+  page["notes"] = {
+      text("Subset ", subset, ": ", counted(std::ssize(data.videos), "video"), " and ",
+           counted(evaluation.scores.num_ground_truth, "segment"), ". ", evaluation.method(), scored.note()),
+      "The trivial baseline claims every class everywhere, at its usual length."};
   for (size_t i = 0; i < data.videos.size(); ++i) {
     for (const Detection& found : evaluation.results[i].second) {
       if (found.score < config.settings.report_threshold) continue;
@@ -173,13 +175,14 @@ Json hat_page(const RunFolder& run, const DataPlaces& moved, std::string subset,
   return page;
 }
 
-Json sgear_page(const RunFolder& run, const DataPlaces& moved, std::string subset, const Path& out,
+Json sgear_page(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
                 Device device) {
   sgear::RunConfig config = sgear::RunConfig::read(run);
   const Path folder = follow(moved, config.data);
-  subset = subset_to_score(subset, config.settings.test_subset);
-  const Annotations annotations = sgear::annotations_for(config, run.path());
-  require_segments(annotations.subset(subset), annotations.path);
+  const ScoredSubset scored = sgear::subset_to_score(run, config, asked);
+  const Annotations& annotations = scored.annotations;
+  const std::string& subset = scored.name;
+  require_segments(scored.videos, annotations.path);
   sgear::TrainedModel model = sgear::TrainedModel::load(run, config, device);
   const sgear::OpenSubset data(model, annotations, subset, device);
   const auto metrics_of = [&](const SampleLogits& logits) {
@@ -209,7 +212,8 @@ Json sgear_page(const RunFolder& run, const DataPlaces& moved, std::string subse
       {"videos", timelines(videos, folder, out)}};
   page["notes"] = {
       text("Subset ", subset, ": ", counted(page["scores"]["num_samples"], "action"), ", each predicted ",
-           config.settings.tau_a, " s before it starts. ", selection_note(config.settings.keep_epoch)),
+           config.settings.tau_a, " s before it starts. ", selection_note(config.settings.keep_epoch),
+           scored.note()),
       text("The trivial baseline always names the commonest classes of training.",
            config.skipped.empty()
                ? ""

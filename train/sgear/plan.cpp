@@ -1,5 +1,6 @@
 #include "train/sgear/plan.h"
 
+#include "train/input/fingerprint.h"
 #include "train/pretrained/vit.h"
 #include "train/recipes.h"
 #include "train/sgear/defaults.h"
@@ -79,7 +80,7 @@ Plan::Plan(const TrainingRequest& request) {
     config.move_data(request.data);
     open_data(request);
     cut();
-    if (std::ssize(clips) == config.train_clips) return;
+    if (std::ssize(clips) == config.train_clips) return;  // all that a run with no fingerprint can tell
     throw InputError("the training data have changed: they gave ", config.train_clips, " clips and now give ",
                      clips.size(), ". Restore them, or start a new run with --init ", request.run.string());
   }
@@ -164,7 +165,14 @@ void Plan::follow_earlier_stages() {
 void Plan::open_data(const TrainingRequest& request) {
   RunSettings& settings = config.settings;
   Faults faults;
-  subsets = open_subsets(config.data, settings, faults);
+  subsets = open_subsets(config.data, settings, earlier_runs(request), faults);
+  if (request.resume && config.data.fingerprint.is_null()) {
+    // Such a run began with a clip for each row, repeated or not, and must go on with the same.
+    RunConfig as_begun = config;
+    as_begun.settings.labels.keeps_repeats = true;
+    Faults found_above;
+    subsets.train = open_subsets(as_begun.data, as_begun.settings, {request.run}, found_above).train;
+  }
   const Annotations& annotations = subsets.annotations;
   faults.attempt([&] {
     if (request.resume) {
@@ -186,6 +194,7 @@ void Plan::open_data(const TrainingRequest& request) {
                        subsets.all(), settings);
   });
   faults.throw_if_any();
+  keep_fingerprint(fingerprint_of(subsets, config.data, media.features), config.data, request.run);
   train = std::span(media.tracks).first(subsets.train.size());
   val = std::span(media.tracks).subspan(train.size(), subsets.val.size());
   test = std::span(media.tracks).last(subsets.test.size());

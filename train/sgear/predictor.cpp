@@ -115,13 +115,4 @@ OpenSubset::OpenSubset(TrainedModel& model, const Annotations& annotations, cons
       loader(model.config.settings, media, model.inputs, model.network),
       predictor(model, loader, media.tracks, &media) {}
 
-Annotations annotations_for(const RunConfig& config, const Path& run) {
-  Annotations annotations = labels_for_model(config.data, config.settings, names_of(config.classes));
-  if (!annotations.table.empty() && annotations.table[0].verb >= 0) {
-    require_same_classes(annotations.table, annotations.path, config.classes, run);
-  }
-  annotations.table = config.classes;
-  return annotations;
-}
-
 }  // namespace fg::sgear

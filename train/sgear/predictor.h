@@ -43,7 +43,4 @@ struct OpenSubset {
   Predictor predictor;
 };
 
-// The annotations of the run's data, with the run's classes. Throws InputError if they contradict those.
-Annotations annotations_for(const RunConfig& config, const Path& run);
-
 }  // namespace fg::sgear

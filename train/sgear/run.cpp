@@ -22,6 +22,7 @@ RunConfig RunConfig::read(const RunFolder& run) {
     file.at("data").at("train_clips").get_to(config.train_clips);
     file.at("skipped_stages").get_to(config.skipped);
   });
+  inherit_label_settings(config.settings);
   const auto damaged = [&](const ActionClass& action) {
     return config.classes[0].verb != -1 &&
            (std::min(action.verb, action.noun) < 0 || std::max(action.verb, action.noun) >= kMaxClasses);
@@ -94,6 +95,18 @@ TrainedModel TrainedModel::load(const RunFolder& run, const RunConfig& config, D
   load_state(weights, "", model.network.state());
   model.network.to({.device = device});
   return model;
+}
+
+ScoredSubset subset_to_score(const RunFolder& run, const RunConfig& config, const std::string& asked) {
+  ScoredSubset subset(run, config.data, config.settings, names_of(config.classes), asked);
+  Annotations& annotations = subset.annotations;
+  require_known_labels(annotations.videos, names_of(config.classes), annotations.path);
+  if (!annotations.table.empty() && annotations.table[0].verb >= 0) {
+    require_same_classes(annotations.table, annotations.path, config.classes, run.path());
+  }
+  annotations.table = config.classes;
+  subset.find_unlabelled(config.data);
+  return subset;
 }
 
 void require_same_classes(const std::vector<ActionClass>& a, const Path& a_source,

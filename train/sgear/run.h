@@ -1,6 +1,7 @@
 // What an S-GEAR run stores, and the way back from a run folder to a model.
 #pragma once
 
+#include "train/input/scored_subset.h"
 #include "train/sgear/loader.h"
 
 namespace fg::sgear {
@@ -31,6 +32,9 @@ struct TrainedModel {
   Network network;
   Inputs inputs;
 };
+
+// `asked`, or else the run's test subset, with the run's classes. Throws InputError if it contradicts those.
+ScoredSubset subset_to_score(const RunFolder& run, const RunConfig& config, const std::string& asked);
 
 // Throws InputError, with the first difference, unless the two lists are equal.
 void require_same_classes(const std::vector<ActionClass>& a, const Path& a_source,
