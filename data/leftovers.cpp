@@ -43,7 +43,11 @@ void clear_leftovers_and_end(int signal_number) {
   for (size_t i = 0; i < count; ++i) unlink(entries[i]->c_str());
   for (size_t i = 0; i < count; ++i) rmdir(entries[i]->c_str());
   std::signal(signal_number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
   std::raise(signal_number);
+  _exit(128 + signal_number);  // the first process of a container is not ended by its own signal
 }
 
 }  // namespace
