@@ -7,6 +7,7 @@
 #include "data/faults.h"
 #include "data/json.h"
 #include "data/parse.h"
+#include "data/terminal.h"
 #include "engine/storage.h"
 
 namespace fg {
@@ -210,7 +211,7 @@ std::string Settings::listing() const {
     std::string line = text("  ", kHeadings[static_cast<int>(source)], ':');
     for (const Setting& row : rows()) {
       if (this->source(row.key) != source) continue;
-      const std::string item = text(' ', row.key, '=', typed(value_of(row)));
+      const std::string item = text(' ', row.key, '=', printable(typed(value_of(row))));
       if (line.size() + item.size() > kLineWidth) lines += std::exchange(line, "   ") + '\n';
       line += item;
     }

@@ -2,6 +2,7 @@
 
 #include "data/parse.h"
 #include "data/stores/embeddings.h"
+#include "data/terminal.h"
 #include "train/cli/commands.h"
 
 namespace fg::cli {
@@ -14,16 +15,16 @@ Status neighbours(const Arguments& arguments) {
                               : read_embeddings(arguments.prototypes[0], model.config.classes);
   Json object = compare_neighbours(model, language, arguments.top);
   const auto percent = [](const Json& share) { return decimals(100 * share.get<double>(), 0) + '%'; };
+  const auto listed = [&](const Json& names) { return printable(some_of(names, arguments.top)); };
 
   std::string lines;
   for (const Json& entry : std::exchange(object["classes"], Json::array())) {
     if (!arguments.label.empty() && folded(arguments.label) != folded(entry["class"])) continue;
     object["classes"].push_back(entry);
-    lines += text(entry["class"].get<std::string>(), "\n  visual    ",
-                  some_of(entry["visual"], arguments.top), '\n');
+    lines += text(printable(entry["class"]), "\n  visual    ", listed(entry["visual"]), '\n');
     if (language.defined()) {
-      lines += text("  language  ", some_of(entry["language"], arguments.top), "\n  in both   ",
-                    percent(entry["agreement"]), '\n');
+      lines += text("  language  ", listed(entry["language"]), "\n  in both   ", percent(entry["agreement"]),
+                    '\n');
     }
   }
   if (lines.empty()) {
