@@ -28,22 +28,15 @@ Recording open_frame_folder(const Path& folder) {
 std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const std::vector<Video>& videos) {
   constexpr int kMaxDepth = 8;
   std::map<std::string, std::vector<Path>> found;
-  for (const Video& video : videos) found[name_key(video.name)];
+  for (const Video& video : videos) found[video_key(video.name)];
   for (auto entry =
            fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink |
                                                         fs::directory_options::skip_permission_denied);
        entry != fs::recursive_directory_iterator(); ++entry) {
     const Path& path = entry->path();
-    const bool is_file = has_extension(path, kVideoExtensions);
-    const Path relative = path.lexically_relative(folder);
-    for (const std::string& name :
-         std::set{name_key(path.filename()), name_key(path.stem()), name_key(relative),
-                  name_key(Path(relative).replace_extension())}) {
-      if (!found.contains(name) ||
-          !(is_file || (entry->is_directory() && Path(name).filename() == name_key(path.filename())))) {
-        continue;
-      }
-      found[name].push_back(path);
+    const auto wanted = found.find(video_key(path.filename()));
+    if (wanted != found.end() && (has_extension(path, kVideoExtensions) || entry->is_directory())) {
+      wanted->second.push_back(path);
       entry.disable_recursion_pending();
     }
     if (entry.depth() >= kMaxDepth) entry.disable_recursion_pending();
@@ -100,7 +93,7 @@ std::vector<Recording> open_recordings(const Path& folder, const std::vector<Vid
   std::vector<std::string> missing;
   Faults faults;
   for (const Video& video : videos) {
-    const std::vector<Path>& paths = found.at(name_key(video.name));
+    const std::vector<Path>& paths = found.at(video_key(video.name));
     if (paths.empty()) {
       missing.push_back(in_quotes(video.name));
     } else if (paths.size() > 1) {

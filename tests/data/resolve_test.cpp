@@ -1,6 +1,7 @@
 // The same videos and classes from every format.
 #include "data/labels/labels.h"
 #include "data/text/names.h"
+#include "data/video/recording.h"
 #include "tests/support.h"
 
 namespace fg {
@@ -86,6 +87,13 @@ TEST(Resolving, AppliesASettingOrRefusesIt) {
   folder.write("training.csv", "0,v,0,30,0,0,0\n1,v,0,30,0,0,0\n");
   EXPECT_EQ(read_labels(folder / "").videos.at(0).segments.size(), 2);  // each id is a sample
   EXPECT_TRUE(contains(error_of([&] { read_labels(folder / "", {.fold = 2}); }), "no numbered lists"));
+}
+
+TEST(Resolving, FindsAFolderOfFramesThatIsNamedAfterItsFile) {
+  const Scratch folder;
+  folder.write("day1/V0.mp4/1.ppm", "");
+  EXPECT_EQ(find_by_name(folder / "", from_rows("films/v0,1,2,a,\n").videos).at("v0"),
+            std::vector<Path>{folder / "day1/V0.mp4"});
 }
 
 TEST(Resolving, MergesTheVideosOfResults) {

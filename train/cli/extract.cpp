@@ -1,4 +1,5 @@
 #include "data/outputs.h"
+#include "data/text/names.h"
 #include "train/cli/commands.h"
 #include "train/input/extraction_folder.h"
 #include "train/input/extractor.h"
@@ -29,7 +30,7 @@ std::vector<Path> videos_to_extract(const Path& folder) {
   const std::vector<Path> videos = find_recordings(folder);
   std::map<std::string, Path> by_name;
   for (const Path& path : videos) {
-    const auto [first, is_new] = by_name.emplace(recording_name(path), path);
+    const auto [first, is_new] = by_name.emplace(video_key(recording_name(path)), path);
     if (!is_new) {
       throw InputError(first->second.string(), " and ", path.string(), " have one name. Rename one.");
     }

@@ -1,6 +1,7 @@
 #include "data/labels/activitynet.h"
 #include "data/stores/store.h"
 #include "data/text/csv.h"
+#include "data/text/names.h"
 #include "train/cli/commands.h"
 #include "train/live/feeds.h"
 #include "train/progress.h"
@@ -18,12 +19,13 @@ std::vector<std::pair<std::string, Path>> inputs_of(const std::vector<std::strin
     if (paths.empty()) throw InputError(word.string(), " holds no videos and no features");
     for (const Path& path : paths) {
       if (!std::filesystem::exists(path)) throw InputError(path.string(), " does not exist");
-      const auto [first, is_new] = seen.emplace(recording_name(path), path);
+      const std::string name = video_name(recording_name(path));
+      const auto [first, is_new] = seen.emplace(video_key(name), path);
       if (!is_new) {
-        throw InputError(first->second.string(), " and ", path.string(), " have one name, ",
-                         in_quotes(first->first), ". Predict them apart.");
+        throw InputError(first->second.string(), " and ", path.string(), " have one name, ", in_quotes(name),
+                         ". Predict them apart.");
       }
-      inputs.emplace_back(*first);
+      inputs.emplace_back(name, path);
     }
   }
   return inputs;
