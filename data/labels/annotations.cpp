@@ -9,16 +9,13 @@
 #include "data/text/names.h"
 
 namespace fg {
-namespace {
 
-std::string canonical(const std::string& subset) {
+std::string subset_key(const std::string& subset) {
   std::string name = folded(subset);
   if (name == "training") return "train";
   if (name == "val" || name == "valid") return "validation";
   return name == "testing" ? "test" : name;
 }
-
-}  // namespace
 
 bool ActionClass::operator==(const ActionClass& other) const {
   return class_key(name) == class_key(other.name) && verb == other.verb && noun == other.noun;
@@ -35,8 +32,8 @@ std::vector<std::string> Annotations::classes() const {
 
 std::vector<Video> Annotations::subset(const std::string& name) const {
   std::map<std::string, std::vector<Video>> subsets;
-  for (const Video& video : videos) subsets[canonical(video.subset)].push_back(video);
-  if (subsets.contains(canonical(name))) return subsets[canonical(name)];
+  for (const Video& video : videos) subsets[subset_key(video.subset)].push_back(video);
+  if (subsets.contains(subset_key(name))) return subsets[subset_key(name)];
 
   std::vector<std::string> containing, present;
   for (const auto& [key, members] : subsets) {
@@ -95,7 +92,7 @@ void require_known_labels(const std::vector<Video>& videos, const std::vector<st
 
 bool has_labels(const std::vector<Video>& videos) { return !Annotations{{}, videos}.classes().empty(); }
 
-bool same_subset(const std::string& a, const std::string& b) { return canonical(a) == canonical(b); }
+bool same_subset(const std::string& a, const std::string& b) { return subset_key(a) == subset_key(b); }
 
 bool Video::is_labelled(double time) const {
   return labelled_parts.empty() || std::any_of(labelled_parts.begin(), labelled_parts.end(), [&](auto part) {

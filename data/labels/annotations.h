@@ -101,6 +101,8 @@ void require_known_labels(const std::vector<Video>& videos, const std::vector<st
 // Of segments that are empty, or outside their video. They are scored all the same.
 void warn_of_odd_segments(const std::vector<Video>& videos);
 
+// Equal for "Train" and "training".
+std::string subset_key(const std::string& subset);
 bool same_subset(const std::string& a, const std::string& b);
 
 bool has_labels(const std::vector<Video>& videos);

@@ -89,6 +89,14 @@ void merge_videos(Annotations& annotations, Faults& faults) {
   annotations.videos = std::move(merged);
 }
 
+// The first spelling of each subset stands for all.
+void merge_subsets(std::vector<Video>& videos) {
+  std::map<std::string, std::string> spellings;
+  for (Video& video : videos) {
+    video.subset = spellings.emplace(subset_key(video.subset), trimmed(video.subset)).first->second;
+  }
+}
+
 // People type "Cut" and "cut " for one thing. The commonest spelling stands for all.
 std::vector<std::string> commonest_spellings(const Annotations& annotations) {
   std::map<std::string, std::map<std::string, int64_t>> counts;
@@ -216,7 +224,7 @@ void warn_of_repeats(const std::vector<std::string>& repeats, const Path& file) 
 }  // namespace
 
 void resolve(Annotations& annotations, const LabelOptions& options, Faults& faults) {
-  for (Video& video : annotations.videos) video.subset = trimmed(video.subset);
+  merge_subsets(annotations.videos);
   if (!annotations.lists_samples) merge_videos(annotations, faults);
   for (Video& video : annotations.videos) {
     video.name = video_name(video.name);

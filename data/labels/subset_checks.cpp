@@ -96,4 +96,14 @@ void check_subsets(const Annotations& annotations, const std::vector<std::string
   check_groups(annotations, names, faults);
 }
 
+void check_order_of_times(const std::vector<Video>& videos, const Path& file, Faults& faults) {
+  for (const Video& video : videos) {
+    for (const Segment& segment : video.segments) {
+      if (segment.end >= segment.start) continue;
+      faults.add(file.string(), ": video ", in_quotes(video.name), ": the segment [", segment.start, ", ",
+                 segment.end, "] ends before it starts. Swap or correct the times.");
+    }
+  }
+}
+
 }  // namespace fg

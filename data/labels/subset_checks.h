@@ -15,4 +15,7 @@ std::string subset_spelling(const Annotations& annotations, const std::string& n
 // group that is in two subsets.
 void check_subsets(const Annotations& annotations, const std::vector<std::string>& in_use, Faults& faults);
 
+// Adds a fault for each segment that ends before it starts. No model can learn or find such a one.
+void check_order_of_times(const std::vector<Video>& videos, const Path& file, Faults& faults);
+
 }  // namespace fg

@@ -183,6 +183,10 @@ TEST_F(OneDataSet, ScoreRefusesResultsOfOtherVideosOrClasses) {
   EXPECT_EQ(result_of(score(pours + "x,1,3,cut,0.5\n") + sets({"exclude_videos=x"}))["average_map"], 0.5);
   EXPECT_TRUE(refused(score("t,1,3,pour,0.5\n"), "names no video of the subset"));
   EXPECT_TRUE(refused(score("u,1,3,pour,0.5\n"), "no results for 2 of 3 videos"));
+  const std::string reversed =
+      folder.write("a.json", R"({"u": {"annotations": [{"segment": [3, 1], "label": "pour"}]}})");
+  EXPECT_TRUE(
+      refused({"score", "--annotations", reversed, "--predictions", folder / "p.csv"}, "ends before"));
 }
 
 TEST_F(OneDataSet, ResumeTakesDataThatMovedAndNoOther) {
@@ -191,7 +195,7 @@ TEST_F(OneDataSet, ResumeTakesDataThatMovedAndNoOther) {
     EXPECT_FALSE(contains(content_of(folder / (model + "/config.json")), folder / ""));
     const Words resume = {"train", "--resume", folder / model};
     Json file = read_json(json);
-    file["database"]["video6"]["subset"] = "train";
+    file["database"]["video1"]["subset"] = "test";
     write_json(folder / "other.json", file);
     EXPECT_TRUE(refused(resume + Words{"--annotations", folder / "other.json"}, "other videos, subsets"));
     file = read_json(json);
@@ -206,6 +210,10 @@ TEST_F(OneDataSet, ResumeTakesDataThatMovedAndNoOther) {
     write_npy(copy + "/video2.npy", normal({40, 5}));
     EXPECT_TRUE(refused(resume + Words{"--features", copy}, "other features"));
   }
+  result_of(train("hat", "run", sheet("five.csv", "note", Words(5, ""))) + Words{"--max-steps", "1"});
+  EXPECT_TRUE(
+      refused({"train", "--resume", run, "--annotations", plain_sheet()}, "no subset for \"video6\""));
+
   const Scratch elsewhere;
   std::filesystem::rename(Path(json).parent_path(), elsewhere / "study");
   EXPECT_EQ(result_of({"train", "--resume", elsewhere / "study/hat"})["finished"], true);

@@ -206,11 +206,12 @@ void check_for_hat(const Arguments& arguments, Findings& findings) {
       hat::training_actions(train, subsets.annotations.classes(), places.annotations);
   settings.take_from("num_classes", subsets.annotations.classes().size(), places.annotations);
   settings.take_from("feat_dim", train.features[0].cols(), places.media());
-  if (arguments.recipe.empty()) derive_settings(actions, train.steps(), settings);
+  const int64_t steps = places.media().empty() ? train.steps() : std::ssize(train.labelled_steps());
+  if (arguments.recipe.empty()) derive_settings(actions, steps, settings);
   settings.validate();
   compare_with_anchors(data.videos, settings, findings);
   warn_of_poor_anchors(actions, settings.config);
-  if (!places.media().empty()) estimate("hat-train", settings, train.steps(), arguments.device, findings);
+  if (!places.media().empty()) estimate("hat-train", settings, steps, arguments.device, findings);
 }
 
 void check_for_sgear(const Arguments& arguments, Findings& findings) {

@@ -35,6 +35,8 @@ ScoredSubset::ScoredSubset(const RunFolder& run, const DataPlaces& places, const
     throw InputError(error.what(), ". Choose another with --subset, or give videos that ",
                      run.path().string(), " was not trained on.");
   }
+  check_order_of_times(videos, annotations.path, faults);
+  faults.throw_if_any();
   is_training = is(settings.train_subset);
   require_unseen_by(record, run.path(), settings);
 }
@@ -52,6 +54,8 @@ ScoredSubset::ScoredSubset(const Path& annotations_file, TrainingSettings settin
     for (Video& video : annotations.videos) video.subset = "all";
   }
   videos = annotations.subset(name);
+  check_order_of_times(videos, annotations.path, faults);
+  faults.throw_if_any();
 }
 
 bool ScoredSubset::is(const std::string& subset) const {

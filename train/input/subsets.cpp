@@ -70,6 +70,17 @@ void draw_split(Annotations& annotations, TrainingSettings& settings, const std:
   take_drawn(drawn, settings, annotations, split);
 }
 
+// For a run that is resumed.
+void restore_split(const Split& split, const std::string& train_subset, Annotations& annotations) {
+  const bool drew_all = !has_subsets(annotations);
+  apply_split(split, train_subset, annotations);
+  for (const Video& video : annotations.videos) {
+    if (!drew_all || !video.subset.empty()) continue;
+    throw InputError("the data have changed: the run drew no subset for ", in_quotes(video.name), " of ",
+                     annotations.path.string(), ". Restore the file, or start a new run with --init.");
+  }
+}
+
 std::vector<Video> held_out(const Annotations& annotations, const std::string& key,
                             const std::string& subset) {
   if (subset == "none") return {};
@@ -95,18 +106,6 @@ void require_test_apart(const Subsets& subsets, const TrainingSettings& settings
   if (is_new && !subsets.val.empty() && same_subset(subsets.val[0].subset, test)) {
     throw InputError("val_subset and test_subset are both ", in_quotes(test),
                      ". Draw a validation subset with val_share, or say keep_epoch=best_test.");
-  }
-}
-
-void check_order_of_times(const Subsets& subsets, Faults& faults) {
-  for (const Video& video : subsets.train) {
-    for (size_t i = 0; i < video.segments.size(); ++i) {
-      const Segment& segment = video.segments[i];
-      if (segment.end >= segment.start) continue;
-      faults.add(subsets.annotations.path.string(), ": video ", in_quotes(video.name), ", annotations[", i,
-                 "]: the segment [", segment.start, ", ", segment.end,
-                 "] ends before it starts. Swap or correct the times.");
-    }
   }
 }
 
@@ -178,7 +177,7 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::
     if (places.split.empty()) {
       draw_split(annotations, settings, seen_by(runs, annotations), places.split);
     } else {
-      apply_split(places.split, settings.train_subset, annotations);
+      restore_split(places.split, settings.train_subset, annotations);
     }
     subsets.train = annotations.subset(settings.train_subset);
     require_segments(subsets.train, annotations.path);
@@ -189,7 +188,7 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::
   faults.attempt([&] { subsets.val = held_out(annotations, "val_subset", settings.val_subset); });
   faults.attempt([&] { subsets.test = held_out(annotations, "test_subset", settings.test_subset); });
   if (!subsets.val.empty()) settings.derive("keep_epoch", "best_val");
-  check_order_of_times(subsets, faults);
+  check_order_of_times(subsets.all(), annotations.path, faults);
 
   TrainedOn record;
   record.add(subsets.train, annotations);
@@ -198,7 +197,8 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::
     require_test_apart(subsets, settings);
     require_unseen(subsets.test, annotations, record, "this run", /*as_test=*/true);
     for (const EarlierRun& run : runs) {
-      require_unseen(subsets.test, annotations, run.record, run.path, /*as_test=*/true);
+      const bool has_fingerprint = !places.fingerprint.is_null();  // which tells of any change
+      if (!has_fingerprint) require_unseen(subsets.test, annotations, run.record, run.path, /*as_test=*/true);
       record.add(run.record);
     }
   });
