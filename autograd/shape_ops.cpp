@@ -19,6 +19,19 @@ std::vector<Tensor> pieces_of(const Tensor& x, int axis, const std::vector<int64
 
 }  // namespace
 
+Tensor Tensor::to(const Conversion& change) const {
+  if (!defined()) throw ShapeError("to: the tensor is undefined");
+  const Options options = options_.with(change);
+  if (options == options_) return *this;
+  return record("to", kernels::convert(*this, options), {*this},
+                [before = options_](const Tensor& dy) { return Grads{kernels::convert(dy, before)}; });
+}
+
+Tensor Tensor::contiguous() const {
+  if (is_contiguous()) return *this;
+  return record("contiguous", kernels::clone(*this), {*this}, [](const Tensor& dy) { return Grads{dy}; });
+}
+
 Tensor reshape(const Tensor& x, const Shape& shape) {
   return record("reshape", kernels::reshape(x, shape), {x},
                 [shape = x.shape()](const Tensor& dy) { return Grads{kernels::reshape(dy, shape)}; });

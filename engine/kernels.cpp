@@ -1,6 +1,35 @@
 #include "engine/kernels.h"
 
 namespace fg::kernels {
+namespace {
+
+// Both take and give contiguous tensors.
+Tensor transfer(const Tensor& x, Device device) {
+  if (x.device() == device) return x;
+  Tensor moved(x.shape(), {x.dtype(), device});
+  const int64_t bytes = x.numel() * size_of(x.dtype());
+  if (on_host(x.device())) {
+    backend(device).upload(moved.mutable_address(), x.address(), bytes);
+  } else if (on_host(device)) {
+    backend(x).download(moved.mutable_address(), x.address(), bytes);
+  } else {
+    return transfer(transfer(x, Device::cpu), device);
+  }
+  return moved;
+}
+
+Tensor convert_on_host(const Tensor& x, DType dtype) {
+  const Tensor source = on_host(x.device()) ? x : transfer(x, Device::cpu);
+  Tensor converted(x.shape(), {dtype, Device::cpu});
+  with_element_type(source, [&]<class From>() {
+    with_element_type(converted, [&]<class To>() {
+      std::copy_n(source.data<From>(), x.numel(), converted.mutable_data<To>());
+    });
+  });
+  return converted;
+}
+
+}  // namespace
 
 void require_alike(const char* op, std::initializer_list<std::reference_wrapper<const Tensor>> tensors) {
   const Tensor& first = *tensors.begin();
@@ -31,6 +60,13 @@ void copy_into(const Tensor& out, const Tensor& x) { map_into(out, fn::Copy{}, x
 Tensor clone(const Tensor& x) { return map(fn::Copy{}, x); }
 Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x.detach() : clone(x); }
 Tensor contiguous_rows(const Tensor& x) { return as_rows(contiguous(x)); }
+
+Tensor convert(const Tensor& x, Options options) {
+  if (x.options() == options) return x.detach();
+  const Tensor packed = contiguous(x);
+  return transfer(options.dtype == x.dtype() ? packed : convert_on_host(packed, options.dtype),
+                  options.device);
+}
 
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
   if (parts.empty()) throw ShapeError("concat: there is nothing to join");

@@ -21,6 +21,7 @@ void copy_into(const Tensor& out, const Tensor& x);
 Tensor clone(const Tensor& x);
 Tensor contiguous(const Tensor& x);       // copies only if it must
 Tensor contiguous_rows(const Tensor& x);  // [..., n] as a contiguous [rows, n]
+Tensor convert(const Tensor& x, Options options);
 Tensor concat(const std::vector<Tensor>& parts, int axis);
 
 // Axis 0 of x counts samples.

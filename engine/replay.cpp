@@ -7,7 +7,7 @@ namespace fg {
 
 // The first call with a shape runs as usual, and prepares the weights. The second is recorded.
 std::vector<Tensor> Replay::operator()(const Tensor& input) {
-  const Tensor x = input.to({input.dtype(), device_});
+  const Tensor x = kernels::convert(input, {input.dtype(), device_});
   if (!records_ || x.size(0) != 1) return step_(x);  // a batch keeps a GPU busy as it is
   if (!graph_ && input_.defined() && input_.shape() == x.shape()) {
     input_ = Tensor(x.shape(), x.options());

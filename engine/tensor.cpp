@@ -7,35 +7,6 @@
 #include "engine/storage.h"
 
 namespace fg {
-namespace {
-
-// Both take and give contiguous tensors.
-Tensor transfer(const Tensor& x, Device device) {
-  if (x.device() == device) return x;
-  Tensor moved(x.shape(), {x.dtype(), device});
-  const int64_t bytes = x.numel() * size_of(x.dtype());
-  if (on_host(x.device())) {
-    backend(device).upload(moved.mutable_address(), x.address(), bytes);
-  } else if (on_host(device)) {
-    backend(x).download(moved.mutable_address(), x.address(), bytes);
-  } else {
-    return transfer(transfer(x, Device::cpu), device);
-  }
-  return moved;
-}
-
-Tensor convert_on_host(const Tensor& x, DType dtype) {
-  const Tensor source = on_host(x.device()) ? x : transfer(x, Device::cpu);
-  Tensor converted(x.shape(), {dtype, Device::cpu});
-  with_element_type(source, [&]<class From>() {
-    with_element_type(converted, [&]<class To>() {
-      std::copy_n(source.data<From>(), x.numel(), converted.mutable_data<To>());
-    });
-  });
-  return converted;
-}
-
-}  // namespace
 
 std::ostream& operator<<(std::ostream& out, DType dtype) {
   return out << (dtype == DType::float32 ? "float32" : "float64");
@@ -57,14 +28,8 @@ bool Tensor::is_contiguous() const {
 
 Tensor Tensor::detach() const { return view(shape_, strides_); }
 
-Tensor Tensor::to(Options options) const {
-  if (options == options_) return detach();
-  const Tensor packed = kernels::contiguous(*this);
-  return transfer(options.dtype == dtype() ? packed : convert_on_host(packed, options.dtype), options.device);
-}
-
 std::vector<double> Tensor::values() const {
-  const Tensor host = kernels::contiguous(to({DType::float64, Device::cpu}));
+  const Tensor host = kernels::contiguous(kernels::convert(*this, {DType::float64, Device::cpu}));
   return {host.data<double>(), host.data<double>() + numel()};
 }
 
@@ -121,7 +86,7 @@ Tensor from_values(const Shape& shape, const std::vector<double>& values, Option
   }
   Tensor host(shape, {DType::float64, Device::cpu});
   std::copy(values.begin(), values.end(), host.mutable_data<double>());
-  return host.to(options);
+  return kernels::convert(host, options);
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& x) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -21,13 +22,27 @@ std::ostream& operator<<(std::ostream& out, DType dtype);
 inline int64_t size_of(DType dtype) { return dtype == DType::float32 ? 4 : 8; }
 
 template <class T>
-inline constexpr DType kDTypeOf =
-    std::is_same_v<std::remove_const_t<T>, float> ? DType::float32 : DType::float64;
+concept Element = std::is_same_v < std::remove_const_t<T>,
+float > || std::is_same_v<std::remove_const_t<T>, double>;
+
+template <Element T>
+inline constexpr DType kDTypeOf = sizeof(T) == 4 ? DType::float32 : DType::float64;
+
+// What `to` is to change. A field that is not given stays as it is.
+struct Conversion {
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
 
 struct Options {
   DType dtype = DType::float32;
   Device device = Device::cpu;
+
   bool operator==(const Options&) const = default;
+  operator Conversion() const { return {dtype, device}; }
+  Options with(const Conversion& change) const {
+    return {change.dtype.value_or(dtype), change.device.value_or(device)};
+  }
 };
 
 class Storage;
@@ -57,9 +72,13 @@ class Tensor {
   bool is_contiguous() const;
   bool requires_grad() const { return origin_.node != nullptr; }
 
-  // These two leave the tape: no gradient flows back through their result.
-  Tensor detach() const;
-  Tensor to(Options options) const;  // shares the elements if nothing changes
+  Tensor detach() const;  // the same elements, off the tape
+
+  // These are ops (autograd/shape_ops.cpp), so the gradient flows back. They copy only if they must.
+  Tensor to(const Conversion& change) const;
+  Tensor to(DType dtype) const { return to({.dtype = dtype}); }
+  Tensor to(Device device) const { return to({.device = device}); }
+  Tensor contiguous() const;  // the elements side by side, in row-major order
 
   // The elements on the host, in row-major order.
   std::vector<double> values() const;

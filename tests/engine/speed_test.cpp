@@ -103,7 +103,7 @@ TEST_F(Speed, AStepThatReadsAResultCannotBeRecorded) {
 }
 
 TEST_F(Speed, AnUploadOfSeveralPiecesArrivesWhole) {
-  const Tensor x = uniform({(9 << 20) / 4 + 3}), back = x.to({.device = Device::emu}).to({});
+  const Tensor x = uniform({(9 << 20) / 4 + 3}), back = x.to({.device = Device::emu}).to(Device::cpu);
   EXPECT_TRUE(std::equal(x.data<float>(), x.data<float>() + x.numel(), back.data<float>()));
 }
 

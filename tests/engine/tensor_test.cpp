@@ -146,7 +146,7 @@ TEST(Random, HasTheRightMoments) {
 TEST(Random, DropoutIsTheSameOnEveryDeviceAndInEverySplit) {
   const auto mask = [](int64_t first, int64_t samples, Device device, int64_t batch = 3) {
     const RandomScope scope(5, batch, first);
-    return dropout(ones({samples, 7, 111}, {.device = device}), 0.5).to({});
+    return dropout(ones({samples, 7, 111}, {.device = device}), 0.5).to(Device::cpu);
   };
   const Values whole = mask(0, 5, Device::cpu).values();
   for (const Device device : available_devices()) {

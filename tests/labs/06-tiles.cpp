@@ -56,7 +56,8 @@ void adds_products() {
                  b = matrix(full_size ? 64 : roll(41, 63), a.size(2), true);
     Tensor out({1, a.size(1), b.size(1)}, kEmu);
     launch<twice_kernel>(1, kBlock, Square::kRoom * sizeof(float), seen(a), seen(b), write<float>(out));
-    require_close(out, 2 * matmul(a.to({}), transpose(b.to({}), 1, 2)), "a b^T, added twice to one tile");
+    require_close(out, 2 * matmul(a.to(Device::cpu), transpose(b.to(Device::cpu), 1, 2)),
+                  "a b^T, added twice to one tile");
   }
 }
 
@@ -77,7 +78,7 @@ void saves_traffic() {
   constexpr int64_t kSide = 128, kInner = 256, kLeast = int64_t{4} * (kSide * kInner * 4 + kSide * kSide);
   for (const bool transposed : {false, true}) {
     const Tensor a = matrix(kSide, kInner, transposed), b = matrix(kInner, kSide, transposed),
-                 expected = matmul(a.to({}), b.to({}));
+                 expected = matmul(a.to(Device::cpu), b.to(Device::cpu));
     const CountTraffic count;
     const Tensor c = matmul(a, b);
     const Traffic traffic = count.by_kernel().at("gemm_kernel");

@@ -8,7 +8,7 @@ void require_like_tuned(const std::string& what, const TensorFunction& f, Args i
   std::vector<Tensor> plain, tuned;
   for (const Tensor& x : inputs) {
     plain.push_back(x.to(kExact));
-    tuned.push_back(x.to({DType::float64}));
+    tuned.push_back(x.to({DType::float64, Device::cpu}));
   }
   const auto repeatable = [&, key = next_random_key()](Args x) {
     const RandomScope same_dropout(key);

@@ -47,7 +47,7 @@ Tensor one_hot(const Values& labels, int64_t classes, Options options) {
 }
 
 void require_accuracy(const Tensor& logits, const Values& labels, double least) {
-  const Values chosen = top_k(logits.to({}), 1).values();
+  const Values chosen = top_k(logits.detach().to(Device::cpu), 1).values();
   double right = 0;
   for (size_t i = 0; i < labels.size(); ++i) right += chosen[i] == labels[i] ? 1 : 0;
   std::printf("          %.0f of %zu right\n", right, labels.size());

@@ -67,6 +67,8 @@ std::vector<OpCase> shape_cases() {
        [](Args a) {
          return reshape(transpose(a[0], 0, 1), {6, -1});
        }},
+      {"to", {normal({3, 33})}, [](Args a) { return a[0].to(Device::reference).to(a[0].options()); }},
+      {"contiguous", {normal({3, 33})}, [](Args a) { return transpose(a[0], 0, 1).contiguous(); }},
       {"transpose", {normal({3, 4, 5})}, [](Args a) { return transpose(a[0], 0, 2); }},
       {"expand",
        {normal({3, 1})},

@@ -51,7 +51,7 @@ Workload hat_workload(bool training, int64_t size, Assignments assignments, Devi
   network.set_training(training);
   const auto infer = [=] {
     const Inference inference;
-    softmax(network(batch.at("features").to({.device = device})).class_logits).to({});
+    softmax(network(batch.at("features").to({.device = device})).class_logits).to(Device::cpu);
   };
   return {size, network.num_parameters(), "windows",
           training ? training_steps(std::make_shared<hat::NetworkLearner>(settings, network), batch,
@@ -111,7 +111,7 @@ Workload sgear_workload(const std::string& path, bool training, int64_t size, As
   for (const auto& [name, tensor] : network.state()) weights += tensor.numel();
   const auto infer = [=] {
     const Inference inference;
-    network(batch.at("clips").to({.device = device})).logits.to({});
+    network(batch.at("clips").to({.device = device})).logits.to(Device::cpu);
   };
   return {size, weights, "clips",
           training ? training_steps(std::make_shared<sgear::NetworkLearner>(settings, network, language),
