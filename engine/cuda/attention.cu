@@ -11,9 +11,9 @@ using namespace FG_GPU;
 template <class T>
 struct Heads {
   explicit Heads(const AttentionInputs& in)
-      : q(read<T>(in.q), in.q),
-        k(read<T>(in.k), in.k),
-        v(read<T>(in.v), in.v),
+      : q(read_strided<T>(in.q), in.q),
+        k(read_strided<T>(in.k), in.k),
+        v(read_strided<T>(in.v), in.v),
         count(in.heads),
         queries(in.q.size(1)),
         keys(in.k.size(1)),

@@ -14,14 +14,44 @@ namespace fg::FG_GPU {
 inline constexpr int kWarp = 32, kBlock = 256, kWarpsPerBlock = kBlock / kWarp;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
-// An undefined tensor gives a span that tests false.
+// Throws if a gather of this thread, since the last call, met an index outside its table. It waits for them.
+void report_bad_index();
+
+inline void require_type(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return;
+  throw ShapeError("a kernel was given a ", x.dtype(), " tensor as ", dtype,
+                   ". Convert it with to(), or launch the kernel for its type.");
+}
+
+inline void require_contiguous(const Tensor& x) {
+  if (!x.defined() || x.is_contiguous()) return;
+  throw ShapeError("a kernel was given a strided view ", x.shape(), " with the strides ", x.strides(),
+                   " as if its elements lay side by side. Take x.contiguous() first.");
+}
+
+// For a kernel that follows x's strides itself. An undefined tensor gives a span that tests false.
+template <class T>
+Span<const T> read_strided(const Tensor& x) {
+  if (!x.defined()) return {};
+  require_type(x, kDTypeOf<T>);
+  return {static_cast<const T*>(x.address()), x.extent()};
+}
+template <class T>
+Span<T> write_strided(Tensor& x) {
+  require_type(x, kDTypeOf<T>);
+  return {static_cast<T*>(x.mutable_address()), x.extent()};
+}
+
+// For a kernel that takes element i to be at index i.
 template <class T>
 Span<const T> read(const Tensor& x) {
-  return x.defined() ? Span<const T>(static_cast<const T*>(x.address()), x.extent()) : Span<const T>();
+  require_contiguous(x);
+  return read_strided<T>(x);
 }
 template <class T>
 Span<T> write(Tensor& x) {
-  return {static_cast<T*>(x.mutable_address()), x.extent()};
+  require_contiguous(x);
+  return write_strided<T>(x);
 }
 
 template <class T>

@@ -69,7 +69,7 @@ __global__ void bfloat16_kernel(int64_t count, Span<const float> x, Span<uint16_
 // All the memory that x spans, so that its strides still hold. Two elements fill one of the result's.
 Tensor in_bfloat16(const Tensor& x) {
   Tensor halves({ceil_div(x.extent(), 2)}, x.options());
-  launch_elements<bfloat16_kernel>(x.extent(), x.extent(), read<float>(x),
+  launch_elements<bfloat16_kernel>(x.extent(), x.extent(), read_strided<float>(x),
                                    write<float>(halves).as<uint16_t>());
   return halves;
 }

@@ -40,8 +40,9 @@ void Gpu::gemm(In a, In b, In bias, Out c) const {
   with_element_type(c, [&]<class T>() {
     const int64_t side = GemmTile<T>::kSide,
                   blocks = c.size(0) * ceil_div(c.size(1), side) * ceil_div(c.size(2), side);
-    launch_blocks<gemm_kernel<T>>(blocks, sizeof(T) * GemmTile<T>::kRoom, Matrices(read<T>(left), left),
-                                  Matrices(read<T>(right), right), read<T>(bias), Matrices(write<T>(c), c));
+    launch_blocks<gemm_kernel<T>>(
+        blocks, sizeof(T) * GemmTile<T>::kRoom, Matrices(read_strided<T>(left), left),
+        Matrices(read_strided<T>(right), right), read<T>(bias), Matrices(write<T>(c), c));
   });
 }
 

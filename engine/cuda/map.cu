@@ -23,7 +23,8 @@ void Gpu::map(const fn::Map& function, In a, In b, Out out) const {
   with_element_type(out, [&]<class T>() {
     std::visit(
         [&]<class F>(F f) {
-          launch_elements<map_kernel<F, T>>(walk.count, f, walk, read<T>(a), read<T>(b), write<T>(out));
+          launch_elements<map_kernel<F, T>>(walk.count, f, walk, read_strided<T>(a), read_strided<T>(b),
+                                            write_strided<T>(out));
         },
         function);
   });

@@ -47,6 +47,15 @@ class Emu : public testing::Test {
   void TearDown() override { set_thread_order(ThreadOrder::varying); }
 };
 
+TEST_F(Emu, AKernelIsNotGivenATensorOfAnotherTypeOrLayout) {
+  Tensor x = normal({3, 5}, kOnEmu), view = transpose(x, 0, 1);
+  EXPECT_TRUE(contains(error_of<ShapeError>([&] { read<double>(x); }), "float32 tensor as float64"));
+  EXPECT_THROW(write<double>(x), ShapeError);
+  EXPECT_TRUE(contains(error_of<ShapeError>([&] { read<float>(view); }), "contiguous()"));
+  EXPECT_THROW(write<float>(view), ShapeError);
+  EXPECT_TRUE(read<float>(view.contiguous()));
+}
+
 TEST_F(Emu, CatchesAMissingBarrierInEveryOrder) {
   for (const ThreadOrder order : {ThreadOrder::forward, ThreadOrder::reverse, ThreadOrder::shuffled}) {
     set_thread_order(order);

@@ -14,7 +14,7 @@ constexpr int kPart = Square::kDepth * Square::kPitch;
 Tensor matrix(int64_t rows, int64_t cols, bool transposed) {
   return transposed ? transpose(normal({1, cols, rows}).to(kEmu), 1, 2) : normal({1, rows, cols}).to(kEmu);
 }
-ReadMatrix<float> seen(const Tensor& x) { return Matrices(read<float>(x), x)[0]; }
+ReadMatrix<float> seen(const Tensor& x) { return Matrices(read_strided<float>(x), x)[0]; }
 
 __global__ void stage_kernel(ReadMatrix<float> m, int64_t first_k, Span<float> out) {
   const Span<float> part = SharedMemory().take<float>(kPart);
