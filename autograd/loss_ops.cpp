@@ -17,11 +17,10 @@ void require_targets(const char* op, const Tensor& x, const Tensor& targets) {
 
 Shape without_last_axis(const Tensor& x) { return x.shape().first(x.shape().axis(-1)); }
 
-// ln(1 + e^x), at most 100
-Tensor capped_softplus(const Tensor& x) {
-  return record("softplus", kernels::map(fn::Forward<fn::CappedSoftplus>{}, x), {x}, [x](const Tensor& dy) {
-    return Grads{kernels::map(fn::Backward<fn::CappedSoftplus>{}, x, dy)};
-  });
+// ln(1 + e^x)
+Tensor softplus(const Tensor& x) {
+  return record("softplus", kernels::map(fn::Forward<fn::Softplus>{}, x), {x},
+                [x](const Tensor& dy) { return Grads{kernels::map(fn::Backward<fn::Softplus>{}, x, dy)}; });
 }
 
 }  // namespace
@@ -56,7 +55,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets) {
 Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets) {
   require_targets("binary_cross_entropy", logits, targets);
   const Tensor y = targets.detach();
-  return y * capped_softplus(-logits) + (1 - y) * capped_softplus(logits);
+  return y * softplus(-logits) + (1 - y) * softplus(logits);
 }
 
 // dx_j = weight * sign(x_j - y_j), with sign(0) = 0

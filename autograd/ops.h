@@ -62,7 +62,8 @@ Tensor scan(const Tensor& x, const Tensor& factors);
 
 // ---- Indices (index_ops.cpp). They are whole numbers in tensors of the working type, so up to 2^24.
 
-// Rows of table [rows, ...], in the shape of `indices`. An index outside the table gives zeros.
+// Rows of table [rows, ...], in the shape of `indices`. An index that is no row of the table is an Error.
+// A GPU, and emu, report it when the host next waits for a result.
 Tensor gather(const Tensor& table, const Tensor& indices);
 
 // The indices of the k largest along the last axis, best first; the lower index wins a tie. No gradient.
@@ -102,7 +103,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
 Tensor focal_loss(const Tensor& logits, const Tensor& targets, const Tensor& exponents);
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets);  // all exponents 0
 
-// Elementwise, from logits, with each logarithm floored at -100.
+// Elementwise, from logits.
 Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets);
 
 // weight * sum_j |x_j - y_j|. x and targets [..., n], weights [...]; gives [...].

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <functional>
+#include <iomanip>
 
 #include "engine/elementwise.h"
 #include "engine/formulas.h"
@@ -69,6 +70,7 @@ class Backend {
   virtual void scan(In x, In factors, bool reverse, Out y) const = 0;
 
   // indexing: out [n, w] = table [rows, w] at indices [n], and its reverse, which adds to the table.
+  // gather throws bad_index, at once or from the next synchronize.
   virtual void gather(In table, In indices, Out out) const = 0;
   virtual void scatter_add(In values, In indices, Out table) const = 0;
   // indices [rows, k] of the best elements of x [rows, n], in the order of Ranked.
@@ -160,6 +162,12 @@ extern const bool kBuiltWithCuda;
 
 const Backend& backend(Device device);
 inline const Backend& backend(const Tensor& x) { return backend(x.device()); }
+
+inline Error bad_index(double index, int64_t rows) {
+  return Error("gather: the index ", std::setprecision(10), index, " is not a row of a table of ", rows,
+               ". Indices are whole numbers from 0 to ", rows - 1,
+               ". For padding, take any row and multiply by a mask.");
+}
 
 inline Precision precision_of(const Tensor& x) {
   return x.dtype() == DType::float32 ? precision() : Precision::fp32;

@@ -85,12 +85,10 @@ struct Abs {
   FG_FUNCTION slope(Math, T x) const { return T(x > 0) - T(x < 0); }
 };
 
-// ln(1 + e^x), which is -ln(sigmoid(-x)). The cap at 100 floors the logarithms of a cross-entropy.
-struct CappedSoftplus {
-  FG_FUNCTION value(Math math, T x) const {
-    return x > 100 ? 100 : Relu{}.value(math, x) + std::log1p(math.exp(-std::abs(x)));
-  }
-  FG_FUNCTION slope(Math math, T x) const { return x > 100 ? 0 : Sigmoid{}.value(math, x); }
+// ln(1 + e^x), which is -ln(sigmoid(-x)).
+struct Softplus {
+  FG_FUNCTION value(Math math, T x) const { return Relu{}.value(math, x) + std::log1p(math.exp(-std::abs(x))); }
+  FG_FUNCTION slope(Math math, T x) const { return Sigmoid{}.value(math, x); }
 };
 
 // ---- What the map kernel runs: out = f(math, a, b). A function of one argument ignores b.
@@ -133,6 +131,6 @@ using MapFunctions = std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, A
                                   Forward<Unary>..., Backward<Unary>...>;
 
 // Every device compiles its map kernel for each function listed here.
-using Map = MapFunctions<Relu, Gelu, GeluTanh, Sigmoid, Exp, Log, Sqrt, Sin, Cos, Abs, CappedSoftplus>;
+using Map = MapFunctions<Relu, Gelu, GeluTanh, Sigmoid, Exp, Log, Sqrt, Sin, Cos, Abs, Softplus>;
 
 }  // namespace fg::fn

@@ -11,7 +11,7 @@ namespace fg {
 // The row of a table that an index names, or -1 if there is none.
 template <class T>
 FG_HOST_DEVICE int64_t row_at(T index, int64_t rows) {
-  return index >= 0 && index < T(rows) ? static_cast<int64_t>(index) : -1;
+  return index >= 0 && index < T(rows) && index == std::floor(index) ? static_cast<int64_t>(index) : -1;
 }
 
 // The order of top-k: larger values first, the lower index on a tie, and NaN last.

@@ -8,27 +8,39 @@ namespace fg {
 
 using namespace cpu;
 
+namespace {
+
+void require_rows(const Tensor& indices, int64_t rows) {
+  for (const double index : indices.values()) {
+    if (row_at(index, rows) < 0) throw bad_index(index, rows);
+  }
+}
+
+}  // namespace
+
 template <>
 void Reference::gather(In table, In indices, Out output) const {
+  require_rows(indices, table.size(0));
   with_element_type(table, [&]<class T>() {
     const auto rows = read_matrix<T>(table);
     const auto out = write_matrix<T>(output);
     for (int64_t i = 0; i < out.rows; ++i) {
       const int64_t row = row_at(indices.data<T>()[i], rows.rows);
-      for (int64_t j = 0; j < out.cols; ++j) out(i, j) = row < 0 ? 0 : rows(row, j);
+      for (int64_t j = 0; j < out.cols; ++j) out(i, j) = rows(row, j);
     }
   });
 }
 
 template <>
 void Cpu::gather(In table, In indices, Out output) const {
+  require_rows(indices, table.size(0));
   with_element_type(table, [&]<class T>() {
     const auto rows = read_matrix<T>(table);
     const auto out = write_matrix<T>(output);
     const T* index = indices.data<T>();
     parallel_rows(out.rows, out.cols, [&](int64_t i) {
       const int64_t row = row_at(index[i], rows.rows);
-      row < 0 ? std::fill_n(out.row(i), out.cols, 0) : std::copy_n(rows.row(row), out.cols, out.row(i));
+      std::copy_n(rows.row(row), out.cols, out.row(i));
     });
   });
 }
@@ -40,7 +52,7 @@ void Reference::scatter_add(In values, In indices, Out table) const {
     const auto rows = write_matrix<T>(table);
     for (int64_t i = 0; i < x.rows; ++i) {
       const int64_t row = row_at(indices.data<T>()[i], rows.rows);
-      for (int64_t j = 0; row >= 0 && j < x.cols; ++j) rows(row, j) += x(i, j);
+      for (int64_t j = 0; j < x.cols; ++j) rows(row, j) += x(i, j);
     }
   });
 }
@@ -55,7 +67,6 @@ void Cpu::scatter_add(In values, In indices, Out table) const {
     parallel_ranges(x.cols, std::min<int64_t>(x.rows, 256), [&](int64_t begin, int64_t end) {
       for (int64_t i = 0; i < x.rows; ++i) {
         const int64_t row = row_at(index[i], rows.rows);
-        if (row < 0) continue;
 #pragma omp simd
         for (int64_t j = begin; j < end; ++j) rows.row(row)[j] += x.row(i)[j];
       }

@@ -5,6 +5,22 @@ namespace {
 
 using namespace FG_GPU;
 
+// A kernel cannot throw. It leaves {a bad index, the table's rows} here, where the rows are -1 until then.
+Tensor no_fault() { return from_values({2}, {0, -1}, {DType::float64, Device::FG_GPU}); }
+thread_local Tensor index_fault;
+
+// One warp. Each lane finds its first bad index, and the earliest of those is kept.
+template <class T>
+__global__ void check_indices_kernel(int64_t count, int64_t rows, Span<const T> indices, Span<double> fault) {
+  int64_t first = lane();
+  while (first < count && row_at(indices[first], rows) >= 0) first += kWarp;
+  const auto earlier = [](int64_t a, int64_t b) { return a < b ? a : b; };
+  first = warp_reduce(first, earlier);
+  if (lane() != 0 || first >= count || fault[1] >= 0) return;
+  fault[0] = T(indices[first]);
+  fault[1] = static_cast<double>(rows);
+}
+
 template <class T>
 __global__ void gather_kernel(int64_t count, int64_t rows, int64_t width, Span<const T> table,
                               Span<const T> indices, Span<T> out) {
@@ -49,9 +65,18 @@ __global__ void top_k_kernel(int64_t rows, int64_t n, int64_t k, Span<const T> x
 
 }  // namespace
 
+void FG_GPU::report_bad_index() {
+  if (!index_fault.defined()) return;
+  const std::vector<double> fault = std::exchange(index_fault, {}).values();
+  if (fault[1] >= 0) throw bad_index(fault[0], static_cast<int64_t>(fault[1]));
+}
+
 template <>
 void Gpu::gather(In table, In indices, Out out) const {
+  if (!index_fault.defined()) index_fault = no_fault();
   with_element_type(table, [&]<class T>() {
+    launch<check_indices_kernel<T>>(1, kWarp, 0, indices.numel(), table.size(0), read<T>(indices),
+                                    write<double>(index_fault));
     launch_elements<gather_kernel<T>>(out.numel(), out.numel(), table.size(0), table.size(1), read<T>(table),
                                       read<T>(indices), write<T>(out));
   });

@@ -2,6 +2,7 @@
 // again while kernels that use it are still queued.
 #include <cstring>
 #include <list>
+#include <mutex>
 
 #include "engine/cuda/common.cuh"
 #include "engine/ranks.h"
@@ -101,6 +102,7 @@ void Gpu::release(void* block) const {
 template <>
 void Gpu::synchronize() const {
   check(cudaStreamSynchronize(current_stream()), "a kernel failed");
+  report_bad_index();
 }
 
 // Relaxed capture allows cudaMalloc, which the cache may need.
@@ -126,6 +128,8 @@ std::function<void()> Gpu::capture(const std::function<void()>& work) const {
 // The call returns once the host's bytes are in pinned memory, so the caller may free them.
 template <>
 void Gpu::upload(void* device, const void* host, int64_t bytes) const {
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
   for (int64_t done = 0; done < bytes; done += Ferry::kBytes) {
     idle_ferry().carry(static_cast<char*>(device) + done, static_cast<const char*>(host) + done,
                        std::min(bytes - done, int64_t{Ferry::kBytes}));

@@ -69,7 +69,7 @@ TEST_P(Ops, WavesLengthsAndScans) {
 }
 
 TEST_P(Ops, IndicesAndPatches) {
-  EXPECT_TRUE(near(gather(tensor({2, 2}, {1, 2, 3, 4}), tensor({3}, {1, -1, 0})), {3, 4, 0, 0, 1, 2}));
+  EXPECT_TRUE(near(gather(tensor({2, 2}, {1, 2, 3, 4}), tensor({3}, {1, 1, 0})), {3, 4, 3, 4, 1, 2}));
   EXPECT_TRUE(near(top_k(tensor({5}, {1, 7, 3, 7, 5}), 3), {1, 3, 4}));
   const Tensor image = tensor({1, 1, 2, 4}, {1, 2, 3, 4, 5, 6, 7, 8}),
                filters = tensor({2, 1, 2, 2}, {1, 1, 1, 1, 0, 1, -1, 0});
@@ -81,9 +81,27 @@ TEST_P(Ops, Losses) {
   EXPECT_TRUE(near(cross_entropy(logits, first), {std::log(4)}));
   EXPECT_TRUE(near(focal_loss(logits, first, tensor({2}, {2, 0})), {0.75 * 0.75 * std::log(4)}));
   EXPECT_TRUE(near(binary_cross_entropy(logits, first), {std::log(2), std::log(4)}));
-  EXPECT_TRUE(near(binary_cross_entropy(tensor({1, 2}, {-500, 500}), first), {100, 100}));
   EXPECT_TRUE(near(
       l1_loss(tensor({2, 2}, {1, -2, 3, 3}), tensor({2, 2}, {0, 0, 0, -1000}), tensor({2}, {2, 0})), {6, 0}));
+}
+
+TEST_P(Ops, BinaryCrossEntropyCorrectsItsWorstMistakes) {
+  const Tensor logits = parameter(tensor({3}, {-500, 150, 150}));
+  const Tensor loss = binary_cross_entropy(logits, tensor({3}, {1, 0, 1}));
+  backward(sum(loss));
+  EXPECT_TRUE(near(loss, {500, 150, 0}));
+  EXPECT_TRUE(near(grad(logits), {-1, 1, 0}));
+}
+
+TEST_P(Ops, GatherNamesAnIndexThatIsNoRow) {
+  const Tensor table = tensor({3, 1}, {10, 20, 30});
+  for (const double bad : {3.0, -1.0, 1000.0, 1.5, std::nan("")}) {
+    Values indices(70, 2);
+    indices[41] = bad;
+    EXPECT_TRUE(contains(error_of<Error>([&] { gather(table, tensor({70}, indices)).values(); }),
+                         text("index ", bad)));
+    EXPECT_EQ(gather(table, tensor({1}, {2})).item(), 30);
+  }
 }
 
 TEST_P(Ops, FocalLossStaysFiniteWhereProbabilitiesRoundTo0Or1) {

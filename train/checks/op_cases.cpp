@@ -56,7 +56,7 @@ std::vector<OpCase> shape_cases() {
       {"gather",
        {normal({11, 35})},
        [](Args a) {
-         return gather(a[0], from_values({2, 3}, {4, 10, 4, -1, 0, 11}, a[0].options()));
+         return gather(a[0], from_values({2, 3}, {4, 10, 4, 7, 0, 4}, a[0].options()));
        }},
       {"top_k",
        {normal({11, 67})},
