@@ -1,5 +1,6 @@
 #include "engine/random.h"
 
+#include <mutex>
 #include <numeric>
 
 #include "engine/kernels.h"
@@ -7,22 +8,46 @@
 namespace fg {
 namespace {
 
-thread_local RandomKey upcoming;
+thread_local RandomStream stream;
+
+std::mutex seed_mutex;
+int64_t seedings = 0;
+RandomKey next_stream;  // Threads count batches down from 0, and so stay clear of those of training.
+
+RandomKey take_stream() {
+  const RandomKey first = next_stream;
+  --next_stream.batch;
+  return first;
+}
+
+// A thread with no seed of its own takes a new stream when it first draws after a manual_seed.
+RandomKey& upcoming() {
+  if (stream.has_own_seed) return stream.upcoming;
+  const std::lock_guard lock(seed_mutex);
+  if (stream.seedings_seen != seedings) stream = {.upcoming = take_stream(), .seedings_seen = seedings};
+  return stream.upcoming;
+}
 
 }  // namespace
 
-void manual_seed(uint64_t seed) { upcoming = {.seed = seed}; }
+void manual_seed(uint64_t seed) {
+  const std::lock_guard lock(seed_mutex);
+  ++seedings;
+  next_stream = {.seed = seed};
+  stream = {.upcoming = take_stream(), .has_own_seed = true};
+}
 
 RandomScope::RandomScope(uint64_t seed, int64_t batch, int64_t first_sample)
     : RandomScope(RandomKey{seed, static_cast<uint32_t>(batch), 0, static_cast<uint32_t>(first_sample)}) {}
 
-RandomScope::RandomScope(RandomKey first) : Scoped(upcoming, first) {}
+RandomScope::RandomScope(RandomKey first) : Scoped(stream, {.upcoming = first, .has_own_seed = true}) {}
 
-RandomKey upcoming_random_key() { return upcoming; }
+RandomKey upcoming_random_key() { return upcoming(); }
 
 RandomKey next_random_key() {
-  const RandomKey key = upcoming;
-  ++upcoming.site;
+  RandomKey& next = upcoming();
+  const RandomKey key = next;
+  ++next.site;
   return key;
 }
 

@@ -6,11 +6,19 @@
 
 namespace fg {
 
-// Restarts this thread's draws from `seed`.
+// Restarts the draws from `seed`. Threads that have not called it follow it too, each with numbers of its
+// own.
 void manual_seed(uint64_t seed);
 
+// Internal. Where a thread is in its draws.
+struct RandomStream {
+  RandomKey upcoming;
+  bool has_own_seed = false;
+  int64_t seedings_seen = -1;  // calls of manual_seed
+};
+
 // While it lives, this thread's draws are those of one part of one batch, whatever was drawn before.
-class RandomScope : Scoped<RandomKey> {
+class RandomScope : Scoped<RandomStream> {
  public:
   explicit RandomScope(uint64_t seed, int64_t batch = 0, int64_t first_sample = 0);
   explicit RandomScope(RandomKey first);

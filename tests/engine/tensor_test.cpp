@@ -1,5 +1,6 @@
 #include <numeric>
 #include <set>
+#include <thread>
 
 #include "engine/kernels.h"
 #include "engine/storage.h"
@@ -153,6 +154,24 @@ TEST(Random, DropoutIsTheSameOnEveryDeviceAndInEverySplit) {
     EXPECT_EQ(concat({mask(0, 2, device), mask(2, 3, device)}, 0).values(), whole);
   }
   EXPECT_NE(mask(0, 5, Device::cpu, /*batch=*/4).values(), whole);
+}
+
+TEST(Random, ThreadsFollowTheSeedWithNumbersOfTheirOwn) {
+  const auto draws = [](uint64_t seed) {
+    manual_seed(seed);
+    Values drawn;
+    const auto draw = [&] { drawn.push_back(normal({1}).item()); };
+    for (int thread = 0; thread < 2; ++thread) std::thread(draw).join();
+    draw();
+    return drawn;
+  };
+  const Values first = draws(5), other = draws(6);
+  EXPECT_EQ(first, draws(5));
+  std::set all(first.begin(), first.end());
+  all.insert(other.begin(), other.end());
+  EXPECT_EQ(all.size(), 6U);
+  manual_seed(5);
+  EXPECT_EQ(normal({1}).item(), first[2]);
 }
 
 TEST(Random, AnEpochsOrderFollowsFromTheSeedAndTheEpoch) {
