@@ -49,7 +49,7 @@ std::string draw_tape(const Tensor& y, const TensorMap& names) {
   out << "digraph tape {\n  node [shape=box, fontname=sans]; edge [fontname=sans, fontsize=10];\n";
   for (const auto& [order, node] : nodes) {
     out << "  " << order << " [label=" << std::quoted(labels.contains(node) ? labels[node] : node->name)
-        << (node->inputs.empty() ? ", style=filled, fillcolor=lightblue" : "") << "];\n";
+        << (node->is_parameter() ? ", style=filled, fillcolor=lightblue" : "") << "];\n";
     for (size_t i = 0; i < node->sources.size(); ++i) {
       if (!node->sources[i].node) continue;
       out << "  " << node->sources[i].node->order << " -> " << order << " [label=\" " << node->inputs[i].shape

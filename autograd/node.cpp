@@ -11,8 +11,10 @@ namespace {
 
 std::atomic<uint64_t> nodes_made = 0;
 
+bool exclusive(const Tensor& x) { return x.storage().use_count() == 1 && x.is_contiguous(); }
+
 void require_unchanged(const Node& node) {
-  if (node.inputs.empty()) throw Error("backward: a parameter only collects a gradient, and is never walked");
+  if (node.is_parameter()) throw Error("backward: a parameter only collects a gradient, and is never walked");
   if (!node.backward) {
     throw Error("backward: ", node.name,
                 " was already walked back, and has freed what it saved. Run the forward pass again.");
@@ -45,9 +47,12 @@ Node::~Node() {
 
 // It may add in place only where no one else can see the result.
 void Node::receive(int output, Tensor gradient) {
+  const std::lock_guard lock(grads_mutex);
   Tensor& total = grads[output];
+  // A gradient that grad() shows has memory of its own, so that clipping it in place changes no other.
+  const bool is_shown = is_parameter() || keeps_grads;
+  if (is_shown && !total.defined() && !exclusive(gradient)) gradient = kernels::clone(gradient);
   // <lab 2 receive>
-  const auto exclusive = [](const Tensor& x) { return x.storage().use_count() == 1 && x.is_contiguous(); };
   if (!total.defined()) {
     total = std::move(gradient);
     return;

@@ -1,6 +1,7 @@
 // What the tape is made of. Internal.
 #pragma once
 
+#include <mutex>
 #include <unordered_map>
 
 #include "autograd/tape.h"
@@ -34,6 +35,7 @@ struct Node {
   Node& operator=(const Node&) = delete;
   ~Node();
 
+  bool is_parameter() const { return inputs.empty(); }
   void receive(int output, Tensor gradient);  // adds it to grads[output]
   Grads input_gradients();  // calls `backward` on `grads`, checks the result, and frees both
 
@@ -42,8 +44,10 @@ struct Node {
   std::vector<Port> inputs, outputs;
   std::vector<Origin> sources;  // of each input; its node is null if that needs no gradient
   std::function<Grads(const Grads&)> backward;
-  Grads grads;  // of each output, so far
+  Grads grads;             // of each output, so far
+  std::mutex grads_mutex;  // threads that walk tapes of their own may meet at a parameter
   bool keeps_grads = false;
+  bool replaced = false;  // Module::to has put another parameter in this one's place
 };
 
 // For each node that y depends on, the number of inputs that it feeds on the way.

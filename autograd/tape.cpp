@@ -19,7 +19,7 @@ void walk_back(const Tensor& y, const Tensor& dy, const OnComplete& complete = {
   auto uses = complete ? uses_behind(y) : std::unordered_map<const Node*, int>();
   const auto finish = [&](Node& node) {
     for (const Origin& source : std::exchange(node.sources, {})) {
-      if (complete && source.node && source.node->inputs.empty() && --uses[source.node.get()] == 0) {
+      if (complete && source.node && source.node->is_parameter() && --uses[source.node.get()] == 0) {
         complete(source.node.get());
       }
     }
@@ -29,7 +29,7 @@ void walk_back(const Tensor& y, const Tensor& dy, const OnComplete& complete = {
   std::map<uint64_t, std::shared_ptr<Node>, std::greater<>> waiting;
   const auto send = [&](const Origin& to, Tensor gradient) {
     to.node->receive(to.output, std::move(gradient));
-    if (!to.node->inputs.empty()) waiting.emplace(to.node->order, to.node);
+    if (!to.node->is_parameter()) waiting.emplace(to.node->order, to.node);
   };
   send(y.origin(), dy);
   while (!waiting.empty()) {
@@ -118,13 +118,24 @@ Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f,
 }
 
 Tensor grad(const Tensor& x) {
-  return x.requires_grad() ? x.origin().node->grads[x.origin().output] : Tensor();
+  if (!x.requires_grad()) return {};
+  const std::lock_guard lock(x.origin().node->grads_mutex);
+  return x.origin().node->grads[x.origin().output];
 }
 
-void zero_grad(const Tensor& x) { set_grad(x, {}); }
+void zero_grad(const Tensor& x) {
+  if (x.requires_grad()) set_grad(x, {});
+}
 
 void set_grad(const Tensor& x, const Tensor& gradient) {
-  if (x.requires_grad()) x.origin().node->grads[x.origin().output] = gradient;
+  if (!x.requires_grad()) throw Error("set_grad: the tensor collects no gradient. Make it with parameter().");
+  if (gradient.defined() && (gradient.shape() != x.shape() || gradient.options() != x.options())) {
+    throw ShapeError("set_grad: the tensor is ", x.dtype(), ' ', x.shape(), " on ", x.device(),
+                     ", but the gradient is ", gradient.dtype(), ' ', gradient.shape(), " on ",
+                     gradient.device());
+  }
+  const std::lock_guard lock(x.origin().node->grads_mutex);
+  x.origin().node->grads[x.origin().output] = gradient.detach();
 }
 
 void keep_grad(const Tensor& x) {

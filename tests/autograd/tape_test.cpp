@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "engine/kernels.h"
 #include "engine/storage.h"
 #include "tests/support.h"
@@ -55,7 +57,7 @@ TEST(Tape, WalksAndFreesALongChainWithoutRecursion) {
   for (const bool walk : {true, false}) {
     const Tensor x = parameter(ones({1})), one = ones({1});
     Tensor y = x;
-    for (int i = 0; i < 50000; ++i) y = y * one;
+    for (int i = 0; i < 300000; ++i) y = y * one;
     if (walk) backward(y);
     EXPECT_EQ(grad(x).defined(), walk);
   }
@@ -70,40 +72,46 @@ TEST(Tape, FreesSavedTensorsAsItPasses) {
   EXPECT_LT(memory_stats(Device::cpu).used_bytes - before, 2 * each);  // x's gradient
 }
 
-TensorFunction cube_with_slope(double factor) {
-  return [factor](Args a) {
-    const Tensor x = a[0].detach();
-    return record("cube", x * x * x, {a[0]}, [=](const Tensor& dy) { return Grads{factor * x * x * dy}; });
+TEST(Tape, EachParameterOwnsItsGradient) {
+  const Tensor a = parameter(ones({3})), b = parameter(ones({3})), both = a + b;
+  keep_grad(both);
+  backward(sum(both));
+  grad(a).mutable_data<float>()[0] = 5;
+  EXPECT_EQ(grad(a).values(), (Values{5, 1, 1}));
+  EXPECT_EQ(grad(b).values(), (Values{1, 1, 1}));
+  EXPECT_EQ(grad(both).values(), (Values{1, 1, 1}));
+}
+
+TEST(Tape, SetGradTakesOnlyAGradientThatFits) {
+  const Tensor x = parameter(ones({4}));
+  EXPECT_TRUE(contains(error_of<ShapeError>([&] { set_grad(x, ones({2})); }), "[2]"));
+  EXPECT_THROW(set_grad(x, ones({4}, {DType::float64})), ShapeError);
+  EXPECT_THROW(set_grad(x, ones({4}, {.device = Device::emu})), ShapeError);
+  EXPECT_THROW(set_grad(ones({4}), ones({4})), Error);
+  set_grad(x, 2 * x);
+  EXPECT_EQ(grad(x).values(), Values(4, 2));
+  EXPECT_FALSE(grad(x).requires_grad());
+}
+
+TEST(Tape, ToChangesOnlyWhatItNamesAndPassesTheGradientBack) {
+  const Options exact_on_emu{DType::float64, Device::emu};
+  const Tensor x = parameter(ones({2}));
+  EXPECT_EQ(x.to(DType::float64).to(Device::emu).options(), exact_on_emu);
+  EXPECT_EQ(x.to({.device = Device::emu}).to({.dtype = DType::float64}).options(), exact_on_emu);
+  EXPECT_EQ(x.to(exact_on_emu).to(x.options()).options(), x.options());
+  backward(sum((2 * x).to(x.options())) + sum(3 * x.to(exact_on_emu)).to(x.options()));
+  EXPECT_EQ(grad(x).values(), (Values{5, 5}));
+}
+
+TEST(Tape, ThreadsAddToOneParameterWithoutLoss) {
+  const Tensor x = parameter(ones({512}));
+  const auto work = [&] {
+    for (int i = 0; i < 20000; ++i) backward(sum(x * 1.0));
   };
-}
-
-TEST(Gradcheck, TellsARightGradientFromASlightlyWrongOne) {
-  EXPECT_TRUE(passes(gradcheck(cube_with_slope(3), {normal({3, 5})})));
-  const CheckResult wrong = gradcheck(cube_with_slope(3.0003), {normal({3, 5})}, {.seed = 9});
-  EXPECT_FALSE(wrong);
-  for (const char* part : {"input 0", "finite differences", "seed 9"}) {
-    EXPECT_TRUE(contains(wrong.message, part));
-  }
-  EXPECT_FALSE(gradcheck(cube_with_slope(NAN), {normal({3})}));
-}
-
-TEST(Gradcheck, CatchesWhatAPlainSumWouldMiss) {
-  EXPECT_FALSE(gradcheck([](Args a) { return softmax(a[0].detach()) + 0 * a[0]; }, {normal({3, 5})}));
-  EXPECT_FALSE(gradcheck([](Args a) { return a[0].detach(); }, {normal({3})}));
-}
-
-TEST(Gradcheck, ALoneGradientThatCancelsByChanceIsNoAlarm) {
-  const Tensor x = normal({300});
-  for (uint64_t seed = 0; seed < 2000; ++seed) {
-    const auto scaled = [&](Args a) { return a[0] * x.to(a[0].options()); };
-    ASSERT_TRUE(passes(matches_reference(scaled, {full({1}, 0.5)}, {}, seed)));
-  }
-}
-
-TEST(Gradcheck, CatchesADeviceThatDiffers) {
-  const auto off_on_emu = [](Args a) { return a[0] * (a[0].device() == Device::emu ? 1.0001 : 1); };
-  EXPECT_TRUE(passes(matches_reference(off_on_emu, {normal({5})}, {})));
-  EXPECT_FALSE(matches_reference(off_on_emu, {normal({5})}, {.device = Device::emu}));
+  std::thread other(work);
+  work();
+  other.join();
+  EXPECT_EQ(grad(x).values(), Values(512, 40000));
 }
 
 }  // namespace
