@@ -1,10 +1,20 @@
 #include "layers/module.h"
 
+#include <set>
 #include <utility>
 
+#include "autograd/node.h"
 #include "engine/kernels.h"
 
 namespace fg {
+namespace {
+
+bool same_tensor(const Tensor& a, const Tensor& b) {
+  return a.address() == b.address() && a.shape() == b.shape() && a.strides() == b.strides() &&
+         a.origin().node == b.origin().node;
+}
+
+}  // namespace
 
 Members::Members(Module& root) : modules_{&root} { root.list(*this); }
 
@@ -21,6 +31,18 @@ void Members::add(const std::string& name, Module& module) {
   prefix_ = outer;
 }
 
+void Members::replace(const std::function<Tensor(const Tensor&)>& change) const {
+  std::vector<std::pair<Tensor*, Tensor>> changed;
+  for (const auto& entry : tensors_) {
+    Tensor* place = entry.second;
+    const auto is_twin = [&](const auto& earlier) { return same_tensor(*earlier.first, *place); };
+    const auto twin = std::find_if(changed.begin(), changed.end(), is_twin);
+    const Tensor value = twin == changed.end() ? change(*place) : twin->second;
+    changed.emplace_back(place, value);
+  }
+  for (const auto& [place, value] : changed) *place = value;
+}
+
 TensorMap Module::state() const {
   const Members members(const_cast<Module&>(*this));  // listing changes nothing
   TensorMap state;
@@ -29,8 +51,11 @@ TensorMap Module::state() const {
 }
 
 TensorMap Module::parameters() const {
-  TensorMap trained = state();
-  std::erase_if(trained, [](const auto& entry) { return !entry.second.requires_grad(); });
+  TensorMap trained;
+  std::set<const Node*> seen;
+  for (const auto& [name, tensor] : state()) {
+    if (tensor.requires_grad() && seen.insert(tensor.origin().node.get()).second) trained[name] = tensor;
+  }
   return trained;
 }
 
@@ -49,18 +74,17 @@ void Module::load(const TensorMap& values) {
   copy_state(values, state());
 }  // NOLINT: it writes through the handles
 
-void Module::to(Options options) {
-  const Members members(*this);
-  for (const auto& [name, tensor] : members.tensors()) {
-    if (tensor->options() == options) continue;
-    *tensor = tensor->requires_grad() ? parameter(tensor->to(options)) : tensor->to(options);
-  }
+void Module::to(const Conversion& change) {
+  Members(*this).replace([&](const Tensor& x) {
+    if (!x.requires_grad() || x.options().with(change) == x.options()) return x.to(change);
+    const Tensor moved = parameter(x.detach().to(change));
+    if (grad(x).defined()) set_grad(moved, grad(x).to(change));
+    x.origin().node->replaced = true;
+    return moved;
+  });
 }
 
-void Module::freeze() {
-  const Members members(*this);
-  for (const auto& [name, tensor] : members.tensors()) *tensor = tensor->detach();
-}
+void Module::freeze() { Members(*this).replace(&Tensor::detach); }
 
 void Module::set_training(bool training) {
   const Members members(*this);

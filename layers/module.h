@@ -20,15 +20,18 @@ class Module {
   virtual void list(Members& members) = 0;
 
   TensorMap state() const;       // every tensor
-  TensorMap parameters() const;  // those that collect a gradient
+  TensorMap parameters() const;  // those that collect a gradient; one with two names is there once
   int64_t num_parameters() const;
   Options options() const;  // the type and device of its tensors
 
   // Copies values in. The names and shapes must be exactly those of state().
   void load(const TensorMap& values);
 
-  // Replaces every tensor of another type or device, so build an optimiser afterwards.
-  void to(Options options);
+  // Replaces every tensor that it changes, so build an optimiser afterwards. One that was built before
+  // throws.
+  void to(const Conversion& change);
+  void to(DType dtype) { to({.dtype = dtype}); }
+  void to(Device device) { to({.device = device}); }
 
   // Makes every tensor a constant. Do it before building an optimiser.
   void freeze();
@@ -74,6 +77,9 @@ class Members {
     for (size_t i = 0; i < modules.size(); ++i) add(text(name, '.', i), modules[i]);
   }
 
+  // Puts change(x) in the place of each tensor x. One that has several names stays one tensor.
+  void replace(const std::function<Tensor(const Tensor&)>& change) const;
+
   const std::map<std::string, Tensor*>& tensors() const { return tensors_; }
   const std::vector<Module*>& modules() const { return modules_; }
 
@@ -88,8 +94,7 @@ Tensor cloned(const Tensor& x);
 
 template <std::derived_from<Module> M>
 M cloned(M module) {
-  const Members members(module);
-  for (const auto& [name, tensor] : members.tensors()) *tensor = cloned(*tensor);
+  Members(module).replace([](const Tensor& x) { return cloned(x); });
   return module;
 }
 

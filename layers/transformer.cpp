@@ -44,7 +44,7 @@ bool unprojected_is_faster(const MultiHeadAttention& layer, const Tensor& x, con
   const bool well_formed = x.rank() == 3 && memory.rank() == 3 && x.size(2) == width &&
                            memory.size(2) == width && (x.size(0) == 1 || x.size(0) == memory.size(0)) &&
                            heads > 0 && width % heads == 0;
-  return well_formed && on_host(x.device()) &&
+  return well_formed && !layer.options.causal && on_host(x.device()) &&
          x.size(1) * (width + 3 * heads * memory.size(1)) < memory.size(1) * width;
 }
 
@@ -90,7 +90,9 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const KeysAndValues& memo
 }
 
 Tensor MultiHeadAttention::attend(const Tensor& q, const Tensor& k, const Tensor& v) const {
-  return out(attention(q, k, v, {options.heads, training() ? options.dropout : 0}));
+  AttentionOptions now = options;
+  if (!training()) now.dropout = 0;
+  return out(attention(q, k, v, now));
 }
 
 void MultiHeadAttention::list(Members& members) {

@@ -1,5 +1,5 @@
 // The transformer of Vaswani et al. (2017): LayerNorm after each residual sum, here with GELU.
-// Tokens are [batch, count, width]. Nothing is masked.
+// Tokens are [batch, count, width]. Nothing is masked, unless an attention's options.causal is set.
 #pragma once
 
 #include "layers/basic.h"

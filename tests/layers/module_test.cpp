@@ -37,6 +37,46 @@ TEST(Module, LoadsAllOrNothing) {
   EXPECT_EQ(layer(ones({2})).values(), (Values{3, 3, 3}));
 }
 
+struct Tied : Module {
+  void list(Members& members) override {
+    members.add("in", in);
+    members.add("out", out);
+  }
+  Tensor in = parameter(ones({2})), out = in;
+};
+
+TEST(Module, AWeightWithTwoNamesStaysOneParameter) {
+  Tied original;
+  original.to(DType::float64);
+  Tied tied = cloned(original);
+  EXPECT_EQ(tied.num_parameters(), 2);
+  EXPECT_EQ(tied.state().size(), 2U);
+  backward(sum(tied.in + 2 * tied.out));
+  EXPECT_EQ(grad(tied.in).values(), (Values{3, 3}));
+  EXPECT_FALSE(grad(original.in).defined());
+  tied.freeze();
+  tied.to(Device::emu);
+  EXPECT_EQ(tied.in.address(), tied.out.address());
+}
+
+TEST(Module, ToChangesOnlyWhatItNames) {
+  Linear layer(2, 1);
+  backward(sum(layer(ones({2}))));
+  layer.to({.dtype = DType::float64});
+  layer.to({.device = Device::emu});
+  EXPECT_EQ(layer.options(), (Options{DType::float64, Device::emu}));
+  EXPECT_EQ(grad(layer.weight).values(), (Values{1, 1}));
+}
+
+// The second call has so few queries that it would skip the memory's projection.
+TEST(Layers, CausalAttentionDoesNotSeeTheFuture) {
+  MultiHeadAttention layer(48, 3);
+  layer.options.causal = true;
+  const Tensor x = normal({2, 11, 48}), past = slice(x, 1, 0, 2);
+  EXPECT_TRUE(passes(compare(slice(layer(x), 1, 0, 2), layer(past), 1e-5)));
+  EXPECT_TRUE(passes(compare(layer(past, x), layer(past), 1e-5)));
+}
+
 TEST(Module, DropoutActsOnlyInTraining) {
   DecoderLayer layer({.width = 4, .heads = 2, .ffn_width = 6, .dropout = 0.5});
   const Tensor x = normal({2, 3, 4});

@@ -169,6 +169,8 @@ std::vector<OpCase> layer_cases() {
   const auto binary = [](const auto& layer, Args a) { return layer(a[0], a[1]); };
   const TransformerOptions options{.width = 6, .heads = 2, .ffn_width = 7, .dropout = 0.2};
   const Tensor x = normal({2, 3, 6}), memory = normal({2, 5, 6});
+  MultiHeadAttention causal(6, 2);
+  causal.options.causal = true;
   return {
       module_case("Linear", Linear(6, 5), {x}, unary),
       module_case("LayerNorm", LayerNorm(6), {x}, unary),
@@ -178,6 +180,7 @@ std::vector<OpCase> layer_cases() {
       module_case("Mlp", Mlp(6, 7, 3), {x}, unary),
       module_case("SinusoidalPositions", SinusoidalPositions(9, 6), {x}, unary),
       module_case("SelfAttention", MultiHeadAttention(6, 2, 0.2), {x}, unary),
+      module_case("SelfAttention_causal", causal, {x}, unary),
       module_case("CrossAttention", MultiHeadAttention(6, 3, 0.2), {x, memory}, binary),
       module_case("CrossAttention_few_queries", MultiHeadAttention(24, 2, 0.2),
                   {normal({2, 2, 24}), normal({2, 9, 24})}, binary),
