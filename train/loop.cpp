@@ -219,7 +219,13 @@ void Loop::restore(const Phase& phase, bool unfinished) {
   if (!kept_.weights.empty()) kept_.rating = number_in(file, phase.name + "/rating");
   load_state(file, phase.name + "/weights/", phase.learner.model().state());
   if (!unfinished) return;
-  load_state(file, phase.name + "/training/", training_state(phase.learner));
+  const TensorMap state = training_state(phase.learner);
+  TensorMap stored = file.group(phase.name + "/training/");
+  for (const auto& [name, x] : state) {
+    if (name.starts_with("optimizer/skipped/"))
+      stored.emplace(name, zeros({}));  // format 1 has no such counts
+  }
+  load_state(stored, state, file.path);
   phase.learner.optimizer().set_steps(steps_ - phase_start_);
 }
 

@@ -3,9 +3,18 @@
 #include <set>
 #include <utility>
 
+#include "autograd/node.h"
 #include "engine/kernels.h"
 
 namespace fg {
+namespace {
+
+void require_within(const char* option, double value, double limit = INFINITY) {
+  if (value >= 0 && value < limit) return;
+  throw Error("optimizer: ", option, " is ", value, ", and must be at least 0 and less than ", limit);
+}
+
+}  // namespace
 
 struct Optimizer::Waiting {
   template <class Step>
@@ -24,15 +33,26 @@ struct Optimizer::Waiting {
   std::vector<fg::Update<SgdStep>> sgd;
 };
 
-Optimizer::Optimizer(std::vector<ParameterGroup> groups, const std::vector<std::string>& slots)
-    : waiting_(std::make_shared<Waiting>()), groups_(std::move(groups)) {
+Optimizer::Optimizer(const std::vector<ParameterGroup>& groups, const std::vector<std::string>& slots)
+    : waiting_(std::make_shared<Waiting>()) {
   std::set<std::string> names;
-  for (const ParameterGroup& group : groups_) {
+  std::map<const Node*, const ParameterGroup*> homes;
+  for (const ParameterGroup& group : groups) {
+    require_within("lr", group.lr);
+    require_within("weight_decay", group.weight_decay);
     for (const auto& [name, weight] : group.parameters) {
-      if (!weight.requires_grad() || !weight.is_contiguous()) {
-        throw Error("optimizer: ", name, " is not a parameter");
+      const Node* node = weight.origin().node.get();
+      if (node == nullptr || !node->is_parameter()) {
+        throw Error("optimizer: ", name, " is not a parameter. Make it with parameter().");
       }
       if (!names.insert(name).second) throw Error("optimizer: the name ", name, " is in two groups");
+      const auto [home, is_new] = homes.emplace(node, &group);
+      if (home->second != &group)
+        throw Error("optimizer: ", name, " is in another group too, under another name");
+      if (!is_new) continue;
+
+      entries_.push_back({name, weight, group.lr, group.weight_decay});
+      state_["skipped/" + name] = zeros({}, {DType::float64});
       for (const std::string& slot : slots) {
         state_[text(slot, '/', name)] = zeros(weight.shape(), weight.options());
       }
@@ -41,48 +61,62 @@ Optimizer::Optimizer(std::vector<ParameterGroup> groups, const std::vector<std::
 }
 
 void Optimizer::step(double rate_factor) {
+  bool any_gradient = false;
+  for (const Entry& entry : entries_) {
+    const bool has_gradient = grad(entry.weight).defined();
+    any_gradient = any_gradient || has_gradient;
+    if (has_gradient || !entry.weight.origin().node->replaced) continue;
+    throw Error("step: to() has replaced ", entry.name,
+                " since this optimiser was built. Move the model first, and then build its optimiser.");
+  }
+  if (!any_gradient) {
+    throw Error("step: no parameter has a gradient. Call zero_grad, backward and step in that order, ",
+                "and build the optimiser from the parameters that the model has now.");
+  }
   ++steps_;
   finish_step(rate_factor);
 }
 
 OnComplete Optimizer::begin_step(double rate_factor) {
   ++steps_;
-  std::multimap<const Node*, std::pair<const ParameterGroup*, const TensorMap::value_type*>> places;
-  for (const ParameterGroup& group : groups_) {
-    for (const auto& parameter : group.parameters) {
-      places.insert({parameter.second.origin().node.get(), {&group, &parameter}});
-    }
-  }
+  std::map<const Node*, Entry*> places;
+  for (Entry& entry : entries_) places[entry.weight.origin().node.get()] = &entry;
   return [this, rate_factor, places = std::move(places)](const Node* node) {
-    if (places.count(node) != 1) return;  // a weight with two names waits for finish_step
-    const auto [group, parameter] = places.find(node)->second;
-    update(*group, parameter->first, parameter->second, rate_factor);
-    fg::zero_grad(parameter->second);
+    if (!places.contains(node)) return;
+    update(*places.at(node), rate_factor);
+    fg::zero_grad(places.at(node)->weight);
   };
 }
 
 void Optimizer::finish_step(double rate_factor) {
-  for (const ParameterGroup& group : groups_) {
-    for (const auto& [name, weight] : group.parameters) update(group, name, weight, rate_factor);
+  for (Entry& entry : entries_) {
+    update(entry, rate_factor);
+    if (!entry.updated) *slot("skipped", entry.name).mutable_data<double>() += 1;
+    entry.updated = false;
   }
   waiting_->launch();
 }
 
-void Optimizer::update(const ParameterGroup& group, const std::string& name, const Tensor& weight,
-                       double rate_factor) {
-  if (!grad(weight).defined()) return;
-  apply(
-      {name, weight, kernels::contiguous(grad(weight)), group.lr * rate_factor, group.weight_decay, steps_});
+void Optimizer::update(Entry& entry, double rate_factor) {
+  const Tensor gradient = grad(entry.weight);
+  if (!gradient.defined()) return;
+  const int64_t step = steps_ - static_cast<int64_t>(*slot("skipped", entry.name).data<double>());
+  if (step < 1) throw Error("step: the optimiser's state was loaded without its count. Call set_steps too.");
+  apply({entry.name, entry.weight, kernels::contiguous(gradient), entry.lr * rate_factor, entry.weight_decay,
+         step});
+  entry.updated = true;
 }
 
 void Optimizer::zero_grad() const {
-  for (const ParameterGroup& group : groups_) {
-    for (const auto& [name, weight] : group.parameters) fg::zero_grad(weight);
-  }
+  for (const Entry& entry : entries_) fg::zero_grad(entry.weight);
 }
 
-Adam::Adam(std::vector<ParameterGroup> groups, const AdamOptions& options)
-    : Optimizer(std::move(groups), {"mean", "square"}), options_(options) {}
+Adam::Adam(const std::vector<ParameterGroup>& groups, const AdamOptions& options)
+    : Optimizer(groups, {"mean", "square"}), options_(options) {
+  require_within("beta1", options.beta1, 1);
+  require_within("beta2", options.beta2, 1);
+  require_within("epsilon", options.epsilon);
+}
 
 void Adam::apply(Update update) {
   AdamStep step{0, options_.beta1, options_.beta2, options_.epsilon, 0, 0, 0};
@@ -97,8 +131,10 @@ void Adam::apply(Update update) {
       {step, update.gradient, update.weight, {slot("mean", update.name), slot("square", update.name)}});
 }
 
-Sgd::Sgd(std::vector<ParameterGroup> groups, const SgdOptions& options)
-    : Optimizer(std::move(groups), {"velocity"}), options_(options) {}
+Sgd::Sgd(const std::vector<ParameterGroup>& groups, const SgdOptions& options)
+    : Optimizer(groups, {"velocity"}), options_(options) {
+  require_within("momentum", options.momentum);
+}
 
 void Sgd::apply(Update update) {
   const SgdStep step{update.lr, options_.momentum, update.weight_decay, options_.nesterov};

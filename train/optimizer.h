@@ -1,4 +1,5 @@
-// Optimisers, with PyTorch's formulas (engine/formulas.h). A parameter with no gradient is left as it is.
+// Optimisers, with PyTorch's formulas (engine/formulas.h). A parameter with no gradient is left as it is,
+// and one with two names is stepped once.
 #pragma once
 
 #include "autograd/tape.h"
@@ -15,7 +16,8 @@ class Optimizer {
  public:
   virtual ~Optimizer() = default;
 
-  void step(double rate_factor = 1);  // a schedule's factor multiplies every group's lr
+  // A schedule's factor multiplies every group's lr. Throws if no parameter has a gradient.
+  void step(double rate_factor = 1);
   void zero_grad() const;
 
   // Internal. A step within a backward pass: give the result to backward_reporting, and then call
@@ -24,19 +26,20 @@ class Optimizer {
   OnComplete begin_step(double rate_factor);
   void finish_step(double rate_factor);  // of the parameters that have a gradient
 
-  // To resume, copy into the tensors of state() and call set_steps().
+  // To resume, copy into the tensors of state() and give set_steps() the number of steps taken.
+  // Beside a method's own tensors, "skipped/NAME" counts the steps in which a parameter had no gradient.
   const TensorMap& state() const { return state_; }
   void set_steps(int64_t steps) { steps_ = steps; }
 
  protected:
   // Each parameter gets a tensor of zeros for each of `slots`.
-  Optimizer(std::vector<ParameterGroup> groups, const std::vector<std::string>& slots);
+  Optimizer(const std::vector<ParameterGroup>& groups, const std::vector<std::string>& slots);
 
   struct Update {
     const std::string& name;
     Tensor weight, gradient;
     double lr, weight_decay;
-    int64_t step;  // from 1
+    int64_t step;  // of this parameter, from 1
   };
   virtual void apply(Update update) = 0;
   Tensor& slot(const std::string& slot, const std::string& name) { return state_.at(slot + '/' + name); }
@@ -46,10 +49,17 @@ class Optimizer {
   friend class Sgd;
   struct Waiting;  // their updates, which a GPU takes all in one launch
 
-  void update(const ParameterGroup& group, const std::string& name, const Tensor& weight, double rate_factor);
+  struct Entry {
+    std::string name;
+    Tensor weight;
+    double lr, weight_decay;
+    bool updated = false;  // in the step under way
+  };
+
+  void update(Entry& entry, double rate_factor);
 
   std::shared_ptr<Waiting> waiting_;
-  std::vector<ParameterGroup> groups_;
+  std::vector<Entry> entries_;
   TensorMap state_;
   int64_t steps_ = 0;
 };
@@ -61,7 +71,7 @@ struct AdamOptions {
 // Weight decay is added to the gradient.
 class Adam : public Optimizer {
  public:
-  explicit Adam(std::vector<ParameterGroup> groups, const AdamOptions& options = {});
+  explicit Adam(const std::vector<ParameterGroup>& groups, const AdamOptions& options = {});
 
  protected:
   void apply(Update update) override;
@@ -74,8 +84,8 @@ class Adam : public Optimizer {
 // Weight decay shrinks the weight itself (Loshchilov and Hutter, 2019).
 class AdamW : public Adam {
  public:
-  explicit AdamW(std::vector<ParameterGroup> groups, const AdamOptions& options = {})
-      : Adam(std::move(groups), options) {
+  explicit AdamW(const std::vector<ParameterGroup>& groups, const AdamOptions& options = {})
+      : Adam(groups, options) {
     decoupled_ = true;
   }
 };
@@ -87,7 +97,7 @@ struct SgdOptions {
 
 class Sgd : public Optimizer {
  public:
-  explicit Sgd(std::vector<ParameterGroup> groups, const SgdOptions& options = {});
+  explicit Sgd(const std::vector<ParameterGroup>& groups, const SgdOptions& options = {});
 
  protected:
   void apply(Update update) override;
