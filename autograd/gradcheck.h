@@ -18,16 +18,22 @@ struct CheckResult {
 std::ostream& operator<<(std::ostream& out, const CheckResult& result);
 
 struct CheckOptions {
-  uint64_t seed = 0;            // of the projection, and of any dropout in the function
-  int64_t max_elements = 1024;  // of each input; from a larger one, gradcheck takes a random sample
-  double step = 1e-6;
-  double tolerance = 1e-5;  // relative
+  uint64_t seed = 0;  // of the directions, and of any dropout in the function
+  // Every element is covered, in groups. Coarse measurements are refined, for each input, at no more than the
+  // cost of this many single differences.
+  int64_t max_elements = 1024;
+  double step = 1e-5;       // the first that is tried, relative to the size of the elements
+  double tolerance = 1e-6;  // relative to an element's own gradient
 };
 
-// Compares backward() with central differences, in float64 on the device of the inputs.
-// It differentiates <w, f(x)> for a random w. A plain sum would not do: every row of a softmax sums to 1, so
-// a backward pass that returned zeros would pass.
+// Compares backward() with central differences, in float64 on the device of the inputs. It passes only if
+// it has measured the gradient and found it right. Otherwise the message gives the element or the cause.
 CheckResult gradcheck(const TensorFunction& f, Args inputs, const CheckOptions& options = {});
+
+// Internal, for the check of a module. f also reads `members`, which are float64 until the check ends.
+using NamedTensors = std::map<std::string, Tensor*>;
+CheckResult gradcheck(const NamedTensors& members, const TensorFunction& f, Args inputs,
+                      const CheckOptions& options);
 
 // Compares the value and every gradient of f, run as `run_as`, with float64 on the reference device.
 // It allows 2e-5 of each tensor's largest element in float32, and 1e-11 in float64.

@@ -11,6 +11,7 @@ namespace fg {
 namespace {
 
 thread_local bool recording = true;
+thread_local bool ignoring_no_grad = false;
 
 // An op is recorded after all its inputs. So when the newest waiting op is taken, every user of its outputs
 // has been passed, and their gradients are complete.
@@ -142,6 +143,7 @@ void keep_grad(const Tensor& x) {
   if (x.requires_grad()) x.origin().node->keeps_grads = true;
 }
 
-NoGrad::NoGrad() : Scoped(recording, false) {}
+NoGrad::NoGrad() : Scoped(recording, recording && ignoring_no_grad) {}
+IgnoreNoGrad::IgnoreNoGrad(bool ignores) : Scoped(ignoring_no_grad, ignores) {}
 
 }  // namespace fg

@@ -38,6 +38,15 @@ Shape Shape::with(int axis, int64_t size) const {
   return changed;
 }
 
+Shape Shape::position_of(int64_t index) const {
+  Shape position = *this;
+  for (int axis = rank_ - 1; axis >= 0; --axis) {
+    position[axis] = index % sizes_[axis];
+    index /= sizes_[axis];
+  }
+  return position;
+}
+
 Shape Shape::first(int count) const {
   Shape part;
   for (int i = 0; i < count; ++i) part.push_back(sizes_[i]);

@@ -29,6 +29,7 @@ class Shape {
   Shape with(int axis, int64_t size) const;
   Shape first(int count) const;
   Shape from(int axis) const;
+  Shape position_of(int64_t index) const;  // of the element that is `index` in row-major order
 
  private:
   std::array<int64_t, kMaxRank> sizes_{};

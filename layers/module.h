@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "autograd/tape.h"
+#include "autograd/gradcheck.h"
 
 namespace fg {
 
@@ -97,6 +97,11 @@ M cloned(M module) {
   Members(module).replace([](const Tensor& x) { return cloned(x); });
   return module;
 }
+
+// Checks the gradients of the module's parameters too. f must use the module itself, and not a copy:
+//   gradcheck(layer, [&](Args a) { return layer(a[0]); }, {normal({3, 5})})
+// The module is float64 while the check runs, and is then as it was.
+CheckResult gradcheck(Module& module, const TensorFunction& f, Args inputs, const CheckOptions& options = {});
 
 // Copies each tensor of `values` into the tensor of that name in `state`. If any name or shape differs, it
 // throws InputError and copies nothing.

@@ -26,6 +26,8 @@ uint64_t test_seed() {
   return word ? std::stoull(word) : 0;
 }
 
+bool is_thorough() { return std::getenv("FOREGRAD_THOROUGH") != nullptr; }
+
 Scratch::Scratch() {
   std::string name = std::filesystem::temp_directory_path() / "foregrad-test-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw Error("cannot make ", name);

@@ -34,6 +34,9 @@ std::string error_of(const Action& action) {
 // The seed of the property tests: FOREGRAD_SEED, or 0.
 uint64_t test_seed();
 
+// Whether FOREGRAD_THOROUGH is set, which asks for many seeds.
+bool is_thorough();
+
 class Dice {
  public:
   int64_t operator()(int64_t low, int64_t high) {

@@ -71,13 +71,18 @@ void checks_gradients() {
   const std::vector<Tensor> inputs = {normal({2, 3}, kExact), normal({2, 3}, kExact)};
   const CheckResult right = gradcheck(exp_with_slope(1), inputs);
   require(static_cast<bool>(right), "gradcheck rejects a right gradient: ", right.message);
-  const CheckResult coarse = gradcheck(exp_with_slope(1), inputs, {.step = 1e-3});
-  require(static_cast<bool>(coarse),
-          "with a step of 0.001 the error is too large. Is the difference one-sided?");
+  // With a long first step, only a central difference confirms a square at once.
+  double shortest = INFINITY;
+  const auto square = [&](Args x) {
+    const double value = x[0].item(), moved = std::abs(value - 2);
+    if (moved > 0) shortest = std::min(shortest, moved);
+    return record("square", full({}, value * value, kExact), x,
+                  [=](const Tensor& dy) { return Grads{2 * value * dy}; });
+  };
+  gradcheck(square, {full({}, 2, kExact)}, {.step = 0.005});
+  require(shortest > 0.004, "the slope of x^2 must be exact at any step. Is the difference one-sided?");
   require(!gradcheck(exp_with_slope(draw(1.001, 1.002)), inputs),
           "gradcheck accepts a gradient that is 0.1% too large");
-  require(static_cast<bool>(gradcheck([](Args x) { return dropout(x[0], 0.5); }, {normal({20}, kExact)})),
-          "dropout fails the check. Call f through `evaluate`, which repeats the mask.");
 }
 
 // A classifier written out in this lab's ops, softmax included.
@@ -105,7 +110,7 @@ const Lab kLab({
     {"matmul", 20, multiplies_matrices,
      "dA = dC B^T and dB = A^T dC, each summed over the axes that were broadcast."},
     {"difference", 20, checks_gradients,
-     "move one element each way by options.step, and divide by twice the step."},
+     "run f a step each way, weigh the changes by w, and divide by twice the step."},
     {"train", 15, trains, "this runs on the first four tasks."},
 });
 

@@ -99,10 +99,8 @@ std::vector<Check> selftest_checks(const std::vector<Device>& devices, uint64_t 
   std::vector<Check> checks;
   std::vector<OpCase> cases = op_cases(seed);
   for (const OpCase& op : cases) {
-    checks.push_back({"gradients against finite differences", op.name, [=] {
-                        return gradcheck(op.function, op.inputs,
-                                         {.seed = seed, .max_elements = op.inputs.size() > 20 ? 4 : 200});
-                      }});
+    checks.push_back({"gradients against finite differences", op.name,
+                      [=] { return gradcheck(op.function, op.inputs, {.seed = seed}); }});
   }
   for (const OpCase& op : in_place_cases(seed)) cases.push_back(op);
   for (const Device device : devices) {
