@@ -30,6 +30,29 @@ TEST(PretrainedVit, ReadsTimmsNamesToo) {
   EXPECT_EQ(PretrainedVit(folder / "").config.heads, 16);
 }
 
+TEST(PretrainedVit, ReadsTheNewNamesOfTransformers5) {
+  const Scratch folder;
+  const std::vector<std::pair<std::string, std::string>> renamed = {
+      {"encoder.layer", "layers"},       {"attention.query", "q_proj"},
+      {"attention.key", "k_proj"},       {"attention.value", "v_proj"},
+      {"intermediate.dense", "mlp.fc1"}, {"attention.output.dense", "attention.o_proj"},
+      {"output.dense", "mlp.fc2"}};
+  TensorMap weights;
+  for (const auto& [old_name, tensor] : read_safetensors(kPretrained / "vit/model.safetensors").group()) {
+    std::string name = old_name;
+    for (const auto& [part, with] : renamed) {
+      if (const size_t at = name.find(part); at != std::string::npos) name.replace(at, part.size(), with);
+    }
+    weights[name] = tensor;
+  }
+  write_safetensors(folder / "model.safetensors", weights);
+  folder.write("config.json", content_of(kPretrained / "vit/config.json"));
+  const TensorMap loaded = loaded_vit(folder / "");
+  for (const auto& [name, tensor] : loaded_vit(kPretrained / "vit")) {
+    EXPECT_EQ(loaded.at(name).values(), tensor.values()) << name;
+  }
+}
+
 TEST(PretrainedVit, GuessesNoSetting) {
   const Scratch folder;
   write_safetensors(folder / "model.safetensors", loaded_vit(kPretrained / "vit"));

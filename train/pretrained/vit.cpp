@@ -1,5 +1,6 @@
 #include "train/pretrained/vit.h"
 
+#include <array>
 #include <cmath>
 
 #include "data/faults.h"
@@ -9,18 +10,22 @@
 namespace fg {
 namespace {
 
-// A part of timm's name, and Hugging Face's for it.
-constexpr std::pair<std::string_view, std::string_view> kHuggingFaceNames[] = {
-    {"cls_token", "embeddings.cls_token"},
-    {"pos_embed", "embeddings.position_embeddings"},
-    {"patch_embed.proj", "embeddings.patch_embeddings.projection"},
-    {"norm.", "layernorm."},
-    {"blocks", "encoder.layer"},
-    {"norm1", "layernorm_before"},
-    {"norm2", "layernorm_after"},
-    {"attn.proj", "attention.output.dense"},
-    {"mlp.fc1", "intermediate.dense"},
-    {"mlp.fc2", "output.dense"}};
+// A part of a name in each PretrainedVit::Naming. transformers 5 renamed the layers, and saves either form.
+using NameParts = std::array<std::string_view, 3>;
+constexpr NameParts kNameParts[] = {
+    {"cls_token", "embeddings.cls_token", "embeddings.cls_token"},
+    {"pos_embed", "embeddings.position_embeddings", "embeddings.position_embeddings"},
+    {"patch_embed.proj", "embeddings.patch_embeddings.projection", "embeddings.patch_embeddings.projection"},
+    {"norm.", "layernorm.", "layernorm."},
+    {"blocks", "encoder.layer", "layers"},
+    {"norm1", "layernorm_before", "layernorm_before"},
+    {"norm2", "layernorm_after", "layernorm_after"},
+    {"attn.proj", "attention.output.dense", "attention.o_proj"},
+    {"mlp.fc1", "intermediate.dense", "mlp.fc1"},
+    {"mlp.fc2", "output.dense", "mlp.fc2"}};
+constexpr NameParts kQueryKeyValue[] = {{"attn.qkv", "attention.attention.query", "attention.q_proj"},
+                                        {"attn.qkv", "attention.attention.key", "attention.k_proj"},
+                                        {"attn.qkv", "attention.attention.value", "attention.v_proj"}};
 
 std::string replaced(const std::string& name, std::string_view part, std::string_view with) {
   const size_t at = name.find(part);
@@ -44,21 +49,23 @@ PretrainedVit::PretrainedVit(const std::string& name_or_folder) {
          {"patch_embed.proj.weight", "embeddings.patch_embeddings.projection.weight"}) {
       if (!name.ends_with(anchor)) continue;
       prefix_ = name.substr(0, name.size() - anchor.size());
-      hugging_face_ = anchor.starts_with("embeddings");
+      naming_ = anchor.starts_with("embeddings") ? kTransformers4 : kTimm;
     }
   }
+  if (file_.arrays.contains(prefix_ + "layers.0.attention.q_proj.weight")) naming_ = kTransformers5;
   const Shape patches = shape_of("patch_embed.proj.weight", 4), positions = shape_of("pos_embed", 3);
   const int64_t side = std::llround(std::sqrt(positions[1] - 1));
   if (side < 1 || positions != Shape{1, 1 + side * side, patches[0]}) {
     throw InputError(path().string(), ": ", names_in_file("pos_embed")[0], " is ", positions,
                      ", which is not a class token and a square grid of width ", patches[0]);
   }
-  config = {.image_size = side * patches[3],
-            .patch_size = patches[3],
-            .width = patches[0],
-            .depth = 0,
-            .heads = described.heads,
-            .epsilon = described.epsilon.value_or(hugging_face_ ? 1e-12 : 1e-6)};  // each library's default
+  config = {
+      .image_size = side * patches[3],
+      .patch_size = patches[3],
+      .width = patches[0],
+      .depth = 0,
+      .heads = described.heads,
+      .epsilon = described.epsilon.value_or(naming_ == kTimm ? 1e-6 : 1e-12)};  // each library's default
   while (file_.arrays.contains(names_in_file(text("blocks.", config.depth, ".norm1.weight"))[0])) {
     ++config.depth;
   }
@@ -84,7 +91,7 @@ void PretrainedVit::follow(const VitDescription& described, const Path& config_f
   has_qkv_bias_ = described.has_qkv_bias;
 
   // transformers scales pixels by 0.5 unless it is told otherwise. timm's models each have their own numbers.
-  if (!hugging_face_ && !described.states_pixel_scale) {
+  if (naming_ == kTimm && !described.states_pixel_scale) {
     throw InputError(config_file.string(), " does not say how pixels are scaled. Add ",
                      R"("pretrained_cfg": {"mean": [R, G, B], "std": [R, G, B]}.)");
   }
@@ -94,14 +101,13 @@ void PretrainedVit::follow(const VitDescription& described, const Path& config_f
 
 // Hugging Face keeps queries, keys and values apart.
 std::vector<std::string> PretrainedVit::names_in_file(const std::string& name) const {
-  if (!hugging_face_) return {prefix_ + name};
+  if (naming_ == kTimm) return {prefix_ + name};
   std::string theirs = name;
-  for (const auto& [part, with] : kHuggingFaceNames) theirs = replaced(theirs, part, with);
+  for (const NameParts& part : kNameParts) theirs = replaced(theirs, part[kTimm], part[naming_]);
   if (name.find("attn.qkv") == std::string::npos) return {prefix_ + theirs};
   std::vector<std::string> names;
-  for (const char* part : {"query", "key", "value"}) {
-    names.push_back(prefix_ + replaced(theirs, "attn.qkv", text("attention.attention.", part)));
-  }
+  for (const NameParts& part : kQueryKeyValue)
+    names.push_back(prefix_ + replaced(theirs, part[kTimm], part[naming_]));
   return names;
 }
 

@@ -23,13 +23,16 @@ class PretrainedVit {
   std::vector<double> pixel_mean, pixel_std;
 
  private:
+  enum Naming { kTimm, kTransformers4, kTransformers5 };
+
   std::vector<std::string> names_in_file(const std::string& name) const;
   Shape shape_of(const std::string& name, int rank) const;
   void follow(const VitDescription& described, const Path& config_file);
 
   Safetensors file_;
   std::string prefix_;
-  bool hugging_face_ = false, has_qkv_bias_ = true;
+  Naming naming_ = kTimm;
+  bool has_qkv_bias_ = true;
 };
 
 }  // namespace fg

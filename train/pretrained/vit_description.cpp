@@ -62,19 +62,23 @@ void read_timm_architecture(const Json& config, VitDescription& vit) {
 }
 
 void read_timm_arguments(const Json& arguments, VitDescription& vit) {
-  // These show in the weights, or matter only to the classifier or to training.
+  // These show in the weights, or matter only to the classifier.
   const std::vector<std::string> harmless = split_at(
-      "embed_dim num_heads qkv_bias depth img_size patch_size mlp_ratio in_chans num_classes global_pool "
-      "fc_norm "
-      "dynamic_img_size weight_init",
+      "embed_dim num_heads qkv_bias depth img_size patch_size num_classes global_pool fc_norm "
+      "dynamic_img_size "
+      "weight_init",
       ' ');
+  const Json plain = {{"mlp_ratio", 4},       {"in_chans", 3},           {"act_layer", "gelu"},
+                      {"pos_embed", "learn"}, {"class_token", true},     {"reg_tokens", 0},
+                      {"pre_norm", false},    {"no_embed_class", false}, {"final_norm", true},
+                      {"qk_norm", false}};
   for (const auto& [key, value] : arguments.items()) {
-    const bool is_default = value.is_null() || (key == "act_layer" && value == "gelu");
-    if (is_default || key.ends_with("_rate") || std::ranges::count(harmless, key) > 0) continue;
-    throw InputError("model_args has ", in_quotes(key), ", which is not supported. Give another backbone.");
+    const bool is_dropout = key.ends_with("_rate");
+    if (value.is_null() || value == field(plain, key) || is_dropout || std::ranges::count(harmless, key) > 0)
+      continue;
+    throw InputError("model_args sets ", in_quotes(key), " to ", excerpt(value),
+                     ", which is not supported. Give another backbone.");
   }
-  require_supported(arguments, "mlp_ratio", {4});
-  require_supported(arguments, "in_chans", {3});
   require_square(arguments, "img_size");
   if (arguments.contains("embed_dim")) vit.width = arguments["embed_dim"].get<int64_t>();
   vit.heads = arguments.value("num_heads", vit.heads);
