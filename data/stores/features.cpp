@@ -6,6 +6,7 @@
 #include "data/parse.h"
 #include "data/stores/counters.h"
 #include "data/stores/feature_index.h"
+#include "data/stores/value_checks.h"
 #include "data/text/names.h"
 
 namespace fg {
@@ -69,38 +70,6 @@ Array joined(const Streams& streams, std::vector<std::string>& trimmed) {
           }};
 }
 
-void require_finite(const Array& features, const std::string& place) {
-  std::vector<float> values(features.cols());
-  for (int64_t row = 0; row < features.rows() && !features.may_lack_rows();
-       ++row) {  // a database checks rows as they are read
-    features.read_row(row, values.data());
-    const auto bad = std::find_if_not(values.begin(), values.end(), is_feature);
-    if (bad == values.end()) continue;
-    throw InputError(place, ": row ", row, ", column ", bad - values.begin(), " is ",
-                     std::isnan(*bad) ? "NaN" : text(*bad), "; features must be finite and below ",
-                     kMaxFeature, ". Extract this video again.");
-  }
-}
-
-// Rows that never change cannot show where an action starts. They are what a failed extractor leaves.
-void require_change(const Array& features, const Video& video, const std::string& place) {
-  constexpr int64_t kLeastRows = 8;
-  if (video.segments.empty() || features.rows() < kLeastRows) return;
-  std::vector<float> first(features.cols()), values(features.cols());
-  features.read_row(features.rows() - 1, first.data());
-  for (int64_t row = 0; row < features.rows(); ++row) {
-    if (features.look_back(row) < 0) return;
-    features.read_row(row, values.data());
-    if (values != first) return;
-  }
-  const bool is_blank = std::all_of(first.begin(), first.end(), [](float value) { return value == 0; });
-  const bool is_one_action = video.segments.size() == 1 && video.segments[0].start <= 0;
-  if (is_one_action && !is_blank) return;
-  throw InputError(place, ": the features are constant, since all ", features.rows(), " rows are ",
-                   is_blank ? "zeros" : "the same",
-                   ". Extract this video again, or leave it out with --set exclude_videos=", video.name);
-}
-
 // A model that is as wide as the files was trained with their counters, and keeps them.
 void leave_out_counters(std::vector<Array>& arrays, const Path& path, int64_t expected_width) {
   constexpr int64_t kLeastRises = 24;  // fewer may be chance
@@ -134,9 +103,10 @@ std::vector<Array> checked_matrices(std::vector<Streams> all, const std::vector<
   }
   const int64_t width = commonest_size(all, transposed ? 0 : 1).first;
   std::vector<Array> arrays;
-  std::vector<std::string> trimmed;
+  std::vector<std::string> places, trimmed;
   for (size_t i = 0; i < all.size(); ++i) {
     Streams& streams = all[i];
+    places.push_back(streams.place);
     for (Array& part : streams.parts) part = transposed ? part.transposed() : part;
     faults.attempt([&] {
       const Array& array = arrays.emplace_back(joined(streams, trimmed));
@@ -158,6 +128,7 @@ std::vector<Array> checked_matrices(std::vector<Streams> all, const std::vector<
               ", so that step is left out: ", some_of(trimmed)));
   }
   leave_out_counters(arrays, path, expected_width);
+  require_same_units(arrays, places);
   return arrays;
 }
 

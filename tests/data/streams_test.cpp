@@ -74,6 +74,14 @@ TEST_F(FeatureFolder, RefusesAVideoThatNeverChanges) {
   EXPECT_TRUE(contains(refusal({"a", "b"}), "b.npy: the features are constant"));
 }
 
+TEST_F(FeatureFolder, RefusesAVideoInOtherUnitsButNotAWildColumn) {
+  for (const char* name : {"a.npy", "b.npy"}) write_npy(folder / name, rgb);
+  write_npy(folder / "pixels.npy", rgb * 640);
+  write_npy(folder / "unseen.npy", concat({flow, full({20, 1}, -9999)}, 1));
+  EXPECT_TRUE(contains(refusal({"a", "b", "pixels"}), "pixels.npy has values of about"));
+  EXPECT_EQ(refusal({"a", "b", "unseen"}), kNothingThrown);
+}
+
 TEST_F(FeatureFolder, LeavesOutFrameNumbersUnlessTheModelHasThem) {
   Values frames;
   for (int i = 0; i < 20; ++i) frames.push_back(1 + 5 * i);

@@ -1,0 +1,17 @@
+// Values that cannot be a video's features. Each check throws InputError, which starts with `place`.
+#pragma once
+
+#include "data/array.h"
+#include "data/labels/annotations.h"
+
+namespace fg {
+
+void require_finite(const Array& features, const std::string& place);
+
+// Rows that never change cannot show where an action starts. They are what a failed extractor leaves.
+void require_change(const Array& features, const Video& video, const std::string& place);
+
+// A video in other units than the rest, such as pixels among fractions, would flatten them or be flattened.
+void require_same_units(const std::vector<Array>& features, const std::vector<std::string>& places);
+
+}  // namespace fg
