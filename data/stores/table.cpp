@@ -17,6 +17,11 @@ bool stands_for_a_number(const std::string& cell) {
   return words.contains(folded(cell));
 }
 
+// "clip7" and "True" are. "1.2 cm" is a number that cannot be read, and must not be skipped.
+bool is_a_word(const std::string& cell) {
+  return !stands_for_a_number(cell) && std::isalpha(static_cast<unsigned char>(cell[0])) != 0;
+}
+
 // pandas heads unnamed columns with 0, 1, 2, ...
 bool numbers_the_columns(std::span<const std::string> cells) {
   for (size_t i = 0; i < cells.size(); ++i) {
@@ -34,17 +39,20 @@ class TableReader {
       headings_ = row.cells;
       return;
     }
-    if (kinds_.empty()) choose_kinds(row.cells);
+    if (kinds_.empty()) {
+      first_ = row;
+      choose_kinds(row.cells);
+    }
     if (row.cells.size() != kinds_.size()) {
-      throw InputError("line ", row.line, " has ", row.cells.size(), " cells, and those above ",
-                       kinds_.size());
+      throw InputError("line ", row.line, " has ", counted(std::ssize(row.cells), "cell"),
+                       ", and those above ", kinds_.size());
     }
     std::vector<float> values;
     for (size_t i = 0; i < kinds_.size(); ++i) {
       const std::optional<double> number = number_in(row.cells[i]);
       if (kinds_[i] == Kind::words && number) {
-        throw InputError("line ", row.line, ": the column ", in_quotes(headings_[i]), " has the number ",
-                         row.cells[i], ", and text above it. Make it all numbers, or remove it.");
+        throw InputError("line ", first_.line, ": ", in_quotes(first_.cells[i]), " is text, and line ",
+                         row.line, " has a number in that column");
       }
       if (kinds_[i] != Kind::feature) continue;
       if (!number) throw InputError("line ", row.line, ": ", in_quotes(row.cells[i]), " is no finite number");
@@ -84,7 +92,7 @@ class TableReader {
   void choose_kinds(const std::vector<std::string>& cells) {
     static const std::set<std::string> counters = {"", "frame", "time", "timestamp", "index", "step"};
     for (const std::string& cell : cells) {
-      const bool is_text = headings_.size() == cells.size() && !number_in(cell) && !stands_for_a_number(cell);
+      const bool is_text = headings_.size() == cells.size() && is_a_word(cell);
       kinds_.push_back(is_text ? Kind::words : Kind::feature);
     }
     if (!headings_.empty() && counters.contains(folded(headings_[0]))) kinds_[0] = Kind::counter;
@@ -93,6 +101,7 @@ class TableReader {
   NpyWriter out_;
   bool decimal_commas_;
   std::vector<std::string> headings_;  // the last line above the numbers
+  CsvRow first_ = {};                  // the first line of them
   std::vector<Kind> kinds_;
 };
 
