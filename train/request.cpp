@@ -76,6 +76,7 @@ void conclude(const RunFolder& run, const TensorMap& weights, const TrainingOutc
   if (!ranks::leads()) return;
   Metadata notes = {{"steps", text(outcome.steps)}, {"epoch", text(outcome.kept_epoch)}};
   if (!outcome.finished) notes["unfinished"] = "true";
+  if (std::filesystem::exists(run.inputs())) notes["has_inputs"] = "true";
   if (!outcome.scores.is_null()) write_json(run.scores(), outcome.scores);
   write_safetensors(run.model(), weights, notes);
   run.take_over();

@@ -189,7 +189,11 @@ Safetensors RunFolder::weights() const {
   if (!fs::exists(model())) {
     throw InputError(path_.string(), " is unfinished: it has no model.safetensors. ", how_to_finish());
   }
-  return read_safetensors(model());
+  Safetensors file = read_safetensors(model());
+  if (file.metadata.contains("has_inputs") && !fs::exists(inputs())) {
+    throw InputError(inputs().string(), " is missing, and the weights need it. Copy the whole run folder.");
+  }
+  return file;
 }
 
 // A subset's name may hold any character, and a file's may not.

@@ -25,4 +25,15 @@ void load_state(const TensorMap& values, const TensorMap& state, const Path& fil
   }
 }
 
+Standardizer load_standardizer(const Safetensors& file, int64_t width) {
+  Standardizer standardizer{zeros({width}), zeros({width})};
+  if (file.arrays.contains("feature_low")) {
+    standardizer.low = zeros({width});
+    standardizer.high = zeros({width});
+  }
+  for (const auto& [name, x] : standardizer.tensors())
+    load_state({{name, file.tensor(name)}}, {{name, x}}, file.path);
+  return standardizer;
+}
+
 }  // namespace fg

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/safetensors.h"
+#include "data/stores/standardizer.h"
 
 namespace fg {
 
@@ -8,5 +9,8 @@ namespace fg {
 // unless they are finite and their names and shapes are exactly those of `state`.
 void load_state(const Safetensors& file, const std::string& prefix, const TensorMap& state);
 void load_state(const TensorMap& values, const TensorMap& state, const Path& file);
+
+// From a run's inputs.safetensors, with the same checks.
+Standardizer load_standardizer(const Safetensors& file, int64_t width);
 
 }  // namespace fg

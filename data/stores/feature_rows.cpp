@@ -1,4 +1,4 @@
-// What is done to single rows of features: reading one from text, and their statistics.
+// One row of features as a line of text.
 #include "data/faults.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
@@ -27,34 +27,6 @@ std::vector<float> parse_row(const std::string& line, int64_t width) {
     row.push_back(static_cast<float>(number));
   }
   return row;
-}
-
-// Welford's running update, which a large mean does not spoil.
-ColumnStatistics column_statistics(const std::vector<Array>& features) {
-  const int64_t width = features.at(0).cols();
-  std::vector<double> mean(width), squares(width);
-  std::vector<float> values(width);
-  double count = 0;
-  for (const Array& video : features) {
-    for (int64_t row = 0; row < video.rows(); ++row) {
-      if (video.look_back(row) != 0) continue;
-      video.read_row(row, values.data());
-      const double share = 1 / ++count;
-      for (int64_t j = 0; j < width; ++j) {
-        const double offset = values[j] - mean[j];
-        mean[j] += offset * share;
-        squares[j] += offset * (values[j] - mean[j]);
-      }
-    }
-  }
-  for (double& total : squares) total = std::sqrt(total / count);
-  std::vector<double> sorted = squares;
-  std::erase(sorted, 0.0);
-  std::sort(sorted.begin(), sorted.end());
-  for (double& deviation : squares) {
-    deviation = std::max(deviation, sorted.empty() ? 1 : sorted[sorted.size() / 2] / 10);
-  }
-  return {from_values({width}, mean), from_values({width}, squares)};
 }
 
 }  // namespace fg

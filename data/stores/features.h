@@ -26,11 +26,4 @@ Array open_feature_file(const Path& file, int64_t width);
 // The `width` numbers of a line, with commas, semicolons or spaces between them. Throws InputError otherwise.
 std::vector<float> parse_row(const std::string& line, int64_t width);
 
-// Of each column over all rows: [width] each. A column that hardly varies must not be blown up, so no
-// deviation is under a tenth of the median one.
-struct ColumnStatistics {
-  Tensor mean, deviation;
-};
-ColumnStatistics column_statistics(const std::vector<Array>& features);
-
 }  // namespace fg

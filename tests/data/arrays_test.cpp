@@ -143,13 +143,6 @@ TEST(Features, FindsTheWidthOnEitherAxis) {
             b.values());
 }
 
-TEST(Features, StatisticsSurviveALargeMean) {
-  const auto [mean, deviation] =
-      column_statistics({Array(from_values({1, 2}, {1e6 - 1, 5})), Array(from_values({1, 2}, {1e6 + 1, 5}))});
-  EXPECT_EQ(mean.values(), (Values{1e6, 5}));
-  EXPECT_TRUE(near(deviation, {1, 0.1}));
-}
-
 TEST(Windows, PadWithZerosAndStayWithinAVideo) {
   const Windows windows({Array(from_values({4, 1}, {1, 2, 3, 4})), Array(from_values({2, 1}, {5, 6}))}, 3);
   EXPECT_EQ(windows.size(), 6);

@@ -177,16 +177,6 @@ TEST(Step, OnAGpuNeverWaitsAndUpdatesInOneLaunch) {
   EXPECT_EQ(emu::activity.submissions - before, 3);  // the table's two copies, and the kernel
 }
 
-TEST(Standardizer, IsAbsorbedByTheFirstLayer) {
-  hat::Network network(tiny_settings().config);
-  network.set_training(false);
-  const hat::Standardizer standardizer({normal({5}) * 3, from_values({5}, {2, 0.1, 0.5, 1, 4})}, {});
-  const Tensor x = normal({2, 8, 5});
-  const hat::Network raw = standardizer.reading_raw(network);
-  EXPECT_TRUE(passes(compare(raw(x).reduced, network(standardizer(x)).reduced, 1e-5)));
-  EXPECT_TRUE(passes(compare(standardizer.reading_standardized(raw)(x).reduced, network(x).reduced, 1e-5)));
-}
-
 TEST(Settings, TakeValuesAsPeopleTypeThem) {
   hat::RunSettings settings;
   settings.assign({"Anchors=[2, 4]", "tious=0.5", "batch-size = 1e2", "anticipation=False",

@@ -11,8 +11,9 @@ namespace fg::hat {
 
 // On the CPU, eight summaries at a time are enough to hide the reading of their weights.
 // A GPU repeats one graph.
-Predictor::Predictor(const Network& network, const Windows& windows)
+Predictor::Predictor(const Network& network, const Windows& windows, Standardizer standardizer)
     : windows_(windows),
+      standardizer_(std::move(standardizer)),
       options_(network.options()),
       sliding_(std::make_shared<SlidingNetwork>(network, /*ahead=*/on_host(options_.device) ? 7 : 0)),
       replay_(
@@ -24,9 +25,10 @@ Predictor::Predictor(const Network& network, const Windows& windows)
 
 Predictions Predictor::operator()(int64_t first, int64_t count) {
   const Inference inference;
-  if (first != next_) sliding_->restart(windows_.rows_before(first).to(options_));
+  if (first != next_) sliding_->restart(standardizer_(windows_.rows_before(first)).to(options_));
   next_ = first + count;
-  const std::vector<Tensor> heads = replay_(windows_.rows(first, count).to(Options{options_.dtype}));
+  const std::vector<Tensor> heads =
+      replay_(standardizer_(windows_.rows(first, count)).to(Options{options_.dtype}));
   Predictions predictions{heads[0].to(Options{}), heads[1].to(Options{}), first};
   if (std::isfinite(sum(predictions.probabilities).item() + sum(predictions.regression).item())) {
     return predictions;
@@ -46,7 +48,7 @@ void Detector::predict(const Dataset& data,
   Progress progress(own_steps, "steps");
   const auto predict_video = [&](int64_t video) {
     const Windows windows({data.features[video]}, settings.config.window());
-    Predictor predictor(network, windows);
+    Predictor predictor(network, windows, standardizer);
     std::vector<Tensor> probabilities, regression;
     for (int64_t first = 0; first < windows.size(); first += batch) {
       const Predictions part = predictor(first, std::min(batch, windows.size() - first));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/labels/activitynet.h"
+#include "data/stores/standardizer.h"
 #include "data/windows.h"
 #include "engine/replay.h"
 #include "models/hat/network.h"
@@ -26,19 +27,21 @@ struct Detector {
   std::vector<std::string> classes;
   Network network;
   std::optional<SuppressionNetwork> suppression;
+  Standardizer standardizer = {};  // the part that the network has not absorbed
 };
 
 // Class probabilities and regressions of one video's steps. The weights must not change while it is in use.
 class Predictor {
  public:
   // `windows` must outlive it.
-  Predictor(const Network& network, const Windows& windows);
+  Predictor(const Network& network, const Windows& windows, Standardizer standardizer = {});
 
   // It is fastest when `first` follows the steps of the call before.
   Predictions operator()(int64_t first, int64_t count);
 
  private:
   const Windows& windows_;
+  Standardizer standardizer_;
   Options options_;
   std::shared_ptr<SlidingNetwork> sliding_;
   Replay replay_;

@@ -30,7 +30,7 @@ std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
 }
 
 std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
-  output_ = network_(standardizer_(part.at("features").to(network_.options())));
+  output_ = network_(standardizer_(part.at("features")).to(network_.options()));
   return loss_.sums(output_, targets_in(part));
 }
 

@@ -1,10 +1,10 @@
 // What the loop trains in HAT's two phases.
 #pragma once
 
+#include "data/stores/standardizer.h"
 #include "models/hat/loss.h"
 #include "models/hat/suppression.h"
 #include "train/hat/settings.h"
-#include "train/hat/standardizer.h"
 
 namespace fg::hat {
 
@@ -22,7 +22,7 @@ class NetworkLearner : public Learner {
   TensorMap statistics() const override;
   std::vector<Tensor> tallies() const override;
 
-  Network network() const { return standardizer_.reading_raw(network_); }
+  const Network& network() const { return network_; }
   const Loss& loss() const { return loss_; }
   const Output& last_output() const { return output_; }
 

@@ -2,6 +2,7 @@
 
 #include "data/faults.h"
 #include "data/json.h"
+#include "train/hat/folding.h"
 #include "train/input/rows.h"
 #include "train/statistics.h"
 #include "train/weights.h"
@@ -50,6 +51,7 @@ Detector load_detector(const RunFolder& run, const RunConfig& config, Device dev
   Detector detector{config.settings, config.classes, Network(config.settings.config), {}};
   load_state(weights, "", detector.network.state());
   detector.network.to({.device = device});
+  detector.standardizer = unfolded_part_of(run, config.settings.config.feat_dim);
   if (online) {
     SuppressionNetwork& suppression = detector.suppression.emplace(config.settings.config);
     load_state(read_safetensors(run.suppression()), "", suppression.state());

@@ -7,6 +7,7 @@
 #include "data/json.h"
 #include "engine/random.h"
 #include "engine/ranks.h"
+#include "train/hat/folding.h"
 #include "train/hat/learners.h"
 #include "train/hat/plan.h"
 #include "train/progress.h"
@@ -45,21 +46,29 @@ void choose_thresholds(const Dataset& known, RunSettings& settings, Detector& de
 class Training {
  public:
   // Builds the models, which is the last thing that can fail on bad input.
-  Training(Plan plan, Device device, bool from_start)
+  Training(Plan plan, Device device, const RunFolder& run, bool from_start)
       : plan_(std::move(plan)), settings_(plan_.config.settings) {
     const Options options{.device = device};
     const RandomScope scope(settings_.loop.seed);
     Network network(settings_.config);
     suppression_.emplace(settings_.config).to(options);
     network.to(options);
-    const Standardizer standardizer = settings_.standardize
-                                          ? Standardizer(column_statistics(plan_.train.features), options)
-                                          : Standardizer();
-    if (from_start && !plan_.config.init.empty()) {
-      load_state(read_safetensors(RunFolder(plan_.config.init).model()), "", network.state());
-      network = standardizer.reading_standardized(network);
+    if (!from_start) unfolded_ = unfolded_part_of(run, settings_.config.feat_dim);
+    const bool has_init = from_start && !plan_.config.init.empty();
+    if (has_init) {
+      const RunFolder earlier(plan_.config.init);
+      load_state(earlier.weights(), "", network.state());
+      unfolded_ = unfolded_part_of(earlier, settings_.config.feat_dim);
     }
-    learner_.emplace(settings_, network, standardizer);
+    standardizer_ = unfolded_;
+    if (settings_.standardize) {
+      const bool resumes_an_old_run = !from_start && !unfolded_.defined();
+      standardizer_ = resumes_an_old_run ? fit_plain_standardizer(plan_.train.features)
+                                         : fit_standardizer(plan_.train.features, plan_.train.videos);
+      if (has_init) network = refolded(network, unfolded_, standardizer_);
+      unfolded_ = unfolded_part(standardizer_);
+    }
+    learner_.emplace(settings_, network, standardizer_);
   }
 
   void describe() {
@@ -69,6 +78,7 @@ class Training {
 
   TrainingOutcome run(const RunFolder& run, int64_t max_steps) {
     warn_of_little_disk(run.path(), learner_->model().num_parameters());
+    if (unfolded_.defined() && ranks::leads()) write_safetensors(run.inputs(), unfolded_.tensors());
     Loop loop(run, settings_.loop, max_steps);
     bool finished = fit_network(loop);
     const int64_t kept_epoch = loop.kept_epoch();
@@ -97,7 +107,13 @@ class Training {
   }
 
  private:
-  Detector offline_detector() const { return {settings_, plan_.config.classes, learner_->network(), {}}; }
+  Detector offline_detector() const {
+    return {settings_,
+            plan_.config.classes,
+            refolded(learner_->network(), standardizer_, unfolded_),
+            {},
+            unfolded_};
+  }
   const Dataset& watched() const {
     return plan_.val.videos.empty() || settings_.keep_epoch == "best_test" ? plan_.test : plan_.val;
   }
@@ -146,6 +162,8 @@ class Training {
 
   Plan plan_;
   const RunSettings& settings_;
+  Standardizer standardizer_;  // what the learner reads features through
+  Standardizer unfolded_;      // what the stored network does
   std::optional<NetworkLearner> learner_;
   std::optional<SuppressionNetwork> suppression_;
 };
@@ -156,7 +174,7 @@ TrainingOutcome train(const TrainingRequest& request) {
   if (!request.prototypes.empty()) throw InputError("--prototypes is for S-GEAR");
   RunFolder run = folder_for(request);
   const Plan plan = request.resume ? plan_resumed_run(request) : plan_new_run(request);
-  Training training(plan, request.device,
+  Training training(plan, request.device, run,
                     /*from_start=*/!request.resume || !std::filesystem::exists(run.checkpoint()));
   begin_run(run, request, plan.config.to_json());
   training.describe();

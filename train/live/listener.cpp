@@ -45,7 +45,7 @@ class HatListener : public Listener {
         batch_(batch),
         recent_(config().window() + batch),
         windows_({recent_.as_features(config().feat_dim)}, config().window()),
-        predictor_(detector_.network, windows_) {
+        predictor_(detector_.network, windows_, detector_.standardizer) {
     if (detector_.suppression) online_.emplace(config(), *detector_.suppression);
   }
 
@@ -179,7 +179,8 @@ LiveModel load_live_model(const RunFolder& run, const std::vector<std::string>& 
     hat::RunConfig config = hat::RunConfig::read(run);
     adjust(config.settings);
     const hat::Detector detector = hat::load_detector(run, config, device);
-    const double least_score = confident ? config.settings.report_threshold : 0;
+    const bool has_threshold = confident || config.settings.was_asked("report_threshold");
+    const double least_score = has_threshold ? config.settings.report_threshold : 0;
     return {"hat", config.settings, config.settings.config.feat_dim, config.settings.online(),
             [=](int64_t batch) { return listener_of(detector, least_score, batch); }};
   }

@@ -48,7 +48,8 @@ Tensor Loader::run(const Network& network, std::span<const Clip> clips, int64_t 
   const Inference inference;
   Tensor total = zeros({});
   for (int64_t crop = 0; crop < crops(); ++crop) {
-    total = total + pick(network(for_evaluation(clips, crop).to(network.prototypes.options()), steps)).to(Options{});
+    total = total +
+            pick(network(for_evaluation(clips, crop).to(network.prototypes.options()), steps)).to(Options{});
   }
   return total / static_cast<double>(crops());
 }
@@ -75,7 +76,7 @@ Tensor Loader::features(std::span<const Clip> clips) const {
       media_.features[clip.source].read_row(frame, std::exchange(next, next + width));
     }
   }
-  return inputs_.mean.defined() ? (rows - inputs_.mean) / inputs_.deviation : rows;
+  return inputs_.standardizer(rows);
 }
 
 // [1, T, 3, S, S]:  (1 - motion) (x - mean) / std + motion ln(1 + 100 |x - x 1/30 s earlier|)

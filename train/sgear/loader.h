@@ -1,6 +1,7 @@
 // From clips to the tensor that the network reads.
 #pragma once
 
+#include "data/stores/standardizer.h"
 #include "data/video/pixels.h"
 #include "models/sgear/network.h"
 #include "train/sgear/media.h"
@@ -9,8 +10,8 @@ namespace fg::sgear {
 
 // What a run keeps in inputs.safetensors. Each may be undefined.
 struct Inputs {
-  Tensor mean, deviation;  // of each feature, if they are standardised
-  Tensor language;         // the language prototypes, [K, any]
+  Standardizer standardizer;
+  Tensor language;  // the language prototypes, [K, any]
 };
 
 class Loader {

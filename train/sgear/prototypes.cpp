@@ -38,7 +38,7 @@ Tensor ClassMeans::means() const {
 }
 
 // A segment has the rows whose middle it covers, and at least one.
-Tensor mean_features(const Plan& plan) {
+Tensor mean_features(const Plan& plan, const Standardizer& standardizer) {
   const ClassNumbers classes(plan.config.classes);
   std::vector<float> values(plan.config.settings.config.feature_dim);
   ClassMeans means(plan.config.classes, std::ssize(values));
@@ -52,6 +52,7 @@ Tensor mean_features(const Plan& plan) {
       for (int64_t row = first; row < end && !segment.label.empty(); ++row) {
         if (plan.media.features[track.source].look_back(row) < 0) continue;
         plan.media.features[track.source].read_row(row, values.data());
+        standardizer.clip(values);
         means.add(classes[segment.label], values.data());
       }
     }

@@ -20,7 +20,7 @@ class ClassMeans {
 };
 
 // Of the rows of features under the training segments.
-Tensor mean_features(const Plan& plan);
+Tensor mean_features(const Plan& plan, const Standardizer& standardizer);
 
 // From a recognition run, its mixed prediction for the first 20 training clips of each class. From any other
 // run, its own prototypes.

@@ -64,24 +64,19 @@ Inputs read_inputs(const RunFolder& run, const RunConfig& config) {
   const Safetensors file = read_safetensors(run.inputs());
   const Config& model = config.settings.config;
   Inputs inputs;
-  TensorMap wanted;
-  if (config.settings.standardize && !model.from_frames()) {
-    wanted = {{"feature_mean", inputs.mean = zeros({model.feature_dim})},
-              {"feature_deviation", inputs.deviation = zeros({model.feature_dim})}};
+  if (config.settings.standardize && !model.from_frames())
+    inputs.standardizer = load_standardizer(file, model.feature_dim);
+  if (const std::string name = "language_prototypes"; file.arrays.contains(name)) {
+    const Tensor stored = file.tensor(name);
+    inputs.language = zeros({model.num_classes, stored.numel() / model.num_classes});
+    load_state({{name, stored}}, {{name, inputs.language}}, file.path);
   }
-  if (const auto language = file.arrays.find("language_prototypes"); language != file.arrays.end()) {
-    wanted[language->first] = inputs.language =
-        zeros({model.num_classes, language->second.shape().numel() / model.num_classes});
-  }
-  load_state(file, "", wanted);
   return inputs;
 }
 
 void write_inputs(const RunFolder& run, const Inputs& inputs) {
-  TensorMap tensors = {{"feature_mean", inputs.mean},
-                       {"feature_deviation", inputs.deviation},
-                       {"language_prototypes", inputs.language}};
-  std::erase_if(tensors, [](const auto& entry) { return !entry.second.defined(); });
+  TensorMap tensors = inputs.standardizer.tensors();
+  if (inputs.language.defined()) tensors["language_prototypes"] = inputs.language;
   write_safetensors(run.inputs(), tensors);
 }
 

@@ -55,9 +55,8 @@ void start_from_features(const Plan& plan, const TrainedModel& model) {
     map.mutable_data<float>()[i] = i % (config.dim + 1) == 0;
   }
   if (model.network.mapper) set_weight(model.network.mapper->weight, map);
-  Tensor means = mean_features(plan);
-  if (model.inputs.mean.defined()) means = (means - model.inputs.mean) / model.inputs.deviation;
-  means = linear(means, map);
+  const Standardizer& standardizer = model.inputs.standardizer;
+  const Tensor means = linear(standardizer(mean_features(plan, standardizer)), map);
   if (sum(abs(means - mean(means))).item() == 0) {
     throw InputError(plan.config.data.media().string(), ": the features are the same for every class");
   }
@@ -88,11 +87,12 @@ TrainedModel starting_model(const Plan& plan, Device device) {
   inputs.language = !config.language_file.empty() ? read_embeddings(config.language_file, config.classes)
                     : same_classes                ? earlier->inputs.language
                                                   : Tensor();
-  if (!frames && settings.standardize && !inputs.mean.defined()) {
-    const auto [mean, deviation] = column_statistics(
-        {plan.media.features.begin(), plan.media.features.begin() + std::ssize(plan.train)});
-    inputs.mean = mean;
-    inputs.deviation = deviation;
+  if (!frames && settings.standardize) {
+    // The earlier run's suits its weights best, unless it would flatten these features.
+    const auto features = std::span(plan.media.features).first(plan.train.size());
+    if (!inputs.standardizer.defined() || share_clipped(inputs.standardizer, features) > 0.01) {
+      inputs.standardizer = fit_standardizer(features, plan.subsets.train);
+    }
   }
 
   if (frames && settings.has_backbone() && !same_input) {
