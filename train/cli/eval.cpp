@@ -101,7 +101,8 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
                  {"skipped_stages", config.skipped}});
   for (const double time :
        arguments.sweep ? sweep_times(config.settings, arguments.rollout) : std::vector<double>()) {
-    object["sweep"].push_back(metrics_of(data.predictor.logits(time, arguments.rollout)));
+    Json& row = object["sweep"].emplace_back(metrics_of(data.predictor.logits(time, arguments.rollout)));
+    row["tau_a"] = rounded_seconds(time);
   }
   if (arguments.dense) object["dense"] = data.predictor.dense();
   print(arguments, object, anticipation_table(object) + scored.note());
