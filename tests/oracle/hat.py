@@ -6,6 +6,7 @@
     hat.py fit --annotations A.json --features DIR --config C.json --out results.json
     hat.py evaluate --annotations A.json --results results.json [--subset test]
 
+predict.py runs a folder that foregrad trained.
 Needs torch, numpy and safetensors. Building, testing and using foregrad never need it.
 """
 
@@ -20,7 +21,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,6 +81,7 @@ class Config:
     nms_iou: float = 0.3
     osn_threshold: float = 0.1
     postprocess: str = "osn"
+    suppress_in_steps: bool = False
     train_subset: str = "train"
     test_subset: str = "test"
     tious: Sequence[float] = (0.1, 0.2, 0.3, 0.4, 0.5)
@@ -89,12 +91,17 @@ class Config:
             ("variant", ("released", "paper")),
             ("integration", ("decoder", "avg_pool", "concat", "nlb")),
             ("postprocess", ("osn", "nms")),
-            ("keep_epoch", ("last", "best_test")),
+            ("keep_epoch", ("last", "best_val", "best_test")),
         ):
             if getattr(self, key) not in allowed:
                 raise ValueError(f"{key} must be one of {allowed}")
-        if self.feat_dim % 2 or self.hidden_dim % 4:
-            raise ValueError("feat_dim must be even and hidden_dim a multiple of 4")
+        if self.hidden_dim % 4:
+            raise ValueError("hidden_dim must be a multiple of 4")
+
+    @classmethod
+    def of_run(cls, config: Json) -> Config:
+        """From a run's config.json, whose other settings concern foregrad's inputs and training loop."""
+        return cls(**{f.name: config["settings"][f.name] for f in fields(cls)})
 
     @property
     def released(self) -> bool:
@@ -150,7 +157,7 @@ class Hat(nn.Module):
         self.cfg, d = cfg, cfg.hidden_dim
         self.decoder_token = nn.Parameter(torch.zeros(len(cfg.anchors), 1, d))
         self.feature_reduction_rgb = nn.Linear(cfg.feat_dim // 2, d // 2)
-        self.feature_reduction_flow = nn.Linear(cfg.feat_dim // 2, d // 2)
+        self.feature_reduction_flow = nn.Linear(cfg.feat_dim - cfg.feat_dim // 2, d // 2)
         self.positional_encoding = Positions(cfg)
         self.encoder = stack(cfg, cfg.enc_layers, cfg.enc_heads, encoder=True)
         self.decoder = stack(cfg, cfg.dec_layers, cfg.dec_heads)
@@ -193,7 +200,7 @@ class Hat(nn.Module):
 
     def forward(self, windows: Tensor, anticipate: bool = True) -> dict[str, Tensor]:
         cfg, batch = self.cfg, len(windows)
-        first, second = windows.chunk(2, -1)
+        first, second = windows.tensor_split([cfg.feat_dim // 2], -1)
         frames = torch.cat([self.feature_reduction_rgb(first), self.feature_reduction_flow(second)], -1)
         short = self.encoder(self.positional_encoding(frames[:, cfg.history_len :]))
         anchors = self.decoder(per_window(self.decoder_token, batch), short)
@@ -430,6 +437,15 @@ def decode(cfg: Config, prob: np.ndarray, regression: np.ndarray, t: int, unit: 
     return found
 
 
+def units(cfg: Config, step_seconds: float) -> tuple[float, float]:
+    """How long a step is while proposals are suppressed, and the factor from that unit to seconds."""
+    return (1.0, step_seconds) if cfg.suppress_in_steps else (step_seconds, 1.0)
+
+
+def scaled(proposals: Sequence[Proposal], factor: float) -> list[Proposal]:
+    return [p._replace(start=p.start * factor, end=p.end * factor) for p in proposals]
+
+
 def nms(cfg: Config, proposals: Sequence[Proposal]) -> list[Proposal]:
     ranked = sorted(proposals, key=lambda p: -p.score)
     if len(ranked) < 2:
@@ -444,7 +460,9 @@ def nms(cfg: Config, proposals: Sequence[Proposal]) -> list[Proposal]:
 
 
 def detect_offline(cfg: Config, prob: np.ndarray, regression: np.ndarray, unit: float) -> list[Proposal]:
-    return nms(cfg, [p for t in range(len(prob)) for p in decode(cfg, prob[t], regression[t], t, unit)])
+    unit, to_seconds = units(cfg, unit)
+    proposals = [p for t in range(len(prob)) for p in decode(cfg, prob[t], regression[t], t, unit)]
+    return scaled(nms(cfg, proposals), to_seconds)
 
 
 def score_row(cfg: Config, survivors: Sequence[Proposal]) -> np.ndarray:
@@ -468,7 +486,8 @@ class OnlineDetector:
     """Turns one video's per-step predictions into final detections, causally."""
 
     def __init__(self, cfg: Config, osn: Osn, unit: float) -> None:
-        self.cfg, self.osn, self.unit, self.t = cfg, osn, unit, 0
+        self.cfg, self.osn, self.t = cfg, osn, 0
+        self.unit, self.to_seconds = units(cfg, unit)
         self.buffer = osn.mlp1.weight.new_zeros(cfg.osn_len, cfg.num_classes)
         self.gate: list[float] = []
         self.emitted: dict[int, list[tuple[float, float]]] = defaultdict(list)
@@ -486,7 +505,7 @@ class OnlineDetector:
                     self.emitted[p.label].append((p.start, p.end))
                     fresh.append(p)
         self.t += 1
-        return fresh
+        return scaled(fresh, self.to_seconds)
 
 
 def as_records(proposals: Sequence[Proposal], names: Sequence[str], unit: float) -> list[Json]:
@@ -593,12 +612,14 @@ def fit_osn(cfg: Config, train: Sequence[tuple[Tensor, Tensor]], test: Sequence[
 def fit(args: argparse.Namespace) -> None:
     database = json.loads(args.annotations.read_text())["database"]
     names, settings = class_names(database), json.loads(args.config.read_text())
-    cfg = Config(**{"num_classes": len(names)} | settings)
+    cfg = Config.of_run(settings) if "settings" in settings else Config(**{"num_classes": len(names)} | settings)
+    if cfg.keep_epoch == "best_val":
+        raise ValueError("fit has no validation subset: keep_epoch must be last or best_test")
     train, test = (list(subset_of(database, s)) for s in (cfg.train_subset, cfg.test_subset))
     if cfg.num_classes != len(names) or not train or not test:
         raise ValueError(f"found {len(names)} classes, {len(train)} training and {len(test)} test videos")
     features = {v: torch.from_numpy(np.load(args.features / f"{v}.npy")).float() for v in train + test}
-    if "feat_dim" not in settings:
+    if "feat_dim" not in settings.get("settings", settings):
         cfg = replace(cfg, feat_dim=features[train[0]].shape[-1])
     for v, x in features.items():
         if x.shape[1:] != (cfg.feat_dim,) or not len(x) or not x.isfinite().all():

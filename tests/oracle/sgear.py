@@ -11,7 +11,7 @@ import json
 import math
 import statistics
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
 import torch
@@ -33,12 +33,14 @@ class Config:
     dim: int = 768
     head_dim: int = 64  # TCA, and the released PA
     feature_dim: int = 1024  # features path only
-    image_size: int = 384  # this and the next five: frames path only
+    image_size: int = 384  # this and the next six: frames path only
     patch_size: int = 16
     vit_depth: int = 12
     vit_heads: int = 12
+    vit_eps: float = 1e-6
     tca_depth: int = 2
     use_pa: bool = True  # off for the recognition run that seeds the prototypes
+    pa_k: int = 1  # prototypes for each frame, in the paper's variant
     decoder_dim: int = 2048
     decoder_depth: int = 6
     decoder_heads: int = 4
@@ -62,6 +64,11 @@ class Config:
             raise ValueError("the features path is defined with PA only")
         if self.num_frames < 2 or (self.released and self.num_frames > self.num_classes):
             raise ValueError("num_frames must be at least 2 and, in the released variant, at most num_classes")
+
+    @classmethod
+    def of_run(cls, config: dict[str, Any]) -> Config:
+        """From a run's config.json, whose other settings concern foregrad's inputs and training loop."""
+        return cls(**{f.name: config["settings"][f.name] for f in fields(cls)})
 
     @property
     def released(self) -> bool:
@@ -136,9 +143,9 @@ class ViT(nn.Module):
         self.pos_embed = nn.Parameter(0.02 * torch.randn(1, tokens, c.dim))
         self.patch_embed = nn.ModuleDict({"proj": nn.Conv2d(3, c.dim, c.patch_size, c.patch_size)})
         self.blocks = nn.Sequential(
-            *(Block(c.dim, ImageAttention(c.dim, c.vit_heads), 1e-6) for _ in range(c.vit_depth))
+            *(Block(c.dim, ImageAttention(c.dim, c.vit_heads), c.vit_eps) for _ in range(c.vit_depth))
         )
-        self.norm = nn.LayerNorm(c.dim, eps=1e-6)
+        self.norm = nn.LayerNorm(c.dim, eps=c.vit_eps)
 
     def forward(self, images: Tensor) -> Tensor:
         patches = self.patch_embed["proj"](images).flatten(2).mT
@@ -187,7 +194,7 @@ class PrototypeAttention(nn.Module):
 
     def __init__(self, c: Config) -> None:
         super().__init__()
-        self.released = c.released
+        self.released, self.k = c.released, c.pa_k
         self.gate = filled(0.5, 1)
         if c.released:
             self.tpl_weights = filled(0.5, c.dim // c.head_dim, c.num_frames)
@@ -200,9 +207,10 @@ class PrototypeAttention(nn.Module):
         step = torch.arange(frames, device=cls.device)
         lag = step[None, :] - step[:, None]  # column minus row
         if not self.released:
-            index = cosine(cls.detach(), prototypes.detach()).argmax(-1)
+            index = cosine(cls.detach(), prototypes.detach()).topk(self.k).indices.flatten(1)
             chosen = prototypes[index]
             order = self.tpl_weights[torch.where(lag >= 0, lag, frames - 1 - lag)]
+            order = order.repeat_interleave(self.k, -1) / self.k
             return blend(self.gate, (cls @ chosen.mT / dim).softmax(-1), order) @ chosen, index
 
         heads = len(self.tpl_weights)
