@@ -27,8 +27,9 @@ void mend_from_checkpoint(const RunFolder& run) {
                      difference->first, " in it, and ", difference->second,
                      " in config.json. Remove config.json to go on with the checkpoint's run.");
   }
-  if (checkpoint.metadata.contains("has_inputs"))
+  if (checkpoint.metadata.contains("has_inputs")) {
     write_safetensors(run.inputs(), checkpoint.group("inputs/"));
+  }
 }
 
 }  // namespace

@@ -142,6 +142,14 @@ TEST_F(Runs, ReproduceKnowsWhatItsRunsWereMadeFrom) {
   EXPECT_TRUE(refused(command, "started_from"));
 }
 
+TEST_F(Runs, ImportGuessesNoSetting) {
+  const Words import = {"import", "tests/golden/stores/model.pth.tar", "--out", folder / "run"};
+  EXPECT_TRUE(refused(import, "do not tell anchors, short_len, enc_heads"));
+  EXPECT_TRUE(refused(import + Words{"--recipe", "egtea"}, "do not tell anchors"));  // which is far wider
+  EXPECT_TRUE(refused({"import", "tests/fixtures/format-1/sgear/model.safetensors", "--out", folder / "run"},
+                      "do not tell num_frames"));
+}
+
 TEST(Provenance, PlacesAndMemoryMakeNoDifference) {
   const auto config = [](const char* place, int micro_batch, double lr) -> Json {
     return {{"settings", {{"micro_batch", micro_batch}, {"lr", lr}, {"backbone", place}}},

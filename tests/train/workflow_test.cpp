@@ -216,7 +216,8 @@ TEST_F(Workflow, ReproduceRunsFoldsAndSkipsWhatIsFinished) {
 TEST_F(Workflow, ImportsTheAuthorsCheckpoints) {
   const Words data = {"--annotations", kFixture / "annotations.json", "--features", kFixture / "features"};
   const Words import = Words{"import", "tests/golden/stores/model.pth.tar", "--out", folder / "run"} + data;
-  EXPECT_TRUE(refused(import + sets({"enc_heads=4"}), "do not fit"));
+  EXPECT_TRUE(refused(import + Words{"--recipe", kFixture / "hat/config.json", "--set", "anchors=4,8"},
+                      "do not fit"));
   result_of(import + Words{"--suppression", "tests/golden/stores/suppression.pth.tar", "--recipe",
                            kFixture / "hat/config.json"});
   EXPECT_EQ(result_of({"eval", folder / "run"})["ap"],
@@ -228,7 +229,8 @@ TEST_F(Workflow, ImportsTheAuthorsCheckpoints) {
   }
   older["module.future_predictor.gpt_model.h.0.attn.masked_bias"] = zeros({1});
   write_safetensors(folder / "older.safetensors", older);
-  result_of({"import", folder / "older.safetensors", "--out", folder / "sgear"});
+  result_of({"import", folder / "older.safetensors", "--out", folder / "sgear", "--recipe",
+             kFixture / "sgear/config.json", "--set", "standardize=false"});
   for (const auto& [name, x] : read_safetensors(folder / "sgear/model.safetensors").group()) {
     EXPECT_EQ(x.values(), weights.at(name).values());
   }

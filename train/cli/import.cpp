@@ -1,10 +1,12 @@
 // The authors' checkpoints hold weights alone.
-// Shapes give the sizes, and the rest comes from a recipe or --set.
+// Shapes give the sizes. The rest must come from a recipe or --set, and is never guessed.
 #include <iostream>
 
+#include "data/parse.h"
 #include "data/stores/store.h"
 #include "train/cli/commands.h"
 #include "train/hat/run.h"
+#include "train/provenance.h"
 #include "train/recipes.h"
 #include "train/request.h"
 #include "train/sgear/run.h"
@@ -59,13 +61,47 @@ class Checkpoint {
   TensorMap weights;
 };
 
+// Weights load under any value of these `keys`, and under a wrong one they score wrongly.
+// A paper's recipe stands for the standard values too, if it describes a model of the checkpoint's width.
+void require_stated(const Arguments& arguments, const Settings& settings, bool recipe_fits,
+                    std::vector<std::string> keys) {
+  const auto is_named = [&](const Recipe& recipe) { return recipe.name == folded(arguments.recipe); };
+  if (recipe_fits && std::ranges::any_of(fg::recipes(), is_named)) return;
+  std::erase_if(keys, [&](const std::string& key) { return settings.source(key) == Source::given; });
+  if (keys.empty()) return;
+  throw InputError(
+      "the weights in ", arguments.subject, " do not tell ", some_of(keys, keys.size()),
+      ". Give each with --set, or the --recipe that this model was trained with: a paper's, or a ",
+      "run's config.json.");
+}
+
+std::vector<std::string> keys_beyond_shapes(const hat::Config& config) {
+  std::vector<std::string> keys = {"anchors", "short_len", "enc_heads", "dec_heads"};
+  if (config.history_len == 0) return keys;
+  keys.insert(keys.end(), {"history_len", "compress_heads"});
+  if (config.refine_layers > 0) keys.emplace_back("refine_heads");
+  if (config.integration == "decoder") keys.emplace_back("fuse_heads");
+  return keys;
+}
+
+std::vector<std::string> keys_beyond_shapes(const sgear::Config& config) {
+  std::vector<std::string> keys = {"num_frames", "frame_rate", "tau_a", "decoder_heads"};
+  const bool has_tca = config.from_frames() && config.tca_depth > 0;
+  if (has_tca || (config.use_pa && config.released())) keys.emplace_back("head_dim");
+  if (config.use_pa && !config.released()) keys.emplace_back("pa_k");
+  if (config.from_frames()) keys.insert(keys.end(), {"vit_heads", "pixel_mean", "pixel_std", "motion"});
+  if (!config.from_frames()) keys.insert(keys.end(), {"step_seconds", "standardize"});
+  return keys;
+}
+
 // From the annotations if there are any, and otherwise numbers.
 std::vector<ActionClass> imported_classes(const Arguments& arguments, const TrainingSettings& settings,
                                           int64_t count) {
   std::vector<ActionClass> classes;
   for (int64_t k = 0; k < count && arguments.annotations.empty(); ++k) classes.push_back({text(k), text(k)});
-  if (!arguments.annotations.empty())
+  if (!arguments.annotations.empty()) {
     classes = read_labels(arguments.annotations, label_options(settings)).table;
+  }
   if (std::ssize(classes) == count) return classes;
   throw InputError(arguments.annotations, " has ", classes.size(), " classes, and ", arguments.subject,
                    " has ", count);
@@ -76,6 +112,7 @@ Json import_hat(const Arguments& arguments, const Checkpoint& checkpoint, Tensor
   hat::RunSettings& settings = config.settings;
   if (!arguments.recipe.empty()) apply_recipe(arguments.recipe, "hat", settings);
   settings.assign(arguments.assignments);
+  const int64_t stated_width = settings.config.hidden_dim;
   const auto flow = checkpoint.weights.find("feature_reduction_flow.weight");
   if (flow == checkpoint.weights.end()) {
     throw InputError(checkpoint.path.string(), " holds the weights of neither HAT nor S-GEAR");
@@ -93,7 +130,19 @@ Json import_hat(const Arguments& arguments, const Checkpoint& checkpoint, Tensor
   checkpoint.depth(settings, "fuse_layers", "history_anchor_decoder_block1.layers.");
   if (!checkpoint.has("history_unit.")) settings.take_from("history_len", 0, checkpoint.path);
   if (!checkpoint.has("encoder.norm.")) settings.take_from("variant", "paper", checkpoint.path);
-  if (arguments.suppression.empty()) settings.set("postprocess", "nms", Source::data);
+  require_stated(arguments, settings, settings.config.hidden_dim == stated_width,
+                 keys_beyond_shapes(settings.config));
+  if (has_extension(checkpoint.path, "safetensors") &&
+      read_safetensors(checkpoint.path).metadata.contains("has_inputs")) {
+    throw InputError(arguments.subject,
+                     " needs the inputs.safetensors of its run. Use that whole run folder.");
+  }
+  if (arguments.suppression.empty()) {
+    if (settings.was_asked("postprocess") && settings.online()) {
+      throw InputError("postprocess=osn needs the second checkpoint. Give it with --suppression FILE.");
+    }
+    settings.set("postprocess", "nms", Source::data);
+  }
   settings.validate();
   load_state(checkpoint.weights, hat::Network(settings.config).state(), checkpoint.path);
   if (!arguments.suppression.empty()) {
@@ -111,12 +160,16 @@ Json import_sgear(const Arguments& arguments, const Checkpoint& checkpoint) {
   sgear::RunSettings& settings = config.settings;
   if (!arguments.recipe.empty()) apply_recipe(arguments.recipe, "sgear", settings);
   settings.assign(arguments.assignments);
+  if (!arguments.suppression.empty()) {
+    throw InputError("--suppression is for HAT, and these weights are S-GEAR's");
+  }
+  const int64_t stated_width = settings.config.decoder_dim;
   settings.take_from("path", checkpoint.has("backbone.") ? "frames" : "features", checkpoint.path);
   settings.take_from("use_pa", checkpoint.has("ProtAttn."), checkpoint.path);
-  settings.take_from(
-      "variant",
-      checkpoint.has("ProtAttn.proj.") || checkpoint.has("TCA.0.attn.alpha") ? "released" : "paper",
-      checkpoint.path);
+  if (checkpoint.has("ProtAttn.") || checkpoint.has("TCA.")) {
+    const bool released = checkpoint.has("ProtAttn.proj.") || checkpoint.has("TCA.0.attn.alpha");
+    settings.take_from("variant", released ? "released" : "paper", checkpoint.path);
+  }
   checkpoint.size(settings, "num_classes", "vis_prototypes", 0);
   checkpoint.size(settings, "dim", "vis_prototypes", -1);
   checkpoint.size(settings, "feature_dim",
@@ -127,7 +180,16 @@ Json import_sgear(const Arguments& arguments, const Checkpoint& checkpoint) {
   checkpoint.depth(settings, "decoder_depth", "future_predictor.gpt_model.h.");
   checkpoint.depth(settings, "vit_depth", "backbone.model.blocks.");
   checkpoint.depth(settings, "tca_depth", "TCA.");
-  settings.derive("step_seconds", 1.0 / 30);
+  if (settings.config.from_frames() && !checkpoint.has("TCA.")) {
+    settings.take_from("tca_depth", 0, checkpoint.path);
+  }
+  require_stated(arguments, settings, settings.config.decoder_dim == stated_width,
+                 keys_beyond_shapes(settings.config));
+  if (settings.standardize && !settings.config.from_frames()) {
+    throw InputError("standardize=true needs the features' mean and deviation, which ", arguments.subject,
+                     " does not hold. Use the whole run that it comes from.");
+  }
+  settings.derive("step_seconds", 1.0 / 30);  // RULSTM's features, which the papers' recipes read
   settings.complete();
   settings.validate();
   load_state(checkpoint.weights, sgear::Network(settings.config).state(), checkpoint.path);
@@ -145,16 +207,16 @@ Status import_checkpoint(const Arguments& arguments) {
   const Checkpoint checkpoint(arguments.subject);
   const bool is_sgear = checkpoint.has("vis_prototypes");
   TensorMap suppression;
-  const Json config =
+  Json config =
       is_sgear ? import_sgear(arguments, checkpoint) : import_hat(arguments, checkpoint, suppression);
+  config["imported_from"] = digests_of({arguments.subject, arguments.suppression});
   run.create(config, arguments.overwrite);
   if (is_sgear) sgear::write_inputs(run, {});
   if (!suppression.empty()) write_safetensors(run.suppression(), suppression);
   conclude(run, checkpoint.weights, {true, 0, 0});
   print(arguments,
         {{"run", arguments.out}, {"model", config["model"]}, {"tensors", checkpoint.weights.size()}},
-        text("Imported ", counted(std::ssize(checkpoint.weights), "tensor"), " into ", arguments.out,
-             ". Weights do not tell the heads, lengths or anchors: check those above.\n"));
+        text("Imported ", counted(std::ssize(checkpoint.weights), "tensor"), " into ", arguments.out, ".\n"));
   return kSuccess;
 }
 
