@@ -1,6 +1,7 @@
 #include <iomanip>
 
 #include "data/stores/features.h"
+#include "engine/host_device.h"
 #include "engine/storage.h"
 #include "train/checks/workloads.h"
 #include "train/cli/commands.h"
@@ -42,7 +43,7 @@ void count_classes(const Subsets& subsets, Findings& findings) {
   for (const auto& [label, count] : counts) {
     append(classes, label) = {{"train", count.lengths.size()},
                               {"held_out", count.held_out},
-                              {"median_seconds", median(count.lengths)}};
+                              {"median_seconds", rounded_seconds(median(count.lengths))}};
     if (count.lengths.empty()) untrained.push_back(in_quotes(label));
     if (classes.size() > kShown) continue;
     findings.lines += text(std::setw(8), count.lengths.size(), std::setw(10), count.held_out, std::setw(10),

@@ -77,7 +77,11 @@ Status extract(const Arguments& arguments) {
     });
   }
   if (recordings.empty() && replaced.empty()) faults.throw_if_any();
-  require_agreement("the number of videos to extract", std::ssize(recordings));
+  Json names = Json::array();
+  for (const Recording& recording : recordings) {
+    names.push_back({recording_name(recording.path), recording.frames});
+  }
+  require_same_on_all_ranks({{"the videos to extract", names}, {"the extractor", extractor.digest()}});
   fs::create_directories(out);
   std::optional<FolderLock> lock;
   if (ranks::leads()) {

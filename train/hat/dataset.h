@@ -11,7 +11,6 @@ struct Dataset {
   Dataset part(size_t first, size_t count) const;
   int64_t steps() const;
   std::vector<int64_t> labelled_steps() const;  // counted through all videos
-  const Clock& step_seconds(size_t video) const { return videos[video].clock; }
 
   std::vector<Video> videos;
   std::vector<Array> features;

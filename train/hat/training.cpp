@@ -28,7 +28,7 @@ void choose_thresholds(const Dataset& known, RunSettings& settings, Detector& de
          chooses_gate ? std::vector{0.1, 0.2, 0.3, 0.4} : std::vector{settings.config.osn_threshold}) {
       detector.settings.config.osn_threshold = gate;
       by_gate[gate].emplace_back(known.videos[video].name,
-                                 detector.detect(predictions, known.step_seconds(video)));
+                                 detector.detect(predictions, known.videos[video].clock));
     }
   });
   std::optional<DetectionScores> best;
