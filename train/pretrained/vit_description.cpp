@@ -16,8 +16,9 @@ constexpr TimmSize kTimmSizes[] = {
 // Throws InputError if `object` has the key, with a value that is none of `supported`.
 void require_supported(const Json& object, const std::string& key, const std::vector<Json>& supported) {
   if (!object.contains(key) || std::ranges::count(supported, object[key]) > 0) return;
-  throw InputError(key, " is ", excerpt(object[key]), ", and only ", dump(supported[0]),
-                   " is supported. Give a plain ViT, such as google/vit-base-patch16-224.");
+  throw InputError("this is no ViT that foregrad can run: ", key, " is ", excerpt(object[key]), ", and only ",
+                   dump(supported[0]),
+                   " is supported. Give a plain one, such as google/vit-base-patch16-224.");
 }
 
 // A size is one number, or ends in a height and a width.
