@@ -25,7 +25,9 @@ Loader::Loader(const RunSettings& settings, const Media& media, Inputs inputs, c
     token_cache_ = std::make_shared<Cache<Place, Tensor>>(bytes - bytes / kFramesShare);
     bytes /= kFramesShare;
   }
-  store_ = std::make_shared<FrameStore>(media.recordings, frame_side(), bytes);
+  Progress progress(std::ssize(media.recordings), "videos");
+  store_ = std::make_shared<FrameStore>(media.recordings, frame_side(), bytes,
+                                        [&] { progress.advance(1, "decoding"); });
 }
 
 Tensor Loader::for_training(std::span<const Clip> clips) const {
