@@ -3,6 +3,8 @@
 #include "train/cli/commands.h"
 #include "train/hat/run.h"
 #include "train/input/fingerprint.h"
+#include "train/provenance.h"
+#include "train/run_paths.h"
 #include "train/sgear/predictor.h"
 #include "train/sharing.h"
 
@@ -114,6 +116,10 @@ Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
 Status eval(const Arguments& arguments) {
   const RunFolder run(arguments.subject);
   require_free_output(arguments);
+  if (ranks::joined()) {
+    require_same_on_all_ranks(without_places(run.read_config()));
+    require_same_on_all_ranks(Json{{"the digest of the weights", digests_of({run.weights().path})}});
+  }
   return run.model_name() == "hat" ? eval_hat(arguments, run) : eval_sgear(arguments, run);
 }
 
