@@ -1,5 +1,6 @@
 #include "train/run_folder.h"
 
+#include <iostream>
 #include <list>
 
 #include "data/json.h"
@@ -129,7 +130,11 @@ void RunFolder::write_config(const Json& config) const {
 void RunFolder::lock() {
   writing_ = std::make_shared<Writing>(path_);
   if (!fs::exists(config())) return;
-  if (fs::exists(path_ / kBegunRun)) fs::remove_all(path_ / kBegunRun);
+  if (fs::exists(path_ / kBegunRun)) {
+    std::cerr << "A run that was to replace " << path_.string()
+              << " was killed before its first checkpoint. The folder still holds the earlier run.\n";
+    fs::remove_all(path_ / kBegunRun);
+  }
   if (fs::exists(path_ / kReadyRun)) move_ready_run_in(path_);
 }
 
