@@ -133,8 +133,9 @@ void Settings::assign(const std::vector<std::string>& assignments) {
   for (const std::string& assignment : assignments) faults.attempt([&] { set(assignment, Source::given); });
   faults.throw_if_any();
   const Json values = to_json();
-  for (const std::string& assignment : assignments)
+  for (const std::string& assignment : assignments) {
     asked_[key_of(assignment)] = values.at(key_of(assignment));
+  }
 }
 
 void Settings::require_applied() const {

@@ -136,6 +136,12 @@ TEST_F(Runs, ReproduceKnowsWhatItsRunsWereMadeFrom) {
   EXPECT_TRUE(contains(dump(first["differences"]), "decoder_dim is 8, where the paper's is 2048"));
   EXPECT_EQ(result_of(command), first);
   EXPECT_TRUE(refused(table, "settings.epochs was 1, and is now 20"));
+  write_synthetic_videos(folder / "other", {.train_videos = 3, .test_videos = 1, .steps = 40, .width = 5});
+  std::filesystem::copy(folder / "features/video1.npy", folder / "other/features/video2.npy",
+                        std::filesystem::copy_options::overwrite_existing);
+  Words on_other_data = command;
+  std::ranges::find(on_other_data, "--features")[1] = folder / "other/features";
+  EXPECT_TRUE(refused(on_other_data, "data.fingerprint.features"));
   EXPECT_TRUE(refused(command + sets({"variant=released"}), "has variant=paper"));
 
   result_of(train("sgear", "stage") + Words{"--overwrite", "--seed", "1"});
@@ -148,6 +154,21 @@ TEST_F(Runs, ImportGuessesNoSetting) {
   EXPECT_TRUE(refused(import + Words{"--recipe", "egtea"}, "do not tell anchors"));  // which is far wider
   EXPECT_TRUE(refused({"import", "tests/fixtures/format-1/sgear/model.safetensors", "--out", folder / "run"},
                       "do not tell num_frames"));
+}
+
+TEST_F(Runs, ImportKeepsTheScoresOfOurOwnWeights) {
+  for (const std::string model : {"hat", "sgear"}) {
+    const Json scores =
+        result_of(train(model, model) + sets(model == "hat" ? Words{"postprocess=nms"} : Words{}))["test"];
+    const std::string copy = folder / (model + "-copy");
+    result_of(Words{"import", folder / (model + "/model.safetensors"), "--out", copy, "--recipe",
+                    folder / (model + "/config.json")} +
+              data());
+    EXPECT_TRUE(contents(model + "-copy").at("inputs.safetensors") ==
+                contents(model).at("inputs.safetensors"));
+    const char* metric = model == "hat" ? "average_map" : "top1";
+    EXPECT_EQ(result_of({"eval", copy})[metric], scores[metric]);
+  }
 }
 
 TEST(Provenance, PlacesAndMemoryMakeNoDifference) {

@@ -39,6 +39,10 @@ class Checkpoint {
           name.starts_with("cls_map_") || name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias");
       if (!is_buffer) weights[name] = array.to_tensor().to(Options{});
     }
+    // The weights of a run of our own read their features through the file beside them.
+    if (has_extension(file, "safetensors") && read_safetensors(file).metadata.contains("has_inputs")) {
+      inputs = read_safetensors(RunFolder(file.parent_path()).inputs()).group();
+    }
   }
 
   // Sets `key` from the size of an axis, if the checkpoint has that tensor.
@@ -58,7 +62,7 @@ class Checkpoint {
   }
 
   Path path;
-  TensorMap weights;
+  TensorMap weights, inputs;
 };
 
 // Weights load under any value of these `keys`, and under a wrong one they score wrongly.
@@ -132,11 +136,6 @@ Json import_hat(const Arguments& arguments, const Checkpoint& checkpoint, Tensor
   if (!checkpoint.has("encoder.norm.")) settings.take_from("variant", "paper", checkpoint.path);
   require_stated(arguments, settings, settings.config.hidden_dim == stated_width,
                  keys_beyond_shapes(settings.config));
-  if (has_extension(checkpoint.path, "safetensors") &&
-      read_safetensors(checkpoint.path).metadata.contains("has_inputs")) {
-    throw InputError(arguments.subject,
-                     " needs the inputs.safetensors of its run. Use that whole run folder.");
-  }
   if (arguments.suppression.empty()) {
     if (settings.was_asked("postprocess") && settings.online()) {
       throw InputError("postprocess=osn needs the second checkpoint. Give it with --suppression FILE.");
@@ -185,7 +184,7 @@ Json import_sgear(const Arguments& arguments, const Checkpoint& checkpoint) {
   }
   require_stated(arguments, settings, settings.config.decoder_dim == stated_width,
                  keys_beyond_shapes(settings.config));
-  if (settings.standardize && !settings.config.from_frames()) {
+  if (settings.standardize && !settings.config.from_frames() && checkpoint.inputs.empty()) {
     throw InputError("standardize=true needs the features' mean and deviation, which ", arguments.subject,
                      " does not hold. Use the whole run that it comes from.");
   }
@@ -211,7 +210,7 @@ Status import_checkpoint(const Arguments& arguments) {
       is_sgear ? import_sgear(arguments, checkpoint) : import_hat(arguments, checkpoint, suppression);
   config["imported_from"] = digests_of({arguments.subject, arguments.suppression});
   run.create(config, arguments.overwrite);
-  if (is_sgear) sgear::write_inputs(run, {});
+  if (is_sgear || !checkpoint.inputs.empty()) write_safetensors(run.inputs(), checkpoint.inputs);
   if (!suppression.empty()) write_safetensors(run.suppression(), suppression);
   conclude(run, checkpoint.weights, {true, 0, 0});
   print(arguments,

@@ -65,8 +65,9 @@ class Reproduction {
       for (int fold = 1; fold <= folds; ++fold) {
         TrainingRequest request = common_;
         request.run /= text(row.name, table_.folds > 0 ? text("-fold", fold) : "", "-seed", seed, '-', kept);
-        for (const std::string& own : own_assignments(row, fold, seed, kept))
+        for (const std::string& own : own_assignments(row, fold, seed, kept)) {
           request.assignments.push_back(own);
+        }
         const TrainingOutcome outcome = outcome_of_run(request);
         if (!outcome.finished) return {};
         if (!field(outcome.scores, table_.metric).is_number()) {
@@ -151,8 +152,9 @@ class Reproduction {
     for (const Json& stage : field(config, "skipped_stages")) {
       note("Training went without " + stage.get<std::string>() + '.');
     }
-    if (table_.model == "hat" && !request.init.empty())
+    if (table_.model == "hat" && !request.init.empty()) {
       note("Training started from an earlier run's weights.");
+    }
   }
 
   const Arguments& arguments_;

@@ -29,8 +29,9 @@ std::string model_to_train(const Arguments& arguments) {
 
 TrainingOutcome outcome_for(const TrainingRequest& request, const std::string& model) {
   const RunFolder run(request.run);
-  if (!request.resume || !is_concluded(run))
+  if (!request.resume || !is_concluded(run)) {
     return model == "hat" ? hat::train(request) : sgear::train(request);
+  }
   if (!request.assignments.empty()) {
     throw InputError(run.path().string(), " is finished, so ", in_quotes(request.assignments[0]),
                      " would change nothing. To train on, start a new run with --init ", run.path().string());
