@@ -39,10 +39,15 @@ class Checkpoint {
           name.starts_with("cls_map_") || name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias");
       if (!is_buffer) weights[name] = array.to_tensor().to(Options{});
     }
-    // The weights of a run of our own read their features through the file beside them.
-    if (has_extension(file, "safetensors") && read_safetensors(file).metadata.contains("has_inputs")) {
-      inputs = read_safetensors(RunFolder(file.parent_path()).inputs()).group();
-    }
+  }
+
+  // The weights of a run of our own read their features through a file beside them.
+  TensorMap inputs() const {
+    if (!has_extension(path, "safetensors")) return {};
+    if (!read_safetensors(path).metadata.contains("has_inputs")) return {};
+    const Path beside = RunFolder(path.parent_path()).inputs();
+    if (std::filesystem::exists(beside)) return read_safetensors(beside).group();
+    throw InputError(path.string(), " needs the inputs.safetensors of its run. Copy that file beside it.");
   }
 
   // Sets `key` from the size of an axis, if the checkpoint has that tensor.
@@ -62,7 +67,7 @@ class Checkpoint {
   }
 
   Path path;
-  TensorMap weights, inputs;
+  TensorMap weights;
 };
 
 // Weights load under any value of these `keys`, and under a wrong one they score wrongly.
@@ -184,7 +189,7 @@ Json import_sgear(const Arguments& arguments, const Checkpoint& checkpoint) {
   }
   require_stated(arguments, settings, settings.config.decoder_dim == stated_width,
                  keys_beyond_shapes(settings.config));
-  if (settings.standardize && !settings.config.from_frames() && checkpoint.inputs.empty()) {
+  if (settings.standardize && !settings.config.from_frames() && checkpoint.inputs().empty()) {
     throw InputError("standardize=true needs the features' mean and deviation, which ", arguments.subject,
                      " does not hold. Use the whole run that it comes from.");
   }
@@ -209,8 +214,9 @@ Status import_checkpoint(const Arguments& arguments) {
   Json config =
       is_sgear ? import_sgear(arguments, checkpoint) : import_hat(arguments, checkpoint, suppression);
   config["imported_from"] = digests_of({arguments.subject, arguments.suppression});
+  const TensorMap inputs = checkpoint.inputs();
   run.create(config, arguments.overwrite);
-  if (is_sgear || !checkpoint.inputs.empty()) write_safetensors(run.inputs(), checkpoint.inputs);
+  if (is_sgear || !inputs.empty()) write_safetensors(run.inputs(), inputs);
   if (!suppression.empty()) write_safetensors(run.suppression(), suppression);
   conclude(run, checkpoint.weights, {true, 0, 0});
   print(arguments,
