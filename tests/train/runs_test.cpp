@@ -135,6 +135,11 @@ TEST_F(Runs, ReproduceKnowsWhatItsRunsWereMadeFrom) {
   EXPECT_EQ(first["follows_recipe"], false);
   EXPECT_TRUE(contains(dump(first["differences"]), "decoder_dim is 8, where the paper's is 2048"));
   EXPECT_EQ(result_of(command), first);
+  const Path stored = folder / "table/sgear-seed1-last/config.json";
+  Json config = read_json(stored);
+  config["settings"]["ignore_labels"] = "Ambiguous";  // as foregrad 0.1.0 wrote it
+  write_json(stored, config);
+  EXPECT_EQ(result_of(command), first);
   EXPECT_TRUE(refused(table, "settings.epochs was 1, and is now 20"));
   write_synthetic_videos(folder / "other", {.train_videos = 3, .test_videos = 1, .steps = 40, .width = 5});
   std::filesystem::copy(folder / "features/video1.npy", folder / "other/features/video2.npy",

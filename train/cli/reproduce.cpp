@@ -93,10 +93,13 @@ class Reproduction {
 
   // A run from an earlier call counts only if this call would have begun the very same one.
   void require_same_run(const TrainingRequest& request) const {
-    const Json planned =
-        config_for(request, table_.model == "hat" ? hat::plan_new_run(request).config.to_json()
-                                                  : sgear::Plan(request).config.to_json());
+    Json planned = config_for(request, table_.model == "hat" ? hat::plan_new_run(request).config.to_json()
+                                                             : sgear::Plan(request).config.to_json());
     const Json stored = with_old_values(table_.model, RunFolder(request.run).read_config());
+    // That was the default of foregrad 0.1.0. If the present one reads other labels, the classes show it.
+    const bool has_old_default = field(field(stored, "settings"), "ignore_labels") == "Ambiguous";
+    if (has_old_default && planned["settings"]["ignore_labels"] == "auto")
+      planned["settings"].erase("ignore_labels");
     std::optional<Difference> difference = difference_from_plan(planned, stored);
     if (!difference && field(field(stored, "data"), "fingerprint").empty()) {
       difference = first_difference(planned["data"], field(stored, "data"));  // then only the paths tell
