@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "data/parse.h"
-#include "data/terminal.h"
+#include "data/passwords.h"
 #include "engine/error.h"
 
 namespace fg {

@@ -9,10 +9,7 @@ namespace fg {
 // A byte that is no UTF-8 becomes \x9b or the like.
 std::string printable(const std::string& word);
 
-// With *** for the password in each URL, and for parameters such as ?token=.
-std::string without_passwords(const std::string& message);
-
-// Both of these, with the line breaks kept.
+// The same with the line breaks kept, and without passwords.
 std::string safe_to_print(const std::string& message);
 
 // From now on, all that is written to std::cout and std::cerr passes through safe_to_print.

@@ -1,5 +1,7 @@
 #include "data/terminal.h"
 
+#include "data/passwords.h"
+
 #include "data/faults.h"
 #include "tests/train/program.h"
 
