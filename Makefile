@@ -34,10 +34,12 @@ $(BUILD)/obj/engine/%.o: private FLAGS += -O1
 endif
 
 # Most compile time goes into shared headers, so the .cpp files of a folder are compiled as one unit, and their
-# private names must differ. Kernels and examples stand alone.
+# private names must differ. Kernels and examples stand alone. So do the files of APART, which keeps a program
+# that uses only the public headers from needing any library but ours.
 CODE := $(shell find engine autograd layers models data train tests docs -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
-KERNELS := $(filter %.cu engine/cpu/%.cpp docs/%.cpp,$(CODE))
-UNITS := $(KERNELS) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(KERNELS),$(filter %.cpp,$(CODE))))))
+APART := train/optimizer.cpp data/digest.cpp data/hub.cpp data/terminal.cpp
+ALONE := $(filter %.cu engine/cpu/%.cpp docs/%.cpp,$(CODE)) $(APART)
+UNITS := $(ALONE) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(ALONE),$(filter %.cpp,$(CODE))))))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 CLI := $(call objects,$(filter train/cli/%,$(UNITS)))
 TESTS := $(call objects,$(filter-out tests/labs/%,$(filter tests/%,$(UNITS))))
@@ -148,7 +150,7 @@ $(BUILD)/tidy/%.ok: $$(call objects,$$(call tidy_units,$$*)) .clang-tidy
 remember = mkdir -p $(@D) && (printf $(1) | cmp -s - $@ || printf $(1) > $@)
 INCLUDE := '\#include "%s"\n'
 $(addprefix $(BUILD)/units/,$(UNITS)): $(BUILD)/units/%: FORCE
-	@$(call remember,$(INCLUDE) $(sort $(wildcard $(*:all.cpp=*.cpp))))
+	@$(call remember,$(INCLUDE) $(or $(filter $*,$(ALONE)),$(filter-out $(ALONE),$(sort $(wildcard $(*:all.cpp=*.cpp))))))
 $(BUILD)/obj/flags: FORCE
 	@$(call remember,'%s ' $(CXX) $(FLAGS) $(KERNEL_FLAGS))
 $(BUILD)/obj/cuda-flags: FORCE
