@@ -28,6 +28,7 @@ using Gradients = std::vector<Values>;  // of each input, and last the output's 
 
 constexpr double kStepRatio = 3.3;  // between neighbouring steps. A power of 2 would repeat their rounding
 constexpr double kSafety = 6;       // an error bar is this many times the noise that was seen
+constexpr double kDyScale = -1000.1;
 constexpr double kMeasured = 5e-4;  // a gradient counts as measured once it is known to this share of itself
 
 constexpr const char* kOverwrites = "f overwrites an input, which another op may share";
@@ -120,6 +121,7 @@ class Subject {
     for (double& value : w) value += std::copysign(0.5, value);  // near 0, it would leave an output unchecked
     dy = from_values(output.shape(), w, output.options());
     claims = gradients(inputs, dy);
+    claims_of_scaled_dy = gradients(inputs, kDyScale * dy);
     if (!compare(output_at(inputs), output, 1e-12)) {
       throw Failure("nothing was measured: f gives other values each time. Draw its random numbers with ",
                     "uniform, normal or dropout, which the check repeats.");
@@ -172,7 +174,7 @@ class Subject {
   std::vector<std::string> names;
   Values y, w;
   Tensor dy;  // w again
-  Gradients claims;
+  Gradients claims, claims_of_scaled_dy;
   double largest_effect = 0;  // on g, of moving any one element by its input's scale
 
  private:
@@ -528,10 +530,17 @@ class InputCheck {
     verdict.allowed = tolerance * verdict.claim + verdict.slope.error;
     verdict.measured = verdict.gap() + verdict.slope.error < std::max(kMeasured, tolerance) * verdict.least;
     const bool only_rounding = verdict.slope.error * std::max(size, 1.0) < 1000 * probe.plausible_noise;
-    verdict.cancels =
-        probe.shortest_felt < 1e-9 * size && verdict.claim <= verdict.slope.error && only_rounding;
+    const bool reaches_output = probe.shortest_felt < 1e-9 * size || claims_are_rounding();
+    verdict.cancels = verdict.claim <= verdict.slope.error && only_rounding && reaches_output;
     verdict.noisy = probe.is_noisy();
     return verdict;
+  }
+
+  // A gradient grows in proportion to dy. What rounding leaves of a true zero does not.
+  bool claims_are_rounding() const {
+    Values gaps = subject_.claims_of_scaled_dy[which_];
+    for (size_t i = 0; i < gaps.size(); ++i) gaps[i] = gaps[i] / kDyScale - claims_[i];
+    return largest_of(gaps) > 1e-6 * largest_of(claims_);
   }
 
   // A backward pass rounds too: sigmoid(40) - 1 is 0. Such a claim stays the same when x moves a little.
@@ -668,9 +677,9 @@ void check_uses(Subject& subject) {
 
   Gradients scaled = subject.claims;
   for (size_t i = 0; i < subject.inputs.size(); ++i) {
-    for (double& claim : scaled[i]) claim *= -1024;
+    for (double& claim : scaled[i]) claim *= kDyScale;
   }
-  require_same(subject, scaled, -1024 * dy, {}, "for a dy that is -1024 times as large");
+  require_same(subject, scaled, kDyScale * dy, {}, "for a large dy of the other sign");
 
   require_same(subject, subject.claims, dy, {.calls_twice = true}, "when f runs twice before backward");
 

@@ -89,8 +89,10 @@ TEST(Gradcheck, FindsOneWrongElementAmongMany) {
 
 TEST(Gradcheck, ASmallGradientDoesNotHideBehindALargeOne) {
   const Unary wrong_below_zero = [](const Tensor& x) { return exp(x) * x / abs(x); };
-  EXPECT_TRUE(rejected(op_with(exp, wrong_below_zero), normals({100}, 10),
-                       "or less. There backward has the wrong sign"));
+  EXPECT_TRUE(rejected(op_with(exp, wrong_below_zero), normals({100}, 10), "wrong sign"));
+  const Tensor both_sides = from_values({8}, {-20, -9, -3, -1, 1, 3, 9, 20});
+  EXPECT_TRUE(contains(gradcheck(op_with(exp, wrong_below_zero), {both_sides}).message,
+                       "all with an input of -1 or less"));
   const Unary smallest_wrong = [](const Tensor& x) {
     return edited(exp(x), [](Values& slopes) { *std::ranges::min_element(slopes) *= 1.001; });
   };
