@@ -20,6 +20,13 @@ void require_same_start(const RunFolder& run) {
                    " have changed since it began. It has no checkpoint yet, so train anew with --overwrite.");
 }
 
+// If not, the weights still make sense without their run, since ordinary features are never clipped.
+bool shifts_features(const Safetensors& inputs) {
+  if (!inputs.arrays.contains("feature_mean")) return false;
+  const std::vector<double> means = inputs.tensor("feature_mean").values();
+  return std::any_of(means.begin(), means.end(), [](double mean) { return mean != 0; });
+}
+
 }  // namespace
 
 std::vector<Path> earlier_runs(const TrainingRequest& request) {
@@ -76,7 +83,10 @@ void conclude(const RunFolder& run, const TensorMap& weights, const TrainingOutc
   if (!ranks::leads()) return;
   Metadata notes = {{"steps", text(outcome.steps)}, {"epoch", text(outcome.kept_epoch)}};
   if (!outcome.finished) notes["unfinished"] = "true";
-  if (std::filesystem::exists(run.inputs())) notes["has_inputs"] = "true";
+  if (std::filesystem::exists(run.inputs())) {
+    notes["has_inputs"] = "true";
+    if (shifts_features(read_safetensors(run.inputs()))) notes["reads_shifted_features"] = "true";
+  }
   if (!outcome.scores.is_null()) write_json(run.scores(), outcome.scores);
   write_safetensors(run.model(), weights, notes);
   run.take_over();

@@ -92,7 +92,25 @@ TEST(Standardizer, LetsBothModelsIgnoreAUnixTime) {
     EXPECT_EQ(records[0], records[1]) << model;
   }
   std::filesystem::remove(folder / "hatlarge/inputs.safetensors");
+  EXPECT_TRUE(refused({"import", folder / "hatlarge/model.safetensors", "--recipe",
+                       folder / "hatlarge/config.json", "--out", folder / "copy"},
+                      "inputs.safetensors"));
   EXPECT_TRUE(refused({"eval", folder / "hatlarge"}, "inputs.safetensors"));
+}
+
+TEST(Standardizer, LeavesTheWeightsOfOrdinaryFeaturesWholeWithoutTheirRun) {
+  const Path fixture = "tests/fixtures/format-1";
+  const Words data = {"--annotations", fixture / "annotations.json", "--features", fixture / "features"};
+  const Scratch folder;
+  const Json trained =
+      result_of(Words{"train", "hat", "--out", folder / "run"} + data +
+                sets({"hidden_dim=8", "ffn_dim=8", "history_tokens=2", "postprocess=nms", "epochs=3"}));
+  std::filesystem::remove(folder / "run/inputs.safetensors");
+  result_of(Words{"import", folder / "run/model.safetensors", "--recipe", folder / "run/config.json", "--out",
+                  folder / "copy"} +
+            data);
+  EXPECT_GT(trained["test"]["average_map"], 0);
+  EXPECT_EQ(result_of({"eval", folder / "copy"})["average_map"], trained["test"]["average_map"]);
 }
 
 }  // namespace

@@ -44,9 +44,11 @@ class Checkpoint {
   // The weights of a run of our own read their features through a file beside them.
   TensorMap inputs() const {
     if (!has_extension(path, "safetensors")) return {};
-    if (!read_safetensors(path).metadata.contains("has_inputs")) return {};
+    const Metadata notes = read_safetensors(path).metadata;
+    if (!notes.contains("has_inputs")) return {};
     const Path beside = RunFolder(path.parent_path()).inputs();
     if (std::filesystem::exists(beside)) return read_safetensors(beside).group();
+    if (!notes.contains("reads_shifted_features")) return {};
     throw InputError(path.string(), " needs the inputs.safetensors of its run. Copy that file beside it.");
   }
 
