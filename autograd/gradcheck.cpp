@@ -452,6 +452,7 @@ class InputCheck {
         claims_(subject.claims[which]),
         scale_(scale_of(x_)),
         spare_runs_(2 * subject.options.max_elements) {
+    for (int64_t i = 0; i < std::ssize(x_); ++i) noise_ = std::max(noise_, noise_in_claim(i));
     for (const auto& [band, group] : bands()) check(group);
   }
 
@@ -530,29 +531,33 @@ class InputCheck {
     verdict.allowed = tolerance * verdict.claim + verdict.slope.error;
     verdict.measured = verdict.gap() + verdict.slope.error < std::max(kMeasured, tolerance) * verdict.least;
     const bool only_rounding = verdict.slope.error * std::max(size, 1.0) < 1000 * probe.plausible_noise;
-    const bool reaches_output = probe.shortest_felt < 1e-9 * size || claims_are_rounding();
+    const bool reaches_output = probe.shortest_felt < 1e-9 * size || noise_ > 1e-6 * largest_of(claims_);
     verdict.cancels = verdict.claim <= verdict.slope.error && only_rounding && reaches_output;
     verdict.noisy = probe.is_noisy();
     return verdict;
   }
 
   // A gradient grows in proportion to dy. What rounding leaves of a true zero does not.
-  bool claims_are_rounding() const {
-    Values gaps = subject_.claims_of_scaled_dy[which_];
-    for (size_t i = 0; i < gaps.size(); ++i) gaps[i] = gaps[i] / kDyScale - claims_[i];
-    return largest_of(gaps) > 1e-6 * largest_of(claims_);
+  double noise_in_claim(int64_t i) const {
+    const double gap = std::abs(subject_.claims_of_scaled_dy[which_][i] / kDyScale - claims_[i]);
+    return gap > 1e-6 * std::abs(claims_[i]) ? gap : 0;
   }
 
-  // A backward pass rounds too: sigmoid(40) - 1 is 0. Such a claim stays the same when x moves a little.
+  // A backward pass rounds too. It leaves noise where the truth is 0, and gives 0 for sigmoid(40) - 1.
+  // A claim of the second kind stays the same when x moves a little.
   double rounding_of_backward(Group group) {
     if (claims_nearby_.empty()) {
       std::vector<Tensor> nearby = subject_.inputs;
       nearby[which_] = (1 + 1e-12) * nearby[which_];
       claims_nearby_ = subject_.gradients(nearby, subject_.dy)[which_];
     }
-    const auto stays = [&](const Element& element) { return claims_nearby_[element.index] == element.claim; };
-    const double each = 8 * DBL_EPSILON * std::min(largest_of(claims_), 1.0);
-    return each * static_cast<double>(std::ranges::count_if(group, stays));
+    const double largest = largest_of(claims_);
+    double total = 0;
+    for (const Element& element : group) {
+      if (noise_in_claim(element.index) > 0) total += std::min(kSafety * noise_, 1e-9 * largest);
+      if (claims_nearby_[element.index] == element.claim) total += 8 * DBL_EPSILON * std::min(largest, 1.0);
+    }
+    return total;
   }
 
   // An output of 1 - 1e-20 never moves, though it has a slope. Backward, asked again without the outputs
@@ -594,6 +599,9 @@ class InputCheck {
     if (verdict.wrong() && largest_of(claims_) == 0) {
       return "Backward gives zeros everywhere. Look for a detach(), or an input that record was not given.";
     }
+    if (verdict.wrong() && claims_ == subject_.claims_of_scaled_dy[which_]) {
+      return "Backward gives the same for every dy. By the chain rule, it must multiply by dy.";
+    }
 
     std::vector<Verdict> sample = {verdict};  // and some others, each measured alone
     for (const int64_t i : shuffled_order(std::ssize(x_), subject_.options.seed, 0)) {
@@ -615,6 +623,7 @@ class InputCheck {
   const Values x_, claims_;
   const double scale_;
   int64_t spare_runs_;  // of f, for halving groups that agree but are only coarsely measured
+  double noise_ = 0;    // the most in any claim
   Values claims_nearby_;
 };
 

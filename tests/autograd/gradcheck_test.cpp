@@ -69,6 +69,8 @@ TEST(Gradcheck, ItsMessageGivesThePlaceBothNumbersAndThePattern) {
     EXPECT_TRUE(contains(halved.message, part));
   }
   EXPECT_TRUE(rejected(square_times(1.0001), normals({3, 5}), "1.0001 times"));
+  EXPECT_TRUE(rejected(square_with([](const Tensor& x, const Tensor&) { return 2 * x; }), normals({5}),
+                       "multiply by dy"));
   EXPECT_TRUE(rejected(square_times(-1), normals({3, 5}), "wrong sign"));
   EXPECT_TRUE(rejected(square_times(0), normals({3, 5}), "zeros"));
   EXPECT_TRUE(rejected(op_with(relu, [](const Tensor& x) { return 1 + 0 * x; }), normals({30}),
