@@ -5,6 +5,7 @@
 #include "data/labels/epic_actions.h"
 #include "data/parse.h"
 #include "data/text/columns.h"
+#include "data/text/names.h"
 
 namespace fg {
 namespace {
@@ -56,6 +57,10 @@ class ListReader {
       faults_.add("fold is ", options_.fold, ", but ", annotations_.path.string(),
                   " has no numbered lists such as training", options_.fold, ".csv. Leave fold out.");
     }
+    if (!repeats_.empty()) {
+      warn(text(annotations_.path.string(), ": leaving out ", counted(std::ssize(repeats_), "repeated row"),
+                ": ", some_of(repeats_)));
+    }
     read_groups();
     read_durations();
     if (options_.target != "action") {
@@ -66,6 +71,8 @@ class ListReader {
   }
 
  private:
+  using Sample = std::tuple<std::string, double, double, std::string>;  // video, start, end and label
+
   bool has_folds() const {
     return std::any_of(files_.begin(), files_.end(), [](const auto& file) {
       return is_rulstm_list(file.first) && file.first.find_first_of("123456789") != std::string::npos;
@@ -106,9 +113,11 @@ class ListReader {
     if (!files_.contains("epic_100_video_info")) return;
     std::map<std::string, double> durations;
     Columns file(files_["epic_100_video_info"], "video_id");
-    file.for_each_row(faults_, [&] { durations[file.word("video_id")] = file.seconds("duration"); });
+    file.for_each_row(faults_,
+                      [&] { durations[video_key(file.word("video_id"))] = file.seconds("duration"); });
     for (Video& video : annotations_.videos) {
-      if (durations[video.name] > 0) video.duration = durations[video.name];
+      const double duration = durations[video_key(video.name)];
+      if (duration > 0) video.duration = duration;
     }
   }
 
@@ -136,9 +145,13 @@ class ListReader {
     if (segment.end < segment.start) {
       throw InputError("the segment ends at ", segment.end, " s, before it starts at ", segment.start, " s");
     }
-    if (!ids_[subset].insert(segment.id).second) {
-      throw InputError("the id ", in_quotes(segment.id), " appears twice");
+    const Sample sample(video_key(video), segment.start, segment.end, segment.label);
+    const auto [first, is_new_id] = ids_[subset].emplace(segment.id, sample);
+    if (first->second != sample) {
+      throw InputError("the id ", in_quotes(segment.id),
+                       " is that of another sample above. Give each its own.");
     }
+    if (!is_new_id) return repeats_.push_back(in_quotes(segment.id));
     const auto [place, is_new] = places_.emplace(std::pair(subset, video), annotations_.videos.size());
     if (is_new) annotations_.videos.push_back({video, subset, {}, {}});
     annotations_.videos[place->second].segments.push_back(segment);
@@ -229,7 +242,8 @@ class ListReader {
   Annotations annotations_;
   std::map<std::pair<int64_t, int64_t>, const ActionClass*> by_pair_;
   std::map<std::pair<std::string, std::string>, size_t> places_;  // of each subset's videos
-  std::map<std::string, std::set<std::string>> ids_;              // by subset
+  std::map<std::string, std::map<std::string, Sample>> ids_;      // by subset
+  std::vector<std::string> repeats_;                              // the ids of rows that were pasted twice
   const LabelOptions& options_;
   Faults& faults_;
 };

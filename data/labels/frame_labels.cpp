@@ -21,16 +21,21 @@ std::vector<std::string> lines_of(const Path& file) {
   return lines;
 }
 
-// The label of each id, and of each label.
+// The label of each id, and of each label, by class_key. A line is "3 pour", or else "pour 3".
 std::map<std::string, std::string> read_mapping(const Path& file) {
   std::map<std::string, std::string> labels;
   for (const std::string& line :
        std::filesystem::exists(file) ? lines_of(file) : std::vector<std::string>()) {
     const size_t gap = line.find_first_of(" \t");
     if (gap == std::string::npos) continue;
-    const std::string label = trimmed(line.substr(gap));
-    labels.emplace(line.substr(0, gap), label);
-    labels[folded(label)] = label;
+    std::string id = line.substr(0, gap), label = trimmed(line.substr(gap));
+    const size_t last_gap = line.find_last_of(" \t");
+    if (!parse_number(id) && parse_number(line.substr(last_gap + 1))) {
+      id = line.substr(last_gap + 1);
+      label = trimmed(line.substr(0, last_gap));
+    }
+    labels.emplace(class_key(id), label);
+    labels[class_key(label)] = label;
   }
   return labels;
 }
@@ -65,16 +70,15 @@ Video read_runs(const Path& file, const std::map<std::string, std::string>& mapp
   if (lines.empty()) throw InputError(file.string(), " has no labels");
   Video video{file.stem(), "", static_cast<double>(lines.size()) / rate, {}};
   for (size_t first = 0, end = 0; first < lines.size(); first = end) {
-    while (end < lines.size() && (lines[end] == lines[first] || folded(lines[end]) == folded(lines[first]))) {
-      ++end;
-    }
-    const auto known = mapping.find(folded(lines[first]));
+    const std::string key = class_key(lines[first]);
+    while (end < lines.size() && (lines[end] == lines[first] || class_key(lines[end]) == key)) ++end;
+    const auto known = mapping.find(key);
     if (lines[first].empty() || (!mapping.empty() && known == mapping.end())) {
       throw InputError(file.string(), ", line ", first + 1, ": ", in_quotes(lines[first]),
                        " is no label of mapping.txt. Each frame needs one.");
     }
     const std::string& label = mapping.empty() ? lines[first] : known->second;
-    if (folded(label) != "background") {
+    if (class_key(label) != "background") {
       video.segments.push_back({static_cast<double>(first) / rate, static_cast<double>(end) / rate, label});
     }
   }

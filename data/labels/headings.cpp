@@ -158,7 +158,9 @@ void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& opt
         (heading.unit.starts_with("frames") && options.label_rate == 0)) {
       throw InputError(
           "its times count frames. Give their rate and first number: --set label_rate=FPS --set "
-          "time_unit=frames_from_0 (or frames_from_1)");
+          "time_unit=frames_from_0 (or frames_from_1)",
+          roles.contains("score") ? ". That is for labels alone: convert the times of results to seconds."
+                                  : "");
     }
   }
   const auto counts_frames = [](const auto& role) { return role.second.unit.starts_with("frames"); };

@@ -33,6 +33,22 @@ void require_own_unit(const Path& path, const LabelOptions& options, const std::
   if (options.label_rate > 0 && own_unit != "frames") refuse("label_rate", text(options.label_rate));
 }
 
+// Only a spreadsheet has columns to choose, though JSON lets one name the field of its groups.
+void require_own_columns(const Path& path, const LabelOptions& options, const std::string& open_role = "") {
+  if (options.inherited.contains("columns")) return;
+  for (const std::string& item : items_of(options.columns)) {
+    if (!open_role.empty() && !heading_for(open_role, {.columns = item}).empty()) continue;
+    throw InputError("columns has ", in_quotes(item), ", but the format of ", path.string(),
+                     " fixes the names of its fields. Leave that out, or give the labels as a spreadsheet.");
+  }
+}
+
+Annotations read_json_file(const Path& path, const LabelOptions& options, Faults& faults) {
+  require_own_unit(path, options, "s");
+  require_own_columns(path, options, "group");
+  return read_activitynet(path, options, faults);
+}
+
 // One JSON file. Beside it, a CSV file may give the subsets, as with BSN's copy of ActivityNet.
 Annotations read_json_folder(const Path& folder, const LabelOptions& options, Faults& faults) {
   const std::vector<Path> files = files_in(folder, "json"), sheets = files_in(folder, "csv tsv");
@@ -42,8 +58,7 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
                      " holds neither EPIC's or RULSTM's lists, nor a folder groundTruth, nor exactly one "
                      "JSON or CSV file. Name the file.");
   }
-  require_own_unit(files[0], options, "s");
-  Annotations annotations = read_activitynet(files[0], options, faults);
+  Annotations annotations = read_json_file(files[0], options, faults);
   std::map<std::string, std::string> subsets;
   for (const Path& sheet : sheets) {
     Columns columns(sheet, "subset", {"none"});
@@ -57,7 +72,12 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
     });
   }
   for (Video& video : annotations.videos) {
-    if (video.subset.empty()) video.subset = subsets[video_key(video.name)];
+    const std::string& listed = subsets[video_key(video.name)];
+    if (video.subset.empty()) video.subset = listed;
+    if (listed.empty() || same_subset(listed, video.subset)) continue;
+    faults.add("the subset of ", in_quotes(video.name), " is ", in_quotes(video.subset), " in ",
+               files[0].string(), " and ", in_quotes(listed),
+               " in the CSV file beside it. Correct one, or name the JSON file alone.");
   }
   return annotations;
 }
@@ -65,16 +85,17 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
 Annotations read_any(const Path& path, const LabelOptions& options, Faults& faults) {
   if (is_epic_list(path)) {
     require_own_unit(path, options, "s");
+    require_own_columns(path, options);
     return read_epic_lists(path, options, faults);
   }
   if (has_frame_labels(path)) {
     require_own_unit(path, options, "frames");
+    require_own_columns(path, options);
     return read_frame_labels(path, options, faults);
   }
   if (std::filesystem::is_directory(path)) return read_json_folder(path, options, faults);
   if (is_sheet(path)) return read_spreadsheet(path, options, faults);
-  require_own_unit(path, options, "s");
-  return read_activitynet(path, options, faults);
+  return read_json_file(path, options, faults);
 }
 
 }  // namespace

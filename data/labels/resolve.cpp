@@ -76,22 +76,29 @@ void absorb(const Video& again, Video& video, const Path& file) {
   video.labelled_parts.insert(again.labelled_parts.begin(), again.labelled_parts.end());
 }
 
+// A list of samples keeps one entry of a video for each subset, all under the first spelling of its name.
 void merge_videos(Annotations& annotations, Faults& faults) {
   VideoNumbers numbers(annotations.path);
+  std::map<size_t, std::string> names;
+  std::map<std::pair<size_t, std::string>, size_t> places;
   std::vector<Video> merged;
   for (Video& video : annotations.videos) {
     faults.attempt([&] {
       const size_t number = numbers[video.name];
-      if (number < merged.size()) return absorb(video, merged[number], annotations.path);
+      const std::string subset = annotations.lists_samples ? video.subset : "";
+      const auto [place, is_new] = places.emplace(std::pair(number, subset), merged.size());
+      if (!is_new) return absorb(video, merged[place->second], annotations.path);
+      video.name = names.emplace(number, video.name).first->second;
       merged.push_back(std::move(video));
     });
   }
   annotations.videos = std::move(merged);
 }
 
-// The first spelling of each subset stands for all.
+// The first spelling of each subset stands for all. What R, pandas or Excel write for an empty cell is none.
 void merge_subsets(std::vector<Video>& videos) {
   std::map<std::string, std::string> spellings;
+  for (const char* blank : {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}) spellings[blank] = "";
   for (Video& video : videos) {
     video.subset = spellings.emplace(subset_key(video.subset), trimmed(video.subset)).first->second;
   }
@@ -225,7 +232,7 @@ void warn_of_repeats(const std::vector<std::string>& repeats, const Path& file) 
 
 void resolve(Annotations& annotations, const LabelOptions& options, Faults& faults) {
   merge_subsets(annotations.videos);
-  if (!annotations.lists_samples) merge_videos(annotations, faults);
+  merge_videos(annotations, faults);
   for (Video& video : annotations.videos) {
     video.name = video_name(video.name);
     for (size_t i = 0; i < video.segments.size(); ++i) {

@@ -15,7 +15,8 @@ namespace {
 
 class Sheet {
  public:
-  Sheet(const Path& path, const LabelOptions& options)
+  // `advice` is for a file with no row of usual headings.
+  Sheet(const Path& path, const LabelOptions& options, const std::string& advice)
       : options_(options),
         columns_(path, [&](const std::vector<std::string>& cells) { return roles_in(cells); }),
         cells_(columns_.separator()) {
@@ -23,10 +24,9 @@ class Sheet {
       see_times();
       return;
     }
-    throw InputError(
-        path.string(), " has no row of headings with a video, a start, an end and a label",
-        missing_.empty() ? "" : text(". The nearest row has no ", some_of(missing_, 4)),
-        ". Add one, or name yours with --set columns=video:HEADING,start:HEADING,end:HEADING,label:HEADING");
+    throw InputError(path.string(), " has no row of headings with a video, a start, an end and a label",
+                     missing_.empty() ? "" : text(". The nearest row has no ", some_of(missing_, 4)), ". ",
+                     advice);
   }
 
   Columns& columns() { return columns_; }
@@ -181,7 +181,9 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
                      " is a spreadsheet, which has no folds. Leave fold out, and choose the videos with a "
                      "column subset, or draw others with --set split_seed=N.");
   }
-  Sheet sheet(path, options);
+  Sheet sheet(
+      path, options,
+      "Add one, or name yours with --set columns=video:HEADING,start:HEADING,end:HEADING,label:HEADING");
   Columns& row = sheet.columns();
   Annotations annotations{path, {}};
   std::map<std::string, size_t> places;
@@ -193,7 +195,9 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
     const auto [place, is_new] = places.emplace(name_key(name), annotations.videos.size());
     Video& video =
         is_new ? annotations.videos.emplace_back(Video{name, "", {}, {}}) : annotations.videos[place->second];
-    agree<std::string>("subset", name, sheet.word("subset"), video.subset, "");
+    if (!same_subset(sheet.word("subset"), video.subset)) {
+      agree<std::string>("subset", name, sheet.word("subset"), video.subset, "");
+    }
     agree<std::string>("group", name, sheet.word("group"), video.group, "");
     if (row.filled("labelled_from") || row.filled("labelled_to")) {
       const std::pair part(row.filled("labelled_from") ? sheet.seconds("labelled_from", false) : 0,
@@ -230,7 +234,9 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
 }
 
 Results read_results_sheet(const Path& path) {
-  Sheet sheet(path, {});
+  Sheet sheet(
+      path, {},
+      "Head its columns video, start, end, label and score, since the setting columns is for labels alone.");
   if (!sheet.columns().has("score")) {
     throw InputError(path.string(), " has no column score, which detections need");
   }

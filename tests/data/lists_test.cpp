@@ -48,7 +48,7 @@ TEST(Lists, ReadRulstmsAsPeopleSaveThem) {
     EXPECT_EQ(read(list), "validation|P01_01|007|3|3.5|open door\n") << list;
   }
   const std::string faults = error_of([&] {
-    read("a,v,9,3,0,0,0\n\nb,v,1,2,0,0,7\nc,v,x,2,0,0,0\nd,v,1,2\ne,v,1,2,0,0,0\ne,v,1,2,0,0,0\n");
+    read("a,v,9,3,0,0,0\n\nb,v,1,2,0,0,7\nc,v,x,2,0,0,0\nd,v,1,2\ne,v,1,2,0,0,0\ne,v,1,3,0,0,0\n");
   });
   for (const char* fault : {"validation2.csv, line 1: the segment ends", "line 3: action is \"7\"",
                             "line 4: start is \"x\"", "line 5", "line 7: the id \"e\""}) {
@@ -90,6 +90,21 @@ TEST(Lists, SplitEpic55ByRulstmsVideos) {
   const Annotations annotations = read_labels(folder / "");
   EXPECT_EQ(summary(annotations), "training|b|1|3|4|open door\nvalidation|a|0|1|2|open door\n");
   EXPECT_EQ(annotations.many_shot_verbs, std::set<int64_t>{2});
+}
+
+TEST(Lists, KnowAVideoInAnySpellingAndARowThatWasPastedTwice) {
+  const Scratch folder;
+  folder.write("actions.csv", kActionTable);
+  folder.write("training.csv", "a,v,0,30,2,0,1\nb,V.MP4,30,60,2,0,1\na,v,0,30,2,0,1\n");
+  folder.write("validation.csv", "c,V,60,90,2,0,1\n");
+  folder.write("EPIC_100_video_info.csv", "video_id,duration\nV.mp4,9\n");
+  const Annotations lists = read_labels(folder / "");
+  EXPECT_EQ(summary(lists),
+            "training|v|a|0|1|open door\ntraining|v|b|1|2|open door\nvalidation|v|c|2|3|open door\n");
+  EXPECT_EQ(lists.videos.size(), 2);
+  EXPECT_EQ(lists.videos[0].duration, 9);
+  folder.write("validation.csv", "c,p1/w,60,90,2,0,1\nd,p2/w,60,90,2,0,1\n");
+  EXPECT_TRUE(contains(error_of([&] { read_labels(folder / ""); }), "two paths"));
 }
 
 TEST(Lists, OfEpicAloneGiveVerbsWithTheirNamesAndDurations) {

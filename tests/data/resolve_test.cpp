@@ -89,6 +89,33 @@ TEST(Resolving, AppliesASettingOrRefusesIt) {
   EXPECT_TRUE(contains(error_of([&] { read_labels(folder / "", {.fold = 2}); }), "no numbered lists"));
 }
 
+TEST(Resolving, ReadsSubsetsAsPeopleWriteThem) {
+  EXPECT_EQ(outline(from_rows("v,1,2,a,train\nv,3,4,a,Training\nw,1,2,a,NA\n")),
+            "v train: 1 a 3 a\nw : 1 a\n");
+  const Scratch folder;
+  folder.write("a.json", R"({"v": {"subset": "test", "annotations": []}})");
+  folder.write("subsets.csv", "video,subset\nv,train\n");
+  EXPECT_TRUE(contains(error_of([&] { read_labels(folder / ""); }), "\"train\" in the CSV file"));
+}
+
+TEST(Resolving, RefusesColumnsThatJsonCannotTake) {
+  const Scratch folder;
+  const Path json = folder.write("a.json", R"({"v": {"cook": "p1", "annotations": []}})");
+  EXPECT_EQ(read_labels(json, {.columns = "group:cook"}).videos.at(0).group, "p1");
+  EXPECT_TRUE(contains(error_of([&] { read_labels(json, {.columns = "label:verb"}); }), "\"label:verb\""));
+  EXPECT_EQ(read_labels(json, {.columns = "label:verb", .inherited = {"columns"}}).videos.size(), 1);
+}
+
+TEST(Resolving, JoinsFramesOfOneClassInAnySpelling) {
+  const Scratch folder;
+  folder.write("groundTruth/v.txt", "background\nput_down\nPut down\nput_down\n");
+  EXPECT_EQ(outline(read_labels(folder / "", {.label_rate = 1})), "v : 1 put_down\n");
+  for (const char* mapping : {"0 background\n1 put_down\n", "background 0\nput_down 1\n"}) {
+    folder.write("mapping.txt", mapping);
+    EXPECT_EQ(outline(read_labels(folder / "", {.label_rate = 1})), "v : 1 put_down\n") << mapping;
+  }
+}
+
 TEST(Resolving, FindsAFolderOfFramesThatIsNamedAfterItsFile) {
   const Scratch folder;
   folder.write("day1/V0.mp4/1.ppm", "");
