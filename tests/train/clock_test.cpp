@@ -145,6 +145,19 @@ TEST_F(Clocks, RefuseLabelsInAnotherUnit) {
   EXPECT_TRUE(contains(fault_at(0.1), "as in training"));
 }
 
+TEST_F(Clocks, RefuseOneVideoWhoseLabelsLieOutsideIt) {
+  const auto fault_of = [&](const std::vector<double>& starts) {
+    videos.assign(3,
+                  {"v", "test", 100, {{1, 5, "a"}, {41, 45, "a"}, {81, 85, "a"}}, "", {}, Clock::every(1)});
+    videos[0].segments.clear();
+    for (const double start : starts) videos[0].segments.push_back({start, start + 4, "a"});
+    return error_of([&] { require_labels_in_time(videos, settings); });
+  };
+  EXPECT_TRUE(contains(fault_of({30, 1200, 2400}), "the labels of 1 video"));  // frame numbers
+  EXPECT_TRUE(contains(fault_of({101, 141, 181}), "the labels of 1 video"));   // after another video
+  EXPECT_EQ(fault_of({50, 200, 400}), kNothingThrown);                         // as in THUMOS'14
+}
+
 // Row 22 covers 11 s to 14 s, and is the last that is over a second before the action.
 TEST(LongRows, ShowSgearNothingAfterItsWindow) {
   const sgear::Track track{{"v", "test", 20, {{15, 19, "a"}}}, 35, 2, 0, Clock::every(0.5, 3).delay};

@@ -132,29 +132,40 @@ void report_misfits(const ClockRequest& request, const std::vector<std::string>&
       "stretch_rows=true. If a row covers a clip longer than a step, --set window_seconds=SECONDS.");
 }
 
-// What a unit that is too large does.
+// What a unit that is too large does, to a whole subset or to the rows of one video.
 void require_labels_inside(const std::vector<const Video*>& subset, double ahead, const std::string& advice) {
   int64_t segments = 0, videos = 0, overrun_videos = 0;
-  std::vector<std::string> outside;
+  std::vector<std::string> outside, astray;
   double overrun = 0;
   for (const Video* video : subset) {
     const double duration = *video->duration;
     const size_t before = outside.size();
+    double reach = 0;
     for (const Segment& segment : video->segments) {
       const double time =
           ahead > 0 ? segment.start - ahead - 2 * video->clock.step : (segment.start + segment.end) / 2;
-      overrun = std::max(overrun, segment.end / duration);
+      reach = std::max(reach, segment.end / duration);
       if (time <= duration && segment.end >= 0) continue;
       outside.push_back(
           text(in_quotes(video->name), " from ", segment.start, " to ", segment.end, " s of ", duration));
     }
     segments += std::ssize(video->segments);
     videos += 1;
-    overrun_videos += outside.size() >= before + 2 ? 1 : 0;
+    overrun = std::max(overrun, reach);
+    const size_t here = outside.size() - before, all = video->segments.size();
+    overrun_videos += here >= 2 ? 1 : 0;
+    // THUMOS'14 has a video with 22 of 29 segments outside, which reach 4 times as far, and it must load.
+    if ((here == all && all > 2) || (2 * here > all && reach > 10)) astray.push_back(outside.back());
   }
   // A rate that is a little off puts only the last segments outside, but does so in every video.
   const bool is_systematic = 2 * overrun_videos > videos && videos > 2 && 10 * std::ssize(outside) > segments;
-  if (2 * std::ssize(outside) <= segments && !is_systematic) return;
+  if (2 * std::ssize(outside) <= segments && !is_systematic) {
+    if (astray.empty()) return;
+    throw InputError("in subset ", in_quotes(subset[0]->subset), ", the labels of ",
+                     counted(std::ssize(astray), "video"), " lie outside it, as in ", some_of(astray),
+                     ". Check the unit of those times, and that they "
+                     "count from the start of that video. Or leave it out with --set exclude_videos=A,B.");
+  }
   throw InputError("in subset ", in_quotes(subset[0]->subset), ", ", outside.size(), " of ", segments,
                    " segments lie outside their videos, or start after their video ends: ", some_of(outside),
                    ". The labels reach ", std::setprecision(3), overrun, " times as far as the videos. ",
