@@ -134,12 +134,23 @@ TEST_F(OneDataSet, ARunKnowsWhatEarlierRunsWereTrainedOn) {
   EXPECT_TRUE(refused({"eval", folder / "second", "--subset", "test"}, "trained on \"video1\""));
 }
 
+TEST_F(OneDataSet, AVideoThatChoseAnEarlierEpochIsNotDrawnForTesting) {
+  const std::string first = sheet("a.csv", "subset", {"train", "train", "val", "val", "val", "test"});
+  result_of(train("sgear", "first", first) + sets({"val_subset=val"}));
+  result_of(train("sgear", "run", plain_sheet()) + Words{"--init", folder / "first"} +
+            sets({"test_share=0.5"}));
+  const Json split = read_json(run + "/config.json")["data"]["split"];
+  EXPECT_EQ(std::count(split.begin(), split.end(), "test"), 1);
+  EXPECT_EQ(split["video6"], "test");
+}
+
 TEST_F(OneDataSet, FuseMakesTheLogitsThatARunDidNotSave) {
   result_of(train("sgear", "run", json) + sets({"exclude_videos=video6"}));
   const Json whole = result_of(train("sgear", "whole", json))["test"];
   const Json fused = result_of({"fuse", folder / "whole:0", run + ":1"});
   EXPECT_EQ(fused["num_samples"], whole["num_samples"]);
   EXPECT_EQ(fused["class_mean_top1"], whole["class_mean_top1"]);
+  EXPECT_TRUE(refused({"fuse", run + ":0"}, "every weight is 0"));
 }
 
 TEST_F(OneDataSet, ARunInFormat1TellsWhatItCan) {
@@ -165,6 +176,31 @@ TEST_F(OneDataSet, ScoreGivesARunsOwnScore) {
   EXPECT_EQ(result_of(score + Words{run + "/predictions.json"})["map"], trained["map"]);
   std::filesystem::copy(run + "/predictions.json", folder / "copy.json");
   EXPECT_EQ(result_of(score + Words{folder / "copy.json"} + sets({"tious=0.05,0.6"}))["map"], trained["map"]);
+
+  const Words ignoring = sets({"ignore_labels=" + read_labels(labels).classes().at(0)});
+  EXPECT_EQ(result_of(score + Words{run + "/predictions.json"} + ignoring)["thresholds"],
+            result_of(Words{"eval", run} + ignoring)["thresholds"]);
+}
+
+TEST_F(OneDataSet, ScoreRefusesResultsInAnotherUnit) {
+  const auto rows = [](double scale, const std::string& last_cell) {
+    std::string lines;
+    for (int i = 1; i < 7; ++i)
+      lines += text("v,", scale * 10 * i, ',', scale * (10 * i + 4), ",cut,", last_cell, '\n');
+    return lines;
+  };
+  const auto score = [&](const std::string& duration, const std::string& results) {
+    return Words{"score", "--annotations",
+                 folder.write("a.csv", "video,start,end,label,duration\n" + rows(1, duration)),
+                 "--predictions", folder.write("p.csv", results)};
+  };
+  const std::string headings = "video,start,end,label,score\n";
+  EXPECT_TRUE(refused(score("70", headings + rows(1000, "1")), "6 of 6 detections start after"));
+  EXPECT_TRUE(refused(score("", headings + rows(25, "1")), "differ in their unit"));
+  EXPECT_TRUE(refused(score("70", headings + rows(1.0 / 70, "1")), "differ in their unit"));
+  EXPECT_TRUE(refused(score("70", headings + "v,10,4,cut,1\n"), "end before they start"));
+  EXPECT_EQ(result_of(score("70", "video,start_ms,end_ms,label,score\n" + rows(1000, "1")))["average_map"],
+            1);
 }
 
 TEST_F(OneDataSet, ScoreRefusesResultsOfOtherVideosOrClasses) {

@@ -103,6 +103,9 @@ class Ensemble {
       sgear::require_same_classes(members_[0].config.classes, members_[0].run.path(),
                                   members_.back().config.classes, members_.back().run.path());
     }
+    if (std::ranges::max(members_, {}, &Member::weight).weight == 0) {
+      throw InputError("every weight is 0, so no run would count. Give at least one run a weight above 0.");
+    }
     members_[0].config.move_data({arguments.annotations});
   }
 

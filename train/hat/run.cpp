@@ -2,12 +2,26 @@
 
 #include "data/faults.h"
 #include "data/json.h"
+#include "data/text/names.h"
 #include "train/hat/folding.h"
 #include "train/input/rows.h"
 #include "train/statistics.h"
 #include "train/weights.h"
 
 namespace fg::hat {
+namespace {
+
+// The segments of an ignored label are not in the truth, so its detections are no false alarms.
+Results without_ignored_labels(Results results, const LabelOptions& options) {
+  if (options.ignore_labels == "auto") return results;
+  const Spellings ignored(items_of(options.ignore_labels), class_key);
+  for (auto& [video, detections] : results) {
+    std::erase_if(detections, [&](const Detection& detection) { return ignored.knows(detection.label); });
+  }
+  return results;
+}
+
+}  // namespace
 
 RunConfig RunConfig::read(const RunFolder& run) {
   RunConfig config;
@@ -92,7 +106,7 @@ Dataset open_subset(const RunConfig& config, const ScoredSubset& subset, Device 
 }
 
 Evaluation::Evaluation(const Detector& detector, const Dataset& data, const std::string& subset)
-    : results(detector.detect(data)),
+    : results(without_ignored_labels(detector.detect(data), detector.settings.labels)),
       scores(score_detections(data.videos, results, detector.settings.tious,
                               /*with_intervals=*/!subset.empty())),
       postprocess(detector.suppression ? "osn" : "nms"),

@@ -1,6 +1,7 @@
 #include "train/input/matched_results.h"
 
 #include "data/text/names.h"
+#include "train/statistics.h"
 
 namespace fg {
 namespace {
@@ -66,6 +67,62 @@ void require_matching_labels(const Results& results, const Path& file, const Sco
                    "ignore_labels=A,B.");
 }
 
+// How late some segments lie, and how long they are. A wrong unit multiplies both.
+struct TimeScale {
+  void add(const Segment& segment) {
+    latest = std::max(latest, segment.end);
+    lengths.push_back(segment.end - segment.start);
+  }
+  bool dwarfs(const TimeScale& other) const {
+    constexpr double kFactor = 8;  // less than any usual frame rate
+    return latest > kFactor * other.latest && median(lengths) > kFactor * median(other.lengths);
+  }
+
+  double latest = 0;
+  std::vector<double> lengths;
+};
+
+// Results in milliseconds, frames or shares of a video, or with lengths for ends, would all count as false.
+void require_matching_times(const Results& results, const Path& file, const ScoredSubset& subset) {
+  std::map<std::string, double> durations;
+  TimeScale labelled, detected;
+  bool has_durations = true;
+  for (const Video& video : subset.videos) {
+    durations[video.name] = video.duration.value_or(INFINITY);
+    has_durations = has_durations && video.duration;
+    for (const Segment& segment : video.segments) labelled.add(segment);
+  }
+  std::vector<std::string> reversed, outside;
+  for (const auto& [video, detections] : results) {
+    for (const Detection& one : detections) {
+      detected.add(one);
+      if (one.start <= one.end && one.start <= durations.at(video)) continue;
+      std::vector<std::string>& odd = one.end < one.start ? reversed : outside;
+      odd.push_back(text(in_quotes(video), " from ", one.start, " to ", one.end, " s"));
+    }
+  }
+
+  const char* advice =
+      ". Give each a start and an end in seconds, or name the unit in a heading such as \"start (ms)\". The "
+      "setting time_unit is for the labels alone.";
+  const size_t count = detected.lengths.size();
+  const auto require_few = [&](const std::vector<std::string>& odd, const char* what) {
+    if (2 * odd.size() <= count) return;
+    throw InputError(file.string(), ": ", odd.size(), " of ", count, " detections ", what, ": ", some_of(odd),
+                     advice);
+  };
+  require_few(reversed, "end before they start");
+  require_few(outside, "start after their video ends");
+
+  constexpr size_t kFewestToTell = 5;
+  const bool differ = labelled.dwarfs(detected) || (!has_durations && detected.dwarfs(labelled));
+  if (count < kFewestToTell || !differ) return;
+  throw InputError(file.string(), " and ", subset.annotations.path.string(),
+                   " seem to differ in their unit of time. Detections last about ", median(detected.lengths),
+                   " s and reach ", detected.latest, " s, and labels last about ", median(labelled.lengths),
+                   " s and reach ", labelled.latest, " s", advice);
+}
+
 }  // namespace
 
 Results matched_results(const Results& results, const Path& file, const ScoredSubset& subset,
@@ -80,6 +137,7 @@ Results matched_results(const Results& results, const Path& file, const ScoredSu
     for (Detection& detection : detections) detection.label = classes(detection.label);
   }
   require_matching_labels(kept, file, subset, classes);
+  require_matching_times(kept, file, subset);
   return kept;
 }
 

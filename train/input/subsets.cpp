@@ -15,13 +15,17 @@ struct EarlierRun {
   TrainedOn record;
 };
 
-// The names of the videos that any of `runs` may have learnt from.
-std::set<std::string> seen_by(const std::vector<EarlierRun>& runs, const Annotations& annotations) {
+// The names of the videos that any of `runs` may have learnt from. For a test, also those that chose an
+// epoch.
+std::set<std::string> seen_by(const std::vector<EarlierRun>& runs, const Annotations& annotations,
+                              bool for_test) {
   std::set<std::string> seen;
   for (const EarlierRun& run : runs) {
     const std::vector<Exposure> exposures = run.record.exposures(annotations.videos, annotations);
     for (size_t i = 0; i < exposures.size(); ++i) {
-      if (exposures[i] != Exposure::none) seen.insert(annotations.videos[i].name);
+      const Video& video = annotations.videos[i];
+      if (exposures[i] != Exposure::none || (for_test && run.record.validated_on(video)))
+        seen.insert(video.name);
     }
   }
   return seen;
@@ -55,18 +59,20 @@ Split draw_test(const Annotations& annotations, const TrainingSettings& settings
   return drawn;
 }
 
-void draw_split(Annotations& annotations, TrainingSettings& settings, const std::set<std::string>& seen,
+void draw_split(Annotations& annotations, TrainingSettings& settings, const std::vector<EarlierRun>& runs,
                 Split& split) {
   if (!has_subsets(annotations)) {
     for (Video& video : annotations.videos) split[video.name] = video.subset = settings.train_subset;
     if (settings.test_subset != "none") {
+      const std::set<std::string> seen = seen_by(runs, annotations, /*for_test=*/true);
       take_drawn(draw_test(annotations, settings, seen), settings, annotations, split);
     }
   }
   if (settings.val_share == 0) return;
   if (settings.val_subset == "none") settings.set("val_subset", "val", Source::data);
-  const Split drawn = draw_subset(annotations.subset(settings.train_subset), settings.val_share,
-                                  settings.val_subset, settings.split_seed, seen);
+  const Split drawn =
+      draw_subset(annotations.subset(settings.train_subset), settings.val_share, settings.val_subset,
+                  settings.split_seed, seen_by(runs, annotations, /*for_test=*/false));
   take_drawn(drawn, settings, annotations, split);
 }
 
@@ -175,7 +181,7 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::
   check_subsets(annotations, {settings.train_subset, settings.val_subset, settings.test_subset}, faults);
   try {
     if (places.split.empty()) {
-      draw_split(annotations, settings, seen_by(runs, annotations), places.split);
+      draw_split(annotations, settings, runs, places.split);
     } else {
       restore_split(places.split, settings.train_subset, annotations);
     }
