@@ -95,12 +95,12 @@ struct Use {
 class Subject {
  public:
   Subject(TensorFunction f, Args given, const NamedTensors& members, const CheckOptions& options)
-      : options(options), f_(std::move(f)), given_(given) {
-    for (const Tensor& x : given) add_input(text("input ", inputs.size()), x.to(given[0].device()));
+      : options(options), f_(std::move(f)), given_count_(given.size()) {
+    for (const Tensor& x : given) add_input(text("input ", inputs.size()), x, given[0].device());
     std::map<const Node*, size_t> places;  // a weight with two names is one input
     for (const auto& [name, member] : members) {
       if (const Node* node = member->origin().node.get()) {
-        if (places.emplace(node, inputs.size()).second) add_input(name, *member);
+        if (places.emplace(node, inputs.size()).second) add_input(name, *member, member->device());
         parameters_.emplace_back(member, places[node]);
       }
       restorers_.emplace_back(*member, kernels::clone(member->to(DType::float64)));
@@ -135,7 +135,7 @@ class Subject {
 
   Tensor output_at(Args all) {
     const NoGrad no_grad;
-    return evaluate(all);
+    return evaluate(all, options.seed);
   }
 
   // What backward() gives each of `all`, when the output's gradient is `upstream`.
@@ -143,7 +143,7 @@ class Subject {
     std::vector<Tensor> leaves;
     for (const Tensor& x : all) leaves.push_back(parameter(x));
     std::vector<Tensor> arguments = leaves;
-    for (size_t i = 0; i < given_.size(); ++i) {
+    for (size_t i = 0; i < given_count_; ++i) {
       arguments[i] = use.of_inputs(all[i]);
       arguments[i].set_origin(leaves[i].origin());
     }
@@ -154,6 +154,7 @@ class Subject {
     const Tensor g = record("g", zeros({}), {output}, send_upstream);
     if (g.requires_grad()) {
       watch_ops(*g.origin().node, leaves[0].origin().node->order, use);
+      const RandomScope repeatable(options.seed, /*batch=*/-1);
       backward(g);
     }
     if (bits_of(arguments) != before) throw Failure(kOverwrites);
@@ -165,9 +166,7 @@ class Subject {
   }
 
   // Whether an op of f was given the caller's own tensor, in place of the check's copy.
-  bool reads_original(size_t i) const {
-    return i < given_.size() && read_.contains(given_[i].storage().get());
-  }
+  bool reads_original(size_t i) const { return observer_.read.contains(originals_[i].get()); }
 
   const CheckOptions options;
   std::vector<Tensor> inputs;
@@ -178,9 +177,10 @@ class Subject {
   double largest_effect = 0;  // on g, of moving any one element by its input's scale
 
  private:
-  void add_input(const std::string& name, const Tensor& x) {
+  void add_input(const std::string& name, const Tensor& x, Device device) {
     names.push_back(name);
-    inputs.push_back(kernels::clone(x.to(DType::float64)));
+    originals_.push_back(x.storage());
+    inputs.push_back(kernels::clone(x.to({DType::float64, device})));
     require_finite(x.values(), x.shape(), name);
   }
 
@@ -189,28 +189,35 @@ class Subject {
     throw Failure(op, " gives float32, whose rounding hides a slope. Keep the type of the inputs.");
   }
 
-  Tensor evaluate(Args all) {
-    const RandomScope same_dropout(options.seed);
+  Tensor evaluate(Args all, uint64_t seed) {
+    const RandomScope of_dropout(seed);
     const Scoped same_constants(HeldConstants::current, &constants_);
     constants_.next = 0;
     for (const auto& [member, place] : parameters_) *member = all[place];
-    return f_({all.begin(), all.begin() + std::ssize(given_)});
+    return f_({all.begin(), all.begin() + static_cast<int64_t>(given_count_)});
   }
 
   Tensor forward(std::vector<Tensor> arguments, const Use& use) {
-    const IgnoreNoGrad mode(use.ignores_no_grad);
-    const Tensor output = evaluate(arguments);
+    observer_.ignores_no_grad = use.ignores_no_grad;
+    const Scoped observed(Observer::current, &observer_);
+    const Tensor output = evaluate(arguments, options.seed);
     if (!use.calls_twice) return output;
-    for (size_t i = 0; i < given_.size(); ++i) arguments[i] = 0.99 * arguments[i];
+
+    // Other values, masks and maxima, for an op that keeps them in one place for all calls.
+    for (size_t i = 0; i < given_count_; ++i) {
+      Values reversed = inputs[i].values();
+      std::ranges::reverse(reversed);
+      arguments[i] = 0.99 * parameter(from_values(inputs[i].shape(), reversed, inputs[i].options()));
+    }
     try {
-      evaluate(arguments);
+      evaluate(arguments, options.seed + 1);
     } catch (const std::exception&) {  // they lie outside f's domain
     }
     return output;
   }
 
   // Visits each op that f recorded. What is older than `first` is the caller's tape, and is cut off.
-  void watch_ops(Node& last, uint64_t first, const Use& use) {
+  static void watch_ops(Node& last, uint64_t first, const Use& use) {
     std::set<const Node*> seen;
     for (std::vector<Node*> open = {&last}; !open.empty();) {
       Node& node = *open.back();
@@ -224,9 +231,8 @@ class Subject {
     }
   }
 
-  void watch(Node& op, const Use& use) {
+  static void watch(Node& op, const Use& use) {
     require_float64(text("the op '", op.name, "' in f"), op.outputs[0].options);
-    for (const Port& input : op.inputs) read_.insert(input.storage.lock().get());
     op.backward = [inner = op.backward, name = op.name, use](Grads dys) {
       if (use.of_every_dy != nullptr) std::ranges::transform(dys, dys.begin(), use.of_every_dy);
       const auto before = bits_of(dys);
@@ -237,11 +243,12 @@ class Subject {
   }
 
   TensorFunction f_;
-  Args given_;
+  size_t given_count_;
   HeldConstants constants_;
   std::vector<std::pair<Tensor*, size_t>> parameters_;  // and their places among the inputs
   std::deque<Scoped<Tensor>> restorers_;                // of the module's own tensors
-  std::set<const Storage*> read_;
+  std::vector<std::shared_ptr<Storage>> originals_;     // of the inputs
+  Observer observer_;
 };
 
 // ---- 2. Measuring one slope
@@ -256,6 +263,7 @@ using Group = std::span<const Element>;
 struct Slope {
   double value = NAN, error = INFINITY;
   bool at_kink = false;
+  bool straight = false;  // no curvature shows at its step
 };
 
 // Central differences of g along a group's direction, at steps that differ by kStepRatio.
@@ -296,16 +304,20 @@ class Probe {
   }
 
   // The estimate with the smallest error.
-  Slope best() const {
+  Slope best(double least_noise = 0) const {
     Slope best;
-    double noise = rounding();
+    double noise = std::max(rounding(), least_noise);
     for (size_t k = 0; k + 2 < steps_.size(); ++k) {
       // Noise that a shorter step showed is still there, even if two longer ones happen to agree.
       noise = std::max(noise, std::abs(disagreement(k)));
       // Curvature's part of the bend shrinks with the step. What stays is a kink.
       const double kink = std::abs(kStepRatio * steps_[k].bend - steps_[k + 1].bend) / (kStepRatio - 1);
       const double error = kSafety * noise / steps_[k].h + kink;
-      if (error < best.error) best = {richardson(k), error, kink * steps_[k].h > plausible_noise};
+      if (error >= best.error) continue;
+      best = {.value = richardson(k),
+              .error = error,
+              .at_kink = kink * steps_[k].h > plausible_noise,
+              .straight = std::abs(steps_[k].bend) <= error};
     }
     return best;
   }
@@ -437,9 +449,10 @@ std::string pattern_in(const std::vector<Verdict>& sample) {
     return text(where, ", by a constant factor: backward gives ", std::setprecision(7), factor,
                 " times the truth.");
   }
-  return where + (std::abs(factor - 1) < 1e-4
-                      ? ". Look for a small term that is left out, such as an epsilon."
-                      : ".");
+  return where +
+         (std::abs(factor - 1) < 1e-4
+              ? ". Look for a small term that is left out, such as an epsilon, or for float32 in backward."
+              : ".");
 }
 
 class InputCheck {
@@ -524,16 +537,23 @@ class InputCheck {
       spare_runs_ -= 4;
     }
 
-    // The claim must now lie within the error of its own measurement.
-    verdict.allowed = tolerance * verdict.claim + verdict.slope.error;
-    if (verdict.wrong())
-      verdict.slope.error += rounding_of_backward(group) + lost_in_outputs(group, probe, longest);
-    verdict.allowed = tolerance * verdict.claim + verdict.slope.error;
-    verdict.measured = verdict.gap() + verdict.slope.error < std::max(kMeasured, tolerance) * verdict.least;
     const bool only_rounding = verdict.slope.error * std::max(size, 1.0) < 1000 * probe.plausible_noise;
     const bool reaches_output = probe.shortest_felt < 1e-9 * size || noise_ > 1e-6 * largest_of(claims_);
     verdict.cancels = verdict.claim <= verdict.slope.error && only_rounding && reaches_output;
     verdict.noisy = probe.is_noisy();
+
+    // The claim must now lie within the error of its own measurement. Three kinds of rounding add to that.
+    const auto disagrees = [&] { return verdict.gap() > tolerance * verdict.claim + verdict.slope.error; };
+    if (disagrees()) {
+      // In x (1 + erf x) at x = -6, a short step leaves the sum as it was, and sees a clean straight line.
+      const Slope rough = probe.best(DBL_EPSILON * std::max(size, 1.0) * std::sqrt(group.size()));
+      const bool confirms = std::abs(verdict.claim - rough.value) < kMeasured * verdict.least;
+      if (verdict.slope.straight || confirms) verdict.slope = rough;
+    }
+    if (disagrees())
+      verdict.slope.error += rounding_of_backward(group) + lost_in_outputs(group, probe, longest);
+    verdict.allowed = tolerance * verdict.claim + verdict.slope.error;
+    verdict.measured = verdict.gap() + verdict.slope.error < std::max(kMeasured, tolerance) * verdict.least;
     return verdict;
   }
 
@@ -718,15 +738,24 @@ CheckResult check_all(Subject& subject) {
     const std::string nothing = "nothing was measured of " + subject.names[i];
     if (largest_of(subject.claims[i]) > 0)
       doubt = nothing + ": every step is lost in the rounding of the output";
-    if (subject.reads_original(i))
-      doubt = text(nothing, ": f uses the tensor outside, where it needs a[", i, ']');
+    if (subject.reads_original(i)) {
+      doubt =
+          nothing + ": f uses the tensor outside. Use the arguments a[i], and capture a module by reference";
+    }
     ignored += text(". Nothing follows from ", subject.names[i]);
   }
   if (!doubt.empty()) throw Failure(doubt);
   if (measured == 0 && !cancelled) {
-    throw Failure("nothing was measured: f ignores its arguments, or every step is lost in its rounding");
+    throw Failure(
+        "nothing was measured: f ignores its arguments, is flat here, or loses every step in rounding");
   }
+  if (measured == 0) subject.largest_effect = 1;  // the claims are only rounding, and no measure of size
   check_uses(subject);
+  if (measured == 0) {
+    return {0,
+            "the gradient is zero everywhere, as backward says. If f ends in a sum, leave that out to learn "
+            "more"};
+  }
 
   const char* rest = measured < elements ? ", and the rest are zero or too small to measure" : "";
   result.message = text(measured, " of ", elements, " elements agree with finite differences", rest, ignored);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 #include <unordered_map>
 
 #include "autograd/tape.h"
@@ -48,6 +49,14 @@ struct Node {
   std::mutex grads_mutex;  // threads that walk tapes of their own may meet at a parameter
   bool keeps_grads = false;
   bool replaced = false;  // Module::to has put another parameter in this one's place
+};
+
+// How gradcheck looks at a forward pass on this thread.
+struct Observer {
+  static inline thread_local Observer* current = nullptr;
+
+  bool ignores_no_grad = false;   // a new NoGrad does nothing, which shows whether one is to blame
+  std::set<const Storage*> read;  // by any op, recorded or not
 };
 
 // For each node that y depends on, the number of inputs that it feeds on the way.

@@ -11,7 +11,6 @@ namespace fg {
 namespace {
 
 thread_local bool recording = true;
-thread_local bool ignoring_no_grad = false;
 
 // An op is recorded after all its inputs. So when the newest waiting op is taken, every user of its outputs
 // has been passed, and their gradients are complete.
@@ -59,6 +58,9 @@ std::vector<Tensor> record_many(const char* name, std::vector<Tensor> values,
                                 const std::vector<Tensor>& inputs,
                                 std::function<Grads(const Grads&)> backward) {
   FindNan::check(name, inputs, values);
+  if (Observer::current != nullptr) {
+    for (const Tensor& input : inputs) Observer::current->read.insert(input.storage().get());
+  }
   // <lab 2 record>
   std::shared_ptr<Node> node;
   if (will_record(inputs)) {
@@ -143,7 +145,6 @@ void keep_grad(const Tensor& x) {
   if (x.requires_grad()) x.origin().node->keeps_grads = true;
 }
 
-NoGrad::NoGrad() : Scoped(recording, recording && ignoring_no_grad) {}
-IgnoreNoGrad::IgnoreNoGrad(bool ignores) : Scoped(ignoring_no_grad, ignores) {}
+NoGrad::NoGrad() : Scoped(recording, recording && Observer::current && Observer::current->ignores_no_grad) {}
 
 }  // namespace fg

@@ -53,10 +53,4 @@ class NoGrad : Scoped<bool> {
   NoGrad();
 };
 
-// Internal. While one lives with `true`, a new NoGrad does nothing. So gradcheck learns if one is to blame.
-class IgnoreNoGrad : Scoped<bool> {
- public:
-  explicit IgnoreNoGrad(bool ignores);
-};
-
 }  // namespace fg

@@ -112,11 +112,11 @@ TEST(Gradcheck, DoesNotPassWhatItCouldNotMeasure) {
   const Tensor outside = normal({3}, {DType::float64});
   const Inputs two = [] { return std::vector{normal({3}), normal({3})}; };
   EXPECT_TRUE(rejected([&](Args) { return exp(outside); }, normals({3}), "f ignores its arguments"));
-  EXPECT_TRUE(rejected([&](Args a) { return a[0] * outside; },
+  EXPECT_TRUE(rejected([&](Args a) { return a[0] * square_times(2)({outside}); },
                        [&] {
                          return std::vector{normal({3}), outside};
                        },
-                       "needs a[1]"));
+                       "uses the tensor outside"));
   EXPECT_TRUE(rejected(square_times(1), normals({0, 5}), "empty"));
   EXPECT_TRUE(rejected([](Args a) { return 1 + 1e-20 * a[0]; }, normals({3}), "rounding"));
   EXPECT_TRUE(rejected([](Args a) { return a[0] + 1e-20 * a[1]; }, two, "rounding"));
@@ -164,6 +164,11 @@ TEST(Gradcheck, HandsAnOpTheTensorsOfRealUse) {
     return square_with([&](const Tensor&, const Tensor& dy) { return 2 * saved * dy; })(a);
   };
   EXPECT_TRUE(rejected(shares_its_memory, matrix, "runs twice"));
+  const auto shares_its_mask = [&](Args a) {
+    saved = relu(a[0].detach()) / a[0].detach();
+    return op_with(relu, [&](const Tensor&) { return saved; })(a);
+  };
+  EXPECT_TRUE(rejected(shares_its_mask, normals({8, 8}), "runs twice"));
   EXPECT_TRUE(rejected(square_with([](const Tensor& x, const Tensor& dy) { return 2 * x * abs(dy); }),
                        normals({}), ""));
 }
@@ -174,6 +179,10 @@ TEST(Gradcheck, PassesTrueZeros) {
                          return std::vector{normal({3, 5}), normal({3, 1})};
                        }));
   EXPECT_TRUE(accepted([](Args a) { return sum(softmax(a[0]), 1); }, normals({3, 5})));
+  const Tensor gain = ones({5}, {DType::float64});
+  EXPECT_TRUE(gives(
+      true, [&](Args a) { return sum(layer_norm(a[0], gain, 0 * gain)); }, normals({3, 5}),
+      "zero everywhere"));
   const auto bias_before_batch_norm = [](Args a) {
     const Tensor centred = a[0] + a[1] - mean(a[0] + a[1], 0);
     return centred / sqrt(mean(centred * centred, 0) + 1e-5);
@@ -220,6 +229,19 @@ TEST(Gradcheck, PassesConfidentLosses) {
       accepted(op_with(softplus, [](const Tensor& x) { return sigmoid(x) - 1; }), normals({100}, 20)));
 }
 
+TEST(Gradcheck, PassesAForwardPassThatAddsTinyNumbersTo1) {
+  const auto tanh = [](const Tensor& x) { return 2 * sigmoid(2 * x) - 1; };
+  const auto gelu = [&](Args a) { return 0.5 * a[0] * (1 + tanh(0.8 * (a[0] + 0.04 * a[0] * a[0] * a[0]))); };
+  EXPECT_TRUE(accepted(gelu, normals({8, 16}, 3)));
+  EXPECT_TRUE(accepted([&](Args a) { return a[0] * tanh(log(1 + exp(a[0]))); }, normals({8, 16}, 10)));
+  EXPECT_TRUE(accepted([](Args a) { return log(1 + exp(a[0])); }, normals({8, 16}, 30)));
+  const Unary smallest_wrong = [](const Tensor& x) {
+    return edited(1e-20 + 0 * x, [](Values& slopes) { slopes[2] *= 2; });
+  };
+  EXPECT_TRUE(rejected(op_with([](const Tensor& x) { return 1e-20 * x; }, smallest_wrong), normals({5}),
+                       "element [2]"));
+}
+
 TEST(Gradcheck, NamesAKinkNoGradAndFloat32) {
   const Inputs with_zero = [] { return std::vector{concat({normal({9}), zeros({1})}, 0)}; };
   EXPECT_TRUE(rejected([](Args a) { return relu(a[0]); }, with_zero, "kink"));
@@ -251,6 +273,10 @@ TEST(Gradcheck, ChecksAModulesParametersAndLeavesItAsItWas) {
   EXPECT_TRUE(passes(gradcheck(layer, [&](Args a) { return through(layer, a[0]); }, {normal({2, 3, 4})})));
   const auto spoilt = [&](Args a) { return layer(a[0]) + square_times(2)({layer.norm1.weight}); };
   EXPECT_TRUE(contains(gradcheck(layer, spoilt, {normal({2, 3, 4})}).message, "of norm1.weight"));
+  Linear exact(4, 2);
+  exact.to(DType::float64);
+  const auto of_a_copy = [exact](Args a) { return exact(a[0]); };
+  EXPECT_TRUE(contains(gradcheck(exact, of_a_copy, {normal({4})}).message, "by reference"));
   EXPECT_EQ(layer.linear1.weight.address(), weight);
   EXPECT_FALSE(grad(layer.linear1.weight).defined());
 }
