@@ -34,6 +34,7 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, dou
     throw ShapeError("layer_norm: input ", x.shape(), " needs a weight and a bias of [", x.size(-1),
                      "], not ", weight.shape(), " and ", bias.shape());
   }
+  if (!(epsilon >= 0)) throw Error("layer_norm: epsilon must not be negative, and is ", epsilon);
   const Tensor rows = contiguous_rows(x), gain = contiguous(weight);
   Tensor y(rows.shape(), x.options()), stats({rows.size(0), 2}, x.options());
   backend(x).layer_norm(rows, gain, contiguous(bias), epsilon, y, stats);

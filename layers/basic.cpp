@@ -8,6 +8,8 @@ namespace fg {
 
 Linear::Linear(int64_t inputs, int64_t outputs, const LinearOptions& options)
     : transposed(options.transposed) {
+  if (!(options.deviation >= 0))
+    throw Error("Linear: the deviation must not be negative, and is ", options.deviation);
   const double bound = 1 / std::sqrt(std::max<int64_t>(inputs, 1));
   const Shape shape = transposed ? Shape{inputs, outputs} : Shape{outputs, inputs};
   weight =
@@ -60,6 +62,10 @@ SinusoidalPositions::SinusoidalPositions(int64_t positions, int64_t width)
 }
 
 Tensor SinusoidalPositions::operator()(const Tensor& tokens) const {
+  if (tokens.rank() != 3 || tokens.size(1) > table.size(0) || tokens.size(2) != table.size(2)) {
+    throw ShapeError("SinusoidalPositions: the tokens are ", tokens.shape(), ", and must be [batch, at most ",
+                     table.size(0), ", ", table.size(2), ']');
+  }
   return tokens + transpose(slice(table, 0, 0, tokens.size(1)), 0, 1);
 }
 

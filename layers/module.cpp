@@ -35,6 +35,10 @@ void Members::replace(const std::function<Tensor(const Tensor&)>& change) const 
   std::vector<std::pair<Tensor*, Tensor>> changed;
   for (const auto& entry : tensors_) {
     Tensor* place = entry.second;
+    if (place->requires_grad() && !place->origin().node->is_parameter()) {
+      throw Error(entry.first, " is computed from a parameter, and a copy would no longer follow it. ",
+                  "List the parameter itself, and compute this in the forward pass.");
+    }
     const auto is_twin = [&](const auto& earlier) { return same_tensor(*earlier.first, *place); };
     const auto twin = std::find_if(changed.begin(), changed.end(), is_twin);
     const Tensor value = twin == changed.end() ? change(*place) : twin->second;
@@ -79,6 +83,7 @@ void Module::to(const Conversion& change) {
     if (!x.requires_grad() || x.options().with(change) == x.options()) return x.to(change);
     const Tensor moved = parameter(x.detach().to(change));
     if (grad(x).defined()) set_grad(moved, grad(x).to(change));
+    zero_grad(x);
     x.origin().node->replaced = true;
     return moved;
   });
@@ -114,6 +119,14 @@ void copy_state(const TensorMap& values, const TensorMap& state) {
   }
   for (const auto& [name, value] : values) {
     if (!state.contains(name)) faults.push_back(name + " has no place in the model");
+  }
+  std::map<const Node*, std::string> first_names;
+  for (const auto& [name, tensor] : state) {
+    if (!faults.empty() || !tensor.requires_grad()) continue;
+    const std::string& first = first_names.emplace(tensor.origin().node.get(), name).first->second;
+    if (first != name && values.at(first).values() != values.at(name).values()) {
+      faults.push_back(text(first, " and ", name, " are one weight, but their values differ"));
+    }
   }
   if (!faults.empty()) {
     throw InputError("the tensors do not fit the settings: ", faults[0],

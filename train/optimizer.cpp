@@ -61,6 +61,7 @@ Optimizer::Optimizer(const std::vector<ParameterGroup>& groups, const std::vecto
 }
 
 void Optimizer::step(double rate_factor) {
+  require_within("the rate's factor", rate_factor);
   bool any_gradient = false;
   for (const Entry& entry : entries_) {
     const bool has_gradient = grad(entry.weight).defined();

@@ -7,17 +7,23 @@
 #include <functional>
 #include <numbers>
 
+#include "engine/error.h"
+
 namespace fg {
 
 using Schedule = std::function<double(double epochs_done)>;
 
 inline Schedule step_decay(double every, double factor = 0.1) {
-  return [=](double done) { return std::pow(factor, std::floor(done / every)); };
+  if (!(every > 0)) throw Error("step_decay: the epochs between decays must be above 0, not ", every);
+  constexpr double kRounding = 1e-9;  // 0.3 / 0.1 is just under 3
+  return [=](double done) { return std::pow(factor, std::floor(done / every + kRounding)); };
 }
 
 // Up from 0 in a straight line over U batches, then down to 0 along half a cosine over the other C. As in
 // S-GEAR's code, the cosine starts from the last batch of the warm-up, so its height is (U - 1) / U.
 inline Schedule warmup_cosine(double warmup_epochs, double epochs, int64_t batches_per_epoch) {
+  if (batches_per_epoch < 1)
+    throw Error("warmup_cosine: an epoch needs a batch, and has ", batches_per_epoch);
   const auto in_batches = [=](double count) {
     return std::round(count * static_cast<double>(batches_per_epoch));
   };

@@ -59,6 +59,20 @@ TEST(Module, AWeightWithTwoNamesStaysOneParameter) {
   EXPECT_EQ(tied.in.address(), tied.out.address());
 }
 
+TEST(Module, RefusesWhatWouldCutATie) {
+  Tied tied;
+  EXPECT_TRUE(contains(error_of([&] { tied.load({{"in", ones({2})}, {"out", zeros({2})}}); }), "one weight"));
+  tied.out = 2 * tied.in;
+  EXPECT_TRUE(contains(error_of<Error>([&] { tied.to(DType::float64); }), "out is computed"));
+}
+
+TEST(Layers, RefuseArgumentsThatTheyCannotHonour) {
+  EXPECT_THROW(Linear(2, 2, {.deviation = -1}), Error);
+  EXPECT_THROW(LayerNorm(2, -1)(ones({2})), Error);
+  EXPECT_THROW(SinusoidalPositions(5, 4)(ones({4, 4})), ShapeError);
+  EXPECT_THROW(SinusoidalPositions(5, 4)(ones({1, 4, 1})), ShapeError);
+}
+
 TEST(Module, ToChangesOnlyWhatItNames) {
   Linear layer(2, 1);
   backward(sum(layer(ones({2}))));

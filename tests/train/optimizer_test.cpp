@@ -2,6 +2,7 @@
 
 #include "layers/basic.h"
 #include "tests/support.h"
+#include "train/schedule.h"
 
 namespace fg {
 namespace {
@@ -40,6 +41,7 @@ TEST(Optimizer, RefusesAStepThatWouldNotTrainTheModel) {
   Mlp model(2, 3, 1);
   Sgd sgd({{model.parameters(), 0.1}});
   EXPECT_TRUE(contains(error_of<Error>([&] { sgd.step(); }), "no parameter has a gradient"));
+  backward(sum(model(ones({2}))));
   model.second.to(DType::float64);
   backward(sum(model.second(model.first(ones({2})).to(DType::float64))));
   EXPECT_TRUE(contains(error_of<Error>([&] { sgd.step(); }), "to() has replaced 2.bias"));
@@ -50,6 +52,11 @@ TEST(Optimizer, RefusesWhatItCannotHonour) {
   EXPECT_THROW(Sgd({{{{"w", 2 * w}}, 0.1}}), Error);
   EXPECT_THROW(Sgd({{{{"w", w}}, -0.1}}), Error);
   EXPECT_THROW(Adam({{{{"w", w}}, 0.1}}, {.beta2 = 1}), Error);
+  backward(w);
+  EXPECT_THROW(Sgd({{{{"w", w}}, 0.1}}).step(NAN), Error);
+  EXPECT_THROW(step_decay(0), Error);
+  EXPECT_THROW(warmup_cosine(2, 10, 0), Error);
+  EXPECT_EQ(step_decay(0.1, 0.5)(0.3), 0.125);
 }
 
 }  // namespace
