@@ -1,3 +1,4 @@
+#include "data/stores/units.h"
 #include "engine/ranks.h"
 #include "train/anticipation/metrics.h"
 #include "train/cli/commands.h"
@@ -39,7 +40,10 @@ Status eval_hat(const Arguments& arguments, const RunFolder& run) {
   const ScoredSubset subset = hat::subset_to_score(run, config, arguments.subset);
   const hat::Dataset data = hat::open_subset(config, subset, arguments.device);
   require_same_data(subset, config.data, data.features);
-  const hat::Evaluation evaluation(hat::load_detector(run, config, arguments.device), data, subset.name);
+  const hat::Detector detector = hat::load_detector(run, config, arguments.device);
+  if (config.settings.extractor == "none")
+    require_trained_units(detector.standardizer, data.features, data.videos);
+  const hat::Evaluation evaluation(detector, data, subset.name);
   Json object = evaluation.to_json();
   object.update(subset.to_json());
   object["finished"] = run.finished();

@@ -5,6 +5,7 @@
 
 #include "data/faults.h"
 #include "data/json.h"
+#include "data/stores/units.h"
 #include "engine/random.h"
 #include "engine/ranks.h"
 #include "train/hat/folding.h"
@@ -67,6 +68,10 @@ class Training {
                                          : fit_standardizer(plan_.train.features, plan_.train.videos);
       if (has_init) network = refolded(network, unfolded_, standardizer_);
       unfolded_ = unfolded_part(standardizer_);
+    }
+    if (from_start && settings_.extractor == "none") {
+      require_trained_units(standardizer_, plan_.val.features, plan_.val.videos);
+      require_trained_units(standardizer_, plan_.test.features, plan_.test.videos);
     }
     learner_.emplace(settings_, network, standardizer_);
   }

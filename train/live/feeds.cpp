@@ -3,9 +3,18 @@
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"
+#include "data/stores/units.h"
 #include "train/input/extraction_folder.h"
 
 namespace fg {
+namespace {
+
+// What foregrad's own extractor makes is in the right units, however unlike the training videos it looks.
+UnitCheck unit_check_for(const LiveModel& model) {
+  return UnitCheck(model.settings.extractor == "none" ? model.standardizer : Standardizer());
+}
+
+}  // namespace
 
 template <class VideoSource>
 Feed Feeds::of_video(const VideoSource& source) {
@@ -56,6 +65,9 @@ Feed Feeds::of_file(const Path& path) {
   if (rows.cols() != model_.width) {
     throw InputError(path.string(), ": features are ", rows.cols(), " wide; this model needs ", model_.width);
   }
+  UnitCheck units = unit_check_for(model_);
+  units.add(rows);
+  units.require_same_units(path);
   return [rows, next = int64_t{0}](bool) mutable -> std::optional<Step> {
     if (next == rows.rows()) return {};
     Step step{std::vector<float>(rows.cols())};
@@ -67,8 +79,10 @@ Feed Feeds::of_file(const Path& path) {
 // A first line with no number at its start is a header.
 Feed Feeds::of_text(std::istream& in) const {
   if (model_.width == 0) throw InputError("this model reads video. Add --video if standard input is one.");
-  return [&in, width = model_.width, buffer = std::vector<char>(64 * model_.width + 1024),
-          number = int64_t{0}](bool) mutable -> std::optional<Step> {
+  constexpr int64_t kRowsPerCheck = 64;
+  return [&in, width = model_.width, units = unit_check_for(model_),
+          buffer = std::vector<char>(64 * model_.width + 1024), number = int64_t{0},
+          rows = int64_t{0}](bool) mutable -> std::optional<Step> {
     while (in.getline(buffer.data(), std::ssize(buffer))) {
       std::string line = trimmed({buffer.data(), static_cast<size_t>(in.gcount() - (in.eof() ? 0 : 1))});
       if (++number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
@@ -77,15 +91,22 @@ Feed Feeds::of_text(std::istream& in) const {
                              std::islower(static_cast<unsigned char>(first[0])) != 0 && first != "nan" &&
                              !first.starts_with("inf");
       if (line.empty() || line[0] == '#' || is_header) continue;
+      Step step;
       try {
-        return Step{parse_row(line, width)};
+        step.row = parse_row(line, width);
       } catch (const InputError& error) {
         throw InputError("standard input, line ", number, ": ", error.what());
       }
+      units.add(step.row);
+      if (++rows % kRowsPerCheck == 0) units.require_within_limits("standard input");
+      return step;
     }
-    if (in.eof()) return {};
-    throw InputError("standard input, line ", number + 1, " is too long for a row of ", width,
-                     " numbers. Add --video if it is a video.");
+    if (!in.eof()) {
+      throw InputError("standard input, line ", number + 1, " is too long for a row of ", width,
+                       " numbers. Add --video if it is a video.");
+    }
+    units.require_same_units("standard input");
+    return {};
   };
 }
 

@@ -181,7 +181,11 @@ LiveModel load_live_model(const RunFolder& run, const std::vector<std::string>& 
     const hat::Detector detector = hat::load_detector(run, config, device);
     const bool has_threshold = confident || config.settings.was_asked("report_threshold");
     const double least_score = has_threshold ? config.settings.report_threshold : 0;
-    return {"hat", config.settings, config.settings.config.feat_dim, config.settings.online(),
+    return {"hat",
+            config.settings,
+            config.settings.config.feat_dim,
+            config.settings.online(),
+            detector.standardizer,
             [=](int64_t batch) { return listener_of(detector, least_score, batch); }};
   }
   if (confident) throw InputError("--confident is for HAT, and this is a run of S-GEAR");
@@ -192,7 +196,11 @@ LiveModel load_live_model(const RunFolder& run, const std::vector<std::string>& 
       1 + (shape.freeze_backbone ? 8 * shape.num_frames * shape.vit().num_tokens() * shape.dim >> 20
                                  : 0);  // for one window's tokens
   const sgear::TrainedModel model = sgear::TrainedModel::load(run, config, device);
-  return {"sgear", config.settings, shape.from_frames() ? 0 : shape.feature_dim, true,
+  return {"sgear",
+          config.settings,
+          shape.from_frames() ? 0 : shape.feature_dim,
+          true,
+          model.inputs.standardizer,
           [=](int64_t batch) { return std::make_unique<SgearListener>(model, batch); }};
 }
 

@@ -31,6 +31,7 @@ struct LiveModel {
   TrainingSettings settings;
   int64_t width;  // of a row; 0 if it reads frames
   bool online;
+  Standardizer standardizer;
 
   // It answers after every `batch` steps. Larger batches are faster, and give the same records.
   std::function<std::unique_ptr<Listener>(int64_t batch)> listen;

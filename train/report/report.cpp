@@ -4,6 +4,7 @@
 #include <iomanip>
 #include <numeric>
 
+#include "data/stores/units.h"
 #include "data/text/names.h"
 #include "engine/random.h"
 #include "train/anticipation/metrics.h"
@@ -152,7 +153,10 @@ Json hat_page(const RunFolder& run, const DataPlaces& moved, const std::string& 
   const Annotations& annotations = scored.annotations;
   const std::string& subset = scored.name;
   const hat::Dataset data = hat::open_subset(config, scored, device);
-  const hat::Evaluation evaluation(hat::load_detector(run, config, device), data, subset);
+  const hat::Detector detector = hat::load_detector(run, config, device);
+  if (config.settings.extractor == "none")
+    require_trained_units(detector.standardizer, data.features, data.videos);
+  const hat::Evaluation evaluation(detector, data, subset);
   const std::vector<Segment> known = known_segments(annotations, config.settings.train_subset);
 
   Json page = {{"model", "hat"},

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "data/stores/units.h"
 #include "train/progress.h"
 #include "train/sharing.h"
 
@@ -113,6 +114,9 @@ OpenSubset::OpenSubset(TrainedModel& model, const Annotations& annotations, cons
     : media(open_media({model.config.data, device, 0, /*trained=*/true, annotations.counts_frames},
                        annotations.subset(subset), model.config.settings)),
       loader(model.config.settings, media, model.inputs, model.network),
-      predictor(model, loader, media.tracks, &media) {}
+      predictor(model, loader, media.tracks, &media) {
+  if (model.config.settings.extractor != "none") return;
+  require_trained_units(model.inputs.standardizer, media.features, annotations.subset(subset));
+}
 
 }  // namespace fg::sgear

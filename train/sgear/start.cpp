@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "data/stores/embeddings.h"
+#include "data/stores/units.h"
 #include "engine/random.h"
 #include "train/inference.h"
 #include "train/pretrained/vit.h"
@@ -92,6 +93,12 @@ TrainedModel starting_model(const Plan& plan, Device device) {
     const auto features = std::span(plan.media.features).first(plan.train.size());
     if (!inputs.standardizer.defined() || share_clipped(inputs.standardizer, features) > 0.01) {
       inputs.standardizer = fit_standardizer(features, plan.subsets.train);
+    }
+    if (settings.extractor == "none") {
+      const std::span all(plan.media.features);
+      require_trained_units(inputs.standardizer, all.subspan(plan.train.size(), plan.val.size()),
+                            plan.subsets.val);
+      require_trained_units(inputs.standardizer, all.last(plan.test.size()), plan.subsets.test);
     }
   }
 
