@@ -6,8 +6,8 @@
 
 namespace fg {
 
-// The columns that rise from each row to the next, in every video.
-std::vector<int64_t> rising_columns(const std::vector<Array>& videos);
+// The columns that rise evenly from each row to the next, in every video.
+std::vector<int64_t> counting_columns(const std::vector<Array>& videos);
 
 // `columns` are in order.
 Array without_columns(const Array& matrix, const std::vector<int64_t>& columns);

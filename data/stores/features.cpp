@@ -77,7 +77,7 @@ void leave_out_counters(std::vector<Array>& arrays, const Path& path, int64_t ex
   if (width == expected_width || arrays[0].may_lack_rows()) return;
   int64_t rises = 0;
   for (const Array& array : arrays) rises += array.rows() - 1;
-  const std::vector<int64_t> counters = rising_columns(arrays);
+  const std::vector<int64_t> counters = counting_columns(arrays);
   const int64_t rest = width - std::ssize(counters);
   if (counters.empty() || rest == 0 || rises == 0) return;
   if (expected_width > 0 ? rest != expected_width : rises < kLeastRises) return;
@@ -85,7 +85,7 @@ void leave_out_counters(std::vector<Array>& arrays, const Path& path, int64_t ex
   std::vector<std::string> numbers;
   for (const int64_t column : counters) numbers.push_back(text(column));
   warn(text(path.string(), ": leaving out column ", some_of(numbers),
-            " (counted from 0), which rises in every row as frame numbers and times do"));
+            " (counted from 0), which rises evenly, as frame numbers and times do"));
   for (Array& array : arrays) array = without_columns(array, counters);
 }
 

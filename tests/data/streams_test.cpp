@@ -92,6 +92,21 @@ TEST_F(FeatureFolder, LeavesOutFrameNumbersUnlessTheModelHasThem) {
   EXPECT_EQ(open({"a", "b"}, /*width=*/6)[1].to_tensor().values(), numbered.values());
 }
 
+TEST_F(FeatureFolder, KeepsADistanceTravelledButNotARoundedClock) {
+  Values columns;
+  double distance = 0;
+  for (int i = 0; const double speed : uniform({60}).values()) {
+    distance += 0.1 + speed;
+    const double frame_with_a_gap = i < 30 ? i : i + 7;
+    columns.insert(columns.end(),
+                   {std::floor(1.2 * i), distance, std::round(i / 0.3) / 100, frame_with_a_gap});
+    ++i;
+  }
+  const Tensor rows = from_values({60, 4}, columns);
+  write_npy(folder / "a.npy", rows);
+  EXPECT_EQ(open({"a"})[0].to_tensor().values(), slice(rows, 1, 1, 1).values());
+}
+
 TEST(MappedFiles, AreNamedAtTheSystemsLimit) {
   int64_t limit = 0;
   std::ifstream("/proc/sys/vm/max_map_count") >> limit;
