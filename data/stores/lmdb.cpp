@@ -74,7 +74,7 @@ class Database {
     if (fits) type_->convert(bytes.data(), type_->size, std::ssize(to), to.data());
     if (fits && std::all_of(to.begin(), to.end(), is_feature)) return;
     throw InputError(folder_.string(), ": frame ", wanted - back + 1, " of ", in_quotes(video), " is not ",
-                     to.size(), " finite float", 8 * type_->size, " numbers");
+                     to.size(), " finite ", type_name(), " numbers");
   }
 
  private:
@@ -126,12 +126,19 @@ class Database {
           (!sample.empty() && sample.size() * sample[0].size() >= kSampleBytes))
         break;
     }
-    type_ = &number_type_of(sample);
+    try {
+      type_ = &number_type_of(sample);
+    } catch (const InputError& error) {
+      throw InputError(folder_.string(), ": ", error.what());
+    }
     if (type_->size == 4) return;
-    warn(text(folder_.string(), ": reading its rows as float", 8 * type_->size,
+    warn(text(folder_.string(), ": reading its rows as ", type_name(),
               ", since their bytes fit that type and not float32"));
   }
 
+  std::string type_name() const {
+    return text(type_->safetensors_name == "BF16" ? "bfloat" : "float", 8 * type_->size);
+  }
   static std::string_view view(const MDB_val& value) {
     return {static_cast<const char*>(value.mv_data), value.mv_size};
   }

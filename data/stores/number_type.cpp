@@ -65,6 +65,34 @@ bool are_halves_of_doubles(const std::vector<uint32_t>& words, size_t row_bytes)
   return 10 * huge > pairs || (row_bytes >= 32 && pairs >= 32 && zeros == pairs);
 }
 
+// A bfloat16 has three more bits of exponent. Read as float16s, ordinary bfloat16s crowd around +-2, with
+// none near 0. Read as bfloat16s, ordinary float16s span dozens of powers of two.
+const ElementType& type_of_halves(const std::vector<std::string_view>& rows) {
+  constexpr int kPowerOfTwo = 128, kOne = 0x3F80;  // in the bits of a bfloat16
+  std::vector<int> sizes;
+  std::set<int> signs;
+  for (const std::string_view row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); i += 2) {
+      uint16_t half = 0;
+      std::memcpy(&half, &row[i], 2);
+      const int size = half & 0x7FFF;
+      signs.insert(size == 0 ? 0 : size == half ? 1 : -1);
+      if (size != 0) sizes.push_back(size);
+    }
+  }
+  if (sizes.empty()) return *element_type("F16");
+  std::sort(sizes.begin(), sizes.end());
+  const int small = sizes[sizes.size() / 20], large = sizes[sizes.size() - 1 - sizes.size() / 20];
+
+  // Flags and small counts in float16 end in zeros, and its 1 is 1/128 as a bfloat16.
+  const bool are_round = std::ranges::all_of(sizes, [](int size) { return size % 256 == 0; });
+  const bool are_crowded = large - small <= 12 * kPowerOfTwo && std::abs(large - kOne) <= 12 * kPowerOfTwo;
+  if (are_round || !are_crowded) return *element_type("F16");
+  if (signs.size() > 1) return *element_type("BF16");
+  throw InputError(
+      "its rows may be float16 or bfloat16, and their bytes do not tell which. Store them as float32.");
+}
+
 }  // namespace
 
 const ElementType& number_type_of(const std::vector<std::string_view>& rows) {
@@ -73,7 +101,7 @@ const ElementType& number_type_of(const std::vector<std::string_view>& rows) {
   for (size_t i = 0; i < rows.size() && size >= 4; ++i)
     std::memcpy(&words[i * (size / 4)], rows[i].data(), size / 4 * 4);
 
-  if (size % 4 == 2 || halves_are_alike(words) || are_often_subnormal(words)) return *element_type("F16");
+  if (size % 4 == 2 || halves_are_alike(words) || are_often_subnormal(words)) return type_of_halves(rows);
   return *element_type(size % 8 == 0 && are_halves_of_doubles(words, size) ? "F64" : "F32");
 }
 

@@ -5,7 +5,8 @@
 
 namespace fg {
 
-// float32, unless the `rows`, which are all of one size, can only be float16 or float64.
+// float32, unless the `rows`, which are all of one size, can only be float16, bfloat16 or float64.
+// Throws InputError if they fit both types of 16 bits.
 const ElementType& number_type_of(const std::vector<std::string_view>& rows);
 
 }  // namespace fg

@@ -87,6 +87,27 @@ TEST(BareNumbers, AreFloat32UnlessTheyCannotBe) {
   EXPECT_EQ(type_found_for<uint16_t>(from_values({256}, halves)), "F16");
 }
 
+TEST(BareNumbers, TellBfloat16FromFloat16) {
+  const RandomScope scope(1);
+  const auto type_of = [](const Tensor& x, bool as_bfloat) {
+    Values halves;
+    for (const double value : x.values()) {
+      const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+      const uint32_t as_float16 =
+          std::abs(value) < 1e-4 ? 0 : (bits >> 16 & 0x8000) | ((bits >> 13) - (112 << 10)) % 0x8000;
+      halves.push_back(as_bfloat ? bits >> 16 : as_float16);
+    }
+    return type_found_for<uint16_t>(from_values({x.numel()}, halves));
+  };
+  const Tensor noise = normal({1024});
+  for (const Tensor& x : {noise, relu(noise), noise / 50, noise * 100}) {
+    EXPECT_EQ(type_of(x, true), "BF16");
+    EXPECT_EQ(type_of(x, false), "F16");
+  }
+  EXPECT_EQ(type_of(uniform({1024}), false), "F16");
+  EXPECT_TRUE(contains(error_of([&] { type_of(uniform({1024}), true); }), "float16 or bfloat16"));
+}
+
 TEST(Hdf5, FollowsLinksAndMakesNothingUp) {
   if (!has_hdf5()) GTEST_SKIP() << "needs libhdf5";
   const auto open = [](const std::string& video) {
