@@ -17,11 +17,16 @@ std::vector<std::string> ffmpeg_command(const Recording& video, const VideoDecod
   // Frames before the first key frame would be built on pictures that were never read.
   std::string filters = is_broadcast(video.format) ? "select='key+selected_n'," : "";
   filters += text(DecodingLog::kTimesFilter, ",fps=fps=", rate, ":start_time=", std::fixed, job.start);
+  filters += job.filters;
+  // A bare `scale` keeps the size of the first picture, if a later one has another.
+  if (job.filters.find(",scale=") == std::string::npos) filters += ",scale";
   // Numbered anew at the output's own rate, the frames leave ffmpeg with none added or dropped.
-  filters += job.filters + ",setpts=N";
+  filters += ",setpts=N";
 
   std::vector<std::string> command = {"ffmpeg",   "-nostdin", "-hide_banner",
                                       "-nostats", "-v",       "repeat+level+info"};
+  // Where the size changes, ffmpeg would start its filters afresh, and they would lose count of the frames.
+  command.insert(command.end(), {"-reinit_filter", "0"});
   command.insert(command.end(), job.input.begin(), job.input.end());
   command.insert(command.end(), {"-map", "0:V:0", "-vf", filters, "-r", rate, "-pix_fmt", "rgb24", "-c:v",
                                  "ppm", "-threads", "1", "-flush_packets", "1", "-f", "image2pipe", "-"});
@@ -53,9 +58,23 @@ std::vector<int64_t> frames_to_ask(const Recording& video, std::span<const int64
   return asked;
 }
 
+bool has_first_size(const Image& picture, const Recording& video, bool is_rotated) {
+  if (picture.width == video.width && picture.height == video.height) return true;
+  return is_rotated && picture.width == video.height && picture.height == video.width;
+}
+
+// The filter that gives every picture the size of the first.
+std::string scale_to_first(const Recording& video) {
+  VideoDecoder decoder(video, {{"-protocol_whitelist", "file", "-i", as_input(video.path)}, video.rate});
+  const std::optional<Image> first = decoder.next();
+  if (!first) decoder.refuse_as_cut_at(0);
+  return text(",scale=", first->width, ':', first->height);
+}
+
 // Decodes from `lead` seconds before the first frame, and removes from `wanted` those that it has passed on.
 // Returns early if the seek landed too late, or where the video seems damaged.
-void decode_from(double lead, const Recording& video, std::span<const int64_t>& wanted,
+// If it lands on pictures of another size, it sets `scaling` for the next try.
+void decode_from(double lead, const Recording& video, std::span<const int64_t>& wanted, std::string& scaling,
                  const std::function<void(int64_t, Image)>& use) {
   const std::vector<int64_t> asked = frames_to_ask(video, wanted);
   const auto middle_of = [&](int64_t frame) { return (static_cast<double>(frame) + 0.5) / video.rate; };
@@ -68,6 +87,7 @@ void decode_from(double lead, const Recording& video, std::span<const int64_t>& 
   job.input.insert(job.input.end(), {"-i", as_input(video.path)});
   if (std::ssize(asked) <= asked.back() - asked[0])
     job.filters = text(",select='", is_among(asked, asked[0]), "'");
+  job.filters += scaling;
 
   VideoDecoder decoder(video, job);
   std::optional<Image> picture;
@@ -81,6 +101,10 @@ void decode_from(double lead, const Recording& video, std::span<const int64_t>& 
     } catch (const InputError&) {
       if (seeks) return;  // the decoder may only lack what came before the seek
       throw;
+    }
+    if (seeks && next && scaling.empty() && !has_first_size(*next, video, decoder.log.is_rotated)) {
+      scaling = scale_to_first(video);
+      return;
     }
     if (next) picture = std::move(next);
     if (frame != wanted[0]) continue;
@@ -103,6 +127,10 @@ std::optional<Image> VideoDecoder::next() {
   if (status_) return {};
   std::optional<Image> picture = read_picture();
   log.take_lines(unread_log_);
+  if (log.is_rotated && log.changes_format) {
+    throw InputError(name_, " is stored rotated and changes its size midway, which is not supported. ",
+                     "Re-encode it: ffmpeg -i IN OUT.mp4");
+  }
   if (!picture) status_ = ffmpeg_.finish();
   return picture;
 }
@@ -149,8 +177,9 @@ void VideoDecoder::report_harmless_complaint() const {
 void decode_video(const Recording& video, const std::vector<int64_t>& wanted,
                   const std::function<void(int64_t, Image)>& use) {
   std::span<const int64_t> left = wanted;
+  std::string scaling;
   for (int64_t lead = is_broadcast(video.format) ? 3 : 1; !left.empty(); lead *= 8) {
-    decode_from(static_cast<double>(lead), video, left, use);
+    decode_from(static_cast<double>(lead), video, left, scaling, use);
   }
 }
 

@@ -47,10 +47,14 @@ void DecodingLog::add_line(const std::string& line) {
   if (const std::string info = part_after(line, "[info] "); !info.empty()) {
     if (info.starts_with("Input #0, ")) format = part_after(info, ", ", ", from");
     if (info.starts_with("  Duration: ")) duration = parse_seconds(part_after(info, ": ", ","));
+    if (const std::string angle = part_after(info, ": rotation of ", " "); !angle.empty()) {
+      is_rotated = is_rotated || parse_number(angle).value_or(0) != 0;
+    }
     if (const auto seconds = parse_number(info); seconds && info[0] != ' ') add_frame(*seconds);
     return;
   }
   const std::string warning = part_after(line, "[warning] ");
+  if (warning.starts_with("Changing video frame properties")) changes_format = true;
   if (spoils_a_picture(warning) || tells_of_lost_bytes(warning)) add_complaint(warning);
   for (const char* level : {"[error] ", "[fatal] "}) {
     if (const std::string error = part_after(line, level); !error.empty()) add_complaint(error);

@@ -38,7 +38,9 @@ class DecodingLog {
 
   std::string format;
   std::optional<double> duration, first_time;
-  std::string complaint;  // the last one that counts
+  std::string complaint;        // the last one that counts
+  bool is_rotated = false;      // its pictures are turned to be shown
+  bool changes_format = false;  // their size or their kind of pixels, midway
 
  private:
   void add_line(const std::string& line);

@@ -119,9 +119,9 @@ Recording probe_video(const Path& file) {
   return {.path = file,
           .frames = std::llround(frames),
           .rate = rate,
-          .aspect = most / least,
           .images = {},
-          .short_side = std::llround(least),
+          .width = std::llround(number_at(stream, "width")),
+          .height = std::llround(number_at(stream, "height")),
           .format = format,
           .may_end_anywhere = was_streamed || is_broadcast(format)};
 }

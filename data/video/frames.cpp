@@ -13,10 +13,12 @@ constexpr int64_t kEntryBytes = 256;  // what the cache spends on a frame beside
 // Of one frame, once it is shrunk. The size of a folder's frames is not known, but it ends under twice
 // `side`.
 double frame_bytes(const Recording& recording, int64_t side) {
-  const int64_t stored = recording.short_side > 0 ? recording.short_side : 2 * side - 1;
+  const auto [short_side, long_side] = std::minmax(recording.width, recording.height);
+  const int64_t stored = short_side > 0 ? short_side : 2 * side - 1;
+  const double aspect = short_side > 0 ? static_cast<double>(long_side) / static_cast<double>(short_side) : 1;
   const double shrunk =
       static_cast<double>(stored) / static_cast<double>(std::max<int64_t>(stored / side, 1));
-  return 3 * shrunk * shrunk * recording.aspect + kEntryBytes;
+  return 3 * shrunk * shrunk * aspect + kEntryBytes;
 }
 
 }  // namespace

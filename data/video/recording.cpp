@@ -19,7 +19,7 @@ Recording open_frame_folder(const Path& folder) {
   std::vector<std::string> names;
   for (const Path& file : files_in(folder, kImageExtensions)) names.push_back(file.filename());
   if (names.empty()) throw InputError(folder.string(), " holds no JPEG, PNG, BMP or PPM frames");
-  return {folder, std::ssize(names), 0, 1, in_order_of_time(names, folder)};
+  return {folder, std::ssize(names), 0, in_order_of_time(names, folder)};
 }
 
 }  // namespace

@@ -15,12 +15,12 @@ struct Recording {
 
   Path path;
   int64_t frames = 0;
-  double rate = 0, aspect = 1;                    // of a file. `aspect` is the long side over the short
+  double rate = 0;                                // of a file
   std::vector<std::string> images;                // of a folder
   std::function<Image(int64_t frame)> live = {};  // in place of both, the latest frames of a stream
 
   // Of a file.
-  int64_t short_side = 0;
+  int64_t width = 0, height = 0;  // of its first picture, as stored
   std::string format = {};        // ffmpeg's name for the container
   bool may_end_anywhere = false;  // it was written as a stream, so it has no length to fall short of
 };

@@ -61,6 +61,29 @@ class VideoFiles : public testing::Test {
   const Scratch folder;
 };
 
+TEST_F(VideoFiles, KeepTheirFirstSizeAndTheirCountWhereTheSizeChanges) {
+  const Words halves[] = {{"-vf", "trim=end_frame=100"},
+                          {"-vf", "trim=start_frame=100,setpts=PTS-STARTPTS,scale=64:96"}};
+  std::string joined;
+  for (int i = 0; i < 2; ++i) {
+    const Recording half = encode(text("half", i, ".avi"), "25", halves[i] + Words{"-c:v", "mjpeg"});
+    joined += text("file '", half.path.string(), "'\n");
+  }
+  outcome_of({"ffmpeg", "-f", "concat", "-safe", "0", "-i", folder.write("list.txt", joined), "-c", "copy",
+              folder / "both.mov"});
+  const Recording video = open_recording(folder / "both.mov");
+
+  std::vector<int64_t> all(200);
+  std::iota(all.begin(), all.end(), 0);
+  EXPECT_EQ(all_numbers(video), all);
+  for (const std::vector<int64_t>& frames : {all, {90, 99, 100, 120}, {170, 180}}) {
+    video.decode(frames, [&](int64_t frame, const Image& image) {
+      ASSERT_EQ(image.width, 128);
+      EXPECT_EQ(number_in(image), frame);
+    });
+  }
+}
+
 TEST_F(VideoFiles, GiveExactlyTheFramesAskedFor) {
   Dice dice;
   for (const Recording& video :

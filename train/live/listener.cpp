@@ -26,7 +26,7 @@ class Recent {
             [this, width](int64_t step, float* to) { std::copy_n(at(step).row.begin(), width, to); }};
   }
   Recording as_recording(double rate) const {
-    return {"", kEndless, rate, 1, {}, [this](int64_t step) { return at(step).frame; }};
+    return {"", kEndless, rate, {}, [this](int64_t step) { return at(step).frame; }};
   }
 
  private:
