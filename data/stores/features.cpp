@@ -6,6 +6,7 @@
 #include "data/parse.h"
 #include "data/stores/counters.h"
 #include "data/stores/feature_index.h"
+#include "data/stores/table.h"
 #include "data/stores/value_checks.h"
 #include "data/text/names.h"
 
@@ -152,12 +153,14 @@ std::vector<Array> open_features(const Path& path, const std::vector<Video>& vid
   std::vector<std::string> missing;
   std::vector<Streams> all;
   std::vector<Video> present;
+  std::vector<Path> files;
   for (const Video& video : videos) {
     faults.attempt([&] {
       const std::optional<VideoArrays> arrays = index.find(video.name);
       if (!arrays) return missing.push_back(in_quotes(video.name + index.extension()));
       all.push_back(choose_streams(*arrays, expected_width));
       present.push_back(video);
+      files.push_back(arrays->arrays[0].file);
     });
   }
   if (!missing.empty()) {
@@ -166,6 +169,7 @@ std::vector<Array> open_features(const Path& path, const std::vector<Video>& vid
                what_it_has(index, videos),
                " Add or rename them, or leave the videos out with --set exclude_videos=A,B.");
   }
+  faults.attempt([&] { require_same_column_order(files); });
   return checked_matrices(all, present, path, expected_width, faults);
 }
 

@@ -1,5 +1,6 @@
 #include "data/stores/table.h"
 
+#include <map>
 #include <set>
 
 #include "data/cache_folder.h"
@@ -22,12 +23,22 @@ bool is_a_word(const std::string& cell) {
   return !stands_for_a_number(cell) && std::isalpha(static_cast<unsigned char>(cell[0])) != 0;
 }
 
-// pandas heads unnamed columns with 0, 1, 2, ...
-bool numbers_the_columns(std::span<const std::string> cells) {
-  for (size_t i = 0; i < cells.size(); ++i) {
-    if (cells[i] != text(i)) return false;
-  }
-  return true;
+// Empty if the first line has a number.
+std::vector<std::string> first_headings(const Path& file) {
+  const Bytes bytes = map_file(file);
+  std::string_view line = bytes.view.substr(0, bytes.view.find_first_of("\r\n"));
+  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  std::vector<std::string> headings = split_at(std::string(line), likely_separators(line)[0]);
+  const auto is_number = [](const std::string& cell) { return parse_number(cell).has_value(); };
+  if (std::ranges::any_of(headings, is_number)) headings.clear();
+  return headings;
+}
+
+// As NumPy's savetxt writes by default, with any heading after a #.
+bool has_only_spaces_between_cells(std::string_view content) {
+  const std::string_view start = content.substr(0, 4096);
+  const std::string_view rows = start.substr(start.starts_with('#') ? start.find('\n') + 1 : 0);
+  return rows.find_first_of(",;\t|") == std::string::npos && rows.find(' ') != std::string::npos;
 }
 
 class TableReader {
@@ -90,12 +101,11 @@ class TableReader {
   }
 
   void choose_kinds(const std::vector<std::string>& cells) {
-    static const std::set<std::string> counters = {"", "frame", "time", "timestamp", "index", "step"};
     for (const std::string& cell : cells) {
       const bool is_text = headings_.size() == cells.size() && is_a_word(cell);
       kinds_.push_back(is_text ? Kind::words : Kind::feature);
     }
-    if (!headings_.empty() && counters.contains(folded(headings_[0]))) kinds_[0] = Kind::counter;
+    if (!headings_.empty() && heads_a_counter(headings_[0])) kinds_[0] = Kind::counter;
   }
 
   NpyWriter out_;
@@ -107,6 +117,32 @@ class TableReader {
 
 }  // namespace
 
+bool numbers_the_columns(std::span<const std::string> cells) {
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (cells[i] != text(i)) return false;
+  }
+  return true;
+}
+
+bool heads_a_counter(const std::string& heading) {
+  static const std::set<std::string> counters = {"", "frame", "time", "timestamp", "index", "step"};
+  return counters.contains(folded(heading));
+}
+
+void require_same_column_order(const std::vector<Path>& files) {
+  std::map<std::multiset<std::string>, Path> first_with;
+  for (const Path& file : files) {
+    if (!has_extension(file, "csv tsv")) continue;
+    const std::vector<std::string> headings = first_headings(file);
+    const Path& first_file = first_with.try_emplace({headings.begin(), headings.end()}, file).first->second;
+    const std::vector<std::string> first = first_headings(first_file);
+    if (headings == first) continue;
+    const auto [here, there] = std::ranges::mismatch(headings, first);
+    throw InputError(file.string(), " has the column ", in_quotes(*here), " where ", first_file.string(),
+                     " has ", in_quotes(*there), ". Put the columns of all files in one order.");
+  }
+}
+
 Array read_table(const Path& path) {
   return read_npy(cached_file(path, "table of numbers", [&](const Path& target) {
     const Bytes file = read_text(path);
@@ -115,11 +151,17 @@ Array read_table(const Path& path) {
         file.view.substr(0, 4096).find_first_of(";\t", file.view.find('\n')) != std::string::npos;
     const bool decimal_commas = separators[0] != ',' || has_other_separator;
     TableReader reader(target, decimal_commas);
-    parse_csv(file.view, separators[decimal_commas && separators[0] == ',' ? 1 : 0], path,
-              [&](const CsvRow& row) {
-                reader.add(row);
-                return true;
-              });
+    const bool is_spaced = has_only_spaces_between_cells(file.view);
+    const char separator = separators[decimal_commas && separators[0] == ',' ? 1 : 0];
+    parse_csv(file.view, separator, path, [&](CsvRow row) {
+      if (is_spaced && row.cells[0].starts_with('#')) return true;
+      if (is_spaced) {
+        row.cells = split_at(row.cells[0], ' ');
+        std::erase(row.cells, "");
+      }
+      reader.add(row);
+      return true;
+    });
     reader.finish();
   }));
 }

@@ -10,4 +10,13 @@ namespace fg {
 // the cache.
 Array read_table(const Path& path);
 
+bool heads_a_counter(const std::string& heading);  // if it is the first
+
+// pandas heads unnamed columns with 0, 1, 2, ...
+bool numbers_the_columns(std::span<const std::string> cells);
+
+// Columns are read by their place. Throws InputError if two of the files that are tables begin with the same
+// headings in different orders.
+void require_same_column_order(const std::vector<Path>& files);
+
 }  // namespace fg

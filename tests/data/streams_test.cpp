@@ -107,6 +107,15 @@ TEST_F(FeatureFolder, KeepsADistanceTravelledButNotARoundedClock) {
   EXPECT_EQ(open({"a"})[0].to_tensor().values(), slice(rows, 1, 1, 1).values());
 }
 
+TEST_F(FeatureFolder, ReadsTablesWithSpacesAndRefusesShuffledColumns) {
+  folder.write("a.csv", "# x, y and z\n1.5e+00 2  -3\n4 0 6\n");
+  EXPECT_EQ(open({"a"})[0].to_tensor().values(), (Values{1.5, 2, -3, 4, 0, 6}));
+  folder.write("b.csv", "x,y,z\n1,2,3\n4,0,6\n");
+  folder.write("c.csv", "x,z,y\n1,3,2\n4,6,0\n");
+  EXPECT_EQ(refusal({"a", "b"}), kNothingThrown);
+  EXPECT_TRUE(contains(refusal({"a", "b", "c"}), "c.csv has the column \"z\" where"));
+}
+
 TEST(MappedFiles, AreNamedAtTheSystemsLimit) {
   int64_t limit = 0;
   std::ifstream("/proc/sys/vm/max_map_count") >> limit;

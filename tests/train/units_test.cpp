@@ -69,5 +69,28 @@ TEST_F(TrainedUnits, AreRequiredByEveryCommand) {
   }
 }
 
+TEST(PipedTable, IsReadAsItsFileIs) {
+  const Path fixture = "tests/fixtures/format-1";
+  const Scratch folder;
+  result_of(Words{"train", "sgear", "--annotations", fixture / "annotations.json", "--features",
+                  fixture / "features", "--out", folder / "run"} +
+            sets({"decoder_dim=8", "decoder_depth=1", "epochs=1"}));
+  const Tensor rows = read_npy(fixture / "features/video4.npy").to_tensor();
+  for (const bool has_index : {false, true}) {  // as pandas writes them
+    std::string table;
+    for (int64_t row = -1; row < rows.size(0); ++row) {
+      if (has_index) table += row < 0 ? "," : text(row, ',');
+      for (int64_t j = 0; j < rows.size(1); ++j) {
+        table += row < 0 ? text(j) : text(rows.data<float>()[row * rows.size(1) + j]);
+        table += j + 1 < rows.size(1) ? ',' : '\n';
+      }
+    }
+    const Path file = folder.write(text("table", has_index, ".csv"), table);
+    const std::string expected = foregrad({"stream", folder / "run", file}).out;
+    EXPECT_FALSE(expected.empty());
+    EXPECT_EQ(piped_from({"cat", file}, {"stream", folder / "run", "-"}).out, expected);
+  }
+}
+
 }  // namespace
 }  // namespace fg

@@ -3,6 +3,7 @@
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"
+#include "data/stores/table.h"
 #include "data/stores/units.h"
 #include "train/input/extraction_folder.h"
 
@@ -12,6 +13,20 @@ namespace {
 // What foregrad's own extractor makes is in the right units, however unlike the training videos it looks.
 UnitCheck unit_check_for(const LiveModel& model) {
   return UnitCheck(model.settings.extractor == "none" ? model.standardizer : Standardizer());
+}
+
+std::vector<std::string> cells_of_line(std::string line) {
+  std::ranges::replace_if(
+      line, [](char letter) { return letter == ';' || letter == '\t'; }, ',');
+  return split_at(line, line.find(',') == std::string::npos ? ' ' : ',');
+}
+
+bool are_headings(const std::vector<std::string>& cells) {
+  if (cells.size() > 2 && numbers_the_columns(cells)) return true;
+  const std::string first = folded(cells[0]);
+  if (first.empty()) return true;
+  return std::islower(static_cast<unsigned char>(first[0])) != 0 && first != "nan" &&
+         !first.starts_with("inf");
 }
 
 }  // namespace
@@ -76,21 +91,26 @@ Feed Feeds::of_file(const Path& path) {
   };
 }
 
-// A first line with no number at its start is a header.
+// The first line may hold headings, and those may name a first column that counts the rows, as in a file.
 Feed Feeds::of_text(std::istream& in) const {
   if (model_.width == 0) throw InputError("this model reads video. Add --video if standard input is one.");
   constexpr int64_t kRowsPerCheck = 64;
   return [&in, width = model_.width, units = unit_check_for(model_),
-          buffer = std::vector<char>(64 * model_.width + 1024), number = int64_t{0},
-          rows = int64_t{0}](bool) mutable -> std::optional<Step> {
+          buffer = std::vector<char>(64 * model_.width + 1024), number = int64_t{0}, rows = int64_t{0},
+          has_counter = false](bool) mutable -> std::optional<Step> {
     while (in.getline(buffer.data(), std::ssize(buffer))) {
       std::string line = trimmed({buffer.data(), static_cast<size_t>(in.gcount() - (in.eof() ? 0 : 1))});
       if (++number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-      const std::string first = folded(line.substr(0, line.find_first_of(",; \t")));
-      const bool is_header = number == 1 && !first.empty() &&
-                             std::islower(static_cast<unsigned char>(first[0])) != 0 && first != "nan" &&
-                             !first.starts_with("inf");
-      if (line.empty() || line[0] == '#' || is_header) continue;
+      if (line.empty() || line[0] == '#') continue;
+      if (number == 1) {
+        const std::vector<std::string> cells = cells_of_line(line);
+        if (are_headings(cells)) {
+          has_counter = heads_a_counter(cells[0]) && std::ssize(cells) == width + 1;
+          continue;
+        }
+      }
+      if (has_counter)
+        line.erase(0, line.find_first_of(line.find(';') == std::string::npos ? ", \t" : ";") + 1);
       Step step;
       try {
         step.row = parse_row(line, width);
