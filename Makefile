@@ -3,7 +3,7 @@
 # make test     the whole test suite                       make lint       formatting, clang-tidy, include order
 # make bench    time it beside PyTorch, OpenBLAS and BLIS
 # make install  into PREFIX [/usr/local]                   make dist       build/foregrad_*.deb
-# make labs OUT=DIR [SEALED=1]   the student trees; `make autograders` writes their Gradescope bundles
+# make labs OUT=DIR [OPEN=1]     the student trees; `make autograders` writes their Gradescope bundles
 #
 # SANITIZE=1 builds under AddressSanitizer and UBSan, in build/sanitize. OPENMP=0 builds without threads.
 
@@ -73,7 +73,7 @@ bench: $(BUILD)/foregrad
 	@$(or $(PYTHON),python3) tests/bench/peers.py $< $(BENCH)
 
 labs autograders:
-	@python3 -B tests/labs/trees.py "$(or $(OUT),$(error Say where, with OUT=DIR))" $(if $(filter 1,$(SEALED)),--sealed) $(if $(filter autograders,$@),--gradescope)
+	@python3 -B tests/labs/trees.py "$(or $(OUT),$(error Say where, with OUT=DIR))" $(if $(filter 1,$(OPEN)),--open) $(if $(filter autograders,$@),--gradescope)
 
 PREFIX ?= /usr/local
 install: all $(BUILD)/include/foregrad/foregrad.h

@@ -1,4 +1,4 @@
-"""trees.py OUT [--sealed] [--gradescope]: cuts a student tree for each lab from the source, or a bundle that marks it."""
+"""trees.py OUT [--open] [--gradescope]: cuts a student tree for each lab from the source, or a bundle that marks it."""
 
 import argparse
 import os
@@ -120,7 +120,7 @@ def write_bundle(tree, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--sealed", action="store_true", help="give the other labs' solutions only as object code")
+    parser.add_argument("--open", action="store_true", help="give the other labs' solutions as source, which builds anywhere")
     parser.add_argument("--gradescope", action="store_true", help="write autograder bundles in place of trees")
     args = parser.parse_args()
     if args.out.exists() and (not args.out.is_dir() or any(args.out.iterdir())):
@@ -130,7 +130,7 @@ def main():
         done.mkdir()
         for lab, name in LABS.items():
             tree = (Path(scratch) if args.gradescope else done) / name
-            writer.write(lab, tree, args.sealed)
+            writer.write(lab, tree, sealed=not (args.open or args.gradescope))  # Gradescope builds on its own system
             if args.gradescope:
                 write_bundle(tree, done / f"{name}.zip")
         shutil.copytree(done, args.out, dirs_exist_ok=True)
