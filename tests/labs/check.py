@@ -58,6 +58,23 @@ def check_lab(lab, tree, sealed, seeds):
         expect(hints and hint in hints[0] and "left out" not in mistaken["output"], f"lab {lab}, mistaken: {mistaken}")
 
 
+def untidy_work(name, blank, solution):
+    """Each student's files for one of the lab's. All but the last have solved it."""
+    done = with_regions(blank, 1, solution)
+    commented = with_regions(blank, 1, {task: f'  // todo("{task}");\n{code}' for task, code in solution.items()})
+    with_helper = with_regions(blank, 1, solution | {"slice": "helper();\n" + solution["slice"]})
+    return {
+        "renamed": {name: blank, f"{name.stem}_final.cc": done},
+        "comment": {name: blank, name.name: commented},
+        "utf16": {name.name: done.encode("utf-16")},
+        "drafts": {name: with_regions(blank, 1, {"slice": "return x;\n"}), f"{name.stem}_final.cpp": done},
+        "helper": {name: "inline void helper() {}\n" + with_helper},
+        "unmarked": {name: blank, name.name: done.replace("// <lab 1 slice>", "")},
+        "packed": {name: blank, "solved.tar.gz": "an archive"},
+        "blank": {name: blank},
+    }
+
+
 def check_class(tree, work):
     """Lab 1, handed in as students really do."""
     solution = solution_of(1)
@@ -73,10 +90,16 @@ def check_class(tree, work):
                 (work / student / name).parent.mkdir(parents=True, exist_ok=True)
                 (work / student / name).write_text(with_regions(text, 1, solution | changes))
     (work / "eve.zip").write_text("not an archive")
+    for name, text in blank.items():
+        for student, files in untidy_work(Path(name), text, solution).items():
+            for file, content in files.items():
+                (work / student / file).parent.mkdir(parents=True, exist_ok=True)
+                (work / student / file).write_bytes(content if isinstance(content, bytes) else content.encode())
     command = [sys.executable, "-B", HERE / "marks.py", tree, work]
     printed = subprocess.run(command, env=os.environ | {"TASK_SECONDS": "1"}, capture_output=True, text=True, check=True).stdout
     totals = {row["submission"]: row["total"] for row in csv.DictReader(io.StringIO(printed))}
-    expect(totals == {"'=ann": "100", "ben": "35", "cai": "50", "dee": "100", "eve": "0"}, printed)
+    expected = {"'=ann": "100", "ben": "35", "cai": "50", "dee": "100", "renamed": "100", "comment": "100", "utf16": "100"}
+    expect(totals == expected | dict.fromkeys(["eve", "drafts", "helper", "unmarked", "packed", "blank"], ""), printed)
 
 
 def main():

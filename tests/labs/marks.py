@@ -1,7 +1,8 @@
 """marks.py TREE SUBMISSIONS > marks.csv: marks each folder, ZIP or source file in SUBMISSIONS.
 
 Only the marked regions are taken from a submission. They go into a copy of TREE, an untouched student tree, and are
-run with its tests and a fresh seed. This runs the students' code, so do it in a container.
+run with its tests and a fresh seed. Where work may have been missed, the total is empty and the notes say why.
+This runs the students' code, so do it in a container.
 """
 
 import argparse
@@ -14,31 +15,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 
-from regions import fault_of, regions_in, with_regions
+from regions import fault_of, with_regions
+from submission import Submission
 
-MOST_FILE_BYTES, MOST_FILES, BUILD_SECONDS = 1 << 20, 20000, 300
-
-
-def sources_in(submission, suffixes):
-    """The text of each file with one of these suffixes. The markers say what it is, since a download may rename it."""
-
-    def wanted(path, size):
-        return size <= MOST_FILE_BYTES and "__MACOSX" not in path.parts and path.suffix.lower() in suffixes
-
-    found = {}
-    for path in sorted(submission.rglob("*")) if submission.is_dir() else [submission]:
-        if path.is_symlink() or not path.is_file():
-            continue
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                members = [m for m in archive.infolist()[:MOST_FILES] if wanted(Path(m.filename), m.file_size)]
-                found |= {f"{path}/{member.filename}": archive.read(member) for member in members}
-        elif wanted(path, path.stat().st_size):
-            found[str(path)] = path.read_bytes()
-    return {name: "\n".join(raw.decode("utf-8-sig", "replace").splitlines()) for name, raw in found.items()}
+BUILD_SECONDS = 300
+NO_CAUSE = "the build failed or ran out of time"
 
 
 class Marker:
@@ -49,7 +32,6 @@ class Marker:
         name, *edited = (tree / "lab/edited").read_text().split()
         self.lab = int(name[:2])
         self.blank = {name: (tree / name).read_text(encoding="utf-8") for name in edited}
-        self.homes = {task: name for name, text in self.blank.items() for task in regions_in(text, self.lab)}
 
     def run(self, command, seconds, **environment):
         """Its status and its messages. All that it started is ended with it."""
@@ -72,34 +54,22 @@ class Marker:
             if text != (self.tree / name).read_text(encoding="utf-8"):
                 (self.tree / name).write_text(text, encoding="utf-8")
         status, messages = self.run(["make", "build/grader"], BUILD_SECONDS)
-        return status and next((line for line in messages.splitlines() if "error" in line), "the build failed")
+        return status and next((line for line in messages.splitlines() if "error" in line), NO_CAUSE)
 
-    def code_in(self, submission, notes):
-        try:
-            sources = sources_in(submission, {Path(name).suffix for name in self.blank})
-        except (zipfile.BadZipFile, RuntimeError, OSError) as error:
-            notes.append(f"it cannot be read: {error}")
-            return {}
-        code = {}
-        for task, home in self.homes.items():
-            versions = {name: found[task] for name, text in sources.items() if task in (found := regions_in(text, self.lab))}
-            named = {text for name, text in versions.items() if Path(name).name == Path(home).name}
-            choices = named or set(versions.values())
-            choices = {text for text in choices if f'todo("{task}")' not in text} or choices
-            fault = "its markers were not found" if not choices else "it is there in several versions" if len(choices) > 1 else None
-            if fault := fault or fault_of(*choices):
-                notes.append(f"{task} was left out: {fault}")
-            else:
-                (code[task],) = choices
-        return code
+    def mark(self, code, doubts, seed):
+        """Gradescope's results. Code that does not compile costs only its own task, and those that run on it.
 
-    def mark(self, code, notes, seed):
-        """Gradescope's results. Code that does not compile costs only its own task, and those that run on it."""
+        Marks that may have been lost through no fault in the code leave no score, and the output says why.
+        """
+        notes = [f"{task} was left out: {fault}" for task, text in code.items() if (fault := fault_of(text))]
+        code = {task: text for task, text in code.items() if not fault_of(text)}
         if self.build(code):
             sound = {}
             for task, text in code.items():
                 if error := self.build(sound | {task: text}):
                     notes.append(f"{task} was left out: {error}")
+                    if error == NO_CAUSE:
+                        doubts = [*doubts, error]
                 else:
                     sound[task] = text
             if error := self.build(sound):
@@ -107,7 +77,15 @@ class Marker:
         report = self.tree / "results.json"
         report.unlink(missing_ok=True)
         self.run(["build/grader"], 1800, SEED=str(seed))
-        results = json.loads(report.read_text()) if report.exists() else {"score": 0, "tests": [], "output": "the grader was ended"}
+        if not report.exists():
+            return {"tests": [], "output": "\n".join(["No total: the grader was ended", *notes])}
+        results = json.loads(report.read_text())
+        if doubts and any(test["score"] < test["max_score"] for test in results["tests"]):
+            notes = ["No total: " + doubts[0], *doubts[1:5], *notes]
+            del results["score"]
+            for test in results["tests"]:
+                if test["score"] == 0:
+                    del test["score"]
         results["output"] = "\n".join([*notes, results["output"]])
         return results
 
@@ -129,9 +107,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         marker = Marker(args.tree, scratch)
 
-        def results_of(submission):
-            notes = []
-            return marker.mark(marker.code_in(submission, notes), notes, args.seed)
+        def results_of(path):
+            submission = Submission(path, marker.lab, marker.blank)
+            return marker.mark(submission.code, submission.doubts, args.seed)
 
         if args.one:
             args.one.write_text(json.dumps(results_of(args.submissions), indent=1))
@@ -144,9 +122,9 @@ def main():
                 continue
             print(f"marking {submission.name}", file=sys.stderr)
             results = results_of(submission)
-            scores = {test["name"]: test["score"] for test in results["tests"]}
+            scores = {test["name"]: test.get("score") for test in results["tests"]}
             name, notes = submission.stem if submission.is_file() else submission.name, results["output"].replace("\n", "; ")
-            table.writerow([as_text(name), *(scores.get(task, 0) for task in tasks), results["score"], as_text(notes)])
+            table.writerow([as_text(name), *(scores.get(task) for task in tasks), results.get("score"), as_text(notes)])
 
 
 if __name__ == "__main__":

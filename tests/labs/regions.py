@@ -35,14 +35,19 @@ def for_student(text, lab, sealed):
     return with_regions(REGION.sub(replace, text), lab, {})
 
 
+def bare(code):
+    """Without comments, strings and characters."""
+    return re.sub(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'""", " ", code, flags=re.S)
+
+
 def fault_of(code):
     """Why this code would reach outside its region, if it would."""
-    bare = re.sub(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'""", " ", code, flags=re.S)
-    if re.search(r"^\s*(#|%:)(?!\s*pragma\b)", bare, re.M):
+    code = bare(code)
+    if re.search(r"^\s*(#|%:)(?!\s*pragma\b)", code, re.M):
         return "it has a preprocessor line, and only #pragma is allowed"
     depth = 0
-    for brace in re.findall(r"[{}]|<%|%>", bare):
+    for brace in re.findall(r"[{}]|<%|%>", code):
         depth += 1 if brace in ("{", "<%") else -1
         if depth < 0:
             break
-    return "its braces do not match" if depth != 0 or "/*" in bare else None
+    return "its braces do not match" if depth != 0 or "/*" in code else None

@@ -111,7 +111,7 @@ def write_bundle(tree, target):
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o100755 << 16
             bundle.writestr(entry, script)
-        for name in ("marks.py", "regions.py"):
+        for name in ("marks.py", "regions.py", "submission.py"):
             bundle.write(HERE / name, name)
         for path in sorted(tree.rglob("*")):
             bundle.write(path, "tree" / path.relative_to(tree))
