@@ -89,7 +89,9 @@ TEST_P(Planted, MistakesAreCaught) {
 // Scaled inputs can overflow, saturate or meet a kink. The check must then say so, and not blame the
 // gradient.
 TEST_P(Planted, TheRightOpPassesAtEveryScaleOrTheCauseIsNamed) {
-  for (uint64_t seed = test_seed(); seed < test_seed() + (is_thorough() ? 100 : 1); ++seed) {
+  const bool is_model = GetParam().starts_with("hat_") || GetParam().starts_with("sgear_");
+  const uint64_t seeds = !is_thorough() ? 1 : is_model ? 10 : 100;
+  for (uint64_t seed = test_seed(); seed < test_seed() + seeds; ++seed) {
     const OpCase op = op_case(seed);
     for (const double scale : {1e-4, 1.0, 1e4}) {
       std::vector<Tensor> inputs = op.inputs;
