@@ -111,6 +111,9 @@ Array::Array(Bytes bytes, const ElementType& type, const Shape& shape, bool colu
     : bytes_(std::move(bytes)), type_(&type), shape_(shape) {
   require_possible(shape);
   const int64_t needed = shape.numel() * type.size, present = std::ssize(bytes_.view);
+  if (needed < present && bytes_.view.substr(needed).starts_with("\x93NUMPY")) {
+    throw InputError("it holds several arrays, one after another. Join them, and save them as one.");
+  }
   if (needed != present) {
     throw InputError("the shape ", shape, " needs ", needed, " bytes but has ", present, ", so the file is ",
                      present < needed ? "truncated" : "damaged", ". Copy or make it again.");

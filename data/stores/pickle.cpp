@@ -82,6 +82,10 @@ class Unpickler {
     }
     Store store;
     collect(load(), "", 0, store);
+    if (rest_.view.starts_with('\x80')) {
+      throw InputError(
+          "it holds several pickles, one after another. Join their arrays, and save them as one.");
+    }
     return store;
   }
 

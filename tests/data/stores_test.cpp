@@ -162,6 +162,14 @@ TEST(Pickles, RunNothingAndCannotLoop) {
   EXPECT_TRUE(contains(fault("\x80\2" + std::string(3'000'001, '(')), "instructions"));
 }
 
+TEST(FeatureFiles, ThatWereAppendedToAreNotReadInPart) {
+  const Scratch folder;
+  for (const Path& file : {Path("tests/fuzz/seeds/a.npy"), kStores / "protocol-3.pkl"}) {
+    const Path twice = folder.write(file.filename(), content_of(file) + content_of(file));
+    EXPECT_TRUE(contains(error_of([&] { open_feature_file(twice, 4); }), "one after another"));
+  }
+}
+
 TEST(FeatureFiles, NameWhatTheyHoldAndFollowAChange) {
   const Scratch folder;
   const std::string matrix = content_of("tests/fuzz/seeds/a.npy");
