@@ -1,5 +1,6 @@
 #include "data/faults.h"
 
+#include <algorithm>
 #include <iostream>
 
 #include "data/json.h"
@@ -23,11 +24,14 @@ std::string counted(int64_t count, const std::string& noun) {
 void Faults::throw_if_any() const {
   constexpr size_t kShown = 50;
   if (messages_.empty()) return;
-  if (messages_.size() == 1) throw InputError(messages_[0]);
-  std::string list = text(messages_.size(), " faults:");
-  for (size_t i = 0; i < std::min(kShown, messages_.size()); ++i) list += "\n  " + messages_[i];
-  throw InputError(list,
-                   messages_.size() > kShown ? text("\n  and ", messages_.size() - kShown, " more") : "");
+
+  // One cause may stop the work on each of many files in the same words.
+  std::vector<std::string> distinct = messages_;
+  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+  if (distinct.size() == 1) throw InputError(distinct[0]);
+  std::string list = text(distinct.size(), " faults:");
+  for (size_t i = 0; i < std::min(kShown, distinct.size()); ++i) list += "\n  " + distinct[i];
+  throw InputError(list, distinct.size() > kShown ? text("\n  and ", distinct.size() - kShown, " more") : "");
 }
 
 }  // namespace fg

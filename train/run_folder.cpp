@@ -141,6 +141,7 @@ void RunFolder::lock() {
 Json RunFolder::read_config() const {
   std::error_code error;
   if (!fs::exists(config(), error)) {
+    if (error) throw InputError("cannot open ", path_.string(), ": ", error.message());
     throw InputError(path_.string(), " is not a run: ",
                      fs::exists(path_, error) ? "it has no config.json" : "it does not exist",
                      ". Give the folder that `foregrad train --out` wrote.");

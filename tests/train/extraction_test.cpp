@@ -79,6 +79,16 @@ TEST_F(Extraction, FollowsTheContentOfAVideoAndNotItsTime) {
   EXPECT_FALSE(fs::exists(folder / "rows/a.npy"));
 }
 
+TEST_F(Extraction, AtAnotherRateIsRefusedOnceForAllItsFiles) {
+  result_of(train({"--features", folder / "features"}));
+  Json description = read_json(folder / "features/extractor.json");
+  description["step_seconds"] = 1;
+  write_json(folder / "features/extractor.json", description);
+  fs::copy(folder / "features/a.npy", folder / "features/b.npy");
+  EXPECT_TRUE(
+      refused(predict("features"), "error: " + folder / "features/extractor.json: step_seconds is 1"));
+}
+
 TEST_F(Extraction, KnowsABackboneByItsWeights) {
   fs::copy("tests/golden/pretrained/vit", folder / "vit");
   result_of(extract("rows", folder / "vit"));

@@ -421,7 +421,7 @@ int main(int argc, char** argv) {
   } catch (const fg::InputError& error) {
     return fail(error, fg::cli::kBadInput);
   } catch (const std::filesystem::filesystem_error& error) {
-    return fail(error, fg::cli::kBadInput);
+    return fail(fg::Error(error.path1().string(), ": ", error.code().message()), fg::cli::kBadInput);
   } catch (const std::bad_alloc&) {
     return fail(fg::Error("out of memory"), fg::cli::kFailure);
   } catch (const std::exception& error) {

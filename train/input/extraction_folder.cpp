@@ -1,5 +1,7 @@
 #include "train/input/extraction_folder.h"
 
+#include <unistd.h>
+
 #include "data/cache_folder.h"
 #include "data/digest.h"
 #include "train/old_values.h"
@@ -108,8 +110,8 @@ void ExtractionFolder::require_no_replaced_video(const std::vector<Path>& featur
     const Json source = source_of(file.stem());
     const Path video = resolved(field(source, "video"));
     std::error_code error;
-    // A folder of frames may have been emptied to make room.
-    if (!std::filesystem::exists(video, error) || std::filesystem::is_empty(video, error)) continue;
+    // Features may be shared without their videos, and a folder of frames emptied to make room.
+    if (access(video.c_str(), R_OK) != 0 || std::filesystem::is_empty(video, error)) continue;
     if (field(source, "video_digest") == digest_of_video(video)) continue;
     faults.add(video.string(), " has changed since ", file.string(),
                " was made from it. Run `extract` again, or ", "to keep those features, delete ",
