@@ -1,6 +1,8 @@
 // What a run knows of its source, and what it survives.
 #include <sys/stat.h>
 
+#include <cstring>
+
 #include "data/labels/synthetic.h"
 #include "tests/train/program.h"
 #include "train/hat/settings.h"
@@ -123,6 +125,39 @@ TEST_F(Runs, ASetIsAppliedOrRefused) {
   EXPECT_TRUE(refused(train("sgear", "third") + sets({"w_sem=2"}), "needs language prototypes"));
   EXPECT_TRUE(refused(Words{"reproduce", "hat-thumos", "--out", folder / "table"} + data() + tiny("hat"),
                       "sets history_len itself"));
+}
+
+TEST_F(Runs, ASetThatNothingWouldReadIsRefused) {
+  for (const std::string model : {"hat", "sgear"}) {
+    for (const std::string own : {"test_share=0.5", "split_seed=1", "motion_cues=false", "folder_rate=5"}) {
+      EXPECT_TRUE(refused(train(model, "run") + sets({own}), key_of(own) + " has no effect"));
+    }
+  }
+  EXPECT_TRUE(refused(train("hat", "run") + Words{"--seed", "1", "--set", "seed=2"}, "contradicts"));
+  result_of(train("hat", "run") + sets({"split_seed=1", "val_share=0.3"}));
+}
+
+TEST_F(Runs, OtherFeaturesInItsOwnPlaceAreScoredOnlyIfNamed) {
+  for (const std::string model : {"hat", "sgear"}) result_of(train(model, model));
+  const auto replace = [&](const std::string& video) {
+    std::filesystem::copy(folder / "features/video4.npy", folder / ("features/" + video + ".npy"),
+                          std::filesystem::copy_options::overwrite_existing);
+  };
+  replace("video1");
+  result_of({"eval", folder / "hat"});
+  replace("video2");
+  replace("video3");
+  for (const std::string model : {"hat", "sgear"}) {
+    for (const std::string command : {"eval", "report"}) {
+      EXPECT_TRUE(refused({command, folder / model}, "has other features than the run was trained on"));
+    }
+    result_of({"eval", folder / model, "--features", folder / "features"});
+  }
+}
+
+TEST_F(Runs, AFolderThatCannotBeOpenedIsNamedWithTheReason) {
+  std::filesystem::create_symlink(folder / "loop", folder / "loop");
+  EXPECT_TRUE(refused({"eval", folder / "loop"}, std::strerror(ELOOP)));
 }
 
 TEST_F(Runs, ReproduceKnowsWhatItsRunsWereMadeFrom) {

@@ -17,7 +17,13 @@ void print(const Arguments& arguments, const Json& object, const std::string& re
 
 std::vector<std::string> assignments_with_seed(const Arguments& arguments) {
   std::vector<std::string> assignments = arguments.assignments;
-  if (arguments.seed) assignments.push_back(text("seed=", *arguments.seed));
+  if (!arguments.seed) return assignments;
+  const std::string seed = text("seed=", *arguments.seed);
+  for (const std::string& assignment : assignments) {
+    if (key_of(assignment) != "seed" || assignment == seed) continue;
+    throw InputError("--seed ", *arguments.seed, " contradicts --set ", assignment, ". Give one of them.");
+  }
+  assignments.push_back(seed);
   return assignments;
 }
 

@@ -1,6 +1,7 @@
 #include "train/input/fingerprint.h"
 
 #include "data/digest.h"
+#include "data/stores/features.h"
 #include "data/text/names.h"
 #include "data/video/recording.h"
 #include "engine/host_device.h"
@@ -10,6 +11,7 @@ namespace {
 
 // Video files and databases can be far larger than what training reads of them, so they are sampled.
 constexpr int64_t kSampledPlaces = 32, kSampledBytes = 4096;
+constexpr size_t kFirstVideos = 3;
 
 // All of 0 to count - 1 if they are few, and else evenly spread from the first to the last.
 std::vector<int64_t> sampled(int64_t count) {
@@ -33,6 +35,12 @@ void add_rows(const Array& features, Digest& digest) {
   for (const int64_t row : sampled(features.rows())) {
     if (features.look_back(row) >= 0) add_row(row);
   }
+}
+
+std::string digest_of_rows(const Array& features) {
+  Digest digest;
+  add_rows(features, digest);
+  return digest.hex();
 }
 
 // A video file, or a folder of frames.
@@ -86,9 +94,14 @@ std::string digest_of_media(const std::vector<Video>& videos, const DataPlaces& 
 
 Json fingerprint_of(const Subsets& subsets, const DataPlaces& places, const std::vector<Array>& features) {
   const std::vector<Video> videos = subsets.all();
-  return {{"subsets", digest_of_subsets(subsets)},
-          {"segments", digest_of_segments(videos)},
-          {"features", digest_of_media(videos, places, features)}};
+  Json fingerprint = {{"subsets", digest_of_subsets(subsets)},
+                      {"segments", digest_of_segments(videos)},
+                      {"features", digest_of_media(videos, places, features)}};
+  if (!places.videos.empty()) return fingerprint;
+  for (size_t i = 0; i < std::min(kFirstVideos, subsets.train.size()); ++i) {
+    fingerprint["first_features"][video_key(videos[i].name)] = digest_of_rows(features[i]);
+  }
+  return fingerprint;
 }
 
 void keep_fingerprint(const Json& fingerprint, DataPlaces& places, const Path& run) {
@@ -101,6 +114,28 @@ void keep_fingerprint(const Json& fingerprint, DataPlaces& places, const Path& r
   require_same("segments", "segments, labels or durations", places.annotations);
   require_same("features", places.videos.empty() ? "features" : "videos", places.media());
   places.fingerprint = fingerprint;
+}
+
+// One video may be corrected, or a test video altered for an experiment. If those that the model learnt from
+// have all changed, these are another study's features, or another extractor's.
+void require_own_features(const DataPlaces& places, int64_t width) {
+  const Json& digests = field(places.fingerprint, "first_features");
+  if (!digests.is_object() || digests.empty()) return;
+  std::vector<Video> videos;
+  for (const auto& entry : digests.items()) videos.emplace_back().name = entry.key();
+  std::vector<Array> features;
+  try {
+    features = open_features(places.features, videos, width);
+  } catch (const InputError&) {
+    return;  // scoring does not need the training videos
+  }
+  for (size_t i = 0; i < videos.size(); ++i) {
+    if (digests.at(videos[i].name) == digest_of_rows(features[i])) return;
+  }
+  throw InputError(places.features.string(), " has other features than the run was trained on, as for ",
+                   in_quotes(videos[0].name),
+                   ". Give `eval` or `report` the run's own with --features, or name these there to score "
+                   "them all the same.");
 }
 
 }  // namespace fg

@@ -6,6 +6,7 @@
 #include "data/stores/features.h"
 #include "train/input/extraction_folder.h"
 #include "train/input/extractor.h"
+#include "train/input/fingerprint.h"
 #include "train/progress.h"
 #include "train/sharing.h"
 #include "train/statistics.h"
@@ -61,6 +62,16 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
   return true;
 }
 
+// A run that knows its extractor keeps these two for the videos that it will be given later.
+void require_no_video_settings(const RowRequest& request, const TrainingSettings& settings) {
+  if (!request.trained && settings.extractor != "none") return;
+  for (const char* key : {"motion_cues", "folder_rate"}) {
+    if (!settings.was_asked(key)) continue;
+    throw InputError(key, " has no effect on the features in ", request.places.features.string(),
+                     ". Leave it out, or give --videos.");
+  }
+}
+
 // A database may lack frames.
 void require_every_row(const std::vector<Array>& rows, const std::vector<Video>& videos, const Path& data) {
   Faults faults;
@@ -93,6 +104,7 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
   }
   const bool from_videos = !request.places.videos.empty(),
              extracted = from_videos || follow_description(request, settings);
+  if (!from_videos) require_no_video_settings(request, settings);
   std::vector<Array> rows =
       from_videos ? extracted_rows(request, videos, settings) : open_features(media, videos, request.width);
   if (request.trained && rows[0].cols() != request.width) {
@@ -109,6 +121,7 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
   if (reads_every_row) require_every_row(rows, videos, media);
   set_clocks({media, request.trained, request.counts_frames, reads_every_row}, rows, videos, settings);
   require_labels_in_time(videos, settings, request.ahead);
+  if (request.trained && !extracted) require_own_features(request.places, request.width);
   return rows;
 }
 

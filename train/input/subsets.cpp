@@ -61,6 +61,15 @@ Split draw_test(const Annotations& annotations, const TrainingSettings& settings
 
 void draw_split(Annotations& annotations, TrainingSettings& settings, const std::vector<EarlierRun>& runs,
                 Split& split) {
+  const bool draws_test = !has_subsets(annotations) && settings.test_subset != "none";
+  const std::string reason =
+      has_subsets(annotations) ? annotations.path.string() + " has its own subsets" : "test_subset is none";
+  if (!draws_test && settings.was_asked("test_share")) {
+    throw InputError("test_share has no effect, since ", reason, ". Leave it out.");
+  }
+  if (!draws_test && settings.val_share == 0 && settings.was_asked("split_seed")) {
+    throw InputError("split_seed has no effect, since ", reason, " and val_share is 0. Leave it out.");
+  }
   if (!has_subsets(annotations)) {
     for (Video& video : annotations.videos) split[video.name] = video.subset = settings.train_subset;
     if (settings.test_subset != "none") {
@@ -157,7 +166,9 @@ Json DataPlaces::to_json() const {
 
 void DataPlaces::move(const DataPlaces& to) {
   if (!to.annotations.empty()) annotations = to.annotations;
-  if (!to.media().empty()) std::tie(features, videos) = std::tie(to.features, to.videos);
+  if (to.media().empty()) return;
+  std::tie(features, videos) = std::tie(to.features, to.videos);
+  if (fingerprint.is_object()) fingerprint.erase("first_features");  // the user may mean to score others
 }
 
 std::vector<Video> Subsets::all() const {

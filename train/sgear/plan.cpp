@@ -190,8 +190,10 @@ void Plan::open_data(const TrainingRequest& request) {
     settings.derive("step_seconds", 1.0 / 30);
   }
   faults.attempt([&] {
-    media = open_media({config.data, request.device, 0, request.resume, annotations.counts_frames},
-                       subsets.all(), settings);
+    DataPlaces places = config.data;
+    places.fingerprint = {};  // the whole of it is compared below
+    media = open_media({places, request.device, 0, request.resume, annotations.counts_frames}, subsets.all(),
+                       settings);
   });
   faults.throw_if_any();
   keep_fingerprint(fingerprint_of(subsets, config.data, media.features), config.data, request.run);
