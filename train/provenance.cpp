@@ -42,6 +42,8 @@ std::optional<Difference> difference_from_plan(Json planned, const Json& stored)
   if (field(planned, "settings").is_object()) {
     Json& settings = planned["settings"];
     for (const std::string& key : kResumableKeys) settings.erase(key);
+    // The first release kept no digest of a ViT.
+    if (field(field(stored, "settings"), "extractor_digest") == "none") settings.erase("extractor_digest");
     // HAT chooses these two when its training ends.
     if (field(settings, "choose_osn_threshold") == true) settings.erase("osn_threshold");
     if (field(settings, "report_threshold") == 0) settings.erase("report_threshold");

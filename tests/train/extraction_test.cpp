@@ -41,6 +41,15 @@ class Extraction : public testing::Test {
     fs::last_write_time(frame, time);
   }
 
+  // The first release named a ViT by its absolute path, and kept no digest of it.
+  void write_as_the_first_release(const std::string& file, const std::string& within, const Path& vit) const {
+    Json content = read_json(folder / file);
+    Json& settings = content[Json::json_pointer(within)];
+    settings.erase("extractor_digest");
+    settings["extractor"] = vit.string();
+    write_json(folder / file, content);
+  }
+
   const Scratch folder;
 };
 
@@ -87,6 +96,44 @@ TEST_F(Extraction, AtAnotherRateIsRefusedOnceForAllItsFiles) {
   fs::copy(folder / "features/a.npy", folder / "features/b.npy");
   EXPECT_TRUE(
       refused(predict("features"), "error: " + folder / "features/extractor.json: step_seconds is 1"));
+}
+
+TEST_F(Extraction, ARunOfTheFirstReleaseGoesOnWithItsVit) {
+  fs::copy("tests/golden/pretrained/vit", folder / "vit");
+  result_of(extract("rows", folder / "vit"));
+  const Words on_rows = {"--features", folder / "rows"};
+  const Words on_frames = Words{"--videos", folder / "frames", "--backbone", folder / "vit"} +
+                          sets({"folder_rate=4", "step_seconds=0.5"});
+  for (const Words& data : {on_rows, on_frames}) {
+    result_of(train(data));
+    const std::string whole = content_of(folder / "run/model.safetensors");
+    result_of(train(data) + Words{"--max-steps", "1"});
+    write_as_the_first_release("run/config.json", "/settings", folder / "vit");
+    result_of({"train", "--resume", folder / "run"});
+    EXPECT_TRUE(content_of(folder / "run/model.safetensors") == whole);
+  }
+}
+
+TEST_F(Extraction, ARunAndItsVitMayMoveApart) {
+  fs::copy("tests/golden/pretrained/vit", folder / "vit");
+  result_of(extract("rows", folder / "vit"));
+  result_of(train({"--features", folder / "rows", "--max-steps", "1"}));
+  fs::create_directory(folder / "far");
+  fs::rename(folder / "run", folder / "far/run");
+  const Words labels = {"--annotations", folder / "labels.csv"}, rows = {"--features", folder / "rows"};
+  result_of(Words{"train", "--resume", folder / "far/run"} + labels + rows);
+
+  fs::rename(folder / "vit", folder / "far/vit");
+  const Words eval = Words{"eval", folder / "far/run", "--subset", "train"} + labels;
+  const Json scores = result_of(eval + rows);
+  const Words on_frames = eval + Words{"--videos", folder / "frames"} + sets({"folder_rate=4"});
+  EXPECT_TRUE(refused(on_frames, "--set extractor=FOLDER"));
+  EXPECT_EQ(result_of(on_frames + sets({"extractor=" + folder / "far/vit"}))["map"], scores["map"]);
+
+  write_as_the_first_release("rows/extractor.json", "", folder / "far/vit");
+  EXPECT_EQ(result_of(eval + rows)["map"], scores["map"]);
+  write_as_the_first_release("rows/extractor.json", "", folder / "another");
+  EXPECT_TRUE(refused(eval + rows, "extractor is"));
 }
 
 TEST_F(Extraction, KnowsABackboneByItsWeights) {

@@ -14,8 +14,8 @@ namespace {
 
 std::vector<std::string> eval_keys(std::vector<std::string> keys) {
   for (const std::string& key : label_keys()) keys.push_back(key);
-  keys.insert(keys.end(),
-              {"step_seconds", "window_seconds", "stretch_rows", "folder_rate", "batch_size", "micro_batch"});
+  keys.insert(keys.end(), {"step_seconds", "window_seconds", "stretch_rows", "folder_rate", "extractor",
+                           "batch_size", "micro_batch"});
   return keys;
 }
 

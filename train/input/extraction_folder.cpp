@@ -32,6 +32,13 @@ std::string digest_of_video(const Path& video) {
   }
 }
 
+// Two folders of one name, of which one is no longer there.
+bool has_moved(const Path& one, const Path& other) {
+  if (!one.is_absolute() || !other.is_absolute() || one.filename() != other.filename()) return false;
+  std::error_code error;
+  return !std::filesystem::exists(one, error) || !std::filesystem::exists(other, error);
+}
+
 // It starts with a dot, as no model's name on the Hub does. A link keeps its own name.
 std::string path_from(const Path& folder, const Path& target) {
   const Path relative = std::filesystem::relative(target.parent_path(), folder) / target.filename();
@@ -83,7 +90,7 @@ std::optional<std::string> ExtractionFolder::difference_from(const TrainingSetti
   const std::string name = stored->at("extractor");
   std::error_code absent;
   if (name == settings.extractor || std::filesystem::equivalent(name, settings.extractor, absent)) return {};
-  return "extractor";
+  return has_moved(name, settings.extractor) ? std::nullopt : std::optional("extractor");
 }
 
 void ExtractionFolder::require_made_as(const TrainingSettings& trained) const {

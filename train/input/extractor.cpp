@@ -44,6 +44,12 @@ Extractor::Extractor(const TrainingSettings& settings, Device device)
   }
   if (motion_cues_) frames_per_row_ = std::max<int64_t>(std::llround(kMotionRate * step_seconds_), 1);
   if (settings.extractor == "light") return;
+  const bool was_there = settings.extractor_digest != "none" && Path(settings.extractor).is_absolute();
+  if (was_there && !std::filesystem::exists(settings.extractor)) {
+    throw InputError("the backbone that made this model's features is no longer in ", settings.extractor,
+                     ". Say where it is with --set extractor=FOLDER, or for `report` and --resume, correct "
+                     "extractor in the run's config.json.");
+  }
   const PretrainedVit pretrained(settings.extractor);
   pretrained.load_into(vit_.emplace(pretrained.config));
   digest_ = digest_of_vit(*vit_, pretrained);

@@ -14,6 +14,12 @@
 namespace fg {
 namespace {
 
+// A run of the first release has no digest of its ViT, and takes the first that it meets.
+void take_digest(const Json& digest, const Path& source, TrainingSettings& settings) {
+  if (settings.extractor_digest == "none") settings.set("extractor_digest", digest, Source::data);
+  settings.take_from("extractor_digest", digest, source);
+}
+
 std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<Video>& videos,
                                   TrainingSettings& settings) {
   if (request.trained && settings.extractor == "none") {
@@ -25,7 +31,7 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
       timed_recordings(request.places.videos, videos, settings.folder_rate);
   choose_extractor(videos, recordings, settings);
   const Extractor extractor(settings, request.device);
-  if (!request.trained) settings.take_from("extractor_digest", extractor.digest(), settings.extractor);
+  if (!request.trained) take_digest(extractor.digest(), settings.extractor, settings);
   const std::string how = text(extractor_description(settings), extractor.digest());
   std::vector<Array> rows(recordings.size(), Array(zeros({0, 0})));
   Faults faults;
@@ -56,16 +62,29 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
     folder.require_made_as(settings);
     return settings.extractor != "none";
   }
-  for (const char* key : {"extractor", "extractor_digest", "motion_cues", "step_seconds"}) {
-    settings.take_from(key, field(*description, key), folder.description_file());
+  const Path file = folder.description_file();
+  for (const char* key : {"motion_cues", "step_seconds"})
+    settings.take_from(key, field(*description, key), file);
+
+  // A run that is resumed, or starts from another, may know the same ViT in another place.
+  const bool is_same_vit = settings.extractor != "none" && !folder.difference_from(settings);
+  const Json& place = field(*description, "extractor");
+  if (!is_same_vit) {
+    settings.take_from("extractor", place, file);
+  } else if (Path(settings.extractor).is_absolute() && !std::filesystem::exists(settings.extractor)) {
+    settings.set("extractor", place, Source::data);
   }
+  const Json& digest = field(*description, "extractor_digest");
+  if (!is_same_vit || digest != "none") take_digest(digest, file, settings);
   return true;
 }
 
-// A run that knows its extractor keeps these two for the videos that it will be given later.
-void require_no_video_settings(const RowRequest& request, const TrainingSettings& settings) {
+// A new run that knows its extractor keeps these settings for the videos that it will be given later.
+void require_no_video_settings(const RowRequest& request, const TrainingSettings& settings, bool extracted) {
   if (!request.trained && settings.extractor != "none") return;
-  for (const char* key : {"motion_cues", "folder_rate"}) {
+  std::vector<std::string> keys = {"motion_cues", "folder_rate"};
+  if (request.trained && !extracted) keys.emplace_back("extractor");
+  for (const std::string& key : keys) {
     if (!settings.was_asked(key)) continue;
     throw InputError(key, " has no effect on the features in ", request.places.features.string(),
                      ". Leave it out, or give --videos.");
@@ -104,7 +123,7 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
   }
   const bool from_videos = !request.places.videos.empty(),
              extracted = from_videos || follow_description(request, settings);
-  if (!from_videos) require_no_video_settings(request, settings);
+  if (!from_videos) require_no_video_settings(request, settings, extracted);
   std::vector<Array> rows =
       from_videos ? extracted_rows(request, videos, settings) : open_features(media, videos, request.width);
   if (request.trained && rows[0].cols() != request.width) {

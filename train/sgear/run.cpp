@@ -84,6 +84,9 @@ TrainedModel TrainedModel::load(const RunFolder& run, const RunConfig& config, D
   if (!config.settings.config.from_frames() && config.settings.was_asked("crops")) {
     throw InputError("crops has no effect on a model that reads features. Leave it out.");
   }
+  if (config.settings.config.from_frames() && config.settings.was_asked("extractor")) {
+    throw InputError("extractor has no effect on a model that reads frames itself. Leave it out.");
+  }
   const Safetensors weights = run.weights();
   run.warn_if_unfinished();
   TrainedModel model{config, Network(config.settings.config), read_inputs(run, config)};
