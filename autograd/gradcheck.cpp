@@ -538,8 +538,10 @@ class InputCheck {
     }
 
     const bool only_rounding = verdict.slope.error * std::max(size, 1.0) < 1000 * probe.plausible_noise;
-    const bool reaches_output = probe.shortest_felt < 1e-9 * size || noise_ > 1e-6 * largest_of(claims_);
-    verdict.cancels = verdict.claim <= verdict.slope.error && only_rounding && reaches_output;
+    const bool output_jitters = probe.shortest_felt < 1e-9 * size && verdict.claim <= verdict.slope.error;
+    const bool claims_jitter = noise_ > 1e-4 * largest_of(claims_);
+    const bool is_flat = std::abs(verdict.slope.value) <= verdict.slope.error;
+    verdict.cancels = only_rounding && is_flat && (output_jitters || claims_jitter);
     verdict.noisy = probe.is_noisy();
 
     // The claim must now lie within the error of its own measurement. Three kinds of rounding add to that.
