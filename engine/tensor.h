@@ -2,6 +2,7 @@
 // Element [i, j, ...] is at offset + i * strides[0] + j * strides[1] + ...
 #pragma once
 
+#include <concepts>
 #include <map>
 #include <memory>
 #include <optional>
@@ -76,8 +77,12 @@ class Tensor {
 
   // These are ops (autograd/shape_ops.cpp), so the gradient flows back. They copy only if they must.
   Tensor to(const Conversion& change) const;
-  Tensor to(DType dtype) const { return to({.dtype = dtype}); }
+  template <std::same_as<DType> Type>  // a template, so that to({DType::float64}) is the call above
+  Tensor to(Type dtype) const {
+    return to({.dtype = dtype});
+  }
   Tensor to(Device device) const { return to({.device = device}); }
+  Tensor to(std::nullptr_t) const = delete;  // to({}) could mean "no change", or "float32 on the CPU"
   Tensor contiguous() const;  // the elements side by side, in row-major order
 
   // The elements on the host, in row-major order.

@@ -30,8 +30,12 @@ class Module {
   // Replaces every tensor that it changes, so build an optimiser afterwards. One that was built before
   // throws.
   void to(const Conversion& change);
-  void to(DType dtype) { to({.dtype = dtype}); }
+  template <std::same_as<DType> Type>
+  void to(Type dtype) {
+    to({.dtype = dtype});
+  }
   void to(Device device) { to({.device = device}); }
+  void to(std::nullptr_t) = delete;  // as for a tensor
 
   // Makes every tensor a constant. Do it before building an optimiser.
   void freeze();
