@@ -21,7 +21,7 @@ struct Bytes {
 Bytes map_file(const Path& path, uint64_t max_bytes = UINT64_MAX);
 
 inline constexpr const char* kVideoExtensions =
-    "mp4 m4v mov avi mkv webm mpg mpeg mts m2ts ts wmv flv ogv 3gp gif y4m";
+    "mp4 m4v mov avi mkv webm mpg mpeg mts m2ts ts wmv flv ogv 3gp gif y4m mxf";
 bool has_extension(const Path& path,
                    const std::string& extensions);  // in any letter case; the list has spaces
 
