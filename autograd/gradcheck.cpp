@@ -106,8 +106,9 @@ class Subject {
       restorers_.emplace_back(*member, kernels::clone(member->to(DType::float64)));
     }
 
-    if (!std::ranges::any_of(inputs, &Tensor::numel))
+    if (!std::ranges::any_of(inputs, &Tensor::numel)) {
       throw Failure("nothing was measured: the input is empty");
+    }
     const auto before = bits_of(inputs);
     const Tensor output = output_at(inputs);
     if (bits_of(inputs) != before) throw Failure(kOverwrites);
@@ -328,8 +329,9 @@ class Probe {
     int up = 0, down = 0;
     for (size_t k = 0; k + 2 < steps_.size(); ++k) {
       const double gap = std::abs(disagreement(k));
-      if (gap > std::max(1e-9 * size, plausible_noise) && gap < 1e-5 * size)
+      if (gap > std::max(1e-9 * size, plausible_noise) && gap < 1e-5 * size) {
         ++(disagreement(k) > 0 ? up : down);
+      }
     }
     return up > 0 && down > 0 && up + down >= 5;
   }
@@ -389,11 +391,13 @@ class Probe {
   double rounding() const {
     double noise = DBL_EPSILON * size_of_outputs(/*that_moved=*/true);
     for (const Output& output : outputs_) {
-      if (output.stood_still && output.least_move < plausible_noise)
+      if (output.stood_still && output.least_move < plausible_noise) {
         noise = std::hypot(noise, output.least_move);
+      }
     }
-    for (const Element& element : group_)
+    for (const Element& element : group_) {
       noise = std::hypot(noise, DBL_EPSILON * element.value * element.claim);
+    }
     return noise / 2;
   }
 
@@ -437,10 +441,12 @@ std::string pattern_in(const std::vector<Verdict>& sample) {
   std::string where =
       text("It is wrong at ", wrong.size(), " of ", sample.size(), " elements measured alone");
   if (wrong.size() > 2 && right.size() > 2) {
-    if (*wrong.rbegin() < *right.begin())
+    if (*wrong.rbegin() < *right.begin()) {
       where += text(", all with an input of ", *wrong.rbegin(), " or less");
-    if (*wrong.begin() > *right.rbegin())
+    }
+    if (*wrong.begin() > *right.rbegin()) {
       where += text(", all with an input of ", *wrong.begin(), " or more");
+    }
   }
   if (truly_zero) return where + ". There the true gradient is zero.";
   if (constant && factor == 0) return where + ". There backward gives zeros.";
@@ -552,8 +558,9 @@ class InputCheck {
       const bool confirms = std::abs(verdict.claim - rough.value) < kMeasured * verdict.least;
       if (verdict.slope.straight || confirms) verdict.slope = rough;
     }
-    if (disagrees())
+    if (disagrees()) {
       verdict.slope.error += rounding_of_backward(group) + lost_in_outputs(group, probe, longest);
+    }
     verdict.allowed = tolerance * verdict.claim + verdict.slope.error;
     verdict.measured = verdict.gap() + verdict.slope.error < std::max(kMeasured, tolerance) * verdict.least;
     return verdict;
@@ -635,8 +642,9 @@ class InputCheck {
       return "f's values are good to about 7 digits only, as when it computes in float32. Keep to float64.";
     }
     if (verdict.wrong()) return pattern_in(sample);
-    if (verdict.slope.at_kink)
+    if (verdict.slope.at_kink) {
       return "f has a kink or a jump there, as relu has at 0. Move the input off it.";
+    }
     return "The step is lost in rounding. Check where f changes more, or without a large constant.";
   }
 
@@ -738,8 +746,9 @@ CheckResult check_all(Subject& subject) {
     if (input.measured > 0 || input.cancelled || !doubt.empty()) continue;
 
     const std::string nothing = "nothing was measured of " + subject.names[i];
-    if (largest_of(subject.claims[i]) > 0)
+    if (largest_of(subject.claims[i]) > 0) {
       doubt = nothing + ": every step is lost in the rounding of the output";
+    }
     if (subject.reads_original(i)) {
       doubt =
           nothing + ": f uses the tensor outside. Use the arguments a[i], and capture a module by reference";
@@ -780,8 +789,9 @@ CheckResult gradcheck(const NamedTensors& members, const TensorFunction& f, Args
   }
   CheckResult result;
   try {
-    if (!will_record({parameter(zeros({}))}))
+    if (!will_record({parameter(zeros({}))})) {
       throw Failure("nothing was measured: gradcheck runs under NoGrad");
+    }
     Subject subject(f, inputs, members, options);
     result = check_all(subject);
   } catch (const Failure& failure) {

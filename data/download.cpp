@@ -44,12 +44,14 @@ Answer ask(const std::string& url, const Path& target, const std::string& token,
   for (const std::string& line : split_at(curl.rest_of_output(), '\n')) {
     if (line.starts_with("HTTP/")) answer.http_status = std::atoi(line.c_str() + line.find(' ') + 1);
     const size_t colon = line.find(':');
-    if (colon != std::string::npos)
+    if (colon != std::string::npos) {
       answer.headers[folded(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
+    }
   }
   answer.curl_status = curl.finish();
-  if (answer.curl_status == kCurlCannotWrite)
+  if (answer.curl_status == kCurlCannotWrite) {
     throw Error("no room for the download in ", target.parent_path().string());
+  }
   answer.cause = answer.curl_status == kCurlHttpError
                      ? text("the server answers ", answer.http_status)
                      : trimmed(text("curl's status is ", answer.curl_status, ' ', curl.errors()));
@@ -89,8 +91,9 @@ Download download(const std::string& url, const Path& file, const std::string& t
     });
     return {Download::Result::saved, answer.headers["x-repo-commit"]};
   } catch (const NotSaved&) {
-    if (answer.curl_status == kCurlNoSuchFile || answer.http_status == 404)
+    if (answer.curl_status == kCurlNoSuchFile || answer.http_status == 404) {
       return {Download::Result::absent, ""};
+    }
     if (answer.http_status == 401 || answer.http_status == 403) return {Download::Result::forbidden, ""};
     throw InputError(
         "cannot download ", url, ": ", answer.cause, ". ",

@@ -112,8 +112,9 @@ std::optional<Path> ModelFiles::find(const std::string& name) {
 void ModelFiles::lock_folder() {
   private_cache_folder(Path(model_).parent_path() / folder_.filename());
   DIR* const folder = opendir(folder_.c_str());
-  if (folder == nullptr)
+  if (folder == nullptr) {
     throw InputError("cannot read ", folder_.string(), ". Set FOREGRAD_CACHE to another folder.");
+  }
   lock_ = std::shared_ptr<DIR>(folder, closedir);
   flock(dirfd(folder), LOCK_EX);
   read_record();
@@ -157,8 +158,9 @@ void ModelFiles::refuse_without(const std::string& name, const std::string& advi
 Json ModelFiles::read_object(const std::string& name) {
   const std::optional<Path> file = find(name);
   Json object = file ? read_json(*file) : Json::object();
-  if (!object.is_object())
+  if (!object.is_object()) {
     throw InputError((folder_ / name).string(), " is damaged: it holds no JSON object");
+  }
   return object;
 }
 

@@ -39,8 +39,9 @@ std::string file_mapped_at(uintptr_t address) {
   char dash = 0;
   std::string rest;
   while (mappings >> std::hex >> first >> dash >> end && std::getline(mappings, rest)) {
-    if (first <= address && address < end && rest.find('/') != std::string::npos)
+    if (first <= address && address < end && rest.find('/') != std::string::npos) {
       return rest.substr(rest.find('/'));
+    }
   }
   return "a file";
 }

@@ -45,8 +45,9 @@ std::string header_for(const Shape& shape, DType dtype = DType::float32) {
 }  // namespace
 
 Array numpy_array(Bytes elements, const std::string& type, const Shape& shape, bool column_major) {
-  if (const ElementType* known = element_type(type))
+  if (const ElementType* known = element_type(type)) {
     return {std::move(elements), *known, shape, column_major};
+  }
   // Only other kinds of numbers keep their shape, since text and objects cannot be a matrix of features.
   const bool holds_numbers = type.find_first_of("fc") == 1;
   return Array::unreadable(

@@ -19,8 +19,9 @@ Array array_of(const Json& entry, Bytes data, const std::string& name) {
   if (entry.at("shape").size() > kMaxRank) throw InputError("it has more than ", kMaxRank, " axes");
   Shape shape;
   for (const Json& size : entry.at("shape")) shape.push_back(size.get<int64_t>());
-  if (const ElementType* type = element_type(entry.at("dtype").get<std::string>()))
+  if (const ElementType* type = element_type(entry.at("dtype").get<std::string>())) {
     return {data, *type, shape};
+  }
   return Array::unreadable(shape,
                            text("the tensor ", in_quotes(name), " has the type ", excerpt(entry.at("dtype")),
                                 ", which foregrad does not read. Save it as float32."));

@@ -83,7 +83,7 @@ class Tensor {
   }
   Tensor to(Device device) const { return to({.device = device}); }
   Tensor to(std::nullptr_t) const = delete;  // to({}) could mean "no change", or "float32 on the CPU"
-  Tensor contiguous() const;  // the elements side by side, in row-major order
+  Tensor contiguous() const;                 // the elements side by side, in row-major order
 
   // The elements on the host, in row-major order.
   std::vector<double> values() const;

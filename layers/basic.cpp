@@ -8,8 +8,9 @@ namespace fg {
 
 Linear::Linear(int64_t inputs, int64_t outputs, const LinearOptions& options)
     : transposed(options.transposed) {
-  if (!(options.deviation >= 0))
+  if (!(options.deviation >= 0)) {
     throw Error("Linear: the deviation must not be negative, and is ", options.deviation);
+  }
   const double bound = 1 / std::sqrt(std::max<int64_t>(inputs, 1));
   const Shape shape = transposed ? Shape{inputs, outputs} : Shape{outputs, inputs};
   weight =

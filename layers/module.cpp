@@ -132,8 +132,9 @@ void copy_state(const TensorMap& values, const TensorMap& state) {
     throw InputError("the tensors do not fit the settings: ", faults[0],
                      faults.size() > 1 ? text(", and ", faults.size() - 1, " more differ") : "");
   }
-  for (const auto& [name, tensor] : state)
+  for (const auto& [name, tensor] : state) {
     kernels::copy_into(tensor, kernels::convert(values.at(name), tensor.options()));
+  }
 }
 
 }  // namespace fg

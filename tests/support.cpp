@@ -21,6 +21,8 @@ testing::AssertionResult contains(const std::string& whole, const std::string& p
          << "looked for `" << part << "` in: " << whole;
 }
 
+Tensor as_if_contiguous(const Tensor& x) { return x.view(x.shape(), contiguous_strides(x.shape())); }
+
 uint64_t test_seed() {
   const char* word = std::getenv("FOREGRAD_SEED");
   return word ? std::stoull(word) : 0;

@@ -18,6 +18,9 @@ testing::AssertionResult passes(const CheckResult& result);
 testing::AssertionResult near(const Tensor& actual, const Values& expected, double tolerance = 1e-6);
 testing::AssertionResult contains(const std::string& whole, const std::string& part);
 
+// What code that ignores strides would read. It may lie past the end of a broadcast tensor.
+Tensor as_if_contiguous(const Tensor& x);
+
 inline constexpr const char* kNothingThrown = "nothing was thrown";
 
 // The message of the E that `action` throws.

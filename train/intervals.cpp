@@ -105,8 +105,9 @@ std::vector<std::optional<Interval>> intervals_of(const std::vector<double>& sco
   std::vector<std::optional<Interval>> intervals(scores.size());
   const TestSet shared = in_shares(test);
   const std::vector<double> shares = group_shares(shared);
-  if (std::count_if(shares.begin(), shares.end(), [](double share) { return share > 0; }) < 2)
+  if (std::count_if(shares.begin(), shares.end(), [](double share) { return share > 0; }) < 2) {
     return intervals;
+  }
   const double extra_size = share_of_a_large_group(shares);
   const double absent = share_of_absent_classes(test);
 

@@ -186,8 +186,9 @@ std::optional<double> Loop::end_epoch(const Phase& phase, int64_t epoch) {
   const double rating = phase.rating();
   if (!phase.keeps_best || rating <= kept_.rating) return rating;
   kept_ = {{}, rating, epoch};
-  for (const auto& [name, x] : phase.learner.model().state())
+  for (const auto& [name, x] : phase.learner.model().state()) {
     kept_.weights[name] = kernels::clone(x.to(Options{}));
+  }
   return rating;
 }
 
@@ -222,8 +223,9 @@ void Loop::restore(const Phase& phase, bool unfinished) {
   const TensorMap state = training_state(phase.learner);
   TensorMap stored = file.group(phase.name + "/training/");
   for (const auto& [name, x] : state) {
-    if (name.starts_with("optimizer/skipped/"))
+    if (name.starts_with("optimizer/skipped/")) {
       stored.emplace(name, zeros({}));  // format 1 has no such counts
+    }
   }
   load_state(stored, state, file.path);
   phase.learner.optimizer().set_steps(steps_ - phase_start_);

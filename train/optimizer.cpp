@@ -47,8 +47,9 @@ Optimizer::Optimizer(const std::vector<ParameterGroup>& groups, const std::vecto
       }
       if (!names.insert(name).second) throw Error("optimizer: the name ", name, " is in two groups");
       const auto [home, is_new] = homes.emplace(node, &group);
-      if (home->second != &group)
+      if (home->second != &group) {
         throw Error("optimizer: ", name, " is in another group too, under another name");
+      }
       if (!is_new) continue;
 
       entries_.push_back({name, weight, group.lr, group.weight_decay});

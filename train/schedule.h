@@ -22,8 +22,9 @@ inline Schedule step_decay(double every, double factor = 0.1) {
 // Up from 0 in a straight line over U batches, then down to 0 along half a cosine over the other C. As in
 // S-GEAR's code, the cosine starts from the last batch of the warm-up, so its height is (U - 1) / U.
 inline Schedule warmup_cosine(double warmup_epochs, double epochs, int64_t batches_per_epoch) {
-  if (batches_per_epoch < 1)
+  if (batches_per_epoch < 1) {
     throw Error("warmup_cosine: an epoch needs a batch, and has ", batches_per_epoch);
+  }
   const auto in_batches = [=](double count) {
     return std::round(count * static_cast<double>(batches_per_epoch));
   };

@@ -31,8 +31,9 @@ Standardizer load_standardizer(const Safetensors& file, int64_t width) {
     standardizer.low = zeros({width});
     standardizer.high = zeros({width});
   }
-  for (const auto& [name, x] : standardizer.tensors())
+  for (const auto& [name, x] : standardizer.tensors()) {
     load_state({{name, file.tensor(name)}}, {{name, x}}, file.path);
+  }
   return standardizer;
 }
 

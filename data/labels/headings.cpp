@@ -127,8 +127,9 @@ std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
   for (const char* role : {"observation", "time_offset"}) {
     if (!roles.contains(role)) continue;
     const size_t column = roles.at(role).column;
-    if (std::ranges::count_if(roles, [&](const auto& any) { return any.second.column == column; }) > 1)
+    if (std::ranges::count_if(roles, [&](const auto& any) { return any.second.column == column; }) > 1) {
       roles.erase(role);
+    }
   }
 
   // Beside "t_max", "t_min" is a minimum.

@@ -28,8 +28,9 @@ void require_own_unit(const Path& path, const LabelOptions& options, const std::
     throw InputError(key, " is ", value, ", but the format of ", path.string(),
                      " fixes the unit of its times. Leave ", key, " out.");
   };
-  if (options.time_unit != "auto" && !options.time_unit.starts_with(own_unit))
+  if (options.time_unit != "auto" && !options.time_unit.starts_with(own_unit)) {
     refuse("time_unit", options.time_unit);
+  }
   if (options.label_rate > 0 && own_unit != "frames") refuse("label_rate", text(options.label_rate));
 }
 

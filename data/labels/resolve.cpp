@@ -243,17 +243,18 @@ void resolve(Annotations& annotations, const LabelOptions& options, Faults& faul
   exclude_videos(annotations, options, faults);
   merge_classes(annotations, options.known_classes);
   keep_labelled_parts(annotations.videos);
-  if (!annotations.lists_samples && !options.keeps_repeats)
+  if (!annotations.lists_samples && !options.keeps_repeats) {
     drop_repeats(annotations.videos, annotations.path);
+  }
 }
 
-Results resolved(Results results, const Path& file) {
+Results resolved(const Results& results, const Path& file) {
   VideoNumbers numbers(file);
   Results merged;
-  for (auto& [written, detections] : results) {
+  for (const auto& [written, detections] : results) {
     const size_t number = numbers[written];
     if (number == merged.size()) merged.push_back({video_name(written), {}});
-    std::move(detections.begin(), detections.end(), std::back_inserter(merged[number].second));
+    std::ranges::copy(detections, std::back_inserter(merged[number].second));
   }
   return merged;
 }

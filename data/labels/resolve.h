@@ -11,7 +11,7 @@ namespace fg {
 void resolve(Annotations& annotations, const LabelOptions& options, Faults& faults);
 
 // Gives each video one entry under its plain name. Throws InputError if two paths have one name.
-Results resolved(Results results, const Path& file);
+Results resolved(const Results& results, const Path& file);
 
 // Keeps the first of the segments of a video that have the same times and label.
 void drop_repeats(std::vector<Video>& videos, const Path& file);

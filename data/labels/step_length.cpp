@@ -88,8 +88,9 @@ std::optional<double> step_beside_window(const std::vector<Length>& videos) {
 // seconds = step rows, where `window` is known.
 double step_alone(std::vector<Length> videos, double window) {
   for (Length& video : videos) {
-    if (window > 0 && video.rows > 1 && video.seconds > window)
+    if (window > 0 && video.rows > 1 && video.seconds > window) {
       video = {video.rows - 1, video.seconds - window};
+    }
   }
   const double longest = std::ranges::max(videos, {}, &Length::rows).rows;
   const double median = median_step(videos);

@@ -44,8 +44,9 @@ void check_spelling(const Annotations& annotations, const std::vector<std::strin
                  counted(std::ssize(videos), "video"), ": ", some_of(videos, 10),
                  ". Give each a subset, or \"unused\" to leave it out.");
     }
-    if (subset.empty() || is_among(subset, in_use) || is_among(without_suffix(subset), kUsualSubsets))
+    if (subset.empty() || is_among(subset, in_use) || is_among(without_suffix(subset), kUsualSubsets)) {
       continue;
+    }
     for (const std::string& meant : spellings) {
       if (!is_slip_for(subset, meant)) continue;
       faults.add(annotations.path.string(), ": the subset of ", some_of(videos, 10), " is ",

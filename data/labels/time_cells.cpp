@@ -15,8 +15,9 @@ char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
 bool stands_between_thousands(const std::string& number, char mark) {
   for (size_t at = number.find(mark); at != std::string::npos; at = number.find(mark, at + 1)) {
     const size_t end = std::min(number.find_first_not_of("0123456789", at + 1), number.size());
-    if (at == 0 || std::isdigit(static_cast<unsigned char>(number[at - 1])) == 0 || end != at + 4)
+    if (at == 0 || std::isdigit(static_cast<unsigned char>(number[at - 1])) == 0 || end != at + 4) {
       return false;
+    }
   }
   return true;
 }

@@ -110,8 +110,9 @@ std::optional<VideoArrays> FeatureIndex::find(const std::string& video) const {
   const std::string key = video_key(video);
   VideoArrays found{text(path_.string(), ": ", in_quotes(video)), {}};
   if (in_database_.contains(key)) {
-    for (const std::string& name : in_database_.at(key))
+    for (const std::string& name : in_database_.at(key)) {
       found.arrays.push_back({path_, name, "", database_->rows_of(name)});
+    }
     return found;
   }
 

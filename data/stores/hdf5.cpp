@@ -85,15 +85,17 @@ std::string require_written(Handle set, int depth = 0) {
   }
   const int layout = call("H5Pget_layout", properties.id);
   if (layout != kVirtual) {
-    if (call<uint64_t>("H5Dget_storage_size", set) == 0)
+    if (call<uint64_t>("H5Dget_storage_size", set) == 0) {
       throw InputError("it was made but never written. Extract it again.");
+    }
     if (layout == kChunked) require_all_chunks(set, properties.id, shape);
     require_filters(properties.id);
     return "";
   }
 
-  if (depth == kMaxVirtualDepth)
+  if (depth == kMaxVirtualDepth) {
     throw InputError("its virtual data sets are nested more than ", kMaxVirtualDepth, " deep");
+  }
   size_t parts = 0;
   call("H5Pget_virtual_count", properties.id, &parts);
   int64_t covered = 0;
@@ -148,8 +150,9 @@ class Reader {
     } facts{};
     call("H5Gget_info", group, &facts);
     for (uint64_t i = 0; i < facts.links; ++i) {
-      if (++objects_ > kMaxObjects)
+      if (++objects_ > kMaxObjects) {
         throw Error("an HDF5 file has more than ", kMaxObjects, " groups and data sets");
+      }
       char name[1024];
       call<int64_t>("H5Lget_name_by_idx", group, &"."[0], /*by name*/ 0, /*in its own order*/ 2, i, &name[0],
                     sizeof name, kDefault);
@@ -193,8 +196,9 @@ class Reader {
     if (offset < file.view.size() && call("H5Tequal", type, float32) > 0) {
       return {{file.view.substr(offset, size), file.owner}, *element_type("F32"), shape};
     }
-    if (size > kMaxUnpackedBytes)
+    if (size > kMaxUnpackedBytes) {
       throw InputError("it would unpack to more than ", kMaxUnpackedBytes >> 30, " GiB");
+    }
     return read_npy(cached_file(path, call_for_name("H5Iget_name", set) + versions, [&](const Path& target) {
       Tensor values = zeros(shape);
       call("H5Dread", set, float32, kDefault, kDefault, kDefault, values.mutable_address());

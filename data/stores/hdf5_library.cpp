@@ -76,8 +76,9 @@ std::string last_failure() {
   if (says("external file") || says("external link")) {
     return text("it links to another file, which cannot be opened (", cause, "). Copy that file too.");
   }
-  if (says("not found") || says("doesn't exist"))
+  if (says("not found") || says("doesn't exist")) {
     return text("it links to something that is not there (", cause, ")");
+  }
   return text("the HDF5 library cannot read it, so it may be damaged (", cause, ")");
 }
 

@@ -123,8 +123,9 @@ class Database {
         if (!bytes.empty() && (sample.empty() || bytes.size() == sample[0].size())) sample.push_back(bytes);
       }
       if (sample.size() >= kSampleRows ||
-          (!sample.empty() && sample.size() * sample[0].size() >= kSampleBytes))
+          (!sample.empty() && sample.size() * sample[0].size() >= kSampleBytes)) {
         break;
+      }
     }
     try {
       type_ = &number_type_of(sample);
@@ -143,10 +144,12 @@ class Database {
     return {static_cast<const char*>(value.mv_data), value.mv_size};
   }
   void check(int status) const {
-    if (status == ENOMEM)
+    if (status == ENOMEM) {
       throw no_room_to_map(folder_ / "data.mdb", std::filesystem::file_size(folder_ / "data.mdb"));
-    if (status > 0)
+    }
+    if (status > 0) {
       throw InputError(folder_.string(), ": ", mdb_strerror(status));  // the system's, not the file's
+    }
     if (status != 0) throw InputError(folder_.string(), " is no readable LMDB: ", mdb_strerror(status));
   }
 

@@ -17,8 +17,9 @@ using Exponents = std::array<int64_t, 32>;
 Exponents exponents_in(const std::vector<uint32_t>& words, int shift) {
   constexpr size_t kMost = 1000;  // with many more, every pattern would occur
   std::set<uint16_t> halves;
-  for (size_t i = 0; i < words.size() && halves.size() < kMost; ++i)
+  for (size_t i = 0; i < words.size() && halves.size() < kMost; ++i) {
     halves.insert(words[i] >> shift & 0xFFFF);
+  }
   Exponents counts{};
   for (const uint16_t half : halves) ++counts.at(half >> 10 & 31);
   return counts;
@@ -98,8 +99,9 @@ const ElementType& type_of_halves(const std::vector<std::string_view>& rows) {
 const ElementType& number_type_of(const std::vector<std::string_view>& rows) {
   const size_t size = rows.empty() ? 0 : rows[0].size();
   std::vector<uint32_t> words(rows.size() * (size / 4));
-  for (size_t i = 0; i < rows.size() && size >= 4; ++i)
+  for (size_t i = 0; i < rows.size() && size >= 4; ++i) {
     std::memcpy(&words[i * (size / 4)], rows[i].data(), size / 4 * 4);
+  }
 
   if (size % 4 == 2 || halves_are_alike(words) || are_often_subnormal(words)) return type_of_halves(rows);
   return *element_type(size % 8 == 0 && are_halves_of_doubles(words, size) ? "F64" : "F32");

@@ -273,19 +273,22 @@ class Unpickler {
       return array_of_numpy(arguments[0], arguments[1], arguments[2], arguments[3].word() == "F");
     }
     if (function == "_codecs encode") return from_latin1(arguments[0].as(Value::string).content.view);
-    if (function == "torch.storage _load_from_bytes")
+    if (function == "torch.storage _load_from_bytes") {
       return inner_storage(arguments[0].as(Value::bytes).content);
+    }
     if (function == "torch._utils _rebuild_parameter") return arguments[0].as(Value::array);
-    if (function.starts_with("torch._utils _rebuild_tensor"))
+    if (function.starts_with("torch._utils _rebuild_tensor")) {
       return tensor(arguments, function.ends_with("v3"));
+    }
     throw InputError("the pickle is damaged at ", function);
   }
 
   // A dtype's `number` is the letter of its byte order.
   static void build(Value& target, const Value& state) {
-    if (target.kind == Value::dtype) target.number = state[1].word()[0];
-    if (target.kind == Value::array)
+    if (target.kind == Value::dtype) target.number = static_cast<unsigned char>(state[1].word()[0]);
+    if (target.kind == Value::array) {
       target = array_of_numpy(state[4], state[2], state[1], state[3].number != 0);
+    }
   }
 
   static Value array_of_numpy(const Value& data, const Value& dtype, const Value& shape, bool column_major) {

@@ -41,8 +41,9 @@ std::vector<NamedArray> candidates_among(const std::vector<NamedArray>& arrays) 
   const auto named_main = std::find_if(arrays.begin(), arrays.end(), is_main);
   if (named_main != arrays.end()) return {*named_main};
   for (const NamedArray& named : arrays) {
-    if (arrays.size() == 1 || (named.array.shape().rank() >= 2 && !named.array.is_boolean()))
+    if (arrays.size() == 1 || (named.array.shape().rank() >= 2 && !named.array.is_boolean())) {
       candidates.push_back(named);
+    }
   }
   return candidates;
 }
@@ -84,8 +85,9 @@ std::string listed(const std::vector<NamedArray>& arrays) {
   std::vector<std::string> names;
   const bool in_one_file = std::all_of(arrays.begin(), arrays.end(),
                                        [&](const NamedArray& named) { return named.file == arrays[0].file; });
-  for (const NamedArray& named : arrays)
+  for (const NamedArray& named : arrays) {
     names.push_back(in_one_file ? in_quotes(named.name) : place_of(named));
+  }
   return names.empty() ? "no arrays" : some_of(names, 10);
 }
 
@@ -99,8 +101,9 @@ VideoArrays arrays_in_file(const Path& file) {
 
 Streams choose_streams(const VideoArrays& video, int64_t expected_width) {
   std::vector<NamedArray> found = candidates_among(video.arrays);
-  if (found.empty())
+  if (found.empty()) {
     throw InputError(video.place, " holds ", listed(video.arrays), ", and no matrix of features");
+  }
   if (found.size() == 1) return {video.place, {as_matrix(found[0])}};
 
   std::stable_partition(found.begin(), found.end(), [](const NamedArray& named) { return !is_flow(named); });
@@ -112,8 +115,9 @@ Streams choose_streams(const VideoArrays& video, int64_t expected_width) {
   const bool pair_is_meant =
       is_pair && (have_width(found, expected_width) ||
                   (folded(found[1].role) == "flow" && !last_word(found[0].role).starts_with("feat")));
-  if (has_main && !pair_is_meant && have_width({found[0]}, expected_width))
+  if (has_main && !pair_is_meant && have_width({found[0]}, expected_width)) {
     return {video.place, {as_matrix(found[0])}};
+  }
   if (is_pair) return {video.place, {as_matrix(found[0]), as_matrix(found[1])}};
 
   for (const NamedArray& named : found) {

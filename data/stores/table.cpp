@@ -73,9 +73,10 @@ class TableReader {
   }
 
   void finish() {
-    if (kinds_.empty())
+    if (kinds_.empty()) {
       throw InputError(
           "no line holds only numbers. Remove any column of text, or give every column a heading.");
+    }
     out_.finish();
   }
 

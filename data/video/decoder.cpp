@@ -82,11 +82,13 @@ void decode_from(double lead, const Recording& video, std::span<const int64_t>& 
                         video.rate,
                         static_cast<double>(asked[0]) / video.rate};
   const bool seeks = job.start > lead;
-  if (seeks)
+  if (seeks) {
     job.input.insert(job.input.end(), {"-noaccurate_seek", "-ss", text(std::fixed, job.start - lead)});
+  }
   job.input.insert(job.input.end(), {"-i", as_input(video.path)});
-  if (std::ssize(asked) <= asked.back() - asked[0])
+  if (std::ssize(asked) <= asked.back() - asked[0]) {
     job.filters = text(",select='", is_among(asked, asked[0]), "'");
+  }
   job.filters += scaling;
 
   VideoDecoder decoder(video, job);

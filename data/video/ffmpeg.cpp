@@ -51,8 +51,9 @@ Packets scan_packets(const Path& file, double picture_stream, double frame_secon
 // stream the container's duration.
 double stated_end(const Json& stream, const std::string& format) {
   if (format == "asf") return 0;
-  if (number_at(stream, "duration") > 0)
+  if (number_at(stream, "duration") > 0) {
     return number_at(stream, "start_time") + number_at(stream, "duration");
+  }
   return number_at(field(stream, "tags"), "duration");
 }
 

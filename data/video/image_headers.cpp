@@ -31,8 +31,9 @@ JpegParts parts_of_jpeg(std::string_view file) {
     const size_t marker = unsigned_at(file, at, 2), length = unsigned_at(file, at + 2, 2);
     const bool is_padding = marker < 0xFF01 || marker == 0xFFFF;
     const std::string_view content = file.substr(at + 4, length - 2);
-    if (marker == kExifMarker && content.starts_with("Exif") && content.size() > 6)
+    if (marker == kExifMarker && content.starts_with("Exif") && content.size() > 6) {
       parts.exif = content.substr(6);
+    }
     at += is_padding ? 1 : 2 + length;
   }
   parts.picture = file.substr(std::min(at, file.size()));
@@ -68,8 +69,9 @@ int exif_orientation(std::string_view file) {
 }
 
 bool is_cut_short(std::string_view file) {
-  if (file.starts_with(kJpegStart))
+  if (file.starts_with(kJpegStart)) {
     return parts_of_jpeg(file).picture.find(kJpegEnd) == std::string_view::npos;
+  }
   // Some programs count two bytes of a BMP's padding that they do not write.
   return file.starts_with("BM") && unsigned_at(file, 2, 4, /*big_endian=*/false) > file.size() + 2;
 }

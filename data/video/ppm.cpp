@@ -13,11 +13,13 @@ PpmHeader read_ppm_header(std::string_view file, const std::string& source) {
   size_t at = 2;
   const auto next_number = [&] {
     // Spaces may come first, and comments from # to the end of a line.
-    while ((at = file.find_first_not_of(" \t\r\n", at)) < file.size() && file[at] == '#')
+    while ((at = file.find_first_not_of(" \t\r\n", at)) < file.size() && file[at] == '#') {
       at = file.find('\n', at);
+    }
     int64_t number = 0;
-    if (at < file.size())
+    if (at < file.size()) {
       at = std::from_chars(&file[at], file.data() + file.size(), number).ptr - file.data();
+    }
     return number;
   };
   const int64_t width = next_number();

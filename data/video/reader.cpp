@@ -54,8 +54,9 @@ FrameReader::FrameReader(const Recording& recording, double rate, int64_t side)
     throw InputError(recording.path.string(),
                      " is a folder of frames. Give their rate with --set folder_rate=FPS.");
   }
-  if (recording.images.empty())
+  if (recording.images.empty()) {
     start_decoder({"-protocol_whitelist", "file", "-i", as_input(recording.path)});
+  }
 }
 
 // One decoding thread and a short look at the input, since both hold frames back.

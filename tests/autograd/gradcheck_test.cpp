@@ -19,8 +19,9 @@ testing::AssertionResult gives(bool verdict, const TensorFunction& f, const Inpu
                                const std::string& words) {
   for (uint64_t seed = 0; seed < (is_thorough() ? 100 : 3); ++seed) {
     const CheckResult result = gradcheck(f, inputs(), {.seed = seed});
-    if (bool(result) != verdict || !contains(result.message, words))
+    if (bool(result) != verdict || !contains(result.message, words)) {
       return testing::AssertionFailure() << text(result);
+    }
   }
   return testing::AssertionSuccess();
 }
@@ -59,8 +60,6 @@ Tensor edited(const Tensor& x, const std::function<void(Values&)>& edit) {
 TensorFunction square_edited(const std::function<void(Values&)>& edit) {
   return square_with([=](const Tensor& x, const Tensor& dy) { return edited(2 * x * dy, edit); });
 }
-
-Tensor as_if_contiguous(const Tensor& x) { return x.view(x.shape(), contiguous_strides(x.shape())); }
 
 TEST(Gradcheck, ItsMessageGivesThePlaceBothNumbersAndThePattern) {
   const CheckResult halved = gradcheck(square_times(0.5), {full({1, 2}, 3)}, {.seed = 9});

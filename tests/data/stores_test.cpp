@@ -115,8 +115,9 @@ TEST(Hdf5, FollowsLinksAndMakesNothingUp) {
   };
   Values expected(20);
   std::iota(expected.begin(), expected.end(), -3);
-  for (const char* video : {"external", "virtual", "grouped"})
+  for (const char* video : {"external", "virtual", "grouped"}) {
     EXPECT_EQ(open(video).to_tensor().values(), expected) << video;
+  }
 
   const std::map<std::string, std::string> causes = {{"unwritten", "never written"},
                                                      {"some_chunks", "only 1 of its 3 chunks"},

@@ -39,17 +39,14 @@ Tensor lowest_quarter_negated(const Tensor& x, const Tensor& dx, uint64_t /*seed
   return from_values(x.shape(), wrong, x.options());
 }
 
-Tensor as_if_contiguous(const Tensor& x) {
-  return x.extent() >= x.numel() ? x.view(x.shape(), contiguous_strides(x.shape())) : x;
-}
+Tensor misread(const Tensor& x) { return x.extent() >= x.numel() ? as_if_contiguous(x) : x; }
 
 const std::map<std::string, Spoiler> kSpoilers = {
     {"a factor of 1.001", [](const Tensor&, const Tensor& dx, uint64_t) { return 1.001 * dx; }},
     {"one element off by 1%", one_element_times(1.01)},
     {"a NaN", one_element_times(NAN)},
     {"a sign on part of the range", lowest_quarter_negated},
-    {"ignored strides of dy",
-     [](const Tensor&, const Tensor& dx, uint64_t) { return as_if_contiguous(dx); }}};
+    {"ignored strides of dy", [](const Tensor&, const Tensor& dx, uint64_t) { return misread(dx); }}};
 
 // The op, with a mistake in the gradient of one input.
 TensorFunction planted(const OpCase& op, const Spoiler& spoil, uint64_t seed) {
@@ -79,7 +76,7 @@ TEST_P(Planted, MistakesAreCaught) {
       EXPECT_FALSE(result) << mistake << ": " << result.message;
     }
     const auto misreads_its_input = [&](std::vector<Tensor> a) {
-      a[0] = record("planted", as_if_contiguous(a[0]), {a[0]}, [](const Tensor& dx) { return Grads{dx}; });
+      a[0] = record("planted", misread(a[0]), {a[0]}, [](const Tensor& dx) { return Grads{dx}; });
       return op.function(a);
     };
     EXPECT_TRUE(contains(gradcheck(misreads_its_input, op.inputs, {.seed = seed}).message, "strided inputs"));

@@ -185,8 +185,9 @@ TEST_F(OneDataSet, ScoreGivesARunsOwnScore) {
 TEST_F(OneDataSet, ScoreRefusesResultsInAnotherUnit) {
   const auto rows = [](double scale, const std::string& last_cell) {
     std::string lines;
-    for (int i = 1; i < 7; ++i)
+    for (int i = 1; i < 7; ++i) {
       lines += text("v,", scale * 10 * i, ',', scale * (10 * i + 4), ",cut,", last_cell, '\n');
+    }
     return lines;
   };
   const auto score = [&](const std::string& duration, const std::string& results) {

@@ -51,8 +51,9 @@ TEST_F(TrainedUnits, AreRequiredByEveryCommand) {
   }
   const Tensor large = read_npy(folder / "large/video4.npy").to_tensor();
   std::string lines;
-  for (int64_t i = 0; const double x : large.values())
+  for (int64_t i = 0; const double x : large.values()) {
     lines += text(x, ++i % large.size(1) == 0 ? '\n' : ',');
+  }
 
   const std::map<std::string, Words> sizes = {{"hat", {"hidden_dim=8", "ffn_dim=8", "history_tokens=2"}},
                                               {"sgear", {"decoder_dim=8", "decoder_depth=1"}}};

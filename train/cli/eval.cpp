@@ -41,8 +41,9 @@ Status eval_hat(const Arguments& arguments, const RunFolder& run) {
   const hat::Dataset data = hat::open_subset(config, subset, arguments.device);
   require_same_data(subset, config.data, data.features);
   const hat::Detector detector = hat::load_detector(run, config, arguments.device);
-  if (config.settings.extractor == "none")
+  if (config.settings.extractor == "none") {
     require_trained_units(detector.standardizer, data.features, data.videos);
+  }
   const hat::Evaluation evaluation(detector, data, subset.name);
   Json object = evaluation.to_json();
   object.update(subset.to_json());

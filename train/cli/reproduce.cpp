@@ -98,8 +98,9 @@ class Reproduction {
     const Json stored = with_old_values(table_.model, RunFolder(request.run).read_config());
     // That was the default of foregrad 0.1.0. If the present one reads other labels, the classes show it.
     const bool has_old_default = field(field(stored, "settings"), "ignore_labels") == "Ambiguous";
-    if (has_old_default && planned["settings"]["ignore_labels"] == "auto")
+    if (has_old_default && planned["settings"]["ignore_labels"] == "auto") {
       planned["settings"].erase("ignore_labels");
+    }
     std::optional<Difference> difference = difference_from_plan(planned, stored);
     if (!difference && field(field(stored, "data"), "fingerprint").empty()) {
       difference = first_difference(planned["data"], field(stored, "data"));  // then only the paths tell

@@ -15,7 +15,7 @@ constexpr size_t kVideosNamed = 100;
 class Durations {
  public:
   Durations(const ClockRequest& request, const std::vector<Array>& features, const std::vector<Video>& videos)
-      : request_(request), features_(features), videos_(videos), is_database_(features[0].may_lack_rows()) {
+      : request_(request), features_(features), is_database_(features[0].may_lack_rows()) {
     for (size_t i = 0; i < videos.size(); ++i) {
       if (!videos[i].duration) continue;
       places_.push_back(i);
@@ -109,7 +109,6 @@ class Durations {
 
   const ClockRequest& request_;
   const std::vector<Array>& features_;
-  const std::vector<Video>& videos_;
   bool is_database_;
   std::vector<size_t> places_;
   std::vector<Length> lengths_;
@@ -177,8 +176,9 @@ void require_labels_spread(const std::vector<const Video*>& subset, const Traini
                            const std::string& advice) {
   double reach = 0, longest = 0;
   for (const Video* video : subset) {
-    if (!video->labelled_parts.empty() && video->labelled_parts.rbegin()->second > *video->duration / 10)
+    if (!video->labelled_parts.empty() && video->labelled_parts.rbegin()->second > *video->duration / 10) {
       return;
+    }
     for (const Segment& segment : video->segments) {
       reach = std::max(reach, segment.end / *video->duration);
       longest = std::max(longest, video->clock.rate * (segment.end - segment.start));

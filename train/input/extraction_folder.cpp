@@ -40,7 +40,7 @@ bool has_moved(const Path& one, const Path& other) {
 }
 
 // It starts with a dot, as no model's name on the Hub does. A link keeps its own name.
-std::string path_from(const Path& folder, const Path& target) {
+std::string source_path(const Path& folder, const Path& target) {
   const Path relative = std::filesystem::relative(target.parent_path(), folder) / target.filename();
   return relative.string().starts_with('.') ? relative : "." / relative;
 }
@@ -70,7 +70,7 @@ std::optional<Json> ExtractionFolder::description() const {
 void ExtractionFolder::describe(const TrainingSettings& settings) const {
   Json description = extractor_description(settings);
   const Path backbone = settings.extractor;
-  if (backbone.is_absolute()) description["extractor"] = path_from(path_, backbone);
+  if (backbone.is_absolute()) description["extractor"] = source_path(path_, backbone);
   write_json(description_file(), description, /*indent=*/2);
 }
 
@@ -147,7 +147,7 @@ ExtractionFolder::State ExtractionFolder::state_of(const Path& video, double fol
 // The record is written last, so a kill between the two files leaves features that are made again.
 void ExtractionFolder::add(const Recording& recording, const Extractor& extractor) const {
   const std::string name = recording_name(recording.path);
-  Json source = {{"video", path_from(path_, std::filesystem::absolute(recording.path))},
+  Json source = {{"video", source_path(path_, std::filesystem::absolute(recording.path))},
                  {"video_digest", digest_of_video(recording.path)},
                  {"rate", recording.rate}};
   extractor.write(recording, features_file(name));

@@ -63,8 +63,9 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
     return settings.extractor != "none";
   }
   const Path file = folder.description_file();
-  for (const char* key : {"motion_cues", "step_seconds"})
+  for (const char* key : {"motion_cues", "step_seconds"}) {
     settings.take_from(key, field(*description, key), file);
+  }
 
   // A run that is resumed, or starts from another, may know the same ViT in another place.
   const bool is_same_vit = settings.extractor != "none" && !folder.difference_from(settings);

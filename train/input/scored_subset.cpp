@@ -10,8 +10,9 @@ namespace fg {
 ScoredSubset::ScoredSubset(const RunFolder& run, const DataPlaces& places, const TrainingSettings& settings,
                            const std::vector<std::string>& classes, const std::string& asked)
     : name(asked.empty() ? settings.test_subset : asked) {
-  if (asked.empty() && name == "none")
+  if (asked.empty() && name == "none") {
     throw InputError("the run has no test subset. Name one with --subset.");
+  }
   if (!std::filesystem::exists(places.annotations)) {
     throw InputError(in_quotes(places.annotations),
                      " does not exist. Say where the annotations are with --annotations.");

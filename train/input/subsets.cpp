@@ -24,8 +24,9 @@ std::set<std::string> seen_by(const std::vector<EarlierRun>& runs, const Annotat
     const std::vector<Exposure> exposures = run.record.exposures(annotations.videos, annotations);
     for (size_t i = 0; i < exposures.size(); ++i) {
       const Video& video = annotations.videos[i];
-      if (exposures[i] != Exposure::none || (for_test && run.record.validated_on(video)))
+      if (exposures[i] != Exposure::none || (for_test && run.record.validated_on(video))) {
         seen.insert(video.name);
+      }
     }
   }
   return seen;
@@ -183,8 +184,9 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::
   std::vector<EarlierRun> runs;
   for (const Path& path : earlier) {
     runs.push_back({path, TrainedOn::of(RunFolder(path))});
-    if (options.known_classes.empty())
+    if (options.known_classes.empty()) {
       RunFolder(path).read_config().at("classes").get_to(options.known_classes);
+    }
   }
   Subsets subsets{read_labels(places.annotations, options, faults)};
   Annotations& annotations = subsets.annotations;

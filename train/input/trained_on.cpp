@@ -118,8 +118,9 @@ void TrainedOn::add(const std::vector<Video>& videos, const Annotations& annotat
 void TrainedOn::add(const TrainedOn& earlier) {
   videos_.insert(earlier.videos_.begin(), earlier.videos_.end());
   groups_.insert(earlier.groups_.begin(), earlier.groups_.end());
-  for (const auto& [video, samples] : earlier.samples_)
+  for (const auto& [video, samples] : earlier.samples_) {
     samples_[video].insert(samples.begin(), samples.end());
+  }
 }
 
 void TrainedOn::set_validation(const std::vector<Video>& videos) {

@@ -109,8 +109,9 @@ Feed Feeds::of_text(std::istream& in) const {
           continue;
         }
       }
-      if (has_counter)
+      if (has_counter) {
         line.erase(0, line.find_first_of(line.find(';') == std::string::npos ? ", \t" : ";") + 1);
+      }
       Step step;
       try {
         step.row = parse_row(line, width);

@@ -26,8 +26,9 @@ void StallWatch::begin_waiting() {
 
 void StallWatch::end_waiting() {
   const std::lock_guard lock(mutex_);
-  if (stalled_ && waiting_)
+  if (stalled_ && waiting_) {
     std::cerr << text("Waited ", as_duration(waiting_->seconds()), " for ", source_, '\n');
+  }
   stalled_ = false;
   waiting_.reset();
 }

@@ -27,8 +27,9 @@ Json read_mpnet_description(ModelFiles& files) {
 WordPiece load_tokenizer(ModelFiles& files) {
   std::optional<Path> vocabulary = files.find("vocab.txt");
   if (!vocabulary) vocabulary = files.find("tokenizer.json");
-  if (!vocabulary)
+  if (!vocabulary) {
     files.refuse_without("vocab.txt", "Nor has it a tokenizer.json. Save the tokenizer there too.");
+  }
   return {*vocabulary,
           /*uncased=*/field(files.read_object("tokenizer_config.json"), "do_lower_case") != false};
 }

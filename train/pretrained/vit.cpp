@@ -106,8 +106,9 @@ std::vector<std::string> PretrainedVit::names_in_file(const std::string& name) c
   for (const NameParts& part : kNameParts) theirs = replaced(theirs, part[kTimm], part[naming_]);
   if (name.find("attn.qkv") == std::string::npos) return {prefix_ + theirs};
   std::vector<std::string> names;
-  for (const NameParts& part : kQueryKeyValue)
+  for (const NameParts& part : kQueryKeyValue) {
     names.push_back(prefix_ + replaced(theirs, part[kTimm], part[naming_]));
+  }
   return names;
 }
 

@@ -75,8 +75,10 @@ void read_timm_arguments(const Json& arguments, VitDescription& vit) {
                       {"qk_norm", false}};
   for (const auto& [key, value] : arguments.items()) {
     const bool is_dropout = key.ends_with("_rate");
-    if (value.is_null() || value == field(plain, key) || is_dropout || std::ranges::count(harmless, key) > 0)
+    if (value.is_null() || value == field(plain, key) || is_dropout ||
+        std::ranges::count(harmless, key) > 0) {
       continue;
+    }
     throw InputError("model_args sets ", in_quotes(key), " to ", excerpt(value),
                      ", which is not supported. Give another backbone.");
   }
@@ -138,8 +140,9 @@ VitDescription read_vit_description(ModelFiles& files) {
   const Json config = files.read_object("config.json");
   VitDescription vit;
   reading(files.folder() / "config.json", [&] {
-    if (config.contains("architecture") && !config.contains("num_attention_heads"))
+    if (config.contains("architecture") && !config.contains("num_attention_heads")) {
       read_timm_architecture(config, vit);
+    }
     if (field(config, "model_args").is_object()) read_timm_arguments(config["model_args"], vit);
     read_transformers_config(config, vit);
     if (vit.heads == 0) throw InputError("it does not tell the number of heads. Add num_attention_heads.");

@@ -123,8 +123,9 @@ Json blind_scores(const std::vector<Video>& videos, const std::vector<Segment>& 
                    [&](const Segment& segment) { return segment.label == label; });
     }
     Results found;
-    if (lengths.contains(label))
+    if (lengths.contains(label)) {
       found = blind_detections(videos, label, std::max(median(lengths[label]), 1e-3));
+    }
     const std::vector<double> own =
         score_detections(of_class, found, model.tious, /*with_intervals=*/false).map;
     append(ap, label) = own;
@@ -154,8 +155,9 @@ Json hat_page(const RunFolder& run, const DataPlaces& moved, const std::string& 
   const std::string& subset = scored.name;
   const hat::Dataset data = hat::open_subset(config, scored, device);
   const hat::Detector detector = hat::load_detector(run, config, device);
-  if (config.settings.extractor == "none")
+  if (config.settings.extractor == "none") {
     require_trained_units(detector.standardizer, data.features, data.videos);
+  }
   const hat::Evaluation evaluation(detector, data, subset);
   const std::vector<Segment> known = known_segments(annotations, config.settings.train_subset);
 

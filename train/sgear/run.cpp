@@ -64,8 +64,9 @@ Inputs read_inputs(const RunFolder& run, const RunConfig& config) {
   const Safetensors file = read_safetensors(run.inputs());
   const Config& model = config.settings.config;
   Inputs inputs;
-  if (config.settings.standardize && !model.from_frames())
+  if (config.settings.standardize && !model.from_frames()) {
     inputs.standardizer = load_standardizer(file, model.feature_dim);
+  }
   if (const std::string name = "language_prototypes"; file.arrays.contains(name)) {
     const Tensor stored = file.tensor(name);
     inputs.language = zeros({model.num_classes, stored.numel() / model.num_classes});

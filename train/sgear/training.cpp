@@ -57,8 +57,9 @@ TrainingOutcome train(const TrainingRequest& request) {
   }
   const bool finished = loop.fit(phase);
   TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch()};
-  if (finished && request.resume && ranks::leads())
+  if (finished && request.resume && ranks::leads()) {
     run.write_config(model.config.to_json());  // data may have moved
+  }
   if (finished && !plan.test.empty()) {
     const SampleLogits logits = Predictor(model, loader, plan.test).logits(settings.tau_a);
     if (ranks::leads()) logits.write(run.logits(plan.test[0].video.subset));
