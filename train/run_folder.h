@@ -7,7 +7,7 @@
 
 namespace fg {
 
-inline constexpr int kRunFormatVersion = 1;
+inline constexpr int kRunFormatVersion = 2;
 
 class RunFolder {
  public:

@@ -26,7 +26,7 @@ namespace {
 std::string version() {
   std::vector<std::string> isas;
   for (const cpu::Isa isa : cpu::supported_isas()) isas.push_back(cpu::name_of(isa));
-  return text("foregrad 0.1.0\ndevices: cpu, reference, emu",
+  return text("foregrad 0.2.0\ndevices: cpu, reference, emu",
               kBuiltWithCuda ? ", cuda" : " (make CUDA=1 adds cuda)",
               "\ninstruction sets on this CPU: ", some_of(isas, isas.size()), "\nthreads: ", num_threads(),
               "\nLMDB: ", has_lmdb() ? "yes" : "no", "\nHDF5: ", has_hdf5() ? "yes" : "no (install libhdf5)");
