@@ -197,22 +197,25 @@ TEST_F(HatCli, EvalRefusesWhatContradictsTheRun) {
   EXPECT_TRUE(refused(eval, "\"fry\""));
 }
 
-TEST(Cli, OpensARunInFormat1) {
-  const Path fixture = "tests/fixtures/format-1";
-  const Words data = {"--annotations", fixture / "annotations.json", "--features", fixture / "features"};
-  const Json stored =
-      result_of({"score", data[0], data[1], "--predictions", fixture / "hat/predictions.json"});
-  const double map = stored["average_map"];
-  EXPECT_GT(map, 0.3);
-  EXPECT_NEAR(result_of(Words{"eval", fixture / "hat"} + data)["average_map"].get<double>(), map, 1e-9);
+TEST(Cli, OpensARunInEveryFormat) {
+  const Path first = "tests/fixtures/format-1";
+  const Words data = {"--annotations", first / "annotations.json", "--features", first / "features"};
+  for (const Path fixture : {"tests/fixtures/format-1", "tests/fixtures/format-2"}) {
+    const Json stored =
+        result_of({"score", data[0], data[1], "--predictions", fixture / "hat/predictions.json"});
+    const double map = stored["average_map"];
+    EXPECT_GT(map, 0.3);
+    EXPECT_NEAR(result_of(Words{"eval", fixture / "hat"} + data)["average_map"].get<double>(), map, 1e-9);
 
+    const Scratch folder;
+    fs::copy(fixture / "hat-unfinished", folder / "run");
+    result_of(Words{"train", "--resume", folder / "run", "--max-steps", "1"} + data);
+    result_of(Words{"train", "--resume", folder / "run"} + data);
+    const size_t next = log_of(fixture / "hat-unfinished").size() + 1;
+    EXPECT_NEAR(log_of(folder / "run").at(next)["loss"].get<double>(),
+                log_of(fixture / "hat").at(next)["loss"].get<double>(), 1e-4);
+  }
   const Scratch folder;
-  fs::copy(fixture / "hat-unfinished", folder / "run");
-  result_of(Words{"train", "--resume", folder / "run"} + data);
-  const size_t next = log_of(fixture / "hat-unfinished").size() + 1;
-  EXPECT_NEAR(log_of(folder / "run").at(next)["loss"].get<double>(),
-              log_of(fixture / "hat").at(next)["loss"].get<double>(), 1e-4);
-
   folder.write("later/config.json", R"({"format_version": 99})");
   EXPECT_TRUE(refused({"eval", folder / "later"}, "newer foregrad"));
 }

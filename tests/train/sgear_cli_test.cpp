@@ -237,20 +237,22 @@ TEST_F(SgearCli, BadInputIsRefusedBeforeAnythingIsWritten) {
   expect_refusal(kFromFrames, {}, "frame_20.ppm is not a readable image");
 }
 
-TEST(Cli, OpensRunsOfSgearInFormat1) {
-  const Path fixture = "tests/fixtures/format-1";
-  const Words data = {"--annotations", fixture / "annotations.json", "--features", fixture / "features"};
-  const Scratch folder;
-  result_of(Words{"eval", fixture / "sgear", "--out", folder / "logits"} + data);
-  const auto logits = [](const Path& file) { return read_safetensors(file).tensor("logits"); };
-  EXPECT_TRUE(
-      passes(compare(logits(folder / "logits"), logits(fixture / "sgear/logits-test.safetensors"), 1e-5)));
-  EXPECT_GT(result_of({"fuse", fixture / "sgear", data[0], data[1]})["num_samples"], 0);
+TEST(Cli, OpensRunsOfSgearInEveryFormat) {
+  const Path first = "tests/fixtures/format-1";
+  const Words data = {"--annotations", first / "annotations.json", "--features", first / "features"};
+  for (const Path fixture : {"tests/fixtures/format-1", "tests/fixtures/format-2"}) {
+    const Scratch folder;
+    result_of(Words{"eval", fixture / "sgear", "--out", folder / "logits"} + data);
+    const auto logits = [](const Path& file) { return read_safetensors(file).tensor("logits"); };
+    EXPECT_TRUE(
+        passes(compare(logits(folder / "logits"), logits(fixture / "sgear/logits-test.safetensors"), 1e-5)));
+    EXPECT_GT(result_of({"fuse", fixture / "sgear", data[0], data[1]})["num_samples"], 0);
 
-  std::filesystem::copy(fixture / "sgear-unfinished", folder / "run");
-  result_of(Words{"train", "--resume", folder / "run"} + data);
-  EXPECT_NEAR(log_of(folder / "run").back()["loss"].get<double>(),
-              log_of(fixture / "sgear").back()["loss"].get<double>(), 1e-4);
+    std::filesystem::copy(fixture / "sgear-unfinished", folder / "run");
+    result_of(Words{"train", "--resume", folder / "run"} + data);
+    EXPECT_NEAR(log_of(folder / "run").back()["loss"].get<double>(),
+                log_of(fixture / "sgear").back()["loss"].get<double>(), 1e-4);
+  }
 }
 
 }  // namespace
