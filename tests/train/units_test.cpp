@@ -42,7 +42,7 @@ TEST_F(TrainedUnits, RefuseAnotherScaleOrOffset) {
                        "the subset \"test\""));
 }
 
-TEST_F(TrainedUnits, AreRequiredByEveryCommand) {
+TEST_F(TrainedUnits, AreRequiredForAScoreAndRemarkedOnOtherwise) {
   const Path fixture = "tests/fixtures/format-1";
   const Scratch folder;
   std::filesystem::create_directory(folder / "large");
@@ -63,9 +63,11 @@ TEST_F(TrainedUnits, AreRequiredByEveryCommand) {
                     fixture / "features", "--out", run} +
               sets(size + Words{"epochs=1"}));
     EXPECT_TRUE(refused({"eval", run, "--features", folder / "large"}, "other units"));
-    EXPECT_TRUE(refused({"predict", run, folder / "large", "--out", run + ".json"}, "other units"));
+    const Outcome predicted = foregrad({"predict", run, folder / "large", "--out", run + ".json"});
+    EXPECT_EQ(predicted.status, 0);
+    EXPECT_TRUE(contains(predicted.err, "other units"));
     const Outcome piped = piped_from({"cat", folder.write("rows.txt", lines)}, {"stream", run, "-"});
-    EXPECT_EQ(piped.status, 2);
+    EXPECT_EQ(piped.status, 0);
     EXPECT_TRUE(contains(piped.err, "other units"));
   }
 }

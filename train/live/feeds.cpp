@@ -15,6 +15,17 @@ UnitCheck unit_check_for(const LiveModel& model) {
   return UnitCheck(model.settings.extractor == "none" ? model.standardizer : Standardizer());
 }
 
+// No score comes of these rows, and the model's answer to any numbers may be asked for. So it says once that
+// they are unlike those of training, and goes on.
+void remark_on_units(UnitCheck& units, const std::string& place, bool has_ended) {
+  try {
+    has_ended ? units.require_same_units(place) : units.require_within_limits(place);
+  } catch (const InputError& error) {
+    warn(error.what());
+    units = UnitCheck(Standardizer());
+  }
+}
+
 std::vector<std::string> cells_of_line(std::string line) {
   std::ranges::replace_if(
       line, [](char letter) { return letter == ';' || letter == '\t'; }, ',');
@@ -82,7 +93,7 @@ Feed Feeds::of_file(const Path& path) {
   }
   UnitCheck units = unit_check_for(model_);
   units.add(rows);
-  units.require_same_units(path);
+  remark_on_units(units, path, /*has_ended=*/true);
   return [rows, next = int64_t{0}](bool) mutable -> std::optional<Step> {
     if (next == rows.rows()) return {};
     Step step{std::vector<float>(rows.cols())};
@@ -119,14 +130,14 @@ Feed Feeds::of_text(std::istream& in) const {
         throw InputError("standard input, line ", number, ": ", error.what());
       }
       units.add(step.row);
-      if (++rows % kRowsPerCheck == 0) units.require_within_limits("standard input");
+      if (++rows % kRowsPerCheck == 0) remark_on_units(units, "standard input", /*has_ended=*/false);
       return step;
     }
     if (!in.eof()) {
       throw InputError("standard input, line ", number + 1, " is too long for a row of ", width,
                        " numbers. Add --video if it is a video.");
     }
-    units.require_same_units("standard input");
+    remark_on_units(units, "standard input", /*has_ended=*/true);
     return {};
   };
 }
