@@ -23,11 +23,11 @@ std::ostream& operator<<(std::ostream& out, DType dtype);
 inline int64_t size_of(DType dtype) { return dtype == DType::float32 ? 4 : 8; }
 
 template <class T>
-concept Element = std::is_same_v < std::remove_const_t<T>,
-float > || std::is_same_v<std::remove_const_t<T>, double>;
-
-template <Element T>
-inline constexpr DType kDTypeOf = sizeof(T) == 4 ? DType::float32 : DType::float64;
+constexpr DType dtype_of() {
+  using Plain = std::remove_const_t<T>;
+  static_assert(std::is_same_v<Plain, float> || std::is_same_v<Plain, double>, "use float or double");
+  return std::is_same_v<Plain, float> ? DType::float32 : DType::float64;
+}
 
 // What `to` is to change. A field that is not given stays as it is.
 struct Conversion {
@@ -92,12 +92,12 @@ class Tensor {
   // The first element of a host tensor, to be indexed by its strides.
   template <class T>
   const T* data() const {
-    require_host_access(kDTypeOf<T>);
+    require_host_access(dtype_of<T>());
     return static_cast<const T*>(address());
   }
   template <class T>
   T* mutable_data() {
-    require_host_access(kDTypeOf<T>);
+    require_host_access(dtype_of<T>());
     return static_cast<T*>(mutable_address());
   }
 

@@ -33,12 +33,12 @@ inline void require_contiguous(const Tensor& x) {
 template <class T>
 Span<const T> read_strided(const Tensor& x) {
   if (!x.defined()) return {};
-  require_type(x, kDTypeOf<T>);
+  require_type(x, dtype_of<T>());
   return {static_cast<const T*>(x.address()), x.extent()};
 }
 template <class T>
 Span<T> write_strided(Tensor& x) {
-  require_type(x, kDTypeOf<T>);
+  require_type(x, dtype_of<T>());
   return {static_cast<T*>(x.mutable_address()), x.extent()};
 }
 
