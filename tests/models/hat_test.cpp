@@ -3,10 +3,10 @@
 #include "data/json.h"
 #include "data/labels/activitynet.h"
 #include "tests/support.h"
-#include "train/detection/metrics.h"
 #include "train/hat/dataset.h"
 #include "train/hat/detector.h"
 #include "train/hat/learners.h"
+#include "train/tasks/detection_metrics.h"
 
 namespace fg::hat {
 namespace {

@@ -1,10 +1,10 @@
 // The protocol of anticipation, against what the functions of S-GEAR's authors gave.
 #include "data/safetensors.h"
 #include "tests/support.h"
-#include "train/anticipation/metrics.h"
-#include "train/anticipation/submission.h"
 #include "train/sgear/defaults.h"
 #include "train/sgear/prototypes.h"
+#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/submission.h"
 
 namespace fg {
 namespace {

@@ -2,7 +2,7 @@
 #include "data/labels/synthetic.h"
 #include "data/npy.h"
 #include "tests/train/program.h"
-#include "train/recipes.h"
+#include "train/run/recipes.h"
 #include "train/sgear/media.h"
 
 namespace fg {

@@ -5,7 +5,7 @@
 #include "data/npy.h"
 #include "data/safetensors.h"
 #include "tests/train/program.h"
-#include "train/run_folder.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

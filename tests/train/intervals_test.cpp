@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "tests/support.h"
-#include "train/anticipation/metrics.h"
-#include "train/detection/metrics.h"
-#include "train/progress.h"
+#include "train/run/progress.h"
+#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/detection_metrics.h"
 
 namespace fg {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/old_values.h"
+#include "train/run/old_values.h"
 
 #include "tests/support.h"
 #include "train/hat/run.h"

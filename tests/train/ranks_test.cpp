@@ -6,7 +6,7 @@
 #include "data/parse.h"
 #include "data/process.h"
 #include "tests/train/kitchen.h"
-#include "train/progress.h"
+#include "train/run/progress.h"
 
 namespace fg {
 namespace {

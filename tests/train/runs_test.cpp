@@ -5,9 +5,9 @@
 
 #include "data/labels/synthetic.h"
 #include "tests/train/program.h"
-#include "train/hat/settings.h"
-#include "train/provenance.h"
-#include "train/run_folder.h"
+#include "train/hat/hat_settings.h"
+#include "train/run/provenance.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

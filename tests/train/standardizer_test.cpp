@@ -3,7 +3,7 @@
 #include "data/npy.h"
 #include "tests/train/program.h"
 #include "train/hat/folding.h"
-#include "train/hat/settings.h"
+#include "train/hat/hat_settings.h"
 
 namespace fg {
 namespace {

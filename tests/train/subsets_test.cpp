@@ -3,8 +3,8 @@
 #include "data/labels/synthetic.h"
 #include "data/npy.h"
 #include "tests/train/program.h"
-#include "train/input/trained_on.h"
-#include "train/run_paths.h"
+#include "train/inputs/trained_on.h"
+#include "train/run/run_paths.h"
 
 namespace fg {
 namespace {

@@ -2,11 +2,11 @@
 #include "engine/emu/runtime.h"
 #include "engine/storage.h"
 #include "tests/support.h"
-#include "train/detection/metrics.h"
 #include "train/hat/defaults.h"
 #include "train/hat/learners.h"
-#include "train/recipes.h"
-#include "train/sgear/settings.h"
+#include "train/run/recipes.h"
+#include "train/sgear/sgear_settings.h"
+#include "train/tasks/detection_metrics.h"
 
 namespace fg {
 namespace {

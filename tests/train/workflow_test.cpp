@@ -9,7 +9,7 @@
 #include "data/process.h"
 #include "data/safetensors.h"
 #include "tests/train/program.h"
-#include "train/detection/metrics.h"
+#include "train/tasks/detection_metrics.h"
 
 namespace fg {
 namespace {

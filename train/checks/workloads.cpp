@@ -3,9 +3,9 @@
 #include "engine/random.h"
 #include "train/hat/detector.h"
 #include "train/hat/learners.h"
-#include "train/inference.h"
-#include "train/live/listener.h"
+#include "train/run/inference.h"
 #include "train/sgear/learner.h"
+#include "train/tasks/listener.h"
 
 namespace fg {
 namespace {

@@ -9,7 +9,7 @@
 #include "engine/storage.h"
 #include "train/checks/workloads.h"
 #include "train/cli/commands.h"
-#include "train/progress.h"
+#include "train/run/progress.h"
 
 namespace fg::cli {
 namespace {

@@ -7,12 +7,12 @@
 #include "train/cli/commands.h"
 #include "train/hat/defaults.h"
 #include "train/hat/run.h"
-#include "train/input/extractor.h"
-#include "train/input/rows.h"
-#include "train/recipes.h"
-#include "train/request.h"
+#include "train/inputs/extractor.h"
+#include "train/inputs/rows.h"
+#include "train/run/recipes.h"
+#include "train/run/request.h"
+#include "train/run/statistics.h"
 #include "train/sgear/plan.h"
-#include "train/statistics.h"
 
 namespace fg::cli {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "data/outputs.h"
 #include "data/parse.h"
-#include "train/input/extractor.h"
-#include "train/interruption.h"
+#include "train/inputs/extractor.h"
+#include "train/run/interruption.h"
 
 namespace fg::cli {
 

@@ -1,7 +1,7 @@
 // The commands. main.cpp parses the line; each returns its exit status, or throws.
 #pragma once
 
-#include "train/request.h"
+#include "train/run/request.h"
 
 namespace fg::cli {
 

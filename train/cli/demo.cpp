@@ -7,12 +7,12 @@
 #include "data/labels/activitynet.h"
 #include "data/labels/labels.h"
 #include "data/labels/synthetic.h"
-#include "train/anticipation/metrics.h"
 #include "train/cli/commands.h"
 #include "train/hat/training.h"
-#include "train/progress.h"
 #include "train/report/report.h"
+#include "train/run/progress.h"
 #include "train/sgear/training.h"
+#include "train/tasks/anticipation_metrics.h"
 
 namespace fg::cli {
 namespace {

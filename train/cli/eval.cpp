@@ -1,13 +1,13 @@
 #include "data/stores/units.h"
 #include "engine/ranks.h"
-#include "train/anticipation/metrics.h"
 #include "train/cli/commands.h"
+#include "train/distributed/sharing.h"
 #include "train/hat/run.h"
-#include "train/input/fingerprint.h"
-#include "train/provenance.h"
-#include "train/run_paths.h"
+#include "train/inputs/fingerprint.h"
+#include "train/run/provenance.h"
+#include "train/run/run_paths.h"
 #include "train/sgear/predictor.h"
-#include "train/sharing.h"
+#include "train/tasks/anticipation_metrics.h"
 
 namespace fg::cli {
 namespace {

@@ -1,10 +1,10 @@
 #include "data/outputs.h"
 #include "data/text/names.h"
 #include "train/cli/commands.h"
-#include "train/input/extraction_folder.h"
-#include "train/input/extractor.h"
-#include "train/progress.h"
-#include "train/sharing.h"
+#include "train/distributed/sharing.h"
+#include "train/inputs/extraction_folder.h"
+#include "train/inputs/extractor.h"
+#include "train/run/progress.h"
 
 namespace fg::cli {
 namespace {

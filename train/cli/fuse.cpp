@@ -1,10 +1,10 @@
 #include "data/parse.h"
 #include "data/stores/zip.h"
 #include "data/text/names.h"
-#include "train/anticipation/metrics.h"
-#include "train/anticipation/submission.h"
 #include "train/cli/commands.h"
 #include "train/sgear/predictor.h"
+#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/submission.h"
 
 namespace fg::cli {
 namespace {

@@ -6,11 +6,11 @@
 #include "data/stores/store.h"
 #include "train/cli/commands.h"
 #include "train/hat/run.h"
-#include "train/provenance.h"
-#include "train/recipes.h"
-#include "train/request.h"
+#include "train/run/provenance.h"
+#include "train/run/recipes.h"
+#include "train/run/request.h"
+#include "train/run/weights.h"
 #include "train/sgear/run.h"
-#include "train/weights.h"
 
 namespace fg::cli {
 namespace {

@@ -18,7 +18,7 @@
 #include "engine/profile.h"
 #include "engine/ranks.h"
 #include "train/cli/commands.h"
-#include "train/sharing.h"
+#include "train/distributed/sharing.h"
 
 namespace fg::cli {
 namespace {

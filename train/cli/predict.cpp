@@ -3,8 +3,8 @@
 #include "data/text/csv.h"
 #include "data/text/names.h"
 #include "train/cli/commands.h"
-#include "train/live/feeds.h"
-#include "train/progress.h"
+#include "train/inputs/feeds.h"
+#include "train/run/progress.h"
 
 namespace fg::cli {
 namespace {

@@ -1,9 +1,9 @@
-#include "train/recipes.h"
+#include "train/run/recipes.h"
 
 #include "data/parse.h"
 #include "train/cli/commands.h"
-#include "train/hat/settings.h"
-#include "train/sgear/settings.h"
+#include "train/hat/hat_settings.h"
+#include "train/sgear/sgear_settings.h"
 
 namespace fg::cli {
 namespace {

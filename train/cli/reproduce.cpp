@@ -3,17 +3,17 @@
 
 #include "data/parse.h"
 #include "train/cli/commands.h"
+#include "train/distributed/sharing.h"
 #include "train/hat/plan.h"
 #include "train/hat/training.h"
-#include "train/old_values.h"
-#include "train/provenance.h"
-#include "train/published.h"
-#include "train/recipes.h"
-#include "train/resuming.h"
+#include "train/run/old_values.h"
+#include "train/run/provenance.h"
+#include "train/run/published.h"
+#include "train/run/recipes.h"
+#include "train/run/resuming.h"
+#include "train/run/statistics.h"
 #include "train/sgear/plan.h"
 #include "train/sgear/training.h"
-#include "train/sharing.h"
-#include "train/statistics.h"
 
 namespace fg::cli {
 namespace {

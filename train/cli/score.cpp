@@ -1,10 +1,10 @@
 #include "data/json.h"
 #include "data/text/names.h"
 #include "train/cli/commands.h"
-#include "train/detection/metrics.h"
 #include "train/hat/run.h"
-#include "train/input/clocks.h"
-#include "train/input/matched_results.h"
+#include "train/inputs/clocks.h"
+#include "train/inputs/matched_results.h"
+#include "train/tasks/detection_metrics.h"
 
 namespace fg::cli {
 namespace {

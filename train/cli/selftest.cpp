@@ -1,7 +1,7 @@
 #include "train/checks/selftest.h"
 #include "data/json.h"
 #include "train/cli/commands.h"
-#include "train/progress.h"
+#include "train/run/progress.h"
 
 namespace fg::cli {
 

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "train/cli/commands.h"
-#include "train/live/feeds.h"
-#include "train/live/stall_watch.h"
-#include "train/progress.h"
+#include "train/inputs/feeds.h"
+#include "train/inputs/stall_watch.h"
+#include "train/run/progress.h"
 
 namespace fg::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include "train/cli/commands.h"
 #include "train/hat/plan.h"
 #include "train/hat/training.h"
-#include "train/progress.h"
-#include "train/resuming.h"
+#include "train/run/progress.h"
+#include "train/run/resuming.h"
 #include "train/sgear/plan.h"
 #include "train/sgear/training.h"
 

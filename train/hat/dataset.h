@@ -3,7 +3,7 @@
 
 #include "data/stores/features.h"
 #include "models/hat/targets.h"
-#include "train/loop.h"
+#include "train/run/loop.h"
 
 namespace fg::hat {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "train/hat/dataset.h"
-#include "train/hat/settings.h"
+#include "train/hat/hat_settings.h"
 
 namespace fg::hat {
 

@@ -3,9 +3,9 @@
 #include "autograd/inspect.h"
 #include "data/faults.h"
 #include "data/windows.h"
-#include "train/inference.h"
-#include "train/progress.h"
-#include "train/sharing.h"
+#include "train/distributed/sharing.h"
+#include "train/run/inference.h"
+#include "train/run/progress.h"
 
 namespace fg::hat {
 

@@ -9,7 +9,7 @@
 #include "models/hat/sliding.h"
 #include "models/hat/suppression.h"
 #include "train/hat/dataset.h"
-#include "train/hat/settings.h"
+#include "train/hat/hat_settings.h"
 
 namespace fg::hat {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "train/weights.h"
+#include "train/run/weights.h"
 
 namespace fg::hat {
 

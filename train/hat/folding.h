@@ -7,7 +7,7 @@
 
 #include "data/stores/standardizer.h"
 #include "models/hat/network.h"
-#include "train/run_folder.h"
+#include "train/run/run_folder.h"
 
 namespace fg::hat {
 

@@ -3,7 +3,7 @@
 #include "data/json.h"
 #include "train/hat/dataset.h"
 #include "train/hat/learners.h"
-#include "train/weights.h"
+#include "train/run/weights.h"
 
 namespace fg::hat {
 namespace {

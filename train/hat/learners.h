@@ -4,7 +4,7 @@
 #include "data/stores/standardizer.h"
 #include "models/hat/loss.h"
 #include "models/hat/suppression.h"
-#include "train/hat/settings.h"
+#include "train/hat/hat_settings.h"
 
 namespace fg::hat {
 

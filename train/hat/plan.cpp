@@ -1,9 +1,9 @@
 #include "train/hat/plan.h"
 
 #include "train/hat/defaults.h"
-#include "train/input/fingerprint.h"
-#include "train/input/rows.h"
-#include "train/recipes.h"
+#include "train/inputs/fingerprint.h"
+#include "train/inputs/rows.h"
+#include "train/run/recipes.h"
 
 namespace fg::hat {
 namespace {

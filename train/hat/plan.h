@@ -2,7 +2,7 @@
 #pragma once
 
 #include "train/hat/run.h"
-#include "train/request.h"
+#include "train/run/request.h"
 
 namespace fg::hat {
 

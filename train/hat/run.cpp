@@ -4,9 +4,9 @@
 #include "data/json.h"
 #include "data/text/names.h"
 #include "train/hat/folding.h"
-#include "train/input/rows.h"
-#include "train/statistics.h"
-#include "train/weights.h"
+#include "train/inputs/rows.h"
+#include "train/run/statistics.h"
+#include "train/run/weights.h"
 
 namespace fg::hat {
 namespace {

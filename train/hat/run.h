@@ -1,9 +1,9 @@
 // What a HAT run stores, and the way back from a run folder to a detector.
 #pragma once
 
-#include "train/detection/metrics.h"
 #include "train/hat/detector.h"
-#include "train/input/scored_subset.h"
+#include "train/inputs/scored_subset.h"
+#include "train/tasks/detection_metrics.h"
 
 namespace fg::hat {
 

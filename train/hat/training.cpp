@@ -11,8 +11,8 @@
 #include "train/hat/folding.h"
 #include "train/hat/learners.h"
 #include "train/hat/plan.h"
-#include "train/progress.h"
-#include "train/weights.h"
+#include "train/run/progress.h"
+#include "train/run/weights.h"
 
 namespace fg::hat {
 namespace {

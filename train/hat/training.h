@@ -2,7 +2,7 @@
 // first the network, then, with that frozen, the suppression network.
 #pragma once
 
-#include "train/request.h"
+#include "train/run/request.h"
 
 namespace fg::hat {
 

@@ -5,9 +5,9 @@
 #include "data/json.h"
 #include "data/text/wordpiece.h"
 #include "models/mpnet.h"
-#include "train/inference.h"
-#include "train/progress.h"
-#include "train/weights.h"
+#include "train/run/inference.h"
+#include "train/run/progress.h"
+#include "train/run/weights.h"
 
 namespace fg {
 namespace {

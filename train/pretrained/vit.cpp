@@ -5,7 +5,7 @@
 
 #include "data/faults.h"
 #include "train/pretrained/vit_description.h"
-#include "train/weights.h"
+#include "train/run/weights.h"
 
 namespace fg {
 namespace {

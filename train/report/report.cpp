@@ -7,11 +7,11 @@
 #include "data/stores/units.h"
 #include "data/text/names.h"
 #include "engine/random.h"
-#include "train/anticipation/metrics.h"
 #include "train/hat/run.h"
+#include "train/run/statistics.h"
 #include "train/sgear/neighbours.h"
 #include "train/sgear/predictor.h"
-#include "train/statistics.h"
+#include "train/tasks/anticipation_metrics.h"
 
 namespace fg {
 namespace {

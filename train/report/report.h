@@ -1,7 +1,7 @@
 // One HTML page that needs no network. It embeds its data, and links to the videos.
 #pragma once
 
-#include "train/input/subsets.h"
+#include "train/inputs/subsets.h"
 
 namespace fg {
 

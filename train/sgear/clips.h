@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/labels/annotations.h"
-#include "train/sgear/settings.h"
+#include "train/sgear/sgear_settings.h"
 
 namespace fg::sgear {
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "train/statistics.h"
+#include "train/run/statistics.h"
 
 namespace fg::sgear {
 namespace {

@@ -1,7 +1,7 @@
 #include "train/sgear/golden.h"
 
+#include "train/run/weights.h"
 #include "train/sgear/learner.h"
-#include "train/weights.h"
 
 namespace fg::sgear {
 namespace {

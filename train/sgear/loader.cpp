@@ -1,8 +1,8 @@
 #include "train/sgear/loader.h"
 
 #include "engine/random.h"
-#include "train/inference.h"
-#include "train/progress.h"
+#include "train/run/inference.h"
+#include "train/run/progress.h"
 
 namespace fg::sgear {
 namespace {

@@ -1,6 +1,6 @@
 #include "train/sgear/media.h"
 
-#include "train/statistics.h"
+#include "train/run/statistics.h"
 
 namespace fg::sgear {
 

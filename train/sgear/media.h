@@ -3,7 +3,7 @@
 
 #include "data/stores/features.h"
 #include "data/video/frames.h"
-#include "train/input/rows.h"
+#include "train/inputs/rows.h"
 #include "train/sgear/clips.h"
 
 namespace fg::sgear {

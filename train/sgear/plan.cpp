@@ -1,8 +1,8 @@
 #include "train/sgear/plan.h"
 
-#include "train/input/fingerprint.h"
+#include "train/inputs/fingerprint.h"
 #include "train/pretrained/vit.h"
-#include "train/recipes.h"
+#include "train/run/recipes.h"
 #include "train/sgear/defaults.h"
 
 namespace fg::sgear {

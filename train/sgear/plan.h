@@ -1,7 +1,7 @@
 // From what the user asked for to checked data and complete settings. Nothing here writes into the run.
 #pragma once
 
-#include "train/request.h"
+#include "train/run/request.h"
 #include "train/sgear/run.h"
 
 namespace fg::sgear {

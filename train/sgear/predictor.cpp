@@ -3,8 +3,8 @@
 #include <future>
 
 #include "data/stores/units.h"
-#include "train/progress.h"
-#include "train/sharing.h"
+#include "train/distributed/sharing.h"
+#include "train/run/progress.h"
 
 namespace fg::sgear {
 

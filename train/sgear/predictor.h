@@ -1,8 +1,8 @@
 // A trained model on one subset's videos.
 #pragma once
 
-#include "train/anticipation/scores.h"
 #include "train/sgear/run.h"
+#include "train/tasks/anticipation_scores.h"
 
 namespace fg::sgear {
 

@@ -1,6 +1,6 @@
 #include "train/sgear/run.h"
 
-#include "train/weights.h"
+#include "train/run/weights.h"
 
 namespace fg::sgear {
 

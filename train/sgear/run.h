@@ -1,7 +1,7 @@
 // What an S-GEAR run stores, and the way back from a run folder to a model.
 #pragma once
 
-#include "train/input/scored_subset.h"
+#include "train/inputs/scored_subset.h"
 #include "train/sgear/loader.h"
 
 namespace fg::sgear {

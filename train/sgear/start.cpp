@@ -5,10 +5,10 @@
 #include "data/stores/embeddings.h"
 #include "data/stores/units.h"
 #include "engine/random.h"
-#include "train/inference.h"
 #include "train/pretrained/vit.h"
+#include "train/run/inference.h"
+#include "train/run/weights.h"
 #include "train/sgear/prototypes.h"
-#include "train/weights.h"
 
 namespace fg::sgear {
 namespace {

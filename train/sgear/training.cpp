@@ -3,11 +3,11 @@
 #include <iostream>
 
 #include "engine/ranks.h"
-#include "train/anticipation/metrics.h"
-#include "train/progress.h"
+#include "train/run/progress.h"
 #include "train/sgear/learner.h"
 #include "train/sgear/predictor.h"
 #include "train/sgear/start.h"
+#include "train/tasks/anticipation_metrics.h"
 
 namespace fg::sgear {
 

@@ -1,7 +1,7 @@
 // Training S-GEAR from files to a run folder.
 #pragma once
 
-#include "train/request.h"
+#include "train/run/request.h"
 
 namespace fg::sgear {
 

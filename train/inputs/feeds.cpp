@@ -1,0 +1,145 @@
+#include "train/inputs/feeds.h"
+
+#include "data/parse.h"
+#include "data/stores/features.h"
+#include "data/stores/store.h"
+#include "data/stores/table.h"
+#include "data/stores/units.h"
+#include "train/inputs/extraction_folder.h"
+
+namespace fg {
+namespace {
+
+// What foregrad's own extractor makes is in the right units, however unlike the training videos it looks.
+UnitCheck unit_check_for(const LiveModel& model) {
+  return UnitCheck(model.settings.extractor == "none" ? model.standardizer : Standardizer());
+}
+
+// No score comes of these rows, and the model's answer to any numbers may be asked for. So it says once that
+// they are unlike those of training, and goes on.
+void remark_on_units(UnitCheck& units, const std::string& place, bool has_ended) {
+  try {
+    has_ended ? units.require_same_units(place) : units.require_within_limits(place);
+  } catch (const InputError& error) {
+    warn(error.what());
+    units = UnitCheck(Standardizer());
+  }
+}
+
+std::vector<std::string> cells_of_line(std::string line) {
+  std::ranges::replace_if(
+      line, [](char letter) { return letter == ';' || letter == '\t'; }, ',');
+  return split_at(line, line.find(',') == std::string::npos ? ' ' : ',');
+}
+
+bool are_headings(const std::vector<std::string>& cells) {
+  if (cells.size() > 2 && numbers_the_columns(cells)) return true;
+  const std::string first = folded(cells[0]);
+  if (first.empty()) return true;
+  return std::islower(static_cast<unsigned char>(first[0])) != 0 && first != "nan" &&
+         !first.starts_with("inf");
+}
+
+}  // namespace
+
+template <class VideoSource>
+Feed Feeds::of_video(const VideoSource& source) {
+  if (model_.settings.window_seconds > 0 && (model_.width == 0 || model_.settings.extractor != "none")) {
+    throw InputError("window_seconds is for features that another tool made, not for video. Leave it out.");
+  }
+  if (model_.width == 0) {
+    return [frames = FrameReader(source, 1 / model_.settings.step_seconds)](bool) mutable {
+      auto frame = frames.next();
+      return frame ? std::optional(Step{{}, std::move(*frame)}) : std::nullopt;
+    };
+  }
+  if (model_.settings.extractor == "none") {
+    throw InputError(
+        "this run was trained on features that foregrad did not extract, so it cannot read video. Give it "
+        "features, ",
+        model_.width, " wide.");
+  }
+  if (!extractor_) extractor_.emplace(model_.settings, device_);
+  if (extractor_->width() != model_.width) {
+    throw InputError("the extractor ", in_quotes(model_.settings.extractor), " gives ", extractor_->width(),
+                     " features; this model needs ", model_.width);
+  }
+  return [rows = extractor_->rows_of(source)](bool hurry) {
+    auto row = rows(hurry);
+    return row ? std::optional(Step{std::move(*row)}) : std::nullopt;
+  };
+}
+
+Feed Feeds::of_stream(VideoStream& stream) { return of_video(&stream); }
+
+Feed Feeds::of_file(const Path& path) {
+  if (!std::filesystem::exists(path)) throw InputError(path.string(), " does not exist");
+  if (std::filesystem::is_directory(path) || !has_extension(path, kStoreExtensions)) {
+    Recording recording = open_recording(path);
+    if (recording.rate == 0) {
+      recording.rate = model_.settings.folder_rate > 0 || model_.width > 0 ? model_.settings.folder_rate
+                                                                           : 1 / model_.settings.step_seconds;
+    }
+    return of_video(recording);
+  }
+  if (model_.width == 0) throw InputError(path.string(), " holds features, and this model reads video");
+  const Path file = std::filesystem::canonical(path);
+  const ExtractionFolder folder(file.parent_path());
+  folder.require_made_as(model_.settings);
+  folder.require_no_replaced_video({file});
+  const Array rows = open_feature_file(path, model_.width);
+  if (rows.cols() != model_.width) {
+    throw InputError(path.string(), ": features are ", rows.cols(), " wide; this model needs ", model_.width);
+  }
+  UnitCheck units = unit_check_for(model_);
+  units.add(rows);
+  remark_on_units(units, path, /*has_ended=*/true);
+  return [rows, next = int64_t{0}](bool) mutable -> std::optional<Step> {
+    if (next == rows.rows()) return {};
+    Step step{std::vector<float>(rows.cols())};
+    rows.read_row(next++, step.row.data());
+    return step;
+  };
+}
+
+// The first line may hold headings, and those may name a first column that counts the rows, as in a file.
+Feed Feeds::of_text(std::istream& in) const {
+  if (model_.width == 0) throw InputError("this model reads video. Add --video if standard input is one.");
+  constexpr int64_t kRowsPerCheck = 64;
+  return [&in, width = model_.width, units = unit_check_for(model_),
+          buffer = std::vector<char>(64 * model_.width + 1024), number = int64_t{0}, rows = int64_t{0},
+          has_counter = false](bool) mutable -> std::optional<Step> {
+    while (in.getline(buffer.data(), std::ssize(buffer))) {
+      std::string line = trimmed({buffer.data(), static_cast<size_t>(in.gcount() - (in.eof() ? 0 : 1))});
+      if (++number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+      if (line.empty() || line[0] == '#') continue;
+      if (number == 1) {
+        const std::vector<std::string> cells = cells_of_line(line);
+        if (are_headings(cells)) {
+          has_counter = heads_a_counter(cells[0]) && std::ssize(cells) == width + 1;
+          continue;
+        }
+      }
+      if (has_counter) {
+        line.erase(0, line.find_first_of(line.find(';') == std::string::npos ? ", \t" : ";") + 1);
+      }
+      Step step;
+      try {
+        step.row = parse_row(line, width);
+      } catch (const InputError& error) {
+        throw InputError("standard input, line ", number, ": ", error.what());
+      }
+      units.add(step.row);
+      if (++rows % kRowsPerCheck == 0) remark_on_units(units, "standard input", /*has_ended=*/false);
+      return step;
+    }
+    if (!in.eof()) {
+      throw InputError("standard input, line ", number + 1, " is too long for a row of ", width,
+                       " numbers. Add --video if it is a video.");
+    }
+    remark_on_units(units, "standard input", /*has_ended=*/true);
+    return {};
+  };
+}
+
+}  // namespace fg

@@ -1,0 +1,141 @@
+#include "train/inputs/fingerprint.h"
+
+#include "data/digest.h"
+#include "data/stores/features.h"
+#include "data/text/names.h"
+#include "data/video/recording.h"
+#include "engine/host_device.h"
+
+namespace fg {
+namespace {
+
+// Video files and databases can be far larger than what training reads of them, so they are sampled.
+constexpr int64_t kSampledPlaces = 32, kSampledBytes = 4096;
+constexpr size_t kFirstVideos = 3;
+
+// All of 0 to count - 1 if they are few, and else evenly spread from the first to the last.
+std::vector<int64_t> sampled(int64_t count) {
+  const int64_t places = std::min(count, kSampledPlaces);
+  std::vector<int64_t> indices;
+  for (int64_t i = 0; i < places; ++i) indices.push_back(i * (count - 1) / std::max<int64_t>(places - 1, 1));
+  return indices;
+}
+
+void add_rows(const Array& features, Digest& digest) {
+  digest.add(text(features.rows(), 'x', features.cols()));
+  std::vector<float> values(features.cols());
+  const auto add_row = [&](int64_t row) {
+    features.read_row(row, values.data());
+    digest.add({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+  };
+  if (!features.may_lack_rows()) {
+    for (int64_t row = 0; row < features.rows(); ++row) add_row(row);
+    return;
+  }
+  for (const int64_t row : sampled(features.rows())) {
+    if (features.look_back(row) >= 0) add_row(row);
+  }
+}
+
+std::string digest_of_rows(const Array& features) {
+  Digest digest;
+  add_rows(features, digest);
+  return digest.hex();
+}
+
+// A video file, or a folder of frames.
+void add_recording(const Path& path, Digest& digest) {
+  const std::vector<Path> files =
+      std::filesystem::is_directory(path) ? files_in(path, "jpg jpeg png bmp ppm") : std::vector{path};
+  digest.add(text(files.size()));
+  for (const int64_t file : sampled(std::ssize(files))) {
+    const Bytes bytes = map_file(files[file]);
+    digest.add(text(bytes.view.size()));
+    for (const int64_t block : sampled(ceil_div(std::ssize(bytes.view), kSampledBytes))) {
+      digest.add(bytes.view.substr(block * kSampledBytes, kSampledBytes));
+    }
+  }
+}
+
+std::string digest_of_subsets(const Subsets& subsets) {
+  Digest digest;
+  for (const auto* videos : {&subsets.train, &subsets.val, &subsets.test}) {
+    Json members = Json::array();
+    for (const Video& video : *videos) members.push_back({video_key(video.name), name_key(video.group)});
+    digest.add(dump(members));
+  }
+  return digest.hex();
+}
+
+std::string digest_of_segments(const std::vector<Video>& videos) {
+  Digest digest;
+  for (const Video& video : videos) {
+    Json labels = {video.duration.value_or(0), video.labelled_parts};
+    for (const Segment& one : video.segments) labels.push_back({one.start, one.end, class_key(one.label)});
+    digest.add(dump(labels));
+  }
+  return digest.hex();
+}
+
+// What is extracted from videos differs in its last bits between devices, so the videos stand for it.
+std::string digest_of_media(const std::vector<Video>& videos, const DataPlaces& places,
+                            const std::vector<Array>& features) {
+  Digest digest;
+  if (places.videos.empty()) {
+    for (const Array& rows : features) add_rows(rows, digest);
+    return digest.hex();
+  }
+  const auto paths = find_by_name(places.videos, videos);
+  for (const Video& video : videos) add_recording(paths.at(name_key(video.name)).at(0), digest);
+  return digest.hex();
+}
+
+}  // namespace
+
+Json fingerprint_of(const Subsets& subsets, const DataPlaces& places, const std::vector<Array>& features) {
+  const std::vector<Video> videos = subsets.all();
+  Json fingerprint = {{"subsets", digest_of_subsets(subsets)},
+                      {"segments", digest_of_segments(videos)},
+                      {"features", digest_of_media(videos, places, features)}};
+  if (!places.videos.empty()) return fingerprint;
+  for (size_t i = 0; i < std::min(kFirstVideos, subsets.train.size()); ++i) {
+    fingerprint["first_features"][video_key(videos[i].name)] = digest_of_rows(features[i]);
+  }
+  return fingerprint;
+}
+
+void keep_fingerprint(const Json& fingerprint, DataPlaces& places, const Path& run) {
+  const auto require_same = [&](const char* part, const char* what, const Path& place) {
+    if (places.fingerprint.is_null() || field(places.fingerprint, part) == fingerprint[part]) return;
+    throw InputError("the data have changed since ", run.string(), " began: ", place.string(), " has other ",
+                     what, ". Restore them, or start a new run with --init ", run.string());
+  };
+  require_same("subsets", "videos, subsets or groups, or another order of them", places.annotations);
+  require_same("segments", "segments, labels or durations", places.annotations);
+  require_same("features", places.videos.empty() ? "features" : "videos", places.media());
+  places.fingerprint = fingerprint;
+}
+
+// One video may be corrected, or a test video altered for an experiment. If those that the model learnt from
+// have all changed, these are another study's features, or another extractor's.
+void require_own_features(const DataPlaces& places, int64_t width) {
+  const Json& digests = field(places.fingerprint, "first_features");
+  if (!digests.is_object() || digests.empty()) return;
+  std::vector<Video> videos;
+  for (const auto& entry : digests.items()) videos.emplace_back().name = entry.key();
+  std::vector<Array> features;
+  try {
+    features = open_features(places.features, videos, width);
+  } catch (const InputError&) {
+    return;  // scoring does not need the training videos
+  }
+  for (size_t i = 0; i < videos.size(); ++i) {
+    if (digests.at(videos[i].name) == digest_of_rows(features[i])) return;
+  }
+  throw InputError(places.features.string(), " has other features than the run was trained on, as for ",
+                   in_quotes(videos[0].name),
+                   ". Give `eval` or `report` the run's own with --features, or name these there to score "
+                   "them all the same.");
+}
+
+}  // namespace fg

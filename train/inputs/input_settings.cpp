@@ -1,0 +1,52 @@
+#include "train/inputs/input_settings.h"
+
+namespace fg {
+
+std::vector<Setting> TrainingSettings::table() {
+  constexpr double kCount = 1 << 20;
+  return {
+      {"batch_size", &loop.batch_size, 1, kCount},
+      {"micro_batch", &loop.micro_batch, 0, kCount},
+      {"recompute", &loop.recompute},
+      {"epochs", &loop.epochs, 1, kCount},
+      {"seed", &loop.seed, 0, 1e15},
+      {"checkpoint_minutes", &loop.checkpoint_minutes, 0, 1e9},
+      {"keep_epoch", &keep_epoch, 0, 0, {"last", "best_val", "best_test"}},
+      {"train_subset", &train_subset},
+      {"val_subset", &val_subset},
+      {"test_subset", &test_subset},
+      {"val_share", &val_share, 0, 0.9},
+      {"test_share", &test_share, 0.01, 0.9},
+      {"split_seed", &split_seed, 0, 1e15},
+      {"fold", &labels.fold, 0, 1000},
+      {"columns", &labels.columns},
+      {"time_unit", &labels.time_unit, 0, 0, {"auto", "s", "ms", "min", "frames_from_0", "frames_from_1"}},
+      {"label_rate", &labels.label_rate, 0, 1e6},
+      {"ignore_labels", &labels.ignore_labels},
+      {"exclude_videos", &labels.exclude_videos},
+      {"target", &labels.target, 0, 0, {"action", "verb", "noun"}},
+      {"step_seconds", &step_seconds, 0, 1e9},
+      {"window_seconds", &window_seconds, 0, 3600},
+      {"stretch_rows", &stretch_rows},
+      {"extractor", &extractor},
+      {"extractor_digest", &extractor_digest},
+      {"motion_cues", &motion_cues},
+      {"folder_rate", &folder_rate, 0, 1e6},
+  };
+}
+
+void TrainingSettings::validate() const {
+  if (keep_epoch == "best_test" && test_subset == "none") {
+    throw InputError("keep_epoch=best_test needs a test_subset");
+  }
+  if (keep_epoch == "best_val" && val_subset == "none") {
+    throw InputError("keep_epoch=best_val needs val_subset=NAME or val_share=0.2");
+  }
+}
+
+std::vector<std::string> label_keys() {
+  return {"test_subset", "fold",          "columns",        "time_unit",
+          "label_rate",  "ignore_labels", "exclude_videos", "target"};
+}
+
+}  // namespace fg

@@ -1,0 +1,34 @@
+// The features of some videos, from files or extracted from the videos themselves, and how long a row lasts.
+#pragma once
+
+#include "data/video/recording.h"
+#include "train/inputs/clocks.h"
+#include "train/inputs/subsets.h"
+
+namespace fg {
+
+struct RowRequest {
+  const DataPlaces& places;
+  Device device = Device::cpu;
+  int64_t width = 0;           // if known
+  bool trained = false;        // then the settings are fixed, and the files must agree with them
+  bool counts_frames = false;  // as in Annotations
+  double ahead = 0;            // how far past its rows a model may predict. If 0, it reads every row
+};
+
+// Settles the clock and the extractor in `settings`, and gives every video its clock and a duration.
+std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& videos,
+                             TrainingSettings& settings);
+
+// For videos that are yet to be extracted:
+// gives the median action six rows, if the videos have the frames for that.
+void choose_extractor(const std::vector<Video>& videos, const std::vector<Recording>& recordings,
+                      TrainingSettings& settings);
+
+// The recordings of `videos`.
+// A folder of frames gets its rate from `folder_rate`, or else from its duration, or else `otherwise`.
+// Throws InputError if the first two contradict each other.
+std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Video>& videos,
+                                        double folder_rate, double otherwise = 0);
+
+}  // namespace fg

@@ -1,0 +1,39 @@
+// The videos that eval, score, fuse and report score. They are those that training would have tested on.
+#pragma once
+
+#include "train/inputs/subsets.h"
+
+namespace fg {
+
+struct ScoredSubset {
+  // Of a run whose model has `classes`. `asked` is a subset, or empty for the run's test subset.
+  // Throws InputError if the run was trained on any of it, unless it is the training subset.
+  ScoredSubset(const RunFolder& run, const DataPlaces& places, const TrainingSettings& settings,
+               const std::vector<std::string>& classes, const std::string& asked);
+
+  // For results of unknown origin. Annotations with no subsets are one, "all".
+  ScoredSubset(const Path& annotations_file, TrainingSettings settings, const std::string& asked);
+
+  // The same refusal for another run, whose scores are to be fused with those of the first.
+  void require_unseen_by(const RunFolder& run, const TrainingSettings& settings) const;
+
+  // Notes the videos that `places` has and the annotations lack.
+  void find_unlabelled(const DataPlaces& places);
+
+  Json to_json() const;      // the counts, to go beside the scores
+  std::string note() const;  // the same in words
+
+  Annotations annotations;
+  std::string name;
+  std::vector<Video> videos;
+  bool is_training = false;
+  std::vector<std::string> unlabelled;
+
+ private:
+  bool is(const std::string& subset) const;
+  void require_unseen_by(const TrainedOn& record, const Path& run, const TrainingSettings& settings) const;
+  void place_videos(const TrainedOn& record, const Split& split, const TrainingSettings& settings);
+  std::vector<std::string> without_segments() const;
+};
+
+}  // namespace fg

@@ -1,0 +1,278 @@
+#include "train/inputs/subsets.h"
+
+#include <iomanip>
+#include <iostream>
+
+#include "data/labels/subset_checks.h"
+#include "data/text/names.h"
+#include "train/run/progress.h"
+
+namespace fg {
+namespace {
+
+struct EarlierRun {
+  Path path;
+  TrainedOn record;
+};
+
+// The names of the videos that any of `runs` may have learnt from. For a test, also those that chose an
+// epoch.
+std::set<std::string> seen_by(const std::vector<EarlierRun>& runs, const Annotations& annotations,
+                              bool for_test) {
+  std::set<std::string> seen;
+  for (const EarlierRun& run : runs) {
+    const std::vector<Exposure> exposures = run.record.exposures(annotations.videos, annotations);
+    for (size_t i = 0; i < exposures.size(); ++i) {
+      const Video& video = annotations.videos[i];
+      if (exposures[i] != Exposure::none || (for_test && run.record.validated_on(video))) {
+        seen.insert(video.name);
+      }
+    }
+  }
+  return seen;
+}
+
+void take_drawn(const Split& drawn, const TrainingSettings& settings, Annotations& annotations,
+                Split& split) {
+  std::cerr << "Drew " << counted(std::ssize(drawn), "video") << " for the subset "
+            << in_quotes(drawn.begin()->second) << ", by "
+            << (annotations.videos[0].group.empty() ? "video" : "group")
+            << ". The run's config.json lists them.\n";
+  for (const auto& [video, subset] : drawn) split[video] = subset;
+  apply_split(split, settings.train_subset, annotations);
+}
+
+Split draw_test(const Annotations& annotations, const TrainingSettings& settings,
+                const std::set<std::string>& seen) {
+  if (Groups(annotations.videos).count < 2) {
+    throw InputError(annotations.path.string(),
+                     " has no subsets, and only one video or group, so none is left to test on. Add more, "
+                     "or --set test_subset=none.");
+  }
+  Split drawn =
+      draw_subset(annotations.videos, settings.test_share, settings.test_subset, settings.split_seed, seen);
+  std::erase_if(drawn, [&](const auto& entry) { return seen.contains(entry.first); });
+  if (drawn.empty()) {
+    throw InputError("the run that this one starts from was trained on every video or group of ",
+                     annotations.path.string(),
+                     ", so none is left to test on. Add more, or --set test_subset=none.");
+  }
+  return drawn;
+}
+
+void draw_split(Annotations& annotations, TrainingSettings& settings, const std::vector<EarlierRun>& runs,
+                Split& split) {
+  const bool draws_test = !has_subsets(annotations) && settings.test_subset != "none";
+  const std::string reason =
+      has_subsets(annotations) ? annotations.path.string() + " has its own subsets" : "test_subset is none";
+  if (!draws_test && settings.was_asked("test_share")) {
+    throw InputError("test_share has no effect, since ", reason, ". Leave it out.");
+  }
+  if (!draws_test && settings.val_share == 0 && settings.was_asked("split_seed")) {
+    throw InputError("split_seed has no effect, since ", reason, " and val_share is 0. Leave it out.");
+  }
+  if (!has_subsets(annotations)) {
+    for (Video& video : annotations.videos) split[video.name] = video.subset = settings.train_subset;
+    if (settings.test_subset != "none") {
+      const std::set<std::string> seen = seen_by(runs, annotations, /*for_test=*/true);
+      take_drawn(draw_test(annotations, settings, seen), settings, annotations, split);
+    }
+  }
+  if (settings.val_share == 0) return;
+  if (settings.val_subset == "none") settings.set("val_subset", "val", Source::data);
+  const Split drawn =
+      draw_subset(annotations.subset(settings.train_subset), settings.val_share, settings.val_subset,
+                  settings.split_seed, seen_by(runs, annotations, /*for_test=*/false));
+  take_drawn(drawn, settings, annotations, split);
+}
+
+// For a run that is resumed.
+void restore_split(const Split& split, const std::string& train_subset, Annotations& annotations) {
+  const bool drew_all = !has_subsets(annotations);
+  apply_split(split, train_subset, annotations);
+  for (const Video& video : annotations.videos) {
+    if (!drew_all || !video.subset.empty()) continue;
+    throw InputError("the data have changed: the run drew no subset for ", in_quotes(video.name), " of ",
+                     annotations.path.string(), ". Restore the file, or start a new run with --init.");
+  }
+}
+
+std::vector<Video> held_out(const Annotations& annotations, const std::string& key,
+                            const std::string& subset) {
+  if (subset == "none") return {};
+  try {
+    std::vector<Video> videos = annotations.subset(subset);
+    require_segments(videos, annotations.path);
+    return videos;
+  } catch (const InputError& error) {
+    throw InputError(error.what(), ". Choose the subset to score with --set ", key, "=NAME, or ", key,
+                     "=none.");
+  }
+}
+
+void require_test_apart(const Subsets& subsets, const TrainingSettings& settings) {
+  if (subsets.test.empty()) return;
+  const std::string& test = subsets.test[0].subset;
+  if (same_subset(subsets.train[0].subset, test)) {
+    throw InputError("train_subset and test_subset are both ", in_quotes(test),
+                     ". Choose another for testing, or --set test_subset=none. `eval --subset ",
+                     settings.train_subset, "` scores the training subset.");
+  }
+  const bool is_new = settings.source("val_subset") != Source::inherited;
+  if (is_new && !subsets.val.empty() && same_subset(subsets.val[0].subset, test)) {
+    throw InputError("val_subset and test_subset are both ", in_quotes(test),
+                     ". Draw a validation subset with val_share, or say keep_epoch=best_test.");
+  }
+}
+
+// The videos that are in no subset in use, by their own subset.
+std::string describe_unused(const Subsets& subsets) {
+  std::vector<std::string> in_use;
+  for (const auto* videos : {&subsets.train, &subsets.val, &subsets.test}) {
+    if (!videos->empty()) in_use.push_back(videos->front().subset);
+  }
+  std::map<std::string, int64_t> counts;
+  for (const Video& video : subsets.annotations.videos) {
+    const auto is_its_own = [&](const std::string& subset) { return same_subset(video.subset, subset); };
+    if (std::none_of(in_use.begin(), in_use.end(), is_its_own)) ++counts[video.subset];
+  }
+  std::vector<std::string> parts;
+  for (const auto& [subset, count] : counts) {
+    parts.push_back(text(counted(count, "video"), " of the subset ", in_quotes(subset)));
+  }
+  const std::vector<std::string>& excluded = subsets.annotations.excluded;
+  if (!excluded.empty()) parts.push_back(counted(std::ssize(excluded), "excluded video"));
+  return parts.empty() ? "" : text("Left out: ", some_of(parts, 10), '\n');
+}
+
+}  // namespace
+
+DataPlaces DataPlaces::from_json(const Json& data) {
+  const auto path = [&](const char* key) { return data.at(key).get<std::string>(); };
+  return {path("annotations"),           path("features"),          path("videos"),
+          data.at("split").get<Split>(), field(data, "trained_on"), field(data, "fingerprint")};
+}
+
+Json DataPlaces::to_json() const {
+  Json drawn = Json::object();
+  for (const auto& [video, subset] : split) append(drawn, video) = subset;
+  Json data = {{"annotations", stored_path(annotations)},
+               {"features", stored_path(features)},
+               {"videos", stored_path(videos)},
+               {"split", drawn}};
+  if (!trained_on.is_null()) data["trained_on"] = trained_on;
+  if (!fingerprint.is_null()) data["fingerprint"] = fingerprint;
+  return data;
+}
+
+void DataPlaces::move(const DataPlaces& to) {
+  if (!to.annotations.empty()) annotations = to.annotations;
+  if (to.media().empty()) return;
+  std::tie(features, videos) = std::tie(to.features, to.videos);
+  if (fingerprint.is_object()) fingerprint.erase("first_features");  // the user may mean to score others
+}
+
+std::vector<Video> Subsets::all() const {
+  std::vector<Video> videos = train;
+  for (const auto* more : {&val, &test}) videos.insert(videos.end(), more->begin(), more->end());
+  return videos;
+}
+
+Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::vector<Path>& earlier,
+                     Faults& faults) {
+  LabelOptions options = label_options(settings);
+  std::vector<EarlierRun> runs;
+  for (const Path& path : earlier) {
+    runs.push_back({path, TrainedOn::of(RunFolder(path))});
+    if (options.known_classes.empty()) {
+      RunFolder(path).read_config().at("classes").get_to(options.known_classes);
+    }
+  }
+  Subsets subsets{read_labels(places.annotations, options, faults)};
+  Annotations& annotations = subsets.annotations;
+  choose_test_subset(annotations, settings);
+  check_subsets(annotations, {settings.train_subset, settings.val_subset, settings.test_subset}, faults);
+  try {
+    if (places.split.empty()) {
+      draw_split(annotations, settings, runs, places.split);
+    } else {
+      restore_split(places.split, settings.train_subset, annotations);
+    }
+    subsets.train = annotations.subset(settings.train_subset);
+    require_segments(subsets.train, annotations.path);
+  } catch (const InputError& error) {
+    faults.add(error.what());
+    faults.throw_if_any();
+  }
+  faults.attempt([&] { subsets.val = held_out(annotations, "val_subset", settings.val_subset); });
+  faults.attempt([&] { subsets.test = held_out(annotations, "test_subset", settings.test_subset); });
+  if (!subsets.val.empty()) settings.derive("keep_epoch", "best_val");
+  check_order_of_times(subsets.all(), annotations.path, faults);
+
+  TrainedOn record;
+  record.add(subsets.train, annotations);
+  record.set_validation(subsets.val);
+  faults.attempt([&] {
+    require_test_apart(subsets, settings);
+    require_unseen(subsets.test, annotations, record, "this run", /*as_test=*/true);
+    for (const EarlierRun& run : runs) {
+      const bool has_fingerprint = !places.fingerprint.is_null();  // which tells of any change
+      if (!has_fingerprint) require_unseen(subsets.test, annotations, run.record, run.path, /*as_test=*/true);
+      record.add(run.record);
+    }
+  });
+  places.trained_on = record.to_json();
+  return subsets;
+}
+
+LabelOptions label_options(const TrainingSettings& settings) {
+  LabelOptions options = settings.labels;
+  for (const std::string& key : label_keys()) {
+    if (settings.source(key) != Source::given) options.inherited.insert(key);
+  }
+  return options;
+}
+
+void inherit_label_settings(TrainingSettings& settings) {
+  const Json values = settings.to_json();
+  for (const std::string& key : label_keys()) settings.set(key, values.at(key), Source::inherited);
+  settings.set("val_subset", values.at("val_subset"), Source::inherited);
+}
+
+void choose_test_subset(const Annotations& annotations, TrainingSettings& settings) {
+  const auto has_labels_in = [&](const char* subset) {
+    return std::any_of(annotations.videos.begin(), annotations.videos.end(), [&](const Video& video) {
+      return same_subset(video.subset, subset) && has_labels({video});
+    });
+  };
+  if (!has_labels_in("test") && has_labels_in("validation") && settings.val_subset == "none") {
+    settings.derive("test_subset", "validation");
+  }
+}
+
+void apply_split(const Split& split, const std::string& train_subset, Annotations& annotations) {
+  std::map<std::string, std::string> by_key;
+  for (const auto& [video, subset] : split) by_key[video_key(video)] = subset;
+  const std::string train = subset_spelling(annotations, train_subset);
+  for (Video& video : annotations.videos) {
+    const auto drawn = by_key.find(video_key(video.name));
+    if (drawn == by_key.end()) continue;
+    const bool held_out = same_subset(video.subset, train) && drawn->second != train_subset;
+    if (video.subset.empty() || held_out) video.subset = drawn->second;
+  }
+}
+
+std::string describe(const Subsets& subsets) {
+  std::string lines;
+  for (const auto& [name, videos] :
+       {std::pair("Train: ", &subsets.train), {"Val:   ", &subsets.val}, {"Test:  ", &subsets.test}}) {
+    int64_t segments = 0;
+    for (const Video& video : *videos) segments += std::ssize(video.segments);
+    if (videos->empty()) continue;
+    lines += text(name, counted(std::ssize(*videos), "video"), ", ", counted(segments, "segment"), ", ",
+                  counted(std::ssize(Annotations{{}, *videos}.classes()), "class"), '\n');
+  }
+  return lines + describe_unused(subsets);
+}
+
+}  // namespace fg

@@ -1,0 +1,85 @@
+// The training loop of every model. A run is one or more phases, whose steps are numbered in one sequence.
+//
+// The number of steps done is the whole position: it gives the phase, the epoch and the batch, and with the
+// seed it gives the order of the samples and the dropout. So a resumed run has the bits of an unbroken one.
+// With several ranks, each takes a part of every batch, and all hold the same weights and state.
+#pragma once
+
+#include <fstream>
+#include <span>
+
+#include "data/safetensors.h"
+#include "train/run/progress.h"
+#include "train/run/run_folder.h"
+#include "train/run/step.h"
+#include "train/schedule.h"
+
+namespace fg {
+
+struct Samples {
+  int64_t count;
+  std::function<Batch(std::span<const int64_t> indices)> batch;
+  // If set, it runs on another thread one step ahead of `batch`, to fill a cache.
+  std::function<void(std::span<const int64_t> indices)> prepare = {};
+};
+
+struct Phase {
+  std::string name;
+  Learner& learner;
+  Samples samples;
+  Schedule schedule;
+  // If set, it rates the model for the log after ten of the epochs. With `keeps_best` it rates after each,
+  // and the first epoch with the highest rating is kept.
+  std::function<double()> rating;
+  bool keeps_best = false;
+};
+
+struct LoopOptions {
+  int64_t batch_size = 128, epochs = 5, seed = 7;
+  int64_t micro_batch = 0;
+  bool recompute = false;    // run each block again in the backward pass, in place of saving its activations
+  int64_t accumulation = 1;  // batches whose gradients are summed for a step
+  double checkpoint_minutes = 10;
+};
+
+class Loop {
+ public:
+  // Goes on from the folder's checkpoint if it has one, for at most `max_steps` more steps.
+  Loop(RunFolder run, const LoopOptions& options, int64_t max_steps = INT64_MAX);
+
+  // Trains the phase's model, or restores it if the checkpoint is past it. Call it for each phase in turn.
+  // Returns false if `max_steps`, Ctrl-C or SIGTERM came first.
+  bool fit(const Phase& phase);
+
+  int64_t steps() const { return steps_; }
+  int64_t kept_epoch() const { return kept_.epoch; }  // of the last phase fitted, from 1
+
+ private:
+  struct Kept {
+    TensorMap weights;
+    double rating = -INFINITY;
+    int64_t epoch = 0;
+  };
+
+  void train(const Phase& phase, int64_t steps_per_epoch);
+  PendingLosses step(const Phase& phase, std::span<const int64_t> indices, double rate_factor);
+  std::optional<double> end_epoch(const Phase& phase, int64_t epoch);
+  void restore(const Phase& phase, bool unfinished);
+  void save(const Phase& phase);
+  void open_log();
+  void log(const Phase& phase, int64_t epoch, int64_t step, const Losses& losses, double rate_factor,
+           std::optional<double> rating);
+
+  RunFolder run_;
+  LoopOptions options_;
+  std::optional<Safetensors> resumed_;
+  std::ofstream log_;
+  int64_t steps_ = 0, last_step_, phase_start_ = 0;
+  Kept kept_;
+  std::optional<GradientExchange> exchange_;
+  TensorMap past_weights_;  // of earlier phases, which the checkpoint carries along
+  Metadata notes_;
+  Stopwatch since_saved_;
+};
+
+}  // namespace fg

@@ -1,0 +1,33 @@
+#include "train/run/statistics.h"
+
+#include <numeric>
+
+#include "engine/error.h"
+#include "train/run/progress.h"
+
+namespace fg {
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values.empty() ? 0 : values[values.size() / 2];
+}
+
+double mean_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+Json or_null(const std::optional<Interval>& interval) {
+  return interval ? Json::array({interval->low, interval->high}) : Json();
+}
+
+std::string interval_text(const Json& interval) {
+  return text(decimals(100 * interval[0].get<double>(), 1), "% to ",
+              decimals(100 * interval[1].get<double>(), 1), '%');
+}
+
+std::string no_interval_note(const std::string& by) {
+  return text("No interval is given: all that was scored is in one ", by, ", which cannot show how much ", by,
+              "s differ. Test on two or more.");
+}
+
+}  // namespace fg
