@@ -45,6 +45,10 @@ CLI := $(call objects,$(filter train/cli/%,$(UNITS)))
 TESTS := $(call objects,$(filter-out tests/labs/%,$(filter tests/%,$(UNITS))))
 LIBRARY := $(call objects,$(filter-out train/cli/% tests/% docs/%,$(UNITS)))
 
+# The units that declare kernels are told which devices the build has.
+DISPATCH := $(BUILD)/obj/engine/all.cpp.o $(BUILD)/obj/autograd/all.cpp.o
+$(DISPATCH): private FLAGS += -DFG_EMU
+
 ifeq ($(CUDA),1)
 LIBRARY += $(patsubst %.cu,$(BUILD)/obj/%.nvcc.o,$(wildcard engine/cuda/*.cu))
 CUDA_LIB ?= $(dir $(realpath $(shell command -v $(NVCC))))../lib64
@@ -52,7 +56,7 @@ LIBS += -L$(CUDA_LIB) -Wl,-rpath,$(CUDA_LIB) -lcudart_static -lrt
 NVCC_FLAGS := -std=c++20 -I. -O2 -Xcompiler -Wall,-Wextra $(if $(filter 1,$(WERROR)),-Werror all-warnings)
 NVCC_FLAGS += $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch))
 NVCC_FLAGS += -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
-$(BUILD)/obj/engine/all.cpp.o: private FLAGS += -DFG_CUDA
+$(DISPATCH): private FLAGS += -DFG_CUDA
 endif
 
 .PHONY: all demo test bench labs autograders install dist gpu-check fuzz lint format clean FORCE
@@ -102,9 +106,9 @@ $(BUILD)/fuzz/%.o: $(BUILD)/units/% $(BUILD)/obj/%.o
 	@mkdir -p $(@D) && clang++ $(LANGUAGE) -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -c $< -o $@
 
 # clang-tidy spends its time in library headers, so it reads each of these trees at once: private names must differ
-# within one. The units that instantiate a whole backend, and the labs' own program, stay apart.
+# within one. The labs' own program stays apart.
 TIDY_TREES := train tests data engine/cpu engine/cuda models
-TIDY_JOINED := $(filter-out engine/cpu/runtime.cpp engine/cpu/losses.cpp tests/labs/%,$(filter $(TIDY_TREES:=/%),$(UNITS)))
+TIDY_JOINED := $(filter-out tests/labs/%,$(filter $(TIDY_TREES:=/%),$(UNITS)))
 tidy_units = $(or $(filter $(1)/%,$(TIDY_JOINED)),$(1))
 lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(TIDY_TREES) $(filter-out $(TIDY_JOINED),$(UNITS)))
 	@clang-format --dry-run --Werror $(CODE)
@@ -155,7 +159,7 @@ $(BUILD)/obj/flags: FORCE
 	@$(call remember,'%s ' $(CXX) $(FLAGS) $(KERNEL_FLAGS))
 $(BUILD)/obj/cuda-flags: FORCE
 	@$(call remember,'%s ' $(NVCC_FLAGS))
-$(BUILD)/obj/engine/all.cpp.o: $(BUILD)/obj/cuda-flags
+$(DISPATCH): $(BUILD)/obj/cuda-flags
 
 $(BUILD)/obj/deps: .ci/deps
 	@mkdir -p $(@D) && .ci/deps "$(CXX)" $(dir $(DEPS)) && touch $@

@@ -1,12 +1,18 @@
 // Ops that could be composed of smaller ones, but would then pass over memory many times.
 #include "autograd/ops.h"
 #include "engine/kernels.h"
+#include "engine/profile.h"
 #include "engine/random.h"
 
 namespace fg {
 
 using kernels::contiguous;
 using kernels::contiguous_rows;
+
+// Of each row of x [rows, n].
+FG_KERNEL(softmax, const Tensor& x, Tensor& y);
+FG_KERNEL(softmax_backward, const Tensor& y, const Tensor& dy, Tensor& dx);
+FG_KERNEL(log_softmax, const Tensor& x, Tensor& y);
 
 // For one row:
 //   y_i  = exp(x_i - m) / sum_j exp(x_j - m)    m = max_j x_j cancels out, and keeps exp finite
@@ -15,13 +21,29 @@ using kernels::contiguous_rows;
 Tensor softmax(const Tensor& x) {
   const Tensor rows = contiguous_rows(x);
   Tensor y(rows.shape(), x.options());
-  backend(x).softmax(rows, y);
+  dispatch::softmax(rows, y);
   return record("softmax", kernels::reshape(y, x.shape()), {x}, [y](const Tensor& dy) {
     Tensor dx(y.shape(), y.options());
-    backend(y).softmax_backward(y, contiguous_rows(dy), dx);
+    dispatch::softmax_backward(y, contiguous_rows(dy), dx);
     return Grads{kernels::reshape(dx, dy.shape())};
   });
 }
+
+// For one row, with its largest element m:
+//   y_i = (x_i - m) - ln sum_j exp(x_j - m)        dx_i = dy_i - exp(y_i) sum_j dy_j
+// Unlike log(softmax(x)), it stays finite where a probability rounds to 0.
+Tensor log_softmax(const Tensor& x) {
+  const Tensor y(x.shape(), x.options());
+  Tensor rows_of_y = kernels::as_rows(y);
+  dispatch::log_softmax(contiguous_rows(x), rows_of_y);
+  return record("log_softmax", y, {x}, [y](const Tensor& dy) { return Grads{dy - exp(y) * sum(dy, -1)}; });
+}
+
+// Of each row of x [rows, n]. `stats` [rows, 2] holds the mean and 1 / sqrt(variance + epsilon).
+FG_KERNEL(layer_norm, const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon, Tensor& y,
+          Tensor& stats);
+FG_KERNEL(layer_norm_backward, const Tensor& x, const Tensor& weight, const Tensor& stats, const Tensor& dy,
+          Tensor& dx, Tensor& dweight, Tensor& dbias);
 
 // For one row, with r = 1 / sqrt(variance + epsilon):
 //   xhat = (x - mean) r        y = xhat * weight + bias
@@ -37,31 +59,20 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, dou
   if (!(epsilon >= 0)) throw Error("layer_norm: epsilon must not be negative, and is ", epsilon);
   const Tensor rows = contiguous_rows(x), gain = contiguous(weight);
   Tensor y(rows.shape(), x.options()), stats({rows.size(0), 2}, x.options());
-  backend(x).layer_norm(rows, gain, contiguous(bias), epsilon, y, stats);
+  dispatch::layer_norm(rows, gain, contiguous(bias), epsilon, y, stats);
   return record("layer_norm", kernels::reshape(y, x.shape()), {x, weight, bias},
                 [rows, gain, stats](const Tensor& dy) {
                   Tensor dx(rows.shape(), dy.options()), dweight(gain.shape(), dy.options()),
                       dbias(gain.shape(), dy.options());
-                  backend(dy).layer_norm_backward(rows, gain, stats, contiguous_rows(dy), dx, dweight, dbias);
+                  dispatch::layer_norm_backward(rows, gain, stats, contiguous_rows(dy), dx, dweight, dbias);
                   return Grads{kernels::reshape(dx, dy.shape()), dweight, dbias};
                 });
 }
 
-// For one row of length n:
-//   y = x / n        dx = (dy - s <dy, y>) / n        s = dn/dx, which is y for L2 and sign(y) for L1
-// At the floor n is a constant, and s is 0.
-Tensor normalize(const Tensor& x, int p, double floor) {
-  if (p != 1 && p != 2) throw Error("normalize: p must be 1 or 2, not ", p);
-  const Norm norm{p, floor};
-  const Tensor rows = contiguous_rows(x);
-  Tensor y(rows.shape(), x.options()), lengths({rows.size(0)}, x.options());
-  backend(x).normalize(norm, rows, y, lengths);
-  return record("normalize", kernels::reshape(y, x.shape()), {x}, [norm, y, lengths](const Tensor& dy) {
-    Tensor dx(y.shape(), y.options());
-    backend(y).normalize_backward(norm, y, lengths, contiguous_rows(dy), dx);
-    return Grads{kernels::reshape(dx, dy.shape())};
-  });
-}
+// Unless `saved` is null, it gets what this device's backward pass needs. M and D are not 0.
+FG_KERNEL(attention, const AttentionInputs& in, Tensor* saved, Tensor& y);
+FG_KERNEL(attention_backward, const AttentionInputs& in, const Tensor& saved, const Tensor& y,
+          const Tensor& dy, Tensor& dq, Tensor& dk, Tensor& dv);
 
 // For one head of width d, with dropout's factors in `keep`:
 //   S = Q K^T        P = softmax(S / sqrt d)        Y = (P * keep) V
@@ -93,10 +104,14 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
 
   const AttentionInputs in{q, k, v, options.heads, options.causal, fn::Drop(options.dropout), key};
   Tensor saved, y(q.shape(), q.options());
-  backend(q).attention(in, will_record({q, k, v}) ? &saved : nullptr, y);
-  return record("attention", y, {q, k, v}, [in, saved, y](const Tensor& dy) {
+  const double flops = 4.0 * static_cast<double>(q.numel() * k.size(1));
+  const double bytes = bytes_of(q) + bytes_of(k) + bytes_of(v);
+  count_work("attention", flops, bytes);
+  dispatch::attention(in, will_record({q, k, v}) ? &saved : nullptr, y);
+  return record("attention", y, {q, k, v}, [=](const Tensor& dy) {
     Tensor dq(y.shape(), y.options()), dk(in.k.shape(), y.options()), dv(in.k.shape(), y.options());
-    backend(y).attention_backward(in, saved, y, contiguous(dy), dq, dk, dv);
+    count_work("attention_backward", 2 * flops, bytes);
+    dispatch::attention_backward(in, saved, y, contiguous(dy), dq, dk, dv);
     return Grads{dq, dk, dv};
   });
 }

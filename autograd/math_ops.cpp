@@ -1,4 +1,5 @@
 #include "autograd/ops.h"
+#include "autograd/unary.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
 
@@ -33,13 +34,6 @@ Tensor binary(const char* name, const fn::Map& f, const Tensor& a, const Tensor&
   return record(name, y, {a, b}, [da, db, to_a = Unbroadcast(a), to_b = Unbroadcast(b)](const Tensor& dy) {
     return Grads{to_a([&] { return da(dy); }), to_b([&] { return db(dy); })};
   });
-}
-
-// F, in engine/elementwise.h, holds the function and its slope.
-template <class F>
-Tensor unary(const char* name, const Tensor& x) {
-  return record(name, kernels::map(fn::Forward<F>{}, x), {x},
-                [x](const Tensor& dy) { return Grads{kernels::map(fn::Backward<F>{}, x, dy)}; });
 }
 
 Tensor unchanged(const Tensor& dy) { return dy; }
@@ -101,6 +95,25 @@ Tensor sin(const Tensor& x) { return unary<fn::Sin>("sin", x); }
 Tensor cos(const Tensor& x) { return unary<fn::Cos>("cos", x); }
 Tensor abs(const Tensor& x) { return unary<fn::Abs>("abs", x); }
 
+Tensor clamp(const Tensor& x, double low, double high) {
+  if (!(low <= high)) throw Error("clamp: the lower bound ", low, " must not be above the upper, ", high);
+  return unary("clamp", x, fn::Clamp{low, high});
+}
+
+// Each side gets the gradient where it was taken, and 0 elsewhere.
+Tensor where(const Tensor& mask, const Tensor& a, const Tensor& b) {
+  kernels::require_alike("where", {mask, a, b});
+  broadcast_shapes("where", mask.shape(), broadcast_shapes("where", a.shape(), b.shape()));
+  const Tensor from_a = kernels::map(fn::Select{true, -0.0}, a, mask);  // adding -0 changes no number
+  const Tensor from_b = kernels::map(fn::Select{false, -0.0}, b, mask);
+  return record("where", kernels::map(fn::Add{}, from_a, from_b), {mask, a, b},
+                [mask, to_a = Unbroadcast(a), to_b = Unbroadcast(b)](const Tensor& dy) {
+                  return Grads{{}, to_a([&] { return kernels::map(fn::Select{true}, dy, mask); }), to_b([&] {
+                                 return kernels::map(fn::Select{false}, dy, mask);
+                               })};
+                });
+}
+
 // y = mask * x        dx = mask * dy
 // The mask follows from the key, so the backward pass draws it again instead of storing it.
 Tensor dropout(const Tensor& x, double rate) {
@@ -118,6 +131,25 @@ Tensor sum(const Tensor& x) { return sum_to(x, {}); }
 Tensor sum(const Tensor& x, int axis) { return sum_to(x, x.shape().with(axis, 1)); }
 Tensor mean(const Tensor& x) { return sum(x) / static_cast<double>(x.numel()); }
 Tensor mean(const Tensor& x, int axis) { return sum(x, axis) / static_cast<double>(x.size(axis)); }
+
+// For one row of length n:
+//   y = x / n        dx = (dy - s <dy, y>) / n        s = dn/dx, which is y for L2 and sign(y) for L1
+// Below the floor n is a constant, and s is 0. Left to the tape, the slope of sqrt at 0 would make that NaN.
+Tensor normalize(const Tensor& x, int p, double floor) {
+  if (p != 1 && p != 2) throw Error("normalize: p must be 1 or 2, not ", p);
+  const Tensor row = x.detach();
+  const Tensor exact = p == 1 ? sum(abs(row), -1) : sqrt(sum(row * row, -1));
+  const fn::Clamp at_least{floor, INFINITY};
+  const Tensor length = kernels::map(fn::Forward<fn::Clamp>{at_least}, exact);
+  const Tensor y = row / length;
+  return record("normalize", y, {x}, [=](const Tensor& dy) {
+    const Tensor dot = kernels::map(fn::Backward<fn::Clamp>{at_least}, exact, sum(dy * y, -1));
+    const Tensor dx = p == 1 ? kernels::map(fn::Backward<fn::Abs>{}, y, dot) : y * dot;
+    kernels::map_into(dx, fn::Subtract{}, dy, dx);
+    kernels::map_into(dx, fn::Divide{}, dx, length);
+    return Grads{dx};
+  });
+}
 
 // C = A B        dA = dC B^T        dB = A^T dC
 Tensor matmul(const Tensor& a, const Tensor& b) {
@@ -160,6 +192,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
                 });
 }
 
+// y [n, patches, F] from images [n, C, H, W] and weight [F, C, P, P]. No size is 0.
+FG_KERNEL(patch_conv, const Tensor& images, const Tensor& weight, Tensor& y);
+
 // With the patches as the rows of X, this is a linear layer, and has its gradients.
 Tensor patch_conv(const Tensor& images, const Tensor& weight) {
   kernels::require_alike("patch_conv", {images, weight});
@@ -171,13 +206,14 @@ Tensor patch_conv(const Tensor& images, const Tensor& weight) {
                      " must be [n, C, H, W] and [F, C, P, P], where P divides H and W");
   }
   Tensor y({images.size(0), (images.size(2) / p) * (images.size(3) / p), weight.size(0)}, images.options());
-  if (y.numel() > 0) backend(y).patch_conv(kernels::contiguous(images), kernels::contiguous(weight), y);
+  if (y.numel() > 0) dispatch::patch_conv(kernels::contiguous(images), kernels::contiguous(weight), y);
   return record("patch_conv", y, {images, weight}, [images, weight, p](const Tensor& dy) {
     const Tensor dy_rows = kernels::as_rows(dy), w = kernels::reshape(weight, {weight.size(0), -1});
     const Tensor rows = kernels::reshape(kernels::patches_of(images, p), {dy_rows.size(0), w.size(1)});
     Grads grads = {{}, kernels::reshape(kernels::matmul(transposed(dy_rows), rows), weight.shape())};
     if (images.requires_grad()) {
-      const Tensor dpatches = kernels::patches_of(grads[0] = Tensor(images.shape(), dy.options()), p);
+      grads[0] = Tensor(images.shape(), dy.options());
+      const Tensor dpatches = kernels::patches_of(grads[0], p);
       kernels::copy_into(dpatches, kernels::reshape(kernels::matmul(dy_rows, w), dpatches.shape()));
     }
     return grads;
@@ -192,22 +228,23 @@ Tensor scan(const Tensor& x, const Tensor& factors) {
     throw ShapeError("scan: input ", x.shape(), " and factors ", factors.shape(),
                      " must be [B, T, ...] and [T - 1]");
   }
-  const Shape flat{x.size(0), x.size(1), x.shape().from(2).numel()};
-  const auto run = [flat, a = kernels::contiguous(factors)](const Tensor& input, bool reverse) {
-    Tensor output(flat, input.options());
-    backend(input).scan(kernels::reshape(kernels::contiguous(input), flat), a, reverse, output);
-    return output;
+  const int64_t gaps = factors.size(0);
+  const auto step = [](const Tensor& steps, int64_t t) { return kernels::slice(steps, 1, t, 1); };
+  const auto factor = [factors](int64_t t) { return kernels::slice(factors, 0, t, 1); };
+  const auto add_to = [](const Tensor& total, const Tensor& term) {
+    kernels::map_into(total, fn::Add{}, total, term);
   };
-  const Tensor y = run(x, /*reverse=*/false);
-  return record("scan", kernels::reshape(y, x.shape()), {x, factors},
-                [run, y, to_factors = Unbroadcast(factors)](const Tensor& dy) {
-                  const Tensor dx = run(dy, /*reverse=*/true);
-                  const int64_t gaps = y.size(1) - 1;
-                  return Grads{kernels::reshape(dx, dy.shape()), to_factors([&] {
-                                 return kernels::reshape(sum(slice(dx, 1, 1, gaps) * slice(y, 1, 0, gaps), 2),
-                                                         {y.size(0), gaps});
-                               })};
-                });
+
+  const Tensor y = kernels::clone(x);
+  for (int64_t t = 0; t < gaps; ++t) add_to(step(y, t + 1), step(y, t) * factor(t));
+  return record("scan", y, {x, factors}, [=, needs_da = factors.requires_grad()](const Tensor& dy) {
+    const Tensor dx = kernels::clone(dy);
+    for (int64_t t = gaps - 1; t >= 0; --t) add_to(step(dx, t), step(dx, t + 1) * factor(t));
+    if (!needs_da) return Grads{dx, {}};
+    const Tensor products = slice(dx, 1, 1, gaps) * slice(y, 1, 0, gaps);
+    const Tensor by_gap = reshape(products, {y.size(0), gaps, y.shape().from(2).numel()});
+    return Grads{dx, reshape(kernels::sum_to(by_gap, {gaps, 1}), {gaps})};
+  });
 }
 
 }  // namespace fg

@@ -19,8 +19,8 @@ void require_unchanged(const Node& node) {
     throw Error("backward: ", node.name,
                 " was already walked back, and has freed what it saved. Run the forward pass again.");
   }
-  for (const auto* ports : {&node.inputs, &node.outputs}) {
-    if (std::any_of(ports->begin(), ports->end(), std::mem_fn(&Port::was_overwritten))) {
+  for (const auto* tensors : {&node.inputs, &node.outputs}) {
+    if (std::any_of(tensors->begin(), tensors->end(), std::mem_fn(&TensorInfo::was_overwritten))) {
       throw Error("backward: an input or output of ", node.name, " was overwritten after the forward pass. ",
                   "Call backward before changing tensors in place, as an optimiser step does.");
     }
@@ -78,7 +78,7 @@ Grads Node::input_gradients() {
                      " gradients");
   }
   for (size_t i = 0; i < dxs.size(); ++i) {
-    const Port& input = inputs[i];
+    const TensorInfo& input = inputs[i];
     if (!dxs[i].defined()) continue;
     if (dxs[i].shape() != input.shape || dxs[i].options() != input.options) {
       throw ShapeError("backward: input ", i, " of ", name, " is ", input.options.dtype, " ", input.shape,

@@ -11,8 +11,8 @@
 namespace fg {
 
 // A tensor as an op saw it, without keeping its elements alive.
-struct Port {
-  explicit Port(const Tensor& x)
+struct TensorInfo {
+  explicit TensorInfo(const Tensor& x)
       : shape(x.shape()),
         options(x.options()),
         storage(x.storage()),
@@ -42,7 +42,7 @@ struct Node {
 
   const char* name;
   const uint64_t order;  // larger for a later op
-  std::vector<Port> inputs, outputs;
+  std::vector<TensorInfo> inputs, outputs;
   std::vector<Origin> sources;  // of each input; its node is null if that needs no gradient
   std::function<Grads(const Grads&)> backward;
   Grads grads;             // of each output, so far

@@ -33,6 +33,10 @@ Tensor sqrt(const Tensor& x);
 Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);
 Tensor abs(const Tensor& x);
+Tensor clamp(const Tensor& x, double low, double high);
+
+// a where the mask is not 0, and b elsewhere. A NaN in the side that is not taken stays out.
+Tensor where(const Tensor& mask, const Tensor& a, const Tensor& b);
 
 // x with no gradient. Unlike detach(), it also tells gradcheck to hold this value constant.
 Tensor stop_gradient(const Tensor& x);
@@ -46,6 +50,9 @@ Tensor sum(const Tensor& x);
 Tensor mean(const Tensor& x);
 Tensor sum(const Tensor& x, int axis);  // the axis stays, with size 1
 Tensor mean(const Tensor& x, int axis);
+
+// Each row of x over its L1 or L2 length, or over `floor` if that is more.
+Tensor normalize(const Tensor& x, int p = 2, double floor = 1e-12);
 
 // [..., M, K] times [..., K, N]. The leading axes broadcast.
 Tensor matmul(const Tensor& a, const Tensor& b);
@@ -81,10 +88,8 @@ Tensor concat(const std::vector<Tensor>& parts, int axis);
 // ---- Over the last axis, each in one kernel (fused_ops.cpp)
 
 Tensor softmax(const Tensor& x);
+Tensor log_softmax(const Tensor& x);
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon = 1e-5);
-
-// x over its L1 or L2 length, or over `floor` if that is more.
-Tensor normalize(const Tensor& x, int p = 2, double floor = 1e-12);
 
 struct AttentionOptions {
   int64_t heads = 1;
@@ -98,10 +103,11 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
 // ---- Losses (loss_ops.cpp).
 // They do not reduce over samples, and no gradient flows into anything but the first argument.
 
-// -sum_j y_j (1 - p_j)^g_j ln p_j with p = softmax(logits).
-// logits and targets [..., n], exponents [n]; gives [...].
+// -sum_j y_j ln p_j with p = softmax(logits). logits and targets [..., n]; gives [...].
+Tensor cross_entropy(const Tensor& logits, const Tensor& targets);
+
+// -sum_j y_j (1 - p_j)^g_j ln p_j, with exponents g [n].
 Tensor focal_loss(const Tensor& logits, const Tensor& targets, const Tensor& exponents);
-Tensor cross_entropy(const Tensor& logits, const Tensor& targets);  // all exponents 0
 
 // Elementwise, from logits.
 Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets);

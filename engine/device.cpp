@@ -3,9 +3,17 @@
 #include <array>
 #include <ostream>
 
-#include "engine/profile.h"
+#include "engine/backend.h"
 
 namespace fg {
+
+// Each device's runtime file defines one of these.
+// clang-format off
+namespace cpu { const Backend& host_backend(Device device); }
+namespace emu { const Backend& gpu_backend(); }
+namespace cuda { const Backend& gpu_backend(); }
+// clang-format on
+
 namespace {
 
 constexpr std::array kDevices = {Device::cpu, Device::reference, Device::emu, Device::cuda};
@@ -13,12 +21,6 @@ constexpr std::array kDeviceNames = {"cpu", "reference", "emu", "cuda"};
 
 GpuGemm gemm_choice = GpuGemm::cublas;
 Precision precision_choice = Precision::fp32;
-
-template <Device D>
-const Backend& instance() {
-  static constexpr BackendOf<D> kBackend;
-  return profiled(kBackend, D);
-}
 
 }  // namespace
 
@@ -29,15 +31,14 @@ const bool kBuiltWithCuda = false;
 #endif
 
 const Backend& backend(Device device) {
-  if (device == Device::cpu) return instance<Device::cpu>();
-  if (device == Device::reference) return instance<Device::reference>();
-  if (device == Device::emu) return instance<Device::emu>();
-#ifdef FG_CUDA
-  return instance<Device::cuda>();
-#else
-  throw InputError("this build has no cuda device. Build with `make CUDA=1`, or run the same kernels ",
-                   "without a GPU on the device emu.");
+  if (on_host(device)) return cpu::host_backend(device);
+#ifdef FG_EMU
+  if (device == Device::emu) return emu::gpu_backend();
 #endif
+#ifdef FG_CUDA
+  if (device == Device::cuda) return cuda::gpu_backend();
+#endif
+  throw InputError("this build has no ", device, " device");
 }
 
 std::ostream& operator<<(std::ostream& out, Device device) {

@@ -60,6 +60,12 @@ struct Exp {
   FG_FUNCTION slope(Math math, T x) const { return math.exp(x); }
 };
 
+// e^x - 1, with all its digits near 0.
+struct Expm1 {
+  FG_FUNCTION value(Math, T x) const { return std::expm1(x); }
+  FG_FUNCTION slope(Math math, T x) const { return math.exp(x); }
+};
+
 struct Log {
   FG_FUNCTION value(Math, T x) const { return std::log(x); }
   FG_FUNCTION slope(Math, T x) const { return 1 / x; }
@@ -85,6 +91,12 @@ struct Abs {
   FG_FUNCTION slope(Math, T x) const { return T(x > 0) - T(x < 0); }
 };
 
+struct Clamp {
+  double low, high;
+  FG_FUNCTION value(Math, T x) const { return x < T(low) ? T(low) : x > T(high) ? T(high) : x; }
+  FG_FUNCTION slope(Math, T x) const { return x >= T(low) && x <= T(high) ? 1 : 0; }
+};
+
 // ln(1 + e^x), which is -ln(sigmoid(-x)).
 struct Softplus {
   FG_FUNCTION value(Math math, T x) const { return Relu{}.value(math, x) + std::log1p(math.exp(-std::abs(x))); }
@@ -93,8 +105,8 @@ struct Softplus {
 
 // ---- What the map kernel runs: out = f(math, a, b). A function of one argument ignores b.
 
-template <class F> struct Forward  { FG_FUNCTION operator()(Math math, T x, T)    const { return F{}.value(math, x); } };
-template <class F> struct Backward { FG_FUNCTION operator()(Math math, T x, T dy) const { return dy * F{}.slope(math, x); } };
+template <class F> struct Forward  { F f = {}; FG_FUNCTION operator()(Math math, T x, T)    const { return f.value(math, x); } };
+template <class F> struct Backward { F f = {}; FG_FUNCTION operator()(Math math, T x, T dy) const { return dy * f.slope(math, x); } };
 
 struct Copy     { FG_FUNCTION operator()(Math, T a, T)   const { return a; } };
 struct Add      { FG_FUNCTION operator()(Math, T a, T b) const { return a + b; } };
@@ -112,6 +124,13 @@ struct Affine {
   FG_FUNCTION operator()(Math, T a, T) const { return a * T(scale) + T(shift); }
 };
 
+// a where the mask is not 0, or with `on` false where it is. Unlike a product, it leaves a NaN behind.
+struct Select {
+  bool on = true;
+  double otherwise = 0;
+  FG_FUNCTION operator()(Math, T a, T mask) const { return (mask != 0) == on ? a : T(otherwise); }
+};
+
 // Two uniform numbers in [0, 1) make one standard normal number.
 struct BoxMuller {
   FG_FUNCTION operator()(Math, T u, T v) const {
@@ -127,10 +146,11 @@ struct ToBfloat16 {
 // clang-format on
 
 template <class... Unary>
-using MapFunctions = std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, Affine, BoxMuller, ToBfloat16,
-                                  Forward<Unary>..., Backward<Unary>...>;
+using MapFunctions = std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, Affine, Select, BoxMuller,
+                                  ToBfloat16, Forward<Unary>..., Backward<Unary>...>;
 
 // Every device compiles its map kernel for each function listed here.
-using Map = MapFunctions<Relu, Gelu, GeluTanh, Sigmoid, Exp, Log, Sqrt, Sin, Cos, Abs, Softplus>;
+using Map =
+    MapFunctions<Relu, Gelu, GeluTanh, Sigmoid, Exp, Expm1, Log, Sqrt, Sin, Cos, Abs, Clamp, Softplus>;
 
 }  // namespace fg::fn

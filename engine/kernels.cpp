@@ -1,17 +1,53 @@
 #include "engine/kernels.h"
 
+#include "engine/profile.h"
+
+namespace fg {
+
+// out = f(a, b), all of one shape and any strides.
+FG_KERNEL(map, const fn::Map& f, const Tensor& a, const Tensor& b, Tensor& out);
+// out = f(x, random word), both [samples, elements].
+FG_KERNEL(random, const fn::Random& f, RandomKey key, const Tensor& x, Tensor& out);
+// x [outer, n, inner] summed over n.
+FG_KERNEL(sum, const Tensor& x, Tensor& out);
+// c [B, M, N] = a [B, M, K] b [B, K, N] + bias [N]. a and b have any strides, and bias may be undefined.
+// No size is 0.
+FG_KERNEL(gemm, const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c);
+FG_KERNEL(adam, std::vector<Update<AdamStep>>& updates);
+FG_KERNEL(sgd, std::vector<Update<SgdStep>>& updates);
+
+}  // namespace fg
+
 namespace fg::kernels {
 namespace {
+
+// A function's name in a profile, from the last word of its type: "map Gelu" for Forward<Gelu>.
+template <class F>
+std::string label_of(const F&) {
+  const std::string_view signature = __PRETTY_FUNCTION__;
+  const std::string_view type = signature.substr(0, signature.find_first_of(">;]", signature.find("F = ")));
+  return text("map ", type.substr(type.rfind(':') + 1),
+              type.find("Backward") != type.npos ? " backward" : "");
+}
+
+// Each gradient is read, and each weight and its state are read and written.
+template <class Step>
+void update(const Kernel<void(std::vector<Update<Step>>&)>& kernel, std::vector<Update<Step>>& updates) {
+  for (const Update<Step>& one : updates)
+    count_work(kernel.name, 0, (3 + 2 * Step::kSlots) * bytes_of(one.weight));
+  kernel.run_on(updates[0].weight.device(), updates);
+}
 
 // Both take and give contiguous tensors.
 Tensor transfer(const Tensor& x, Device device) {
   if (x.device() == device) return x;
   Tensor moved(x.shape(), {x.dtype(), device});
   const int64_t bytes = x.numel() * size_of(x.dtype());
+  void* to = moved.mutable_address();
   if (on_host(x.device())) {
-    backend(device).upload(moved.mutable_address(), x.address(), bytes);
+    detail::run_timed("upload", device, {&x}, [&] { backend(device).upload(to, x.address(), bytes); });
   } else if (on_host(device)) {
-    backend(x).download(moved.mutable_address(), x.address(), bytes);
+    detail::run_timed("download", device, {&x}, [&] { backend(x).download(to, x.address(), bytes); });
   } else {
     return transfer(transfer(x, Device::cpu), device);
   }
@@ -52,7 +88,13 @@ Tensor map(const fn::Map& f, const Tensor& a, const Tensor& b) {
 
 void map_into(Tensor out, const fn::Map& f, const Tensor& a, const Tensor& b) {
   require_alike("map", {out, a, b});
-  backend(out).map(f, expand(a, out.shape()), expand(b, out.shape()), out);
+  auto kernel = dispatch::map;
+  std::string label;
+  if (detail::profiling()) {
+    label = std::visit([](const auto& function) { return label_of(function); }, f);
+    kernel.name = label.c_str();
+  }
+  kernel(f, expand(a, out.shape()), expand(b, out.shape()), out);
 }
 
 void fill(const Tensor& out, double value) { map_into(out, fn::Fill{value}, out, out); }
@@ -91,7 +133,7 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
 Tensor random(const fn::Random& f, RandomKey key, const Tensor& x) {
   const Shape by_sample = x.rank() == 0 ? Shape{1, 1} : Shape{x.size(0), x.shape().from(1).numel()};
   Tensor out(by_sample, x.options());
-  backend(x).random(f, key, reshape(contiguous(x), by_sample), out);
+  dispatch::random(f, key, reshape(contiguous(x), by_sample), out);
   return reshape(out, x.shape());
 }
 
@@ -112,7 +154,7 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
     if (n != 1) {
       const int64_t inner = x.shape().from(axis).numel();
       Tensor sums({outer, inner}, x.options());
-      backend(x).sum(reshape(partial, {outer, n, inner}), sums);
+      dispatch::sum(reshape(partial, {outer, n, inner}), sums);
       partial = sums;
     }
     for (; axis < x.rank() && !stretched(axis); ++axis) outer *= x.size(axis);
@@ -140,12 +182,16 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
 
   Tensor c({batch.numel(), a.size(-2), b.size(-1)}, a.options());
   if (c.numel() > 0 && a.size(-1) > 0) {
-    backend(a).gemm(as_matrices(a), as_matrices(b), bias.defined() ? contiguous(bias) : bias, c);
+    count_work("gemm", 2.0 * static_cast<double>(c.numel() * a.size(-1)));
+    dispatch::gemm(as_matrices(a), as_matrices(b), bias.defined() ? contiguous(bias) : bias, c);
   } else {
     copy_into(c, bias.defined() ? bias : zeros({}, c.options()));
   }
   return reshape(c, batched(a.size(-2), b.size(-1)));
 }
+
+void adam(std::vector<Update<AdamStep>>& updates) { update(dispatch::adam, updates); }
+void sgd(std::vector<Update<SgdStep>>& updates) { update(dispatch::sgd, updates); }
 
 Tensor as_operand(const Tensor& x) {
   return precision_of(x) == Precision::bf16 ? map(fn::ToBfloat16{}, x) : x;
@@ -160,8 +206,9 @@ Tensor patches_of(const Tensor& images, int64_t p) {
 void patch_conv_by_gemm(const Tensor& images, const Tensor& weight, Tensor& y) {
   const int64_t filters = weight.size(0), taps = weight.numel() / filters;
   Tensor product = reshape(y, {1, -1, filters});
-  backend(y).gemm(reshape(patches_of(images, weight.size(2)), {1, -1, taps}),
-                  transpose(reshape(weight, {1, filters, taps}), 1, 2), {}, product);
+  count_work("gemm", 2.0 * static_cast<double>(y.numel() * taps));
+  dispatch::gemm(reshape(patches_of(images, weight.size(2)), {1, -1, taps}),
+                 transpose(reshape(weight, {1, filters, taps}), 1, 2), {}, product);
 }
 
 }  // namespace fg::kernels

@@ -3,9 +3,48 @@
 #pragma once
 
 #include <initializer_list>
+#include <iomanip>
 
 #include "engine/backend.h"
+#include "engine/elementwise.h"
+#include "engine/formulas.h"
+#include "engine/philox.h"
 #include "engine/views.h"
+
+namespace fg {
+
+// B samples, H heads, N queries, M keys, width D. q, k and v may have any strides.
+struct AttentionInputs {
+  Tensor q;     // [B, N, D]
+  Tensor k, v;  // [B, M, D]
+  int64_t heads;
+  bool causal;    // query i sees the keys up to i
+  fn::Drop drop;  // on the probabilities, as a random tensor [B, H N M] with this key
+  RandomKey key;
+
+  int64_t head_width() const { return q.size(2) / heads; }
+  double scale() const { return 1 / std::sqrt(head_width()); }
+};
+
+// One parameter's part in an optimiser step. All its tensors have one shape.
+template <class Step>
+struct Update {
+  Step step;
+  Tensor gradient, weight;
+  std::array<Tensor, Step::kSlots> slots;
+};
+
+inline Error bad_index(double index, int64_t rows) {
+  return Error("gather: the index ", std::setprecision(10), index, " is not a row of a table of ", rows,
+               ". Indices are whole numbers from 0 to ", rows - 1,
+               ". For padding, take any row and multiply by a mask.");
+}
+
+inline Precision precision_of(const Tensor& x) {
+  return x.dtype() == DType::float32 ? precision() : Precision::fp32;
+}
+
+}  // namespace fg
 
 namespace fg::kernels {
 
@@ -33,13 +72,17 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 // a [..., M, K] times b [..., K, N], plus a bias [N] if it is defined. The leading axes broadcast.
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
+// One optimiser step, in place, for one or more parameters of one type and device.
+void adam(std::vector<Update<AdamStep>>& updates);
+void sgd(std::vector<Update<SgdStep>>& updates);
+
 // An operand of a product, with the values that the precision leaves it.
 Tensor as_operand(const Tensor& x);
 
 // Images [n, C, H, W] as a view [n, H / P, W / P, C, P, P] of their patches.
 Tensor patches_of(const Tensor& images, int64_t patch_size);
 
-// Backend::patch_conv. Patches do not overlap, so it is one copy and one matrix product.
+// The kernel patch_conv. Patches do not overlap, so it is one copy and one matrix product.
 void patch_conv_by_gemm(const Tensor& images, const Tensor& weight, Tensor& y);
 
 }  // namespace fg::kernels

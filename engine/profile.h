@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "engine/backend.h"
+#include "engine/tensor.h"
 
 namespace fg {
 
@@ -32,7 +32,8 @@ class Profile {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// The backend that a living Profile puts in front of `inner`, or else `inner`.
-const Backend& profiled(const Backend& inner, Device device);
+// Tells a living Profile what a kernel's arguments do not show: its arithmetic, and tensors inside a struct.
+void count_work(const char* kernel, double flops, double bytes = 0);
+double bytes_of(const Tensor& x);
 
 }  // namespace fg

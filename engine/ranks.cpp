@@ -50,17 +50,17 @@ void combine(std::span<double> values, const char* operation) {
 }
 
 // Whether one of the ranks below `end` has said that it failed. Such notices are our only direct messages.
-bool heard_of_failure(int end) {
-  int heard = 0;
-  for (int other = 0; other < end && heard == 0; ++other) {
-    mpi("MPI_Iprobe", other, /*tag*/ 0, world(), &heard, /*status*/ Handle{});
+bool failure_reported(int end) {
+  int found = 0;
+  for (int other = 0; other < end && found == 0; ++other) {
+    mpi("MPI_Iprobe", other, /*tag*/ 0, world(), &found, /*status*/ Handle{});
   }
-  return heard != 0;
+  return found != 0;
 }
 
-// A rank that has heard of no failure tells all the others of its own. Of those that do, the lowest speaks.
-bool is_spokesman() {
-  if (heard_of_failure(own_place.count)) return false;
+// A rank that knows of no failure tells all the others of its own. Of those that do, the lowest prints it.
+bool prints_the_error() {
+  if (failure_reported(own_place.count)) return false;
   for (int other = 0; other < own_place.count; ++other) {
     Handle request = nullptr;
     if (other != own_place.rank) {
@@ -68,7 +68,7 @@ bool is_spokesman() {
     }
   }
   for (int wait = 0; wait < 50; ++wait) {
-    if (heard_of_failure(own_place.rank)) return false;
+    if (failure_reported(own_place.rank)) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return true;
@@ -114,8 +114,8 @@ bool joined() { return library != nullptr; }
 const Place& place() { return own_place; }
 
 void fail(const std::string& message, int status) {
-  if (!is_spokesman()) {
-    std::this_thread::sleep_for(std::chrono::seconds(15));  // the spokesman ends this one first
+  if (!prints_the_error()) {
+    std::this_thread::sleep_for(std::chrono::seconds(15));  // the rank that prints ends this one first
   }
   std::fputs(text("error", leads() ? "" : text(" on rank ", own_place.rank), ": ", message, '\n').c_str(),
              stderr);

@@ -9,6 +9,7 @@ namespace fg {
 std::vector<Tensor> Replay::operator()(const Tensor& input) {
   const Tensor x = kernels::convert(input, {input.dtype(), device_});
   if (!records_ || x.size(0) != 1) return step_(x);  // a batch keeps a GPU busy as it is
+  if (detail::profiling()) return step_(x);          // to see each kernel
   if (!graph_ && input_.defined() && input_.shape() == x.shape()) {
     input_ = Tensor(x.shape(), x.options());
     const KeepStorage keep(memory_);

@@ -61,8 +61,7 @@ char* take_block(Device device, Cache& cache, int64_t capacity) {
   }
   if (block == nullptr) {
     throw Error("out of memory on ", device, ": ", capacity >> 20, " MiB more were needed with ",
-                cache.stats.used_bytes >> 20,
-                " MiB in use. Use a smaller model or micro_batch, or recompute=true.");
+                cache.stats.used_bytes >> 20, " MiB in use. Use a smaller model or batch.");
   }
   cache.stats.system_allocations += 1;
   cache.stats.held_bytes += capacity;
@@ -79,7 +78,9 @@ Storage::Storage(Device device, int64_t bytes) : device_(device), capacity_(capa
   cache.stats.used_bytes += capacity_;
 
   // A recycled block must not hide a read of memory that was never written, or an overrun.
+#ifdef FG_EMU
   if (device == Device::emu) emu::fill_with_nan(address_, capacity_);
+#endif
   if (on_host(device)) {
     sanitizer::forbid(address_, capacity_);
     sanitizer::allow(address_, bytes);

@@ -25,8 +25,8 @@ struct Optimizer::Waiting {
   }
 
   void launch() {
-    if (auto updates = std::exchange(adam, {}); !updates.empty()) backend(updates[0].weight).adam(updates);
-    if (auto updates = std::exchange(sgd, {}); !updates.empty()) backend(updates[0].weight).sgd(updates);
+    if (auto updates = std::exchange(adam, {}); !updates.empty()) kernels::adam(updates);
+    if (auto updates = std::exchange(sgd, {}); !updates.empty()) kernels::sgd(updates);
   }
 
   std::vector<fg::Update<AdamStep>> adam;

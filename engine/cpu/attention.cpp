@@ -1,14 +1,12 @@
 // The maths is derived beside attention in autograd/fused_ops.cpp. Both versions take one head of one sample
 // at a time, so that its scores stay in the cache from product to product, and save P for the backward pass.
-#include "engine/backend.h"
 #include "engine/cpu/gemm.h"
 #include "engine/cpu/random.h"
 #include "engine/cpu/softmax.h"
+#include "engine/kernels.h"
 
-namespace fg {
+namespace fg::cpu {
 namespace {
-
-using namespace cpu;
 
 template <class T>
 struct Head {
@@ -23,12 +21,12 @@ struct Head {
   int64_t sample, first_element;  // in dropout's random tensor
 };
 
-// This thread's room for one head's scores.
+// This thread's buffer for one head's scores.
 template <class T>
 WriteMatrix<T> scratch(int64_t rows, int64_t cols) {
-  thread_local std::vector<T> room;
-  if (std::ssize(room) < rows * cols) room.resize(rows * cols);
-  return {room.data(), rows, cols, cols, 1};
+  thread_local std::vector<T> buffer;
+  if (std::ssize(buffer) < rows * cols) buffer.resize(rows * cols);
+  return {buffer.data(), rows, cols, cols, 1};
 }
 
 // ---- Plain
@@ -93,13 +91,15 @@ void for_group(int64_t first, int64_t keys, int64_t pitch, const Body& body) {
 template <class T>
 void softmax_columns(WriteMatrix<T> p, T scale) {
   for (int64_t first = 0; first < p.cols; first += kGroup) {
-    T largest[kGroup], total[kGroup] = {}, *s = p.data;
+    T largest[kGroup], total[kGroup] = {};
+    T* s = p.data;
     std::fill_n(largest, kGroup, -INFINITY);
     for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) {
       largest[lane] = s[at] > largest[lane] ? s[at] : largest[lane];
     });
     for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) {
-      total[lane] += s[at] = VectorMath::exp(scale * (s[at] - largest[lane]));
+      s[at] = VectorMath::exp(scale * (s[at] - largest[lane]));
+      total[lane] += s[at];
     });
     for (T& sum : total) sum = 1 / sum;
     for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) { s[at] *= total[lane]; });
@@ -121,12 +121,14 @@ void mark_dropped(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T>
       }
       i += run;
       key += run;
-      if (key == p.rows) key = 0, ++query;
+      if (key < p.rows) continue;
+      key = 0;
+      ++query;
     }
   }
 }
 
-// P * keep, in the scratch room if anything was dropped.
+// P * keep, in the scratch buffer if anything was dropped.
 template <class T>
 ReadMatrix<T> dropped(const AttentionInputs& in, ReadMatrix<T> p) {
   if (!in.drop.acts()) return p;
@@ -174,8 +176,7 @@ void backward_tuned(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T
 
 }  // namespace
 
-template <>
-void Reference::attention(const AttentionInputs& in, Tensor* saved, Out y) const {
+void attention_reference(const AttentionInputs& in, Tensor* saved, Tensor& y) {
   Tensor p({y.size(0) * in.heads, y.size(1), in.k.size(1)}, y.options());
   with_element_type(y, [&]<class T>() {
     for (int64_t i = 0; i < p.size(0); ++i) {
@@ -185,8 +186,8 @@ void Reference::attention(const AttentionInputs& in, Tensor* saved, Out y) const
   if (saved != nullptr) *saved = p;
 }
 
-template <>
-void Reference::attention_backward(const AttentionInputs& in, In p, In, In dy, Out dq, Out dk, Out dv) const {
+void attention_backward_reference(const AttentionInputs& in, const Tensor& p, const Tensor&, const Tensor& dy,
+                                  Tensor& dq, Tensor& dk, Tensor& dv) {
   with_element_type(p, [&]<class T>() {
     for (int64_t i = 0; i < p.size(0); ++i) {
       backward_plain<T>(in, {in, i}, read_matrices<T>(p)[i], read_matrices<T>(dy).head(i, in.heads),
@@ -196,8 +197,7 @@ void Reference::attention_backward(const AttentionInputs& in, In p, In, In dy, O
   });
 }
 
-template <>
-void Cpu::attention(const AttentionInputs& in, Tensor* saved, Out y) const {
+void attention_cpu(const AttentionInputs& in, Tensor* saved, Tensor& y) {
   const int64_t heads = y.size(0) * in.heads, threads = std::min<int64_t>(heads, num_threads());
   Tensor p({saved != nullptr ? heads : threads, in.k.size(1), padded(y.size(1))}, y.options());
   with_element_type(y, [&]<class T>() {
@@ -211,8 +211,8 @@ void Cpu::attention(const AttentionInputs& in, Tensor* saved, Out y) const {
   if (saved != nullptr) *saved = p;
 }
 
-template <>
-void Cpu::attention_backward(const AttentionInputs& in, In p, In, In dy, Out dq, Out dk, Out dv) const {
+void attention_backward_cpu(const AttentionInputs& in, const Tensor& p, const Tensor&, const Tensor& dy,
+                            Tensor& dq, Tensor& dk, Tensor& dv) {
   with_element_type(p, [&]<class T>() {
     const auto ps = read_matrices<T>(p), dys = read_matrices<T>(dy);
     const auto dqs = write_matrices<T>(dq), dks = write_matrices<T>(dk), dvs = write_matrices<T>(dv);
@@ -223,4 +223,4 @@ void Cpu::attention_backward(const AttentionInputs& in, In p, In, In dy, Out dq,
   });
 }
 
-}  // namespace fg
+}  // namespace fg::cpu

@@ -10,8 +10,7 @@
 #include "engine/kernels.h"
 #include "engine/prepared.h"
 
-namespace fg {
-namespace cpu {
+namespace fg::cpu {
 
 template <class T>
 void multiply_plain(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c) {
@@ -151,12 +150,7 @@ void multiply(const ReadMatrix<float>& a, const ReadMatrix<float>& b, const floa
   with_isa([&]<class Set>(Set) { PackedGemm<float, Set>::multiply(a, b, bias, c); });
 }
 
-}  // namespace cpu
-
-using namespace cpu;
-
-template <>
-void Reference::gemm(In a, In b, In bias, Out c) const {
+void gemm_reference(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c) {
   const Tensor left = kernels::as_operand(a), right = kernels::as_operand(b);
   with_element_type(c, [&]<class T>() {
     for (int64_t i = 0; i < c.size(0); ++i) {
@@ -166,8 +160,7 @@ void Reference::gemm(In a, In b, In bias, Out c) const {
   });
 }
 
-template <>
-void Cpu::gemm(In a, In b, In bias, Out c) const {
+void gemm_cpu(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c) {
   if (c.dtype() == DType::float64) return threaded_gemm<PackedGemm<double, Portable>>(a, b, bias, c);
   if (precision() != Precision::bf16) {
     return with_isa([&]<class Set>(Set) { threaded_gemm<PackedGemm<float, Set>>(a, b, bias, c); });
@@ -181,4 +174,4 @@ void Cpu::gemm(In a, In b, In bias, Out c) const {
   threaded_gemm<PackedGemm<float, Portable, Pairs>>(a, b, bias, c, paired);
 }
 
-}  // namespace fg
+}  // namespace fg::cpu

@@ -7,12 +7,12 @@ namespace fg::cpu {
 
 // Asks for a matrix that will soon be needed, a few cache lines at a time,
 // so that memory works while the arithmetic does.
-class Lookahead {
+class Prefetcher {
  public:
-  Lookahead() = default;
+  Prefetcher() = default;
 
   template <class T>
-  explicit Lookahead(ReadMatrix<T> m, int64_t lines_at_once = 1) : burst_(lines_at_once * kCacheLine) {
+  explicit Prefetcher(ReadMatrix<T> m, int64_t lines_at_once = 1) : burst_(lines_at_once * kCacheLine) {
     if (m.col_stride != 1) m = m.transposed();
     if (m.col_stride != 1 || m.cols <= 0) return;
     line_ = row_ = reinterpret_cast<uintptr_t>(m.data);
@@ -28,7 +28,8 @@ class Lookahead {
       __builtin_prefetch(reinterpret_cast<void*>(line), /*for writing*/ 0, /*into L2*/ 2);
     }
     if (line_ < row_ + width_) return;
-    line_ = row_ += stride_;
+    row_ += stride_;
+    line_ = row_;
     --rows_;
   }
 
@@ -38,8 +39,8 @@ class Lookahead {
 };
 
 inline constexpr int64_t kLinesPerFetch = 32;  // a tile reads so many cache lines of b between fetches
-struct Ahead {
-  Lookahead a, b;
+struct Prefetchers {
+  Prefetcher a, b;
 };
 
 // The arithmetic of a tile: sum += a b, for one element of a and one vector of b.
@@ -82,14 +83,15 @@ class Tile {
   template <int Rows = kTileRows, int Vectors = Set::kTileVectors>
   [[gnu::always_inline]] static void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                               const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
-                                              Ahead& ahead) {
+                                              Prefetchers& prefetch) {
     if constexpr (Rows > 1 && Vectors == Set::kTileVectors) {
-      if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, ahead);
+      if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, prefetch);
     }
     if constexpr (Vectors > 1) {
-      if (c.cols <= int64_t{Vectors - 1} * kLanes) return multiply<Rows, Vectors - 1>(a, b, addend, c, ahead);
+      if (c.cols <= int64_t{Vectors - 1} * kLanes)
+        return multiply<Rows, Vectors - 1>(a, b, addend, c, prefetch);
     }
-    Set::run([&] { in_registers<Rows, Vectors>(a, b, addend, c, ahead); });
+    Set::run([&] { in_registers<Rows, Vectors>(a, b, addend, c, prefetch); });
   }
 
  private:
@@ -101,7 +103,7 @@ class Tile {
   template <int Rows, int Vectors>
   [[gnu::always_inline]] static void in_registers(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                                   const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
-                                                  Ahead& ahead) {
+                                                  Prefetchers& prefetch) {
     Vector sums[Rows][Vectors] = {};
     for (int i = 0; i < Rows; ++i) {
       for (int j = 0; j < Vectors * kLanes; j += kCacheLine / sizeof(T)) __builtin_prefetch(c.row(i) + j, 1);
@@ -122,16 +124,16 @@ class Tile {
       column += along_a;
       // </lab>
     };
-    Ahead in_hand = ahead;
+    Prefetchers local = prefetch;  // in registers
     int64_t left = a.cols;
     for (; left >= kFetchEvery; left -= kFetchEvery) {
-      in_hand.a.fetch();
-      in_hand.b.fetch();
+      local.a.fetch();
+      local.b.fetch();
 #pragma GCC unroll 2
       for (int k = 0; k < kFetchEvery; ++k) step();
     }
     for (; left > 0; --left) step();
-    ahead = in_hand;
+    prefetch = local;
 
     const int64_t last_lanes = c.cols - int64_t{Vectors - 1} * kLanes, down_addend = addend.row_stride,
                   down_c = c.row_stride;

@@ -1,13 +1,10 @@
 #include <numeric>
 
-#include "engine/backend.h"
 #include "engine/cpu/matrix.h"
 #include "engine/cpu/parallel.h"
+#include "engine/kernels.h"
 
-namespace fg {
-
-using namespace cpu;
-
+namespace fg::cpu {
 namespace {
 
 void require_rows(const Tensor& indices, int64_t rows) {
@@ -18,8 +15,7 @@ void require_rows(const Tensor& indices, int64_t rows) {
 
 }  // namespace
 
-template <>
-void Reference::gather(In table, In indices, Out output) const {
+void gather_reference(const Tensor& table, const Tensor& indices, Tensor& output) {
   require_rows(indices, table.size(0));
   with_element_type(table, [&]<class T>() {
     const auto rows = read_matrix<T>(table);
@@ -31,8 +27,7 @@ void Reference::gather(In table, In indices, Out output) const {
   });
 }
 
-template <>
-void Cpu::gather(In table, In indices, Out output) const {
+void gather_cpu(const Tensor& table, const Tensor& indices, Tensor& output) {
   require_rows(indices, table.size(0));
   with_element_type(table, [&]<class T>() {
     const auto rows = read_matrix<T>(table);
@@ -45,8 +40,7 @@ void Cpu::gather(In table, In indices, Out output) const {
   });
 }
 
-template <>
-void Reference::scatter_add(In values, In indices, Out table) const {
+void scatter_add_reference(const Tensor& values, const Tensor& indices, Tensor& table) {
   with_element_type(table, [&]<class T>() {
     const auto x = read_matrix<T>(values);
     const auto rows = write_matrix<T>(table);
@@ -58,8 +52,7 @@ void Reference::scatter_add(In values, In indices, Out table) const {
 }
 
 // Tasks take bands of columns, so that an index that occurs twice is no race.
-template <>
-void Cpu::scatter_add(In values, In indices, Out table) const {
+void scatter_add_cpu(const Tensor& values, const Tensor& indices, Tensor& table) {
   with_element_type(table, [&]<class T>() {
     const auto x = read_matrix<T>(values);
     const auto rows = write_matrix<T>(table);
@@ -74,8 +67,7 @@ void Cpu::scatter_add(In values, In indices, Out table) const {
   });
 }
 
-template <>
-void Reference::top_k(In input, Out indices) const {
+void top_k_reference(const Tensor& input, Tensor& indices) {
   with_element_type(input, [&]<class T>() {
     const auto x = read_matrix<T>(input);
     const auto best = write_matrix<T>(indices);
@@ -91,8 +83,7 @@ void Reference::top_k(In input, Out indices) const {
 }
 
 // One pass, which keeps the best k in order. Most elements fail the first comparison.
-template <>
-void Cpu::top_k(In input, Out indices) const {
+void top_k_cpu(const Tensor& input, Tensor& indices) {
   with_element_type(input, [&]<class T>() {
     const auto x = read_matrix<T>(input);
     const auto best = write_matrix<T>(indices);
@@ -110,4 +101,4 @@ void Cpu::top_k(In input, Out indices) const {
   });
 }
 
-}  // namespace fg
+}  // namespace fg::cpu

@@ -1,12 +1,12 @@
 // The maths is derived beside layer_norm in autograd/fused_ops.cpp. xhat is the normalised x.
-#include "engine/backend.h"
+#include <cmath>
+
 #include "engine/cpu/matrix.h"
 #include "engine/cpu/reduce.h"
+#include "engine/dispatch.h"
 
-namespace fg {
+namespace fg::cpu {
 namespace {
-
-using namespace cpu;
 
 template <class T>
 void normalise_row(int64_t n, const T* x, const T* weight, const T* bias, T epsilon, T* y, T* stats) {
@@ -30,8 +30,8 @@ void normalise_row_backward(int64_t n, const T* x, const T* weight, T mean, T rs
 
 }  // namespace
 
-template <>
-void Reference::layer_norm(In input, In weight, In bias, double epsilon, Out output, Out statistics) const {
+void layer_norm_reference(const Tensor& input, const Tensor& weight, const Tensor& bias, double epsilon,
+                          Tensor& output, Tensor& statistics) {
   with_element_type(input, [&]<class T>() {
     const auto x = read_matrix<T>(input);
     const auto y = write_matrix<T>(output), stats = write_matrix<T>(statistics);
@@ -51,9 +51,8 @@ void Reference::layer_norm(In input, In weight, In bias, double epsilon, Out out
   });
 }
 
-template <>
-void Reference::layer_norm_backward(In input, In weight, In statistics, In doutput, Out dinput, Out dweight,
-                                    Out dbias) const {
+void layer_norm_backward_reference(const Tensor& input, const Tensor& weight, const Tensor& statistics,
+                                   const Tensor& doutput, Tensor& dinput, Tensor& dweight, Tensor& dbias) {
   with_element_type(input, [&]<class T>() {
     const auto x = read_matrix<T>(input), stats = read_matrix<T>(statistics), dy = read_matrix<T>(doutput);
     const auto dx = write_matrix<T>(dinput);
@@ -79,8 +78,8 @@ void Reference::layer_norm_backward(In input, In weight, In statistics, In doutp
   });
 }
 
-template <>
-void Cpu::layer_norm(In input, In weight, In bias, double epsilon, Out output, Out statistics) const {
+void layer_norm_cpu(const Tensor& input, const Tensor& weight, const Tensor& bias, double epsilon,
+                    Tensor& output, Tensor& statistics) {
   with_element_type(input, [&]<class T>() {
     const auto x = read_matrix<T>(input);
     const auto y = write_matrix<T>(output), stats = write_matrix<T>(statistics);
@@ -91,9 +90,8 @@ void Cpu::layer_norm(In input, In weight, In bias, double epsilon, Out output, O
   });
 }
 
-template <>
-void Cpu::layer_norm_backward(In input, In weight, In statistics, In doutput, Out dinput, Out dweight,
-                              Out dbias) const {
+void layer_norm_backward_cpu(const Tensor& input, const Tensor& weight, const Tensor& statistics,
+                             const Tensor& doutput, Tensor& dinput, Tensor& dweight, Tensor& dbias) {
   with_element_type(input, [&]<class T>() {
     const auto x = read_matrix<T>(input), stats = read_matrix<T>(statistics), dy = read_matrix<T>(doutput);
     const auto dx = write_matrix<T>(dinput);
@@ -108,4 +106,4 @@ void Cpu::layer_norm_backward(In input, In weight, In statistics, In doutput, Ou
   });
 }
 
-}  // namespace fg
+}  // namespace fg::cpu

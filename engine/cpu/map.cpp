@@ -1,9 +1,9 @@
-#include "engine/backend.h"
 #include "engine/cpu/parallel.h"
 #include "engine/cpu/vector_math.h"
+#include "engine/kernels.h"
 #include "engine/strided.h"
 
-namespace fg {
+namespace fg::cpu {
 namespace {
 
 template <class F, class T>
@@ -18,10 +18,14 @@ template <class F, class T>
 void map_run(F f, int64_t length, Walk::Offsets step, const T* a, const T* b, T* out) {
   if (step.out == 1 && step.a == 1 && step.b == 1) {
 #pragma omp simd
-    for (int64_t i = 0; i < length; ++i) out[i] = f(cpu::VectorMath{}, a[i], b[i]);
+    for (int64_t i = 0; i < length; ++i) out[i] = f(VectorMath{}, a[i], b[i]);
+  } else if (step.out == 1 && step.a == 1 && step.b == 0) {  // one number for the whole row
+    const T same = *b;
+#pragma omp simd
+    for (int64_t i = 0; i < length; ++i) out[i] = f(VectorMath{}, a[i], same);
   } else {
     for (int64_t i = 0; i < length; ++i) {
-      out[i * step.out] = f(cpu::VectorMath{}, a[i * step.a], b[i * step.b]);
+      out[i * step.out] = f(VectorMath{}, a[i * step.a], b[i * step.b]);
     }
   }
 }
@@ -29,7 +33,7 @@ void map_run(F f, int64_t length, Walk::Offsets step, const T* a, const T* b, T*
 // Works out offsets once for each run along the innermost axis, not once for each element.
 template <class F, class T>
 void map_tuned(F f, const Walk& walk, const T* a, const T* b, T* out) {
-  cpu::parallel_ranges(walk.count, 1, [&](int64_t begin, int64_t end) {
+  parallel_ranges(walk.count, 1, [&](int64_t begin, int64_t end) {
     for (int64_t column = begin % walk.sizes[0]; begin < end; column = 0) {
       const Walk::Offsets at = walk.offsets(begin);
       const int64_t length = std::min(walk.sizes[0] - column, end - begin);
@@ -41,8 +45,7 @@ void map_tuned(F f, const Walk& walk, const T* a, const T* b, T* out) {
 
 }  // namespace
 
-template <>
-void Reference::map(const fn::Map& function, In a, In b, Out out) const {
+void map_reference(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& out) {
   with_element_type(out, [&]<class T>() {
     std::visit(
         [&](auto f) { map_plain(f, Walk(out, a, b), a.data<T>(), b.data<T>(), out.mutable_data<T>()); },
@@ -50,8 +53,7 @@ void Reference::map(const fn::Map& function, In a, In b, Out out) const {
   });
 }
 
-template <>
-void Cpu::map(const fn::Map& function, In a, In b, Out out) const {
+void map_cpu(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& out) {
   with_element_type(out, [&]<class T>() {
     std::visit(
         [&](auto f) { map_tuned(f, Walk(out, a, b), a.data<T>(), b.data<T>(), out.mutable_data<T>()); },
@@ -59,4 +61,4 @@ void Cpu::map(const fn::Map& function, In a, In b, Out out) const {
   });
 }
 
-}  // namespace fg
+}  // namespace fg::cpu

@@ -1,8 +1,8 @@
 // One pass over memory for each update. The formulas are in engine/formulas.h.
-#include "engine/backend.h"
 #include "engine/cpu/parallel.h"
+#include "engine/kernels.h"
 
-namespace fg {
+namespace fg::cpu {
 namespace {
 
 // Calls body(view) for each parameter.
@@ -26,7 +26,7 @@ const auto update_plain = [](const auto& view) {
 };
 
 const auto update_tuned = [](const auto& shared) {
-  cpu::parallel_ranges(shared.count, 2, [&](int64_t begin, int64_t end) {
+  parallel_ranges(shared.count, 2, [&](int64_t begin, int64_t end) {
     const auto view = shared;  // in registers
 #pragma omp simd
     for (int64_t i = begin; i < end; ++i) view.apply(i);
@@ -35,24 +35,12 @@ const auto update_tuned = [](const auto& shared) {
 
 }  // namespace
 
-template <>
-void Reference::adam(std::vector<Update<AdamStep>>& updates) const {
-  for_each_view(updates, update_plain);
-}
+void adam_reference(std::vector<Update<AdamStep>>& updates) { for_each_view(updates, update_plain); }
 
-template <>
-void Reference::sgd(std::vector<Update<SgdStep>>& updates) const {
-  for_each_view(updates, update_plain);
-}
+void sgd_reference(std::vector<Update<SgdStep>>& updates) { for_each_view(updates, update_plain); }
 
-template <>
-void Cpu::adam(std::vector<Update<AdamStep>>& updates) const {
-  for_each_view(updates, update_tuned);
-}
+void adam_cpu(std::vector<Update<AdamStep>>& updates) { for_each_view(updates, update_tuned); }
 
-template <>
-void Cpu::sgd(std::vector<Update<SgdStep>>& updates) const {
-  for_each_view(updates, update_tuned);
-}
+void sgd_cpu(std::vector<Update<SgdStep>>& updates) { for_each_view(updates, update_tuned); }
 
-}  // namespace fg
+}  // namespace fg::cpu

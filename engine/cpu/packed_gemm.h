@@ -50,7 +50,7 @@ class PackedGemm {
     const int64_t burst = ceil_div(kLinesPerFetch, ceil_div(c.rows, kTileRows));
     // One strip reads packed panels once, in order. With a whole line in each load, the CPU's own prefetcher
     // is faster.
-    const bool asks_ahead = !(packed && c.rows <= kTileRows && Set::kVectorBytes == kCacheLine);
+    const bool prefetches = !(packed && c.rows <= kTileRows && Set::kVectorBytes == kCacheLine);
     // Short rows of whole vectors are as good as a panel.
     const bool in_place = !packed && b.col_stride == 1 && b.row_stride < kFarApart && c.cols % kLanes == 0;
 
@@ -64,14 +64,14 @@ class PackedGemm {
                              : packed ? Panels{block.data, kTileCols, b.rows}
                                       : Panels{buffer, kTileCols, left.cols};
         const int64_t next_k = k + depth < a.cols ? k + depth : 0, next_col = next_k > 0 ? col : col + step;
-        Ahead ahead;
-        if (asks_ahead && next_col < end) ahead.b = Lookahead(block_at(next_k, next_col), burst);
+        Prefetchers prefetch;
+        if (prefetches && next_col < end) prefetch.b = Prefetcher(block_at(next_k, next_col), burst);
         // The first block adds its product to the bias, a matrix with row stride 0. Later ones add to c.
         const ReadMatrix<T> addend{k > 0  ? out.data
                                    : bias ? bias + col
                                           : kZeros,
                                    out.rows, out.cols, k > 0 ? out.row_stride : 0, 1};
-        multiply_block(left, right, addend, out, buffer + depth * step, ahead);
+        multiply_block(left, right, addend, out, buffer + depth * step, prefetch);
       }
     }
   }
@@ -87,7 +87,7 @@ class PackedGemm {
   };
 
   static void multiply_block(const ReadMatrix<T>& a, const Panels& b, const ReadMatrix<T>& addend,
-                             const WriteMatrix<T>& c, T* packed_a, Ahead& ahead) {
+                             const WriteMatrix<T>& c, T* packed_a, Prefetchers& prefetch) {
     // Packing a pays if enough panels then read it.
     const bool by_rows = a.col_stride == 1;
     const bool packs =
@@ -102,9 +102,10 @@ class PackedGemm {
       if (packs) {
         by_rows ? Pack::rows(a.block(top, 0, bottom - top, a.cols), packed_a)
                 : Pack::strips(a.block(top, 0, bottom - top, a.cols), packed_a);
-        ahead.a = bottom < a.rows ? Lookahead(a.block(bottom, 0, std::min(group, a.rows - bottom), a.cols),
-                                              by_rows ? 1 : 3)
-                                  : Lookahead();
+        prefetch.a =
+            bottom < a.rows
+                ? Prefetcher(a.block(bottom, 0, std::min(group, a.rows - bottom), a.cols), by_rows ? 1 : 3)
+                : Prefetcher();
       }
       for (int64_t row = top; row < bottom; row += kTileRows) {
         const int64_t height = std::min<int64_t>(kTileRows, bottom - row);
@@ -114,7 +115,7 @@ class PackedGemm {
           const int64_t width = std::min<int64_t>(kTileCols, c.cols - col);
           Tile<T, Set, Arithmetic>::multiply(
               strip, {b.data + col * b.spacing, a.cols, width, b.row_stride, 1},
-              addend.block(row, col, height, width), c.block(row, col, height, width), ahead);
+              addend.block(row, col, height, width), c.block(row, col, height, width), prefetch);
         }
       }
     }

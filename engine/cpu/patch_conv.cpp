@@ -1,9 +1,8 @@
 #include "engine/kernels.h"
 
-namespace fg {
+namespace fg::cpu {
 
-template <>
-void Reference::patch_conv(In images, In weight, Out y) const {
+void patch_conv_reference(const Tensor& images, const Tensor& weight, Tensor& y) {
   const int64_t channels = images.size(1), height = images.size(2), width = images.size(3);
   const int64_t filters = weight.size(0), p = weight.size(2), across = width / p, patches = y.size(1);
   with_element_type(y, [&]<class T>() {
@@ -25,9 +24,8 @@ void Reference::patch_conv(In images, In weight, Out y) const {
   });
 }
 
-template <>
-void Cpu::patch_conv(In images, In weight, Out y) const {
+void patch_conv_cpu(const Tensor& images, const Tensor& weight, Tensor& y) {
   kernels::patch_conv_by_gemm(images, weight, y);
 }
 
-}  // namespace fg
+}  // namespace fg::cpu

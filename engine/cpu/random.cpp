@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "engine/backend.h"
 #include "engine/cpu/parallel.h"
+#include "engine/dispatch.h"
 
-namespace fg {
+namespace fg::cpu {
 namespace {
 
 template <class F, class T>
@@ -22,7 +22,7 @@ void random_plain(F f, RandomKey key, int64_t samples, int64_t width, const T* x
 template <class Set>
 class VectorPhilox {
  public:
-  using Wide = typename cpu::VectorOf<uint64_t, Set>::Type;
+  using Wide = typename VectorOf<uint64_t, Set>::Type;
   static constexpr int kLanes = Set::kVectorBytes / 8, kChains = 4;  // independent chains hide the latency
   static constexpr int kWords = 4 * kLanes * kChains;
 
@@ -61,22 +61,22 @@ class VectorPhilox {
   template <size_t... Lane>
   static void interleave(const Wide& ab, const Wide& cd, uint32_t* words, std::index_sequence<Lane...>) {
     Wide first, second;
-    cpu::shuffle<(Lane / 2 + Lane % 2 * kLanes)...>(first, ab, cd);
-    cpu::shuffle<(kLanes / 2 + Lane / 2 + Lane % 2 * kLanes)...>(second, ab, cd);
-    cpu::store(words, first);
-    cpu::store(words + 2 * kLanes, second);
+    shuffle<(Lane / 2 + Lane % 2 * kLanes)...>(first, ab, cd);
+    shuffle<(kLanes / 2 + Lane / 2 + Lane % 2 * kLanes)...>(second, ab, cd);
+    store(words, first);
+    store(words + 2 * kLanes, second);
   }
 };
 
 template <class F, class T>
 void random_tuned(F f, RandomKey key, int64_t samples, int64_t width, const T* x, T* out) {
-  using cpu::kRandomChunk;
+  using kRandomChunk;
   const int64_t chunks = ceil_div(width, kRandomChunk);
-  cpu::parallel_rows(samples * chunks, 2 * std::min(width, kRandomChunk), [=](int64_t index) {
+  parallel_rows(samples * chunks, 2 * std::min(width, kRandomChunk), [=](int64_t index) {
     const int64_t sample = index / chunks, first = index % chunks * kRandomChunk, at = sample * width + first;
     const int64_t count = std::min(kRandomChunk, width - first);
     uint32_t words[kRandomChunk];
-    cpu::draw_words(key, sample, first / 4, count, words);
+    draw_words(key, sample, first / 4, count, words);
     const F local = f;
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) out[at + i] = local(x[at + i], words[i]);
@@ -85,8 +85,8 @@ void random_tuned(F f, RandomKey key, int64_t samples, int64_t width, const T* x
 
 }  // namespace
 
-void cpu::draw_words(RandomKey key, int64_t sample, int64_t first_quad, int64_t count,
-                     uint32_t (&words)[kRandomChunk]) {
+void draw_words(RandomKey key, int64_t sample, int64_t first_quad, int64_t count,
+                uint32_t (&words)[kRandomChunk]) {
   with_isa([&]<class Set>(Set) {
     Set::run([&] {
       for (int64_t i = 0; i < count; i += VectorPhilox<Set>::kWords) {
@@ -97,8 +97,7 @@ void cpu::draw_words(RandomKey key, int64_t sample, int64_t first_quad, int64_t 
   });
 }
 
-template <>
-void Reference::random(const fn::Random& function, RandomKey key, In x, Out out) const {
+void random_reference(const fn::Random& function, RandomKey key, const Tensor& x, Tensor& out) {
   with_element_type(x, [&]<class T>() {
     std::visit(
         [&](auto f) { random_plain(f, key, x.size(0), x.size(1), x.data<T>(), out.mutable_data<T>()); },
@@ -106,8 +105,7 @@ void Reference::random(const fn::Random& function, RandomKey key, In x, Out out)
   });
 }
 
-template <>
-void Cpu::random(const fn::Random& function, RandomKey key, In x, Out out) const {
+void random_cpu(const fn::Random& function, RandomKey key, const Tensor& x, Tensor& out) {
   with_element_type(x, [&]<class T>() {
     std::visit(
         [&](auto f) { random_tuned(f, key, x.size(0), x.size(1), x.data<T>(), out.mutable_data<T>()); },
@@ -115,4 +113,4 @@ void Cpu::random(const fn::Random& function, RandomKey key, In x, Out out) const
   });
 }
 
-}  // namespace fg
+}  // namespace fg::cpu

@@ -1,11 +1,9 @@
 #include "engine/cpu/reduce.h"
+#include "engine/dispatch.h"
 
-#include "engine/backend.h"
+namespace fg::cpu {
 
-namespace fg {
-
-template <>
-void Reference::sum(In x, Out out) const {
+void sum_reference(const Tensor& x, Tensor& out) {
   const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
   with_element_type(x, [&]<class T>() {
     const T* terms = x.data<T>();
@@ -20,22 +18,21 @@ void Reference::sum(In x, Out out) const {
   });
 }
 
-template <>
-void Cpu::sum(In x, Out out) const {
+void sum_cpu(const Tensor& x, Tensor& out) {
   const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
   with_element_type(x, [&]<class T>() {
     const T* terms = x.data<T>();
     T* sums = out.mutable_data<T>();
     if (inner == 1) {  // one row may be a whole tensor, too long to add up in float32
-      return cpu::parallel_rows(outer, n, [=](int64_t o) {
-        sums[o] = static_cast<T>(cpu::row_sum<double>(n, [=](int64_t i) { return terms[o * n + i]; }));
+      return parallel_rows(outer, n, [=](int64_t o) {
+        sums[o] = static_cast<T>(row_sum<double>(n, [=](int64_t i) { return terms[o * n + i]; }));
       });
     }
     for (int64_t o = 0; o < outer; ++o) {
-      cpu::column_sums(n, inner, sums + o * inner,
-                       [=](int64_t i, int64_t j) { return terms[(o * n + i) * inner + j]; });
+      column_sums(n, inner, sums + o * inner,
+                  [=](int64_t i, int64_t j) { return terms[(o * n + i) * inner + j]; });
     }
   });
 }
 
-}  // namespace fg
+}  // namespace fg::cpu

@@ -1,14 +1,11 @@
 #include "engine/cpu/softmax.h"
 
-#include "engine/backend.h"
 #include "engine/cpu/matrix.h"
+#include "engine/dispatch.h"
 
-namespace fg {
+namespace fg::cpu {
 
-using namespace cpu;
-
-template <>
-void Reference::softmax(In x, Out y) const {
+void softmax_reference(const Tensor& x, Tensor& y) {
   with_element_type(x, [&]<class T>() {
     const auto in = read_matrix<T>(x);
     const auto out = write_matrix<T>(y);
@@ -16,8 +13,7 @@ void Reference::softmax(In x, Out y) const {
   });
 }
 
-template <>
-void Reference::softmax_backward(In y, In dy, Out dx) const {
+void softmax_backward_reference(const Tensor& y, const Tensor& dy, Tensor& dx) {
   with_element_type(y, [&]<class T>() {
     const auto p = read_matrix<T>(y), dp = read_matrix<T>(dy);
     const auto out = write_matrix<T>(dx);
@@ -27,23 +23,49 @@ void Reference::softmax_backward(In y, In dy, Out dx) const {
   });
 }
 
-template <>
-void Cpu::softmax(In x, Out y) const {
-  with_element_type(x, [&]<class T>() {
-    const auto in = read_matrix<T>(x);
-    const auto out = write_matrix<T>(y);
-    parallel_rows(in.rows, in.cols, [&](int64_t r) { softmax_row<T>(in.cols, 1, in.row(r), out.row(r)); });
+void log_softmax_reference(const Tensor& input, Tensor& output) {
+  with_element_type(input, [&]<class T>() {
+    const auto x = read_matrix<T>(input);
+    const auto y = write_matrix<T>(output);
+    for (int64_t r = 0; r < x.rows; ++r) {
+      T largest = -INFINITY;
+      for (int64_t i = 0; i < x.cols; ++i) largest = std::max(largest, x(r, i));
+      double total = 0;
+      for (int64_t i = 0; i < x.cols; ++i) total += std::exp(x(r, i) - largest);
+      for (int64_t i = 0; i < x.cols; ++i) y(r, i) = (x(r, i) - largest) - T(std::log(total));
+    }
   });
 }
 
-template <>
-void Cpu::softmax_backward(In y, In dy, Out dx) const {
+void softmax_cpu(const Tensor& x, Tensor& y) {
+  with_element_type(x, [&]<class T>() {
+    const auto in = read_matrix<T>(x);
+    const auto out = write_matrix<T>(y);
+    parallel_rows(in.rows, in.cols, [&](int64_t r) { softmax_row<T>(in.cols, in.row(r), out.row(r)); });
+  });
+}
+
+void softmax_backward_cpu(const Tensor& y, const Tensor& dy, Tensor& dx) {
   with_element_type(y, [&]<class T>() {
     const auto p = read_matrix<T>(y), dp = read_matrix<T>(dy);
     const auto out = write_matrix<T>(dx);
     parallel_rows(p.rows, p.cols,
-                  [&](int64_t r) { softmax_row_backward<T>(p.cols, 1, p.row(r), dp.row(r), out.row(r)); });
+                  [&](int64_t r) { softmax_row_backward<T>(p.cols, p.row(r), dp.row(r), out.row(r)); });
   });
 }
 
-}  // namespace fg
+void log_softmax_cpu(const Tensor& input, Tensor& output) {
+  with_element_type(input, [&]<class T>() {
+    const auto in = read_matrix<T>(input);
+    const auto out = write_matrix<T>(output);
+    parallel_rows(in.rows, in.cols, [=, n = in.cols](int64_t r) {
+      const T* x = in.row(r);
+      const T largest = row_max(n, x);
+      const T log_total = std::log(row_sum<T>(n, [=](int64_t i) { return VectorMath::exp(x[i] - largest); }));
+#pragma omp simd
+      for (int64_t i = 0; i < n; ++i) out.row(r)[i] = (x[i] - largest) - log_total;
+    });
+  });
+}
+
+}  // namespace fg::cpu

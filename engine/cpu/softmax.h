@@ -32,21 +32,30 @@ void softmax_row_backward_plain(int64_t n, T scale, const T* y, const T* dy, T* 
 }
 
 template <class T>
-void softmax_row(int64_t n, T scale, const T* x, T* y) {
+T row_max(int64_t n, const T* x) {
   T largest = -std::numeric_limits<T>::infinity();
 #pragma omp simd reduction(max : largest)
   for (int64_t i = 0; i < n; ++i) largest = x[i] > largest ? x[i] : largest;
-  const T total = row_sum<T>(n, [=](int64_t i) { return y[i] = VectorMath::exp(scale * (x[i] - largest)); });
+  return largest;
+}
+
+template <class T>
+void softmax_row(int64_t n, const T* x, T* y) {
+  const T largest = row_max(n, x);
+  const T total = row_sum<T>(n, [=](int64_t i) {
+    y[i] = VectorMath::exp(x[i] - largest);
+    return y[i];
+  });
   const T inverse = 1 / total;
 #pragma omp simd
   for (int64_t i = 0; i < n; ++i) y[i] *= inverse;
 }
 
 template <class T>
-void softmax_row_backward(int64_t n, T scale, const T* y, const T* dy, T* dx) {
+void softmax_row_backward(int64_t n, const T* y, const T* dy, T* dx) {
   const T mean = row_sum<T>(n, [=](int64_t i) { return dy[i] * y[i]; });
 #pragma omp simd
-  for (int64_t i = 0; i < n; ++i) dx[i] = scale * y[i] * (dy[i] - mean);
+  for (int64_t i = 0; i < n; ++i) dx[i] = y[i] * (dy[i] - mean);
 }
 
 }  // namespace fg::cpu

@@ -2,11 +2,10 @@
 // backward pass computes them again. A block takes one band of queries, or of keys, of one head of one
 // sample. The maths is derived beside attention in autograd/fused_ops.cpp.
 #include "engine/cuda/tile.cuh"
+#include "engine/kernels.h"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 template <class T>
 struct Heads {
@@ -46,8 +45,8 @@ struct RowScale {
 template <class T, int R>
 struct Band {
   using Scores = Tile<T, R>;
-  static constexpr int kSide = Scores::kSide, kHeld = kSide * (kSide + 1);
-  static constexpr size_t kSharedBytes = sizeof(T) * (Scores::kRoom + kHeld);
+  static constexpr int kSide = Scores::kSide, kSharedTile = kSide * (kSide + 1);
+  static constexpr size_t kSharedBytes = sizeof(T) * (Scores::kRoom + kSharedTile);
 
   __device__ Band(const Heads<T>& in, int64_t rows)
       : head(blockIdx.x / ceil_div(rows, kSide)),
@@ -55,7 +54,7 @@ struct Band {
         heads(in.count) {
     SharedMemory shared;
     room = shared.take<T>(Scores::kRoom);
-    held = shared.take<T>(kHeld);
+    shared_tile = shared.take<T>(kSharedTile);
   }
 
   // A band of this head's part of x.
@@ -65,30 +64,30 @@ struct Band {
   }
 
   // Moves a tile from registers to shared memory, where it can be an operand.
-  __device__ ReadMatrix<T> hold(const Scores& tile, int64_t rows, int64_t cols) const {
+  __device__ ReadMatrix<T> to_shared(const Scores& tile, int64_t rows, int64_t cols) const {
     tile.each(rows, cols,
-              [&](int i, int j) { held[tile.row(i) * (kSide + 1) + tile.col(j)] = tile.value[i][j]; });
+              [&](int i, int j) { shared_tile[tile.row(i) * (kSide + 1) + tile.col(j)] = tile.value[i][j]; });
     __syncthreads();
-    return {held.template as<const T>(), rows, cols, kSide + 1, 1};
+    return {shared_tile.template as<const T>(), rows, cols, kSide + 1, 1};
   }
 
-  // out = a b + carried(i) out. A head may be wider than a tile, so the sum is kept in `out`. Each element
+  // out = a b + rescale(i) out. A head may be wider than a tile, so the sum is kept in `out`. Each element
   // of it is read only by the thread that wrote it.
-  template <class Carried>
-  __device__ void add(const ReadMatrix<T>& a, const ReadMatrix<T>& b, bool fresh, Carried carried,
+  template <class Rescale>
+  __device__ void add(const ReadMatrix<T>& a, const ReadMatrix<T>& b, bool is_first, Rescale rescale,
                       const WriteMatrix<T>& out) const {
     for (int64_t left = 0; left < out.cols; left += kSide) {
       Scores part;
       part.add_product(a, Scores::band(b.transposed(), left), room);
       part.each(out.rows, out.cols - left, [&](int i, int j) {
         const int64_t row = part.row(i), col = left + part.col(j);
-        out(row, col) = part.value[i][j] + (fresh ? T(0) : carried(i) * out(row, col));
+        out(row, col) = part.value[i][j] + (is_first ? T(0) : rescale(i) * out(row, col));
       });
     }
   }
 
   int64_t head, first, heads;
-  Span<T> room, held;
+  Span<T> room, shared_tile;
 };
 
 // Softmax online: y is always the answer for the keys so far, and is scaled down as more keys take a share.
@@ -97,7 +96,7 @@ __global__ void __launch_bounds__(kBlock)
     attention_kernel(Heads<T> in, Span<RowScale<T>> saved, WriteMatrices<T> y) {
   const Band<T, R> band(in, in.queries);
   const auto q = band.of(in.q, band.first);
-  T largest[R], total[R] = {}, carried[R];
+  T largest[R], total[R] = {}, rescale[R];
   for (T& start : largest) start = -INFINITY;
 
   for (int64_t first_key = 0; first_key < in.keys; first_key += band.kSide) {
@@ -105,24 +104,29 @@ __global__ void __launch_bounds__(kBlock)
     Tile<T, R> p;
     p.add_product(q, k, band.room);
     for (int i = 0; i < R; ++i) {
-      T(&row)[R] = p.value[i], top = largest[i], added = 0;
+      T* row = p.value[i];
+      T new_largest = largest[i];
       for (int j = 0; j < R; ++j) {
         row[j] = in.sees(band.first + p.row(i), first_key + p.col(j)) ? in.scale * row[j] : T(-INFINITY);
-        top = std::fmax(top, row[j]);
+        new_largest = std::fmax(new_largest, row[j]);
       }
-      top = warp_max(top, kTileThreads);
-      for (T& score : row) added += score = std::exp(score - top);
-      const T earlier = total[i] * std::exp(largest[i] - top);
-      largest[i] = top;
+      new_largest = warp_max(new_largest, kTileThreads);
+      T added = 0;
+      for (int j = 0; j < R; ++j) {
+        row[j] = std::exp(row[j] - new_largest);
+        added += row[j];
+      }
+      const T earlier = total[i] * std::exp(largest[i] - new_largest);
+      largest[i] = new_largest;
       total[i] = earlier + warp_sum(added, kTileThreads);
-      carried[i] = earlier / total[i];
+      rescale[i] = earlier / total[i];
     }
     p.each(q.rows, k.rows, [&](int i, int j) {
       p.value[i][j] *= in.keep(band.head, band.first + p.row(i), first_key + p.col(j)) / total[i];
     });
     band.add(
-        band.hold(p, q.rows, k.rows), band.of(in.v, first_key), first_key == 0,
-        [&](int i) { return carried[i]; }, band.of(y, band.first));
+        band.to_shared(p, q.rows, k.rows), band.of(in.v, first_key), first_key == 0,
+        [&](int i) { return rescale[i]; }, band.of(y, band.first));
   }
   Tile<T, R>::each(q.rows, 1, [&](int i, int) {
     saved[band.head * in.queries + band.first + Tile<T, R>::row(i)] = RowScale<T>{largest[i], 1 / total[i]};
@@ -141,7 +145,7 @@ __global__ void attention_mean_kernel(int64_t rows, int64_t heads, ReadMatrices<
 }
 
 template <class T>
-struct Upstream {
+struct BackwardInputs {
   Span<const RowScale<T>> saved;
   Span<const T> means;
   ReadMatrices<T> dy;
@@ -150,7 +154,7 @@ struct Upstream {
 // One tile of P * keep, and of dS.
 template <class T, int R>
 struct ScoreGradients {
-  __device__ ScoreGradients(const Heads<T>& in, const Upstream<T>& up, const Band<T, R>& band,
+  __device__ ScoreGradients(const Heads<T>& in, const BackwardInputs<T>& up, const Band<T, R>& band,
                             int64_t first_query, int64_t first_key)
       : q(band.of(in.q, first_query)), k(band.of(in.k, first_key)), dy(band.of(up.dy, first_query)) {
     dropped.add_product(q, k, band.room);
@@ -174,12 +178,12 @@ struct ScoreGradients {
 
 template <class T, int R>
 __global__ void __launch_bounds__(kBlock)
-    attention_query_gradient_kernel(Heads<T> in, Upstream<T> up, WriteMatrices<T> dq) {
+    attention_query_gradient_kernel(Heads<T> in, BackwardInputs<T> up, WriteMatrices<T> dq) {
   const Band<T, R> band(in, in.queries);
   for (int64_t key = 0; key < in.keys; key += band.kSide) {
     const ScoreGradients<T, R> g(in, up, band, band.first, key);
     band.add(
-        band.hold(g.ds, g.q.rows, g.k.rows), g.k, key == 0, [](int) { return T(1); },
+        band.to_shared(g.ds, g.q.rows, g.k.rows), g.k, key == 0, [](int) { return T(1); },
         band.of(dq, band.first));
   }
 }
@@ -187,14 +191,15 @@ __global__ void __launch_bounds__(kBlock)
 // dK and dV sum over all queries. A kernel of their own, with blocks by key, does that without atomics.
 template <class T, int R>
 __global__ void __launch_bounds__(kBlock)
-    attention_key_gradient_kernel(Heads<T> in, Upstream<T> up, WriteMatrices<T> dk, WriteMatrices<T> dv) {
+    attention_key_gradient_kernel(Heads<T> in, BackwardInputs<T> up, WriteMatrices<T> dk,
+                                  WriteMatrices<T> dv) {
   const Band<T, R> band(in, in.keys);
   const auto whole = [](int) { return T(1); };
   for (int64_t query = 0; query < in.queries; query += band.kSide) {
     const ScoreGradients<T, R> g(in, up, band, query, band.first);
-    band.add(band.hold(g.ds, g.q.rows, g.k.rows).transposed(), g.q, query == 0, whole,
+    band.add(band.to_shared(g.ds, g.q.rows, g.k.rows).transposed(), g.q, query == 0, whole,
              band.of(dk, band.first));
-    band.add(band.hold(g.dropped, g.q.rows, g.k.rows).transposed(), g.dy, query == 0, whole,
+    band.add(band.to_shared(g.dropped, g.q.rows, g.k.rows).transposed(), g.dy, query == 0, whole,
              band.of(dv, band.first));
   }
 }
@@ -209,8 +214,7 @@ void with_tile(const Tensor& q, const Body& body) {
 
 }  // namespace
 
-template <>
-void Gpu::attention(const AttentionInputs& in, Tensor* saved, Out y) const {
+void attention_gpu(const AttentionInputs& in, Tensor* saved, Tensor& y) {
   Tensor scales({y.size(0) * in.heads, y.size(1), 2}, y.options());
   with_tile(y, [&]<class T, int R>() {
     launch_blocks<attention_kernel<T, R>>(
@@ -220,11 +224,12 @@ void Gpu::attention(const AttentionInputs& in, Tensor* saved, Out y) const {
   if (saved != nullptr) *saved = scales;
 }
 
-template <>
-void Gpu::attention_backward(const AttentionInputs& in, In saved, In y, In dy, Out dq, Out dk, Out dv) const {
+void attention_backward_gpu(const AttentionInputs& in, const Tensor& saved, const Tensor& y, const Tensor& dy,
+                            Tensor& dq, Tensor& dk, Tensor& dv) {
   Tensor means(saved.shape().first(2), y.options());
   with_tile(y, [&]<class T, int R>() {
-    const Upstream<T> up{read<T>(saved).template as<const RowScale<T>>(), read<T>(means), {read<T>(dy), dy}};
+    const BackwardInputs<T> up{
+        read<T>(saved).template as<const RowScale<T>>(), read<T>(means), {read<T>(dy), dy}};
     const auto blocks = [&](const Tensor& x) {
       return means.size(0) * ceil_div(x.size(1), Band<T, R>::kSide);
     };
@@ -238,4 +243,4 @@ void Gpu::attention_backward(const AttentionInputs& in, In saved, In y, In dy, O
   });
 }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

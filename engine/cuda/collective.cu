@@ -9,14 +9,12 @@
 #include <nccl.h>
 #endif
 
-namespace fg {
+namespace fg::FG_GPU {
 
 #ifdef NCCL_MAJOR
 #define FG_NCCL(name, ...) check_nccl(FG_CALL(text("libnccl.so.", NCCL_MAJOR), name)(__VA_ARGS__), #name)
 
 namespace {
-
-using namespace FG_GPU;
 
 void check_nccl(ncclResult_t status, const char* call) {
   if (status == ncclSuccess) return;
@@ -53,29 +51,23 @@ struct Nccl {
 
 }  // namespace
 
-template <>
-void Gpu::start_sum(Out x) const {
+void start_sum_gpu(Tensor& x) {
   const Nccl& on = Nccl::shared();
   on.order(current_stream(), on.stream);
   FG_NCCL(ncclAllReduce, x.address(), x.mutable_address(), x.numel(),
           x.dtype() == DType::float32 ? ncclFloat32 : ncclFloat64, ncclSum, on.group, on.stream);
 }
 
-template <>
-void Gpu::finish_sums() const {
-  Nccl::shared().order(Nccl::shared().stream, current_stream());
-}
+void finish_sums_gpu() { Nccl::shared().order(Nccl::shared().stream, current_stream()); }
 
 #else
 
-template <>
-void Gpu::start_sum(Out) const {
+void start_sum_gpu(Tensor&) {
   throw InputError("this build cannot train on several GPUs. Install NCCL with its nccl.h, and build again.");
 }
 
-template <>
-void Gpu::finish_sums() const {}
+void finish_sums_gpu() {}
 
 #endif
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

@@ -1,13 +1,11 @@
 // What our kernels share: tensors as spans, two ways to lay threads over work, and reductions.
 #pragma once
 
-#include "engine/backend.h"
-#include "engine/cuda/platform.cuh"
-#include "engine/strided.h"
+#include <cmath>
 
-namespace fg {
-using Gpu = BackendOf<Device::FG_GPU>;
-}
+#include "engine/cuda/platform.cuh"
+#include "engine/dispatch.h"
+#include "engine/strided.h"
 
 namespace fg::FG_GPU {
 
@@ -16,6 +14,10 @@ inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
 // Throws if a gather of this thread, since the last call, met an index outside its table. It waits for them.
 void report_bad_index();
+
+// Backend::start_sum and finish_sums, in collective.cu.
+void start_sum_gpu(Tensor& x);
+void finish_sums_gpu();
 
 inline void require_type(const Tensor& x, DType dtype) {
   if (x.dtype() == dtype) return;

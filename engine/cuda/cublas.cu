@@ -35,7 +35,7 @@ cublasHandle_t handle() {
 
 int as_int(int64_t size) {
   if (size > INT32_MAX) {
-    throw ShapeError("matmul: cuBLAS takes sizes below 2^31, not ", size, ". Use --gemm own.");
+    throw ShapeError("matmul: cuBLAS takes sizes below 2^31, not ", size);
   }
   return static_cast<int>(size);
 }

@@ -3,10 +3,8 @@
 #include "engine/cuda/tile.cuh"
 #include "engine/kernels.h"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 template <class T>
 using GemmTile = Tile<T, 4>;
@@ -33,8 +31,7 @@ __global__ void __launch_bounds__(kBlock)
 
 }  // namespace
 
-template <>
-void Gpu::gemm(In a, In b, In bias, Out c) const {
+void gemm_gpu(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c) {
   if (gpu_gemm() == GpuGemm::cublas) return cublas_gemm(a, b, bias, c);
   const Tensor left = kernels::as_operand(a), right = kernels::as_operand(b);
   with_element_type(c, [&]<class T>() {
@@ -46,4 +43,4 @@ void Gpu::gemm(In a, In b, In bias, Out c) const {
   });
 }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

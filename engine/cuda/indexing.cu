@@ -1,9 +1,8 @@
 #include "engine/cuda/common.cuh"
+#include "engine/kernels.h"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 // A kernel cannot throw. It leaves {a bad index, the table's rows} here, where the rows are -1 until then.
 Tensor no_fault() { return from_values({2}, {0, -1}, {DType::float64, Device::FG_GPU}); }
@@ -65,14 +64,13 @@ __global__ void top_k_kernel(int64_t rows, int64_t n, int64_t k, Span<const T> x
 
 }  // namespace
 
-void FG_GPU::report_bad_index() {
+void report_bad_index() {
   if (!index_fault.defined()) return;
   const std::vector<double> fault = std::exchange(index_fault, {}).values();
   if (fault[1] >= 0) throw bad_index(fault[0], static_cast<int64_t>(fault[1]));
 }
 
-template <>
-void Gpu::gather(In table, In indices, Out out) const {
+void gather_gpu(const Tensor& table, const Tensor& indices, Tensor& out) {
   if (!index_fault.defined()) index_fault = no_fault();
   with_element_type(table, [&]<class T>() {
     launch<check_indices_kernel<T>>(1, kWarp, 0, indices.numel(), table.size(0), read<T>(indices),
@@ -82,20 +80,18 @@ void Gpu::gather(In table, In indices, Out out) const {
   });
 }
 
-template <>
-void Gpu::scatter_add(In values, In indices, Out table) const {
+void scatter_add_gpu(const Tensor& values, const Tensor& indices, Tensor& table) {
   with_element_type(table, [&]<class T>() {
     launch_rows<scatter_add_kernel<T>>(table.size(0), values.size(0), table.size(0), table.size(1),
                                        read<T>(values), read<T>(indices), write<T>(table));
   });
 }
 
-template <>
-void Gpu::top_k(In x, Out indices) const {
+void top_k_gpu(const Tensor& x, Tensor& indices) {
   with_element_type(x, [&]<class T>() {
     launch_rows<top_k_kernel<T>>(x.size(0), x.size(0), x.size(1), indices.size(1), read<T>(x),
                                  write<T>(indices));
   });
 }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

@@ -1,10 +1,8 @@
 // The maths is derived beside layer_norm in autograd/fused_ops.cpp. xhat is the normalised x.
 #include "engine/cuda/common.cuh"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 template <class T>
 __global__ void layer_norm_kernel(int64_t rows, int64_t n, Span<const T> x, Span<const T> weight,
@@ -49,8 +47,8 @@ __global__ void layer_norm_weight_gradient_kernel(int64_t rows, int64_t n, Span<
 
 }  // namespace
 
-template <>
-void Gpu::layer_norm(In x, In weight, In bias, double epsilon, Out y, Out stats) const {
+void layer_norm_gpu(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon, Tensor& y,
+                    Tensor& stats) {
   const int64_t rows = x.size(0), n = x.size(1);
   with_element_type(x, [&]<class T>() {
     launch_rows<layer_norm_kernel<T>>(rows, rows, n, read<T>(x), read<T>(weight), read<T>(bias), T(epsilon),
@@ -58,8 +56,8 @@ void Gpu::layer_norm(In x, In weight, In bias, double epsilon, Out y, Out stats)
   });
 }
 
-template <>
-void Gpu::layer_norm_backward(In x, In weight, In stats, In dy, Out dx, Out dweight, Out dbias) const {
+void layer_norm_backward_gpu(const Tensor& x, const Tensor& weight, const Tensor& stats, const Tensor& dy,
+                             Tensor& dx, Tensor& dweight, Tensor& dbias) {
   const int64_t rows = x.size(0), n = x.size(1);
   with_element_type(x, [&]<class T>() {
     launch_rows<layer_norm_input_gradient_kernel<T>>(rows, rows, n, read<T>(x), read<T>(weight),
@@ -70,4 +68,4 @@ void Gpu::layer_norm_backward(In x, In weight, In stats, In dy, Out dx, Out dwei
   });
 }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

@@ -13,8 +13,7 @@ inline void* find_symbol(const std::string& library, const char* name) {
   void* opened = dlopen(library.c_str(), RTLD_NOW);
   void* symbol = opened != nullptr ? dlsym(opened, name) : nullptr;
   if (symbol != nullptr) return symbol;
-  throw InputError("cannot load ", name, " from ", library,
-                   ". Put its folder on LD_LIBRARY_PATH. With --gemm own, cuBLAS and cuDNN are not needed.");
+  throw InputError("cannot load ", name, " from ", library, ". Put its folder on LD_LIBRARY_PATH.");
 }
 
 }  // namespace fg::cuda

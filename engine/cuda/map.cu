@@ -1,9 +1,8 @@
 #include "engine/cuda/common.cuh"
+#include "engine/kernels.h"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 template <class F, class T>
 __global__ void map_kernel(F f, Walk walk, Span<const T> a, Span<const T> b, Span<T> out) {
@@ -17,8 +16,7 @@ __global__ void map_kernel(F f, Walk walk, Span<const T> a, Span<const T> b, Spa
 
 }  // namespace
 
-template <>
-void Gpu::map(const fn::Map& function, In a, In b, Out out) const {
+void map_gpu(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& out) {
   const Walk walk(out, a, b);
   with_element_type(out, [&]<class T>() {
     std::visit(
@@ -30,4 +28,4 @@ void Gpu::map(const fn::Map& function, In a, In b, Out out) const {
   });
 }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

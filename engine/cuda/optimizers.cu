@@ -1,63 +1,60 @@
 // One launch updates every parameter, in one pass over memory. The formulas are in engine/formulas.h.
 #include "engine/cuda/common.cuh"
+#include "engine/kernels.h"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 constexpr int64_t kBlockElements = int64_t{8} * kBlock;
 
 // A row of the table that tells each block which parameter it works on.
 template <class Step, class T>
-struct Share {
+struct TableRow {
   UpdateView<Step, T, Span<const T>, Span<T>> view;
   int64_t first_block;
 };
 
 template <class Step, class T>
-__global__ void update_kernel(int64_t rows, Span<const Share<Step, T>> table) {
+__global__ void update_kernel(int64_t rows, Span<const TableRow<Step, T>> table) {
   int64_t low = 0;  // bisects for the last row that starts at or before this block
   for (int64_t high = rows; high - low > 1;) {
     const int64_t middle = (low + high) / 2;
-    (table[middle].first_block <= blockIdx.x ? low : high) = middle;
+    if (table[middle].first_block <= blockIdx.x) {
+      low = middle;
+    } else {
+      high = middle;
+    }
   }
-  const Share<Step, T> share = table[low];
-  const int64_t first = (blockIdx.x - share.first_block) * kBlockElements;
-  for (int64_t i = first + threadIdx.x; i < first + kBlockElements && i < share.view.count; i += kBlock) {
-    share.view.apply(i);
+  const TableRow<Step, T> row = table[low];
+  const int64_t first = (blockIdx.x - row.first_block) * kBlockElements;
+  for (int64_t i = first + threadIdx.x; i < first + kBlockElements && i < row.view.count; i += kBlock) {
+    row.view.apply(i);
   }
 }
 
 template <class Step>
 void update_all(std::vector<Update<Step>>& updates) {
   with_element_type(updates[0].weight, [&]<class T>() {
-    std::vector<Share<Step, T>> shares;
+    std::vector<TableRow<Step, T>> table_rows;
     int64_t blocks = 0;
     for (Update<Step>& update : updates) {
-      shares.push_back(
+      table_rows.push_back(
           {{update.step, update.weight.numel(), read<T>(update.gradient), write<T>(update.weight), {}},
            blocks});
-      for (int i = 0; i < Step::kSlots; ++i) shares.back().view.slots[i] = write<T>(update.slots[i]);
+      for (int i = 0; i < Step::kSlots; ++i) table_rows.back().view.slots[i] = write<T>(update.slots[i]);
       blocks += ceil_div(update.weight.numel(), kBlockElements);
     }
-    const int64_t rows = std::ssize(shares), bytes = rows * sizeof(shares[0]);
+    const int64_t rows = std::ssize(table_rows), bytes = rows * sizeof(table_rows[0]);
     Tensor table({bytes / 4}, {DType::float32, Device::FG_GPU});
-    backend(table).upload(table.mutable_address(), shares.data(), bytes);
-    launch_blocks<update_kernel<Step, T>>(blocks, 0, rows, read<float>(table).as<const Share<Step, T>>());
+    backend(table).upload(table.mutable_address(), table_rows.data(), bytes);
+    launch_blocks<update_kernel<Step, T>>(blocks, 0, rows, read<float>(table).as<const TableRow<Step, T>>());
   });
 }
 
 }  // namespace
 
-template <>
-void Gpu::adam(std::vector<Update<AdamStep>>& updates) const {
-  update_all(updates);
-}
+void adam_gpu(std::vector<Update<AdamStep>>& updates) { update_all(updates); }
 
-template <>
-void Gpu::sgd(std::vector<Update<SgdStep>>& updates) const {
-  update_all(updates);
-}
+void sgd_gpu(std::vector<Update<SgdStep>>& updates) { update_all(updates); }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

@@ -1,4 +1,4 @@
-// Through cuDNN if the build found it. Otherwise, and with --gemm own or a lower precision, as a GEMM.
+// Through cuDNN if the build found it. Otherwise, and with GpuGemm::own or a lower precision, as a GEMM.
 #include "engine/cuda/common.cuh"
 #include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
@@ -9,19 +9,16 @@
 #include <cudnn.h>
 #endif
 
-namespace fg {
+namespace fg::FG_GPU {
 
 #ifdef CUDNN_MAJOR
 #define FG_CUDNN(name, ...) check_cudnn(FG_CALL(text("libcudnn.so.", CUDNN_MAJOR), name)(__VA_ARGS__), #name)
 
 namespace {
 
-using namespace FG_GPU;
-
 void check_cudnn(cudnnStatus_t status, const char* call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  throw KernelError(call, " failed with cuDNN status ", static_cast<int>(status),
-                    ". --gemm own does without cuDNN.");
+  throw KernelError(call, " failed with cuDNN status ", static_cast<int>(status));
 }
 
 // Made once, and described anew for each call.
@@ -65,8 +62,7 @@ void convolve(const Tensor& images, const Tensor& weight, Tensor& y) {
 }  // namespace
 #endif
 
-template <>
-void Gpu::patch_conv(In images, In weight, Out y) const {
+void patch_conv_gpu(const Tensor& images, const Tensor& weight, Tensor& y) {
 #ifdef CUDNN_MAJOR
   if (gpu_gemm() == GpuGemm::cublas && precision_of(y) == Precision::fp32 &&
       std::max(images.numel(), y.numel()) <= INT32_MAX) {
@@ -76,4 +72,4 @@ void Gpu::patch_conv(In images, In weight, Out y) const {
   kernels::patch_conv_by_gemm(images, weight, y);
 }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

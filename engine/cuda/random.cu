@@ -1,9 +1,8 @@
 #include "engine/cuda/common.cuh"
+#include "engine/philox.h"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 // One Philox call serves four elements of one sample.
 template <class F, class T>
@@ -21,8 +20,7 @@ __global__ void random_kernel(F f, RandomKey key, int64_t samples, int64_t width
 
 }  // namespace
 
-template <>
-void Gpu::random(const fn::Random& function, RandomKey key, In x, Out out) const {
+void random_gpu(const fn::Random& function, RandomKey key, const Tensor& x, Tensor& out) {
   const int64_t samples = x.size(0), width = x.size(1), quads = samples * ceil_div(width, 4);
   with_element_type(x, [&]<class T>() {
     std::visit(
@@ -33,4 +31,4 @@ void Gpu::random(const fn::Random& function, RandomKey key, In x, Out out) const
   });
 }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

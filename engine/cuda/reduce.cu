@@ -1,9 +1,7 @@
 #include "engine/cuda/common.cuh"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 // A block for each row, since one row may be a whole tensor.
 // Warps reduce by shuffles, then meet in shared memory.
@@ -32,8 +30,7 @@ __global__ void sum_columns_kernel(int64_t n, int64_t inner, Span<const T> x, Sp
 
 }  // namespace
 
-template <>
-void Gpu::sum(In x, Out out) const {
+void sum_gpu(const Tensor& x, Tensor& out) {
   const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
   with_element_type(x, [&]<class T>() {
     if (inner == 1) {
@@ -45,4 +42,4 @@ void Gpu::sum(In x, Out out) const {
   });
 }
 
-}  // namespace fg
+}  // namespace fg::FG_GPU

@@ -1,10 +1,8 @@
 // A warp for each row. The maths is derived beside softmax in autograd/fused_ops.cpp.
 #include "engine/cuda/common.cuh"
 
-namespace fg {
+namespace fg::FG_GPU {
 namespace {
-
-using namespace FG_GPU;
 
 template <class T>
 __global__ void softmax_kernel(int64_t rows, int64_t n, Span<const T> xs, Span<T> ys) {
@@ -28,21 +26,35 @@ __global__ void softmax_backward_kernel(int64_t rows, int64_t n, Span<const T> y
   for (int64_t i = lane(); i < n; i += kWarp) dx[i] = y[i] * (dy[i] - mean);
 }
 
+template <class T>
+__global__ void log_softmax_kernel(int64_t rows, int64_t n, Span<const T> xs, Span<T> ys) {
+  if (warp_row() >= rows) return;
+  const Span<const T> x = xs + warp_row() * n;
+  const Span<T> y = ys + warp_row() * n;
+  const T largest = row_max<T>(n, [&](int64_t i) { return x[i]; });
+  const T log_total = std::log(row_sum<T>(n, [&](int64_t i) { return std::exp(x[i] - largest); }));
+  for (int64_t i = lane(); i < n; i += kWarp) y[i] = (x[i] - largest) - log_total;
+}
+
 }  // namespace
 
-template <>
-void Gpu::softmax(In x, Out y) const {
+void softmax_gpu(const Tensor& x, Tensor& y) {
   with_element_type(x, [&]<class T>() {
     launch_rows<softmax_kernel<T>>(x.size(0), x.size(0), x.size(1), read<T>(x), write<T>(y));
   });
 }
 
-template <>
-void Gpu::softmax_backward(In y, In dy, Out dx) const {
+void softmax_backward_gpu(const Tensor& y, const Tensor& dy, Tensor& dx) {
   with_element_type(y, [&]<class T>() {
     launch_rows<softmax_backward_kernel<T>>(y.size(0), y.size(0), y.size(1), read<T>(y), read<T>(dy),
                                             write<T>(dx));
   });
 }
 
-}  // namespace fg
+void log_softmax_gpu(const Tensor& x, Tensor& y) {
+  with_element_type(x, [&]<class T>() {
+    launch_rows<log_softmax_kernel<T>>(x.size(0), x.size(0), x.size(1), read<T>(x), write<T>(y));
+  });
+}
+
+}  // namespace fg::FG_GPU

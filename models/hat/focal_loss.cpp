@@ -5,6 +5,16 @@
 
 namespace fg::hat {
 
+Tensor focal_ratios(const Tensor& g, bool released) {
+  const Tensor low = gather(g, top_k(-g, 1)), high = gather(g, top_k(g, 1));
+  // <lab 9 ratio>
+  const Tensor range = high - low;
+  const Tensor spread = where(range, range, ones({}, g.options()));
+  const Tensor centre = released ? mean(g) : (mean(g) - low) / spread;
+  return sigmoid((g - low) / spread - centre);
+  // </lab>
+}
+
 AdaptiveFocalLoss::AdaptiveFocalLoss(Config config, Options options)
     : config_(std::move(config)),
       totals_({2, config_.num_classes}, options),
@@ -18,15 +28,19 @@ Tensor AdaptiveFocalLoss::operator()(const Tensor& logits, const Tensor& targets
 }
 
 void AdaptiveFocalLoss::observe(const Tensor& dlogits, const Tensor& targets) {
-  backend(totals_).focal_statistics(kernels::contiguous_rows(dlogits), kernels::contiguous_rows(targets),
-                                    totals_);
+  const auto of_actions = [&](const Tensor& x) {
+    return slice(kernels::as_rows(x), 1, 0, config_.num_classes);
+  };
+  const Tensor size = abs(of_actions(dlogits)), y = of_actions(targets);  // [rows, C]
+  const Tensor as_positive = sum(size * y, 0);
+  const Tensor as_negative = sum(size * (1 - y), 0);
+  kernels::copy_into(totals_, totals_ + concat({as_positive, as_negative}, 0));
 }
 
 void AdaptiveFocalLoss::update() {
-  Tensor of_actions = ratios();
-  if (config_.focal_adaptive) {
-    backend(totals_).focal_ratios(totals_, /*capped=*/config_.released(), of_actions);
-  }
+  if (!config_.focal_adaptive) return;
+  const Tensor g = reshape(slice(totals_, 0, 0, 1) / (slice(totals_, 0, 1, 1) + 1e-10), {-1});
+  kernels::copy_into(ratios(), focal_ratios(config_.released() ? clamp(g, 0, 1) : g, config_.released()));
 }
 
 void AdaptiveFocalLoss::reset() {

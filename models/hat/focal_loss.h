@@ -9,6 +9,10 @@
 
 namespace fg::hat {
 
+// r = sigmoid(g scaled to [0, 1], minus the mean of that), for the quotients g [C] of those gradients.
+// The released code subtracts the mean of g itself.
+Tensor focal_ratios(const Tensor& g, bool released);
+
 class AdaptiveFocalLoss {
  public:
   AdaptiveFocalLoss(Config config, Options options);

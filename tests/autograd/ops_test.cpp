@@ -112,6 +112,26 @@ TEST_P(Ops, FocalLossStaysFiniteWhereProbabilitiesRoundTo0Or1) {
   EXPECT_TRUE(near(grad(logits), {0, 0, 1, -1}));
 }
 
+TEST_P(Ops, AClassWithNoTargetMayBeRuledOut) {
+  const Tensor logits = parameter(tensor({3}, {0, -INFINITY, std::log(3)})), first = tensor({3}, {1, 0, 0});
+  const Tensor loss = cross_entropy(logits, first) + focal_loss(logits, first, tensor({3}, {0, 2, 2}));
+  backward(loss);
+  EXPECT_TRUE(near(loss, {2 * std::log(4)}));
+  EXPECT_TRUE(near(grad(logits), {-1.5, 0, 1.5}));
+}
+
+TEST_P(Ops, NormalizeHasAFiniteGradientAtZero) {
+  const Tensor x = parameter(tensor({2}, {0, 0}));
+  backward(sum(normalize(x, 2, /*floor=*/0.5) + normalize(x, 1, /*floor=*/0.25)));
+  EXPECT_TRUE(near(grad(x), {6, 6}));
+}
+
+TEST_P(Ops, WhereLeavesOutANanThatItDoesNotTake) {
+  const Tensor x = clamp(tensor({4}, {-3, NAN, 0.5, INFINITY}), -1, 2);
+  EXPECT_TRUE(std::isnan(x.values()[1]));
+  EXPECT_TRUE(near(where(tensor({4}, {1, 0, -2, 1}), x, tensor({}, {7})), {-1, 7, 0.5, 2}));
+}
+
 TEST_P(Ops, TheSlopeOfAKinkIsZero) {
   const Tensor x = parameter(tensor({1, 1}, {0}));
   backward(sum(relu(x) + abs(x)) + sum(l1_loss(x, x.detach(), tensor({1}, {1}))));

@@ -117,5 +117,19 @@ TEST_F(Speed, TheProfileCountsCallsArithmeticAndBytes) {
   EXPECT_EQ(profile.costs().at("map Gelu").bytes, 2 * 4 * (21 + 21));
 }
 
+void cube_reference(const Tensor& x, Tensor& y) {
+  for (int64_t i = 0; i < x.numel(); ++i) y.mutable_data<float>()[i] = std::pow(x.data<float>()[i], 3);
+}
+
+TEST_F(Speed, AKernelOfOnesOwnRunsAndIsProfiled) {
+  constexpr Kernel<void(const Tensor&, Tensor&)> kCube{.name = "cube", .reference = cube_reference};
+  Tensor y({3}, {}), on_emu({3}, {.device = Device::emu});
+  const Profile profile;
+  kCube(from_values({3}, {1, 2, 3}), y);
+  EXPECT_TRUE(near(y, {1, 8, 27}));
+  EXPECT_EQ(profile.costs().at("cube").bytes, 2 * 4 * 3);
+  EXPECT_TRUE(contains(error_of<Error>([&] { kCube(on_emu, on_emu); }), "no version for the device emu"));
+}
+
 }  // namespace
 }  // namespace fg

@@ -1,6 +1,5 @@
 #include <cstdio>
 
-#include "engine/formulas.h"
 #include "models/hat/loss.h"
 #include "models/hat/proposals.h"
 #include "tests/labs/grader.h"
@@ -9,36 +8,42 @@ namespace fg::lab::of_hat {
 
 using namespace hat;
 
+// Of two classes, with a target for the first alone.
+Tensor loss_of_first(const Tensor& logits, double y, double g) {
+  return focal_loss(logits, from_values({2}, {y, 0}, logits.options()), full({2}, g, logits.options()));
+}
+
 void focal() {
-  const double log_p = std::log(draw(0.1, 0.9)), y = draw(0.2, 1), g = draw(0.1, 2);
-  require(close(FocalTerm(log_p, y, 0.0).loss, -y * log_p),
+  const double y = draw(0.2, 1), g = draw(0.1, 2);
+  const Tensor logits = from_values({2}, {std::log(3), 0}, kExact);  // p = 3/4
+  require(close(loss_of_first(logits, y, 0).item(), -y * std::log(0.75)),
           "with g = 0 the loss is the cross-entropy, -y ln p");
-  require(close(FocalTerm(std::log(0.75), y, g).loss * std::pow(4, g), -y * std::log(0.75)),
+  require(close(loss_of_first(logits, y, g).item() * std::pow(4, g), -y * std::log(0.75)),
           "the focus (1 - p)^g is wrong");
-  const double slope = (FocalTerm(log_p + 1e-6, y, g).loss - FocalTerm(log_p - 1e-6, y, g).loss) / 2e-6;
-  require(close(FocalTerm(log_p, y, g).weight, -slope, 1e-6), "weight is ", FocalTerm(log_p, y, g).weight,
-          ", but -d loss / d ln p is ", -slope, ". The focus depends on p too.");
-  for (const float extreme : {0.F, -1e-9F, -200.F}) {
-    const FocalTerm term(extreme, 1.F, 0.025F);
-    require(std::isfinite(term.loss) && std::isfinite(term.weight), "at ln p = ", extreme,
+  require(focal_loss(zeros({4, 3, 2}), ones({4, 3, 2}), ones({2})).shape() == Shape{4, 3},
+          "there is one loss for each row, summed over the classes");
+  const CheckResult check = gradcheck([&](Args a) { return loss_of_first(a[0], y, g); }, {logits});
+  require(static_cast<bool>(check), "the focus depends on p too, and must stay on the tape: ", check.message);
+  for (const double extreme : {200.0, -200.0}) {
+    const Tensor z = parameter(from_values({2}, {extreme, 0}));
+    const Tensor loss = loss_of_first(z, 1, 0.025);
+    backward(loss);
+    require(std::isfinite(loss.item()) && std::isfinite(sum(grad(z)).item()), "at a logit of ", extreme,
             " the result is not finite. q needs a floor.");
   }
-  require(close(FocalTerm(-1e-9F, 1.F, 0.025F).weight, 1.025 * std::pow(1e-9, 0.025), 1e-4),
-          "at ln p = -1e-9, 1 - exp(ln p) rounds to 0 in float32. Use std::expm1.");
 }
 
 void ratio() {
-  const double low = draw(0.1, 0.2), high = draw(0.7, 0.9), mean = draw(0.3, 0.6);
-  const auto logit = [&](double g, bool capped) {
-    return -std::log(1 / focal_ratio(g, low, high, mean, capped) - 1);
+  const double low = draw(0.1, 0.2), high = draw(0.7, 0.9), mean = (low + high) / 2;
+  const auto logits = [](const Values& g, bool released) {
+    return (-log(1 / focal_ratios(from_values({3}, g, kExact), released) - 1)).values();
   };
-  require(close(logit(mean, false), 0), "a class at the mean has the ratio 1/2");
-  require(close(logit(high, false) - logit(low, false), 1),
-          "before the sigmoid, the best served class is 1 above the worst");
-  require(close(logit(low, true), -mean) && close(logit(high, true), 1 - mean),
-          "if `capped`, the mean is subtracted without being scaled");
-  require(close(focal_ratio(low, low, low, low, false), 0.5),
-          "if all classes are alike, the spread counts as 1");
+  const Values paper = logits({low, mean, high}, false), released = logits({low, mean, high}, true);
+  require(close(paper.at(1), 0), "a class at the mean has the ratio 1/2");
+  require(close(paper.at(2) - paper[0], 1), "before the sigmoid, the best served class is 1 above the worst");
+  require(close(released.at(0), -mean) && close(released.at(2), 1 - mean),
+          "if `released`, the mean is subtracted without being scaled");
+  require(close(logits({low, low, low}, false)[0], 0), "if all classes are alike, the spread counts as 1");
 }
 
 // Decoding a target must give back the action that it was made from.
@@ -145,7 +150,7 @@ void detects() {
 }
 
 const Lab kLab({
-    {"focal", 25, focal, "set both `loss` and `weight`, from the formulas above FocalTerm."},
+    {"focal", 25, focal, "write -y q^g ln p with ops, and sum it over the classes."},
     {"ratio", 15, ratio, "scale g to [0, 1] by the range, subtract the centre, and take the sigmoid."},
     {"decode", 20, decodes, "invert the targets (end - t) / anchor and ln(length / anchor)."},
     {"suppress", 25, suppresses, "compare a proposal only with those of its class that were kept."},

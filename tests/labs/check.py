@@ -28,7 +28,7 @@ MISTAKES = {
     6: ("stage", "m.row_stride == 1", "true", "not coalesced"),
     7: ("softmax", "(x[i] - largest)", "x[i]", "maximum"),
     8: ("adam_constants", "1 / std::sqrt(1 - std::pow(options_.beta2, update.step))", "1", "bias correction"),
-    9: ("focal", " * (1 - g * std::exp(log_p) * log_p / q)", "", "focus depends on p"),
+    9: ("focal", "log(q)", "log(q.detach())", "focus depends on p"),
     10: ("semantic", "normalize(similarity, 1)", "normalize(similarity)", "unit L1 length"),
 }
 

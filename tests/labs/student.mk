@@ -5,7 +5,7 @@ include lab/units.mk
 
 MAKEFLAGS += --no-builtin-rules -j$(shell getconf _NPROCESSORS_ONLN)
 .DELETE_ON_ERROR:
-FLAGS := -std=c++20 -I. -include tests/labs/todo.h -fopenmp-simd -Wno-unknown-pragmas -Wno-psabi
+FLAGS := -std=c++20 -I. -DFG_EMU -include tests/labs/todo.h -fopenmp-simd -Wno-unknown-pragmas -Wno-psabi
 WARNINGS := -Wall -Wno-unused -Wno-unknown-pragmas -Wno-unknown-warning-option -Wno-subobject-linkage -Werror=return-type
 
 .PHONY: grade clean

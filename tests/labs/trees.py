@@ -22,7 +22,6 @@ MODELS = {9: "models/hat", 10: "models/sgear models/vit.*"}
 USERS = {
     7: ["engine/cpu/softmax.cpp"],
     8: ["engine/cpu/optimizers.cpp"],
-    9: ["engine/cpu/losses.cpp"],
 }
 
 
@@ -61,7 +60,7 @@ class Writer:
         """From the whole source. Most units are the same in every lab."""
         if unit not in self.objects:
             self.objects[unit] = target = self.scratch / f"{abs(hash(unit))}.o"
-            flags = "-std=c++20 -I. -fopenmp-simd -w -O1 -x c++ -c - -o".split()
+            flags = "-std=c++20 -I. -DFG_EMU -fopenmp-simd -w -O1 -x c++ -c - -o".split()
             subprocess.run([*os.environ.get("CXX", "c++").split(), *flags, target], input=unit, text=True, cwd=ROOT, check=True)
         return self.objects[unit]
 

@@ -1,5 +1,7 @@
 #include "train/checks/op_cases.h"
 
+#include <cmath>
+
 #include "engine/random.h"
 #include "models/hat/suppression.h"
 #include "models/sgear/loss.h"
@@ -38,6 +40,12 @@ std::vector<OpCase> elementwise_cases() {
       {"log", {positive({3, 33})}, [](Args a) { return log(a[0]); }},
       {"sqrt", {positive({3, 33})}, [](Args a) { return sqrt(a[0]); }},
       {"abs", {away_from_zero({3, 33})}, [](Args a) { return abs(a[0]); }},
+      {"clamp", {away_from_zero({3, 33}) + 1}, [](Args a) { return clamp(a[0], 1, INFINITY); }},
+      {"where",
+       {normal({3, 1, 33}), normal({5, 1})},
+       [](Args a) {
+         return where(dropout(ones({5, 33}, a[0].options()), 0.5), a[0], a[1]);
+       }},
       {"dropout", {normal({3, 5, 33})}, [](Args a) { return dropout(a[0], 0.3); }},
       {"random",
        {normal({3, 35})},
@@ -116,6 +124,7 @@ std::vector<OpCase> product_cases() {
        {normal({2, 19, 6}), normal({2, 21, 6}), normal({2, 21, 6})},
        attend({.heads = 2, .dropout = 0.2, .causal = true})},
       {"softmax", {3 * normal({11, 33})}, [](Args a) { return softmax(a[0]); }},
+      {"log_softmax", {3 * normal({11, 33})}, [](Args a) { return log_softmax(a[0]); }},
       {"layer_norm",
        {normal({11, 35}) + 2, normal({35}), normal({35})},
        [](Args a) { return layer_norm(a[0], a[1], a[2]); }},
