@@ -782,8 +782,8 @@ Tensor stop_gradient(const Tensor& x) {
   return held->values[held->next++];
 }
 
-CheckResult gradcheck(const NamedTensors& members, const TensorFunction& f, Args inputs,
-                      const CheckOptions& options) {
+CheckResult detail::gradcheck_with(const NamedTensors& members, const TensorFunction& f, Args inputs,
+                                   const CheckOptions& options) {
   if (!(options.step > 0 && options.step < 0.1 && options.tolerance > 0 && options.max_elements > 0)) {
     throw Error("gradcheck: step must be between 0 and 0.1, and tolerance and max_elements above 0");
   }
@@ -806,7 +806,7 @@ CheckResult gradcheck(const NamedTensors& members, const TensorFunction& f, Args
 }
 
 CheckResult gradcheck(const TensorFunction& f, Args inputs, const CheckOptions& options) {
-  return gradcheck(NamedTensors(), f, inputs, options);
+  return gradcheck_with(NamedTensors(), f, inputs, options);
 }
 
 }  // namespace fg

@@ -30,10 +30,14 @@ struct CheckOptions {
 // it has measured the gradient and found it right. Otherwise the message gives the element or the cause.
 CheckResult gradcheck(const TensorFunction& f, Args inputs, const CheckOptions& options = {});
 
-// Internal, for the check of a module. f also reads `members`, which are float64 until the check ends.
+namespace detail {
+
+// For the check of a module. f also reads `members`, which are float64 until the check ends.
 using NamedTensors = std::map<std::string, Tensor*>;
-CheckResult gradcheck(const NamedTensors& members, const TensorFunction& f, Args inputs,
-                      const CheckOptions& options);
+CheckResult gradcheck_with(const NamedTensors& members, const TensorFunction& f, Args inputs,
+                           const CheckOptions& options);
+
+}  // namespace detail
 
 // Compares the value and every gradient of f, run as `run_as`, with float64 on the reference device.
 // It allows 2e-5 of each tensor's largest element in float32, and 1e-11 in float64.

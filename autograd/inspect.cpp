@@ -62,13 +62,13 @@ std::string draw_tape(const Tensor& y, const TensorMap& names) {
 FindNan::FindNan() : Scoped(finding_nan, true) {}
 bool FindNan::active() { return finding_nan; }
 
-void FindNan::check(const char* op, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
+void check_for_nan(const char* op, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
   if (finding_nan && holds_nan(outputs)) report_nan(op, inputs);
 }
 
 // A backward pass may be written with other ops. The blame goes to the op that it belongs to.
-Grads FindNan::check_backward(const char* op, const std::function<Grads(const Grads&)>& backward,
-                              const Grads& dys) {
+Grads run_checking_for_nan(const char* op, const std::function<Grads(const Grads&)>& backward,
+                           const Grads& dys) {
   if (!finding_nan) return backward(dys);
   const Scoped pause(finding_nan, false);
   Grads dxs = backward(dys);

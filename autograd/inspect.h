@@ -11,15 +11,10 @@ std::string draw_tape(const Tensor& y, const TensorMap& names = {});
 
 // While one lives, the first op on this thread that gives a NaN, forward or backward, throws an Error that
 // names it. Every result is read, so all runs slowly.
-class FindNan : Scoped<bool> {
+class FindNan : detail::Scoped<bool> {
  public:
   FindNan();
-
-  // Internal, for the tape.
   static bool active();
-  static void check(const char* op, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
-  static Grads check_backward(const char* op, const std::function<Grads(const Grads&)>& backward,
-                              const Grads& dys);
 };
 
 }  // namespace fg

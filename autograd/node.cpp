@@ -3,7 +3,6 @@
 #include <atomic>
 #include <utility>
 
-#include "autograd/inspect.h"
 #include "engine/kernels.h"
 
 namespace fg {
@@ -72,7 +71,7 @@ Grads Node::input_gradients() {
   for (size_t i = 0; i < dys.size(); ++i) {
     if (!dys[i].defined()) dys[i] = zeros(outputs[i].shape, outputs[i].options);
   }
-  Grads dxs = FindNan::check_backward(name, std::exchange(backward, nullptr), dys);
+  Grads dxs = run_checking_for_nan(name, std::exchange(backward, nullptr), dys);
   if (dxs.size() != inputs.size()) {
     throw ShapeError("backward: ", name, " has ", inputs.size(), " inputs but returned ", dxs.size(),
                      " gradients");

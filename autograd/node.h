@@ -30,7 +30,7 @@ struct TensorInfo {
 };
 
 // One op on the tape, or a parameter, which is an op with no inputs.
-struct Node {
+struct detail::Node {
   Node(const char* op, const std::vector<Tensor>& values);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
@@ -58,6 +58,11 @@ struct Observer {
   bool ignores_no_grad = false;   // a new NoGrad does nothing, which shows whether one is to blame
   std::set<const Storage*> read;  // by any op, recorded or not
 };
+
+// What the tape does for a living FindNan.
+void check_for_nan(const char* op, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
+Grads run_checking_for_nan(const char* op, const std::function<Grads(const Grads&)>& backward,
+                           const Grads& dys);
 
 // For each node that y depends on, the number of inputs that it feeds on the way.
 std::unordered_map<const Node*, int> uses_behind(const Tensor& y);

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "autograd/inspect.h"
 #include "autograd/node.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
@@ -57,7 +56,7 @@ bool will_record(const std::vector<Tensor>& inputs) {
 std::vector<Tensor> record_many(const char* name, std::vector<Tensor> values,
                                 const std::vector<Tensor>& inputs,
                                 std::function<Grads(const Grads&)> backward) {
-  FindNan::check(name, inputs, values);
+  check_for_nan(name, inputs, values);
   if (Observer::current != nullptr) {
     for (const Tensor& input : inputs) Observer::current->read.insert(input.storage().get());
   }
@@ -86,7 +85,7 @@ Tensor parameter(const Tensor& value) { return as_leaf(kernels::clone(value)); }
 
 void backward(const Tensor& loss) { backward_reporting(loss, {}); }
 
-void backward_reporting(const Tensor& loss, const OnComplete& complete) {
+void detail::backward_reporting(const Tensor& loss, const OnComplete& complete) {
   if (!loss.requires_grad()) {
     throw Error("backward: the loss depends on no parameter, or was computed under NoGrad");
   }

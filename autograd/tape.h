@@ -37,20 +37,23 @@ Tensor parameter(const Tensor& value);
 // Each op frees what it saved as it is passed, so a forward pass can be walked back once.
 void backward(const Tensor& loss);
 
-// Internal. The same, and calls `complete` with each parameter's origin().node as soon as no op is left to
-// add to it.
-using OnComplete = std::function<void(const Node* parameter)>;
-void backward_reporting(const Tensor& loss, const OnComplete& complete);
-
 Tensor grad(const Tensor& x);  // undefined if none has arrived
 void zero_grad(const Tensor& x);
 void set_grad(const Tensor& x, const Tensor& gradient);
 void keep_grad(const Tensor& x);  // makes grad(x) work for the output of an op too
 
 // While one lives, nothing on this thread is recorded.
-class NoGrad : Scoped<bool> {
+class NoGrad : detail::Scoped<bool> {
  public:
   NoGrad();
 };
 
+namespace detail {
+
+// backward(), which also calls `complete` with each parameter's origin().node as soon as no op is left
+// to add to it.
+using OnComplete = std::function<void(const Node* parameter)>;
+void backward_reporting(const Tensor& loss, const OnComplete& complete);
+
+}  // namespace detail
 }  // namespace fg

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/kernels.h"
+#include "engine/views.h"
 
 namespace fg {
 namespace {

@@ -8,6 +8,8 @@
 
 namespace fg {
 
+using namespace detail;
+
 class Backend {
  public:
   virtual std::string describe() const = 0;

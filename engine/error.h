@@ -10,7 +10,14 @@ namespace fg {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
-  (out << ... << parts);
+  [[maybe_unused]] const auto print = [&](const auto& part) {
+    if constexpr (requires { part.native(); }) {
+      out << part.native();  // a path, without the quotes that << would add
+    } else {
+      out << part;
+    }
+  };
+  (print(parts), ...);
   return out.str();
 }
 

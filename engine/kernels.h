@@ -40,6 +40,14 @@ inline Error bad_index(double index, int64_t rows) {
                ". For padding, take any row and multiply by a mask.");
 }
 
+// Calls `body`, a lambda [&]<class T>(auto f) {...}, with the type of x's elements and the variant's
+// function.
+template <class Variant, class Body>
+void with_function(const Variant& function, const Tensor& x, const Body& body) {
+  with_element_type(
+      x, [&]<class T>() { std::visit([&](auto f) { body.template operator()<T>(f); }, function); });
+}
+
 inline Precision precision_of(const Tensor& x) {
   return x.dtype() == DType::float32 ? precision() : Precision::fp32;
 }

@@ -7,7 +7,7 @@
 
 #include "engine/host_device.h"
 
-namespace fg {
+namespace fg::detail {
 
 struct RandomWords {
   uint32_t word[4];
@@ -50,7 +50,9 @@ struct RandomKey {
   }
 };
 
-namespace fn {
+}  // namespace fg::detail
+
+namespace fg::fn {
 
 // What the random kernel runs: out = f(x, word).
 
@@ -79,5 +81,4 @@ struct Drop {
 
 using Random = std::variant<Uniform, Drop>;
 
-}  // namespace fn
-}  // namespace fg
+}  // namespace fg::fn

@@ -10,7 +10,7 @@ namespace fg {
 
 // While one lives, this thread's products keep the prepared form of their second operand with its storage,
 // until that is written or freed. It takes as much memory again as the weights, so training does without.
-struct KeepPrepared : private Scoped<bool> {
+struct KeepPrepared : private detail::Scoped<bool> {
   KeepPrepared();
 };
 

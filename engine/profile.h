@@ -28,7 +28,7 @@ class Profile {
 
  private:
   KernelCosts costs_;
-  Scoped<KernelCosts*> in_use_;
+  detail::Scoped<KernelCosts*> in_use_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

@@ -42,9 +42,9 @@ RandomScope::RandomScope(uint64_t seed, int64_t batch, int64_t first_sample)
 
 RandomScope::RandomScope(RandomKey first) : Scoped(stream, {.upcoming = first, .has_own_seed = true}) {}
 
-RandomKey upcoming_random_key() { return upcoming(); }
+RandomKey detail::upcoming_random_key() { return upcoming(); }
 
-RandomKey next_random_key() {
+RandomKey detail::next_random_key() {
   RandomKey& next = upcoming();
   const RandomKey key = next;
   ++next.site;

@@ -10,22 +10,26 @@ namespace fg {
 // own.
 void manual_seed(uint64_t seed);
 
-// Internal. Where a thread is in its draws.
+namespace detail {
+
+// Where a thread is in its draws.
 struct RandomStream {
   RandomKey upcoming;
   bool has_own_seed = false;
   int64_t seedings_seen = -1;  // calls of manual_seed
 };
 
-// While it lives, this thread's draws are those of one part of one batch, whatever was drawn before.
-class RandomScope : Scoped<RandomStream> {
- public:
-  explicit RandomScope(uint64_t seed, int64_t batch = 0, int64_t first_sample = 0);
-  explicit RandomScope(RandomKey first);
-};
-
 RandomKey next_random_key();
 RandomKey upcoming_random_key();  // the same, without using it up
+
+}  // namespace detail
+
+// While it lives, this thread's draws are those of one part of one batch, whatever was drawn before.
+class RandomScope : detail::Scoped<detail::RandomStream> {
+ public:
+  explicit RandomScope(uint64_t seed, int64_t batch = 0, int64_t first_sample = 0);
+  explicit RandomScope(detail::RandomKey first);
+};
 
 Tensor uniform(const Shape& shape, double low = 0, double high = 1, Options options = {});
 Tensor normal(const Shape& shape, Options options = {});

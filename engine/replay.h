@@ -24,7 +24,7 @@ class Replay {
   bool records_;
   Tensor input_;  // of the last call, or of the graph
   std::vector<Tensor> outputs_;
-  std::vector<std::shared_ptr<Storage>> memory_;  // all that the graph writes
+  std::vector<std::shared_ptr<detail::Storage>> memory_;  // all that the graph writes
   std::function<void()> graph_;
 };
 

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-namespace fg {
+namespace fg::detail {
 
 template <class T>
 class Scoped {
@@ -18,4 +18,4 @@ class Scoped {
   T outer_;
 };
 
-}  // namespace fg
+}  // namespace fg::detail

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "engine/error.h"
+#include "engine/views.h"
 
 namespace fg {
 

@@ -38,10 +38,4 @@ class Shape {
 
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
-// Row-major strides: [2, 3, 4] gives [12, 4, 1].
-Shape contiguous_strides(const Shape& shape);
-
-// NumPy's rule: align the last axes, and stretch axes of size 1. `op` names the caller in the error.
-Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b);
-
 }  // namespace fg

@@ -71,7 +71,7 @@ char* take_block(Device device, Cache& cache, int64_t capacity) {
 
 }  // namespace
 
-Storage::Storage(Device device, int64_t bytes) : device_(device), capacity_(capacity_for(bytes)) {
+detail::Storage::Storage(Device device, int64_t bytes) : device_(device), capacity_(capacity_for(bytes)) {
   Cache& cache = cache_of(device);
   const std::lock_guard lock(cache.mutex);
   address_ = take_block(device, cache, capacity_);
@@ -87,7 +87,7 @@ Storage::Storage(Device device, int64_t bytes) : device_(device), capacity_(capa
   }
 }
 
-Storage::~Storage() {
+detail::Storage::~Storage() {
   if (on_host(device_)) sanitizer::forbid(address_, capacity_);
   Cache& cache = cache_of(device_);
   const std::lock_guard lock(cache.mutex);

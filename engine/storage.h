@@ -8,9 +8,11 @@
 
 namespace fg {
 
+using namespace detail;
+
 // A block of one device's memory. Its destructor hands the block to the cache, not to the system, so a
 // training step in steady state asks the system for no tensor memory.
-class Storage {
+class detail::Storage {
  public:
   Storage(Device device, int64_t bytes);
   Storage(const Storage&) = delete;

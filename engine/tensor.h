@@ -22,13 +22,6 @@ enum class DType { float32, float64 };
 std::ostream& operator<<(std::ostream& out, DType dtype);
 inline int64_t size_of(DType dtype) { return dtype == DType::float32 ? 4 : 8; }
 
-template <class T>
-constexpr DType dtype_of() {
-  using Plain = std::remove_const_t<T>;
-  static_assert(std::is_same_v<Plain, float> || std::is_same_v<Plain, double>, "use float or double");
-  return std::is_same_v<Plain, float> ? DType::float32 : DType::float64;
-}
-
 // What `to` is to change. A field that is not given stays as it is.
 struct Conversion {
   std::optional<DType> dtype = {};
@@ -46,6 +39,15 @@ struct Options {
   }
 };
 
+namespace detail {
+
+template <class T>
+constexpr DType dtype_of() {
+  using Plain = std::remove_const_t<T>;
+  static_assert(std::is_same_v<Plain, float> || std::is_same_v<Plain, double>, "use float or double");
+  return std::is_same_v<Plain, float> ? DType::float32 : DType::float64;
+}
+
 class Storage;
 struct Node;
 
@@ -54,6 +56,8 @@ struct Origin {
   std::shared_ptr<Node> node;
   int output = 0;
 };
+
+}  // namespace detail
 
 class Tensor {
  public:
@@ -92,12 +96,12 @@ class Tensor {
   // The first element of a host tensor, to be indexed by its strides.
   template <class T>
   const T* data() const {
-    require_host_access(dtype_of<T>());
+    require_host_access(detail::dtype_of<T>());
     return static_cast<const T*>(address());
   }
   template <class T>
   T* mutable_data() {
-    require_host_access(dtype_of<T>());
+    require_host_access(detail::dtype_of<T>());
     return static_cast<T*>(mutable_address());
   }
 
@@ -106,18 +110,18 @@ class Tensor {
   void* mutable_address();  // counts as a write
   int64_t extent() const;   // elements from the first to just past the last
   Tensor view(const Shape& shape, const Shape& strides, int64_t skip = 0) const;
-  const std::shared_ptr<Storage>& storage() const { return storage_; }
-  const Origin& origin() const { return origin_; }
-  void set_origin(Origin origin) { origin_ = std::move(origin); }
+  const std::shared_ptr<detail::Storage>& storage() const { return storage_; }
+  const detail::Origin& origin() const { return origin_; }
+  void set_origin(detail::Origin origin) { origin_ = std::move(origin); }
 
  private:
   void require_host_access(DType dtype) const;
 
-  std::shared_ptr<Storage> storage_;
+  std::shared_ptr<detail::Storage> storage_;
   int64_t offset_ = 0;
   Shape shape_, strides_;
   Options options_;
-  Origin origin_;
+  detail::Origin origin_;
 };
 
 using TensorMap = std::map<std::string, Tensor>;

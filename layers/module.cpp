@@ -104,7 +104,7 @@ void Module::set_recompute(bool recompute) {
 Tensor cloned(const Tensor& x) { return x.requires_grad() ? parameter(x) : kernels::clone(x); }
 
 CheckResult gradcheck(Module& module, const TensorFunction& f, Args inputs, const CheckOptions& options) {
-  return gradcheck(Members(module).tensors(), f, inputs, options);
+  return detail::gradcheck_with(Members(module).tensors(), f, inputs, options);
 }
 
 void copy_state(const TensorMap& values, const TensorMap& state) {

@@ -1,4 +1,5 @@
 #include "tests/support.h"
+#include "engine/views.h"
 
 #include <unistd.h>
 

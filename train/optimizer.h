@@ -23,7 +23,7 @@ class Optimizer {
   // Internal. A step within a backward pass: give the result to backward_reporting, and then call
   // finish_step. Each parameter is updated while its gradient is still in the cache,
   // and that gradient is freed.
-  OnComplete begin_step(double rate_factor);
+  detail::OnComplete begin_step(double rate_factor);
   void finish_step(double rate_factor);  // of the parameters that have a gradient
 
   // To resume, copy into the tensors of state() and give set_steps() the number of steps taken.

@@ -142,21 +142,21 @@ ReadMatrix<T> dropped(const AttentionInputs& in, ReadMatrix<T> p) {
 
 template <class T>
 void forward_tuned(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p, WriteMatrix<T> y) {
-  multiply<T>(head.k, head.q.transposed(), nullptr, p.block(0, 0, p.rows, y.rows));
+  multiply(head.k, head.q.transposed(), nullptr, p.block(0, 0, p.rows, y.rows));
   for (int64_t key = 1; in.causal && key < p.rows; ++key) {
     std::fill_n(p.row(key), std::min(key, p.cols), -INFINITY);
   }
   vectorised([=, scale = T(in.scale())] { softmax_columns(p, scale); });
   if (in.drop.acts()) mark_dropped(in, head, p);
-  multiply<T>(dropped(in, read_only(p)).block(0, 0, p.rows, y.rows).transposed(), head.v, nullptr, y);
+  multiply(dropped(in, read_only(p)).block(0, 0, p.rows, y.rows).transposed(), head.v, nullptr, y);
 }
 
 template <class T>
 void backward_tuned(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T> p, ReadMatrix<T> dy,
                     WriteMatrix<T> dq, WriteMatrix<T> dk, WriteMatrix<T> dv) {
-  multiply<T>(dropped(in, p).block(0, 0, p.rows, dy.rows), dy, nullptr, dv);
+  multiply(dropped(in, p).block(0, 0, p.rows, dy.rows), dy, nullptr, dv);
   const WriteMatrix<T> ds = scratch<T>(p.rows, p.cols);
-  multiply<T>(head.v, dy.transposed(), nullptr, ds.block(0, 0, p.rows, dy.rows));
+  multiply(head.v, dy.transposed(), nullptr, ds.block(0, 0, p.rows, dy.rows));
   vectorised([p, s = ds.data, scale = T(in.scale()), keep = T(in.drop.scale)] {
     for (int64_t first = 0; first < p.cols; first += kGroup) {
       T mean[kGroup] = {};
@@ -170,8 +170,8 @@ void backward_tuned(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T
     }
   });
   const ReadMatrix<T> dscores = read_only(ds).block(0, 0, p.rows, dy.rows);
-  multiply<T>(dscores.transposed(), head.k, nullptr, dq);
-  multiply<T>(dscores, head.q, nullptr, dk);
+  multiply(dscores.transposed(), head.k, nullptr, dq);
+  multiply(dscores, head.q, nullptr, dk);
 }
 
 }  // namespace

@@ -138,13 +138,11 @@ void* packing_buffer() {
 }
 
 // float64 is for gradient checks, and has only the portable tile.
-template <>
 void multiply(const ReadMatrix<double>& a, const ReadMatrix<double>& b, const double* bias,
               const WriteMatrix<double>& c) {
   PackedGemm<double, Portable>::multiply(a, b, bias, c);
 }
 
-template <>
 void multiply(const ReadMatrix<float>& a, const ReadMatrix<float>& b, const float* bias,
               const WriteMatrix<float>& c) {
   with_isa([&]<class Set>(Set) { PackedGemm<float, Set>::multiply(a, b, bias, c); });

@@ -9,12 +9,8 @@ template <class T>
 void multiply_plain(ReadMatrix<T> a, ReadMatrix<T> b, const T* bias, WriteMatrix<T> c);
 
 // The packed GEMM of the current instruction set. a has at least one column.
-template <class T>
-void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b, const T* bias, const WriteMatrix<T>& c);
-template <>
 void multiply(const ReadMatrix<float>& a, const ReadMatrix<float>& b, const float* bias,
               const WriteMatrix<float>& c);
-template <>
 void multiply(const ReadMatrix<double>& a, const ReadMatrix<double>& b, const double* bias,
               const WriteMatrix<double>& c);
 

@@ -7,14 +7,6 @@ namespace fg::cpu {
 namespace {
 
 template <class F, class T>
-void map_plain(F f, const Walk& walk, const T* a, const T* b, T* out) {
-  for (int64_t i = 0; i < walk.count; ++i) {
-    const Walk::Offsets at = walk.offsets(i);
-    out[at.out] = f(fn::LibraryMath{}, a[at.a], b[at.b]);
-  }
-}
-
-template <class F, class T>
 void map_run(F f, int64_t length, Walk::Offsets step, const T* a, const T* b, T* out) {
   if (step.out == 1 && step.a == 1 && step.b == 1) {
 #pragma omp simd
@@ -30,34 +22,34 @@ void map_run(F f, int64_t length, Walk::Offsets step, const T* a, const T* b, T*
   }
 }
 
-// Works out offsets once for each run along the innermost axis, not once for each element.
-template <class F, class T>
-void map_tuned(F f, const Walk& walk, const T* a, const T* b, T* out) {
-  parallel_ranges(walk.count, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t column = begin % walk.sizes[0]; begin < end; column = 0) {
-      const Walk::Offsets at = walk.offsets(begin);
-      const int64_t length = std::min(walk.sizes[0] - column, end - begin);
-      map_run(f, length, walk.steps[0], a + at.a, b + at.b, out + at.out);
-      begin += length;
+}  // namespace
+
+void map_reference(const fn::Map& function, const Tensor& left, const Tensor& right, Tensor& output) {
+  const Walk walk(output, left, right);
+  with_function(function, output, [&]<class T>(auto f) {
+    const T *a = left.data<T>(), *b = right.data<T>();
+    T* out = output.mutable_data<T>();
+    for (int64_t i = 0; i < walk.count; ++i) {
+      const Walk::Offsets at = walk.offsets(i);
+      out[at.out] = f(fn::LibraryMath{}, a[at.a], b[at.b]);
     }
   });
 }
 
-}  // namespace
-
-void map_reference(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& out) {
-  with_element_type(out, [&]<class T>() {
-    std::visit(
-        [&](auto f) { map_plain(f, Walk(out, a, b), a.data<T>(), b.data<T>(), out.mutable_data<T>()); },
-        function);
-  });
-}
-
-void map_cpu(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& out) {
-  with_element_type(out, [&]<class T>() {
-    std::visit(
-        [&](auto f) { map_tuned(f, Walk(out, a, b), a.data<T>(), b.data<T>(), out.mutable_data<T>()); },
-        function);
+// Works out offsets once for each run along the innermost axis, not once for each element.
+void map_cpu(const fn::Map& function, const Tensor& left, const Tensor& right, Tensor& output) {
+  const Walk walk(output, left, right);
+  with_function(function, output, [&]<class T>(auto f) {
+    const T *a = left.data<T>(), *b = right.data<T>();
+    T* out = output.mutable_data<T>();
+    parallel_ranges(walk.count, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t column = begin % walk.sizes[0]; begin < end; column = 0) {
+        const Walk::Offsets at = walk.offsets(begin);
+        const int64_t length = std::min(walk.sizes[0] - column, end - begin);
+        map_run(f, length, walk.steps[0], a + at.a, b + at.b, out + at.out);
+        begin += length;
+      }
+    });
   });
 }
 

@@ -2,20 +2,11 @@
 
 #include <utility>
 
+#include "engine/cpu/matrix.h"
 #include "engine/cpu/parallel.h"
-#include "engine/dispatch.h"
 
 namespace fg::cpu {
 namespace {
-
-template <class F, class T>
-void random_plain(F f, RandomKey key, int64_t samples, int64_t width, const T* x, T* out) {
-  for (int64_t sample = 0; sample < samples; ++sample) {
-    for (int64_t i = 0; i < width; ++i) {
-      out[sample * width + i] = f(x[sample * width + i], key.word(sample, i));
-    }
-  }
-}
 
 // A 64-bit lane holds a word in its lower half, and may have anything in its upper half: only lower halves
 // are multiplied. This is `philox`, lane by lane.
@@ -68,21 +59,6 @@ class VectorPhilox {
   }
 };
 
-template <class F, class T>
-void random_tuned(F f, RandomKey key, int64_t samples, int64_t width, const T* x, T* out) {
-  using kRandomChunk;
-  const int64_t chunks = ceil_div(width, kRandomChunk);
-  parallel_rows(samples * chunks, 2 * std::min(width, kRandomChunk), [=](int64_t index) {
-    const int64_t sample = index / chunks, first = index % chunks * kRandomChunk, at = sample * width + first;
-    const int64_t count = std::min(kRandomChunk, width - first);
-    uint32_t words[kRandomChunk];
-    draw_words(key, sample, first / 4, count, words);
-    const F local = f;
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) out[at + i] = local(x[at + i], words[i]);
-  });
-}
-
 }  // namespace
 
 void draw_words(RandomKey key, int64_t sample, int64_t first_quad, int64_t count,
@@ -97,19 +73,30 @@ void draw_words(RandomKey key, int64_t sample, int64_t first_quad, int64_t count
   });
 }
 
-void random_reference(const fn::Random& function, RandomKey key, const Tensor& x, Tensor& out) {
-  with_element_type(x, [&]<class T>() {
-    std::visit(
-        [&](auto f) { random_plain(f, key, x.size(0), x.size(1), x.data<T>(), out.mutable_data<T>()); },
-        function);
+void random_reference(const fn::Random& function, RandomKey key, const Tensor& input, Tensor& output) {
+  with_function(function, input, [&]<class T>(auto f) {
+    const auto x = read_matrix<T>(input);
+    const auto out = write_matrix<T>(output);
+    for (int64_t sample = 0; sample < x.rows; ++sample) {
+      for (int64_t i = 0; i < x.cols; ++i) out(sample, i) = f(x(sample, i), key.word(sample, i));
+    }
   });
 }
 
-void random_cpu(const fn::Random& function, RandomKey key, const Tensor& x, Tensor& out) {
-  with_element_type(x, [&]<class T>() {
-    std::visit(
-        [&](auto f) { random_tuned(f, key, x.size(0), x.size(1), x.data<T>(), out.mutable_data<T>()); },
-        function);
+void random_cpu(const fn::Random& function, RandomKey key, const Tensor& input, Tensor& output) {
+  const int64_t width = input.size(1), chunks = ceil_div(width, kRandomChunk);
+  with_function(function, input, [&]<class T>(auto f) {
+    const T* x = input.data<T>();
+    T* out = output.mutable_data<T>();
+    parallel_rows(input.size(0) * chunks, 2 * std::min(width, kRandomChunk), [=](int64_t index) {
+      const int64_t sample = index / chunks, first = index % chunks * kRandomChunk;
+      const int64_t at = sample * width + first, count = std::min(kRandomChunk, width - first);
+      uint32_t words[kRandomChunk];
+      draw_words(key, sample, first / 4, count, words);
+      const auto local = f;  // in registers
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) out[at + i] = local(x[at + i], words[i]);
+    });
   });
 }
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "engine/philox.h"
+#include "engine/kernels.h"
 
 namespace fg::cpu {
 

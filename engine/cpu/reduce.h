@@ -21,7 +21,7 @@ template <class T, class Term>
 void column_sums(int64_t rows, int64_t cols, T* out, const Term& term) {
   constexpr int64_t kBand = 256, kShortSum = 64;
   const int64_t bands = ceil_div(cols, kBand), parts = ceil_div(rows, kShortSum);
-  Tensor buffer({parts, cols}, {dtype_of<T>()});
+  Tensor buffer({parts, cols}, {detail::dtype_of<T>()});
   T* partial = buffer.mutable_data<T>();
   parallel_rows(parts * bands, kShortSum * std::min(cols, kBand), [&](int64_t task) {
     const int64_t part = task / bands, first = task % bands * kBand, width = std::min(kBand, cols - first);

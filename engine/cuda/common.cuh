@@ -15,6 +15,9 @@ inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 // Throws if a gather of this thread, since the last call, met an index outside its table. It waits for them.
 void report_bad_index();
 
+// The kernel gemm through cuBLAS, in cublas.cu.
+void cublas_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c);
+
 // Backend::start_sum and finish_sums, in collective.cu.
 void start_sum_gpu(Tensor& x);
 void finish_sums_gpu();
@@ -35,12 +38,12 @@ inline void require_contiguous(const Tensor& x) {
 template <class T>
 Span<const T> read_strided(const Tensor& x) {
   if (!x.defined()) return {};
-  require_type(x, dtype_of<T>());
+  require_type(x, detail::dtype_of<T>());
   return {static_cast<const T*>(x.address()), x.extent()};
 }
 template <class T>
 Span<T> write_strided(Tensor& x) {
-  require_type(x, dtype_of<T>());
+  require_type(x, detail::dtype_of<T>());
   return {static_cast<T*>(x.mutable_address()), x.extent()};
 }
 

@@ -1,6 +1,5 @@
 #include "engine/bfloat16.h"
 #include "engine/cuda/common.cuh"
-#include "engine/cuda/cublas.cuh"
 #include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
 #include "engine/prepared.h"

@@ -1,5 +1,4 @@
 // Our own matrix product: a block for each 64 x 64 tile of c.
-#include "engine/cuda/cublas.cuh"
 #include "engine/cuda/tile.cuh"
 #include "engine/kernels.h"
 

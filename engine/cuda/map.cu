@@ -18,13 +18,9 @@ __global__ void map_kernel(F f, Walk walk, Span<const T> a, Span<const T> b, Spa
 
 void map_gpu(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& out) {
   const Walk walk(out, a, b);
-  with_element_type(out, [&]<class T>() {
-    std::visit(
-        [&]<class F>(F f) {
-          launch_elements<map_kernel<F, T>>(walk.count, f, walk, read_strided<T>(a), read_strided<T>(b),
-                                            write_strided<T>(out));
-        },
-        function);
+  with_function(function, out, [&]<class T, class F>(F f) {
+    launch_elements<map_kernel<F, T>>(walk.count, f, walk, read_strided<T>(a), read_strided<T>(b),
+                                      write_strided<T>(out));
   });
 }
 

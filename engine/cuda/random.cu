@@ -1,5 +1,5 @@
 #include "engine/cuda/common.cuh"
-#include "engine/philox.h"
+#include "engine/kernels.h"
 
 namespace fg::FG_GPU {
 namespace {
@@ -22,12 +22,8 @@ __global__ void random_kernel(F f, RandomKey key, int64_t samples, int64_t width
 
 void random_gpu(const fn::Random& function, RandomKey key, const Tensor& x, Tensor& out) {
   const int64_t samples = x.size(0), width = x.size(1), quads = samples * ceil_div(width, 4);
-  with_element_type(x, [&]<class T>() {
-    std::visit(
-        [&]<class F>(F f) {
-          launch_elements<random_kernel<F, T>>(quads, f, key, samples, width, read<T>(x), write<T>(out));
-        },
-        function);
+  with_function(function, x, [&]<class T, class F>(F f) {
+    launch_elements<random_kernel<F, T>>(quads, f, key, samples, width, read<T>(x), write<T>(out));
   });
 }
 

@@ -27,7 +27,7 @@ class CountTraffic {
 
  private:
   std::map<std::string, Traffic> by_kernel_;
-  Scoped<std::map<std::string, Traffic>*> in_use_;
+  detail::Scoped<std::map<std::string, Traffic>*> in_use_;
 };
 
 // For spans and the scheduler.

@@ -16,7 +16,7 @@ Tensor whole_numbers(Dice& dice, int64_t rows, int64_t cols, bool transposed, Op
 
 template <class T, class Set>
 void check_product(Dice& dice, int64_t m, int64_t n, int64_t k) {
-  const Options options{dtype_of<T>()};
+  const Options options{detail::dtype_of<T>()};
   const Tensor a = whole_numbers(dice, m, k, dice(0, 1), options),
                b = whole_numbers(dice, k, n, dice(0, 1), options);
   const Tensor bias = whole_numbers(dice, 1, n, false, options);

@@ -4,6 +4,7 @@
 
 #include "engine/kernels.h"
 #include "engine/storage.h"
+#include "engine/views.h"
 #include "tests/support.h"
 
 namespace fg {

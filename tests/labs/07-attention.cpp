@@ -10,7 +10,7 @@ void require_like_tuned(const std::string& what, const TensorFunction& f, Args i
     plain.push_back(x.to(kExact));
     tuned.push_back(x.to({DType::float64, Device::cpu}));
   }
-  const auto repeatable = [&, key = next_random_key()](Args x) {
+  const auto repeatable = [&, key = detail::next_random_key()](Args x) {
     const RandomScope same_dropout(key);
     return f(x);
   };

@@ -15,8 +15,12 @@ bool close(double a, double b, double tolerance) {
   return std::abs(a - b) <= tolerance * std::max(std::abs(b), 1.0);
 }
 
-double draw(double low, double high) { return low + (high - low) * next_random_key().word(0, 0) / 0x1p32; }
-int64_t roll(int64_t low, int64_t high) { return low + next_random_key().word(0, 0) % (high - low + 1); }
+double draw(double low, double high) {
+  return low + (high - low) * detail::next_random_key().word(0, 0) / 0x1p32;
+}
+int64_t roll(int64_t low, int64_t high) {
+  return low + detail::next_random_key().word(0, 0) % (high - low + 1);
+}
 
 Grads gradients_of(const TensorFunction& f, Args inputs, const Tensor& dy) {
   Grads leaves;

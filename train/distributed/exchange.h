@@ -16,7 +16,7 @@ class GradientExchange {
   explicit GradientExchange(const Module& model);
 
   // For backward_reporting, in the last backward pass of a step.
-  void complete(const Node* parameter);
+  void complete(const detail::Node* parameter);
 
   // Sends what is left, and `others`, which are summed in place.
   // Each gradient is then that of the whole batch.
@@ -35,7 +35,7 @@ class GradientExchange {
 
   Options options_;
   std::vector<Entry> entries_;
-  std::unordered_map<const Node*, size_t> index_;
+  std::unordered_map<const detail::Node*, size_t> index_;
   std::vector<std::vector<size_t>> buckets_;
   std::vector<Tensor> under_way_;
   int64_t finished_ = 0;

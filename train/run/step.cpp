@@ -43,7 +43,7 @@ class Stepper {
         const RandomScope dropout(options_.seed, options_.number, sample + first);
         const Tensor loss = forward(part, batches.size());
         const bool is_last = &batch == &batches.back() && first + most >= size;
-        backward_reporting(loss, is_last ? use_of_gradients() : nullptr);
+        detail::backward_reporting(loss, is_last ? use_of_gradients() : nullptr);
         learner_.after_backward(part);
       }
       sample += size;
@@ -69,9 +69,9 @@ class Stepper {
   }
 
   // In the last backward pass, a complete gradient goes to the other ranks, or on the CPU into its weight.
-  OnComplete use_of_gradients() {
+  detail::OnComplete use_of_gradients() {
     if (options_.exchange != nullptr) {
-      return [this](const Node* parameter) { options_.exchange->complete(parameter); };
+      return [this](const detail::Node* parameter) { options_.exchange->complete(parameter); };
     }
     if (options_.keeps_gradients || !on_host(losses_.values.device())) return {};
     losses_.get();
