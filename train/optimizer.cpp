@@ -1,7 +1,6 @@
 #include "train/optimizer.h"
 
 #include <set>
-#include <utility>
 
 #include "autograd/node.h"
 #include "engine/kernels.h"
@@ -16,25 +15,7 @@ void require_within(const char* option, double value, double limit = INFINITY) {
 
 }  // namespace
 
-struct Optimizer::Waiting {
-  template <class Step>
-  void add(std::vector<fg::Update<Step>>& queue, const fg::Update<Step>& update) {
-    if (!queue.empty() && queue[0].weight.options() != update.weight.options()) launch();
-    queue.push_back(update);
-    if (on_host(update.weight.device())) launch();
-  }
-
-  void launch() {
-    if (auto updates = std::exchange(adam, {}); !updates.empty()) kernels::adam(updates);
-    if (auto updates = std::exchange(sgd, {}); !updates.empty()) kernels::sgd(updates);
-  }
-
-  std::vector<fg::Update<AdamStep>> adam;
-  std::vector<fg::Update<SgdStep>> sgd;
-};
-
-Optimizer::Optimizer(const std::vector<ParameterGroup>& groups, const std::vector<std::string>& slots)
-    : waiting_(std::make_shared<Waiting>()) {
+Optimizer::Optimizer(const std::vector<ParameterGroup>& groups, const std::vector<std::string>& slots) {
   std::set<std::string> names;
   std::map<const Node*, const ParameterGroup*> homes;
   for (const ParameterGroup& group : groups) {
@@ -65,48 +46,43 @@ void Optimizer::step(double rate_factor) {
   require_within("the rate's factor", rate_factor);
   bool any_gradient = false;
   for (const Entry& entry : entries_) {
-    const bool has_gradient = grad(entry.weight).defined();
-    any_gradient = any_gradient || has_gradient;
-    if (has_gradient || !entry.weight.origin().node->replaced) continue;
-    throw Error("step: to() has replaced ", entry.name,
-                " since this optimiser was built. Move the model first, and then build its optimiser.");
+    if (entry.updated || grad(entry.weight).defined()) {
+      any_gradient = true;
+    } else if (entry.weight.origin().node->replaced) {
+      throw Error("step: to() has replaced ", entry.name,
+                  " since this optimiser was built. Move the model first, and then build its optimiser.");
+    }
   }
   if (!any_gradient) {
     throw Error("step: no parameter has a gradient. Call zero_grad, backward and step in that order, ",
                 "and build the optimiser from the parameters that the model has now.");
   }
-  ++steps_;
-  finish_step(rate_factor);
-}
-
-OnComplete Optimizer::begin_step(double rate_factor) {
-  ++steps_;
-  std::map<const Node*, Entry*> places;
-  for (Entry& entry : entries_) places[entry.weight.origin().node.get()] = &entry;
-  return [this, rate_factor, places = std::move(places)](const Node* node) {
-    if (!places.contains(node)) return;
-    update(*places.at(node), rate_factor);
-    fg::zero_grad(places.at(node)->weight);
-  };
-}
-
-void Optimizer::finish_step(double rate_factor) {
+  std::map<std::pair<DType, Device>, std::vector<Update>> launches;
   for (Entry& entry : entries_) {
-    update(entry, rate_factor);
+    const Tensor& weight = entry.weight;
+    if (grad(weight).defined())
+      launches[{weight.dtype(), weight.device()}].push_back(next_update(entry, rate_factor));
     if (!entry.updated) *slot("skipped", entry.name).mutable_data<double>() += 1;
     entry.updated = false;
   }
-  waiting_->launch();
+  for (const auto& [options, updates] : launches) apply(updates);
+  ++steps_;
 }
 
-void Optimizer::update(Entry& entry, double rate_factor) {
-  const Tensor gradient = grad(entry.weight);
-  if (!gradient.defined()) return;
-  const int64_t step = steps_ - static_cast<int64_t>(*slot("skipped", entry.name).data<double>());
+Optimizer::Update Optimizer::next_update(Entry& entry, double rate_factor) {
+  const int64_t step = steps_ + 1 - static_cast<int64_t>(*slot("skipped", entry.name).data<double>());
   if (step < 1) throw Error("step: the optimiser's state was loaded without its count. Call set_steps too.");
-  apply({entry.name, entry.weight, kernels::contiguous(gradient), entry.lr * rate_factor, entry.weight_decay,
-         step});
   entry.updated = true;
+  const Tensor gradient = kernels::contiguous(grad(entry.weight));
+  return {entry.name, entry.weight, gradient, entry.lr * rate_factor, entry.weight_decay, step};
+}
+
+void detail::update_early(Optimizer& optimizer, const Node* parameter, double rate_factor) {
+  for (Optimizer::Entry& entry : optimizer.entries_) {
+    if (entry.weight.origin().node.get() != parameter || !grad(entry.weight).defined()) continue;
+    optimizer.apply({optimizer.next_update(entry, rate_factor)});
+    zero_grad(entry.weight);
+  }
 }
 
 void Optimizer::zero_grad() const {
@@ -120,17 +96,20 @@ Adam::Adam(const std::vector<ParameterGroup>& groups, const AdamOptions& options
   require_within("epsilon", options.epsilon);
 }
 
-void Adam::apply(Update update) {
-  AdamStep step{0, options_.beta1, options_.beta2, options_.epsilon, 0, 0, 0};
-  // <lab 8 adam_constants>
-  step.rate = update.lr / (1 - std::pow(options_.beta1, update.step));
-  step.unbias = 1 / std::sqrt(1 - std::pow(options_.beta2, update.step));
-  step.l2 = decoupled_ ? 0 : update.weight_decay;
-  step.shrink = decoupled_ ? 1 - update.lr * update.weight_decay : 1;
-  // </lab>
-  waiting_->add(
-      waiting_->adam,
-      {step, update.gradient, update.weight, {slot("mean", update.name), slot("square", update.name)}});
+void Adam::apply(const std::vector<Update>& updates) {
+  std::vector<fg::Update<AdamStep>> launch;
+  for (const Update& update : updates) {
+    AdamStep step{0, options_.beta1, options_.beta2, options_.epsilon, 0, 0, 0};
+    // <lab 8 adam_constants>
+    step.rate = update.lr / (1 - std::pow(options_.beta1, update.step));
+    step.unbias = 1 / std::sqrt(1 - std::pow(options_.beta2, update.step));
+    step.l2 = decoupled_ ? 0 : update.weight_decay;
+    step.shrink = decoupled_ ? 1 - update.lr * update.weight_decay : 1;
+    // </lab>
+    launch.push_back(
+        {step, update.gradient, update.weight, {slot("mean", update.name), slot("square", update.name)}});
+  }
+  kernels::adam(launch);
 }
 
 Sgd::Sgd(const std::vector<ParameterGroup>& groups, const SgdOptions& options)
@@ -138,9 +117,13 @@ Sgd::Sgd(const std::vector<ParameterGroup>& groups, const SgdOptions& options)
   require_within("momentum", options.momentum);
 }
 
-void Sgd::apply(Update update) {
-  const SgdStep step{update.lr, options_.momentum, update.weight_decay, options_.nesterov};
-  waiting_->add(waiting_->sgd, {step, update.gradient, update.weight, {slot("velocity", update.name)}});
+void Sgd::apply(const std::vector<Update>& updates) {
+  std::vector<fg::Update<SgdStep>> launch;
+  for (const Update& update : updates) {
+    const SgdStep step{update.lr, options_.momentum, update.weight_decay, options_.nesterov};
+    launch.push_back({step, update.gradient, update.weight, {slot("velocity", update.name)}});
+  }
+  kernels::sgd(launch);
 }
 
 }  // namespace fg

@@ -12,6 +12,16 @@ struct ParameterGroup {
   double weight_decay = 0;
 };
 
+class Optimizer;
+
+namespace detail {
+
+// Does one parameter's part of the coming step(), and frees its gradient. The backward pass calls it as soon
+// as that gradient is complete, while it is still in the cache.
+void update_early(Optimizer& optimizer, const Node* parameter, double rate_factor);
+
+}  // namespace detail
+
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
@@ -19,12 +29,6 @@ class Optimizer {
   // A schedule's factor multiplies every group's lr. Throws if no parameter has a gradient.
   void step(double rate_factor = 1);
   void zero_grad() const;
-
-  // Internal. A step within a backward pass: give the result to backward_reporting, and then call
-  // finish_step. Each parameter is updated while its gradient is still in the cache,
-  // and that gradient is freed.
-  detail::OnComplete begin_step(double rate_factor);
-  void finish_step(double rate_factor);  // of the parameters that have a gradient
 
   // To resume, copy into the tensors of state() and give set_steps() the number of steps taken.
   // Beside a method's own tensors, "skipped/NAME" counts the steps in which a parameter had no gradient.
@@ -41,13 +45,11 @@ class Optimizer {
     double lr, weight_decay;
     int64_t step;  // of this parameter, from 1
   };
-  virtual void apply(Update update) = 0;
+  virtual void apply(const std::vector<Update>& updates) = 0;  // of one type and device, for one launch
   Tensor& slot(const std::string& slot, const std::string& name) { return state_.at(slot + '/' + name); }
 
  private:
-  friend class Adam;
-  friend class Sgd;
-  struct Waiting;  // their updates, which a GPU takes all in one launch
+  friend void detail::update_early(Optimizer&, const detail::Node*, double);
 
   struct Entry {
     std::string name;
@@ -56,9 +58,8 @@ class Optimizer {
     bool updated = false;  // in the step under way
   };
 
-  void update(Entry& entry, double rate_factor);
+  Update next_update(Entry& entry, double rate_factor);
 
-  std::shared_ptr<Waiting> waiting_;
   std::vector<Entry> entries_;
   TensorMap state_;
   int64_t steps_ = 0;
@@ -74,7 +75,7 @@ class Adam : public Optimizer {
   explicit Adam(const std::vector<ParameterGroup>& groups, const AdamOptions& options = {});
 
  protected:
-  void apply(Update update) override;
+  void apply(const std::vector<Update>& updates) override;
   bool decoupled_ = false;
 
  private:
@@ -100,7 +101,7 @@ class Sgd : public Optimizer {
   explicit Sgd(const std::vector<ParameterGroup>& groups, const SgdOptions& options = {});
 
  protected:
-  void apply(Update update) override;
+  void apply(const std::vector<Update>& updates) override;
 
  private:
   SgdOptions options_;

@@ -28,14 +28,15 @@ inline Schedule warmup_cosine(double warmup_epochs, double epochs, int64_t batch
   const auto in_batches = [=](double count) {
     return std::round(count * static_cast<double>(batches_per_epoch));
   };
-  const double up = in_batches(warmup_epochs), down = std::max(in_batches(epochs) - up, 1.0),
-               top = std::max(up - 1, 0.0);
+  const double up = in_batches(warmup_epochs);
+  const double down = std::max(in_batches(epochs) - up, 1.0);
+  const double top = std::max(up - 1, 0.0);
   return [=](double done) -> double {
     const double batch = in_batches(done);
     // <lab 8 schedule>
     if (up > 1 && batch < up) return batch / up;
-    return (up > 1 ? top / up : 1) * (1 + std::cos(std::numbers::pi * std::min((batch - top) / down, 1.0))) /
-           2;
+    const double height = up > 1 ? top / up : 1;
+    return height * (1 + std::cos(std::numbers::pi * std::min((batch - top) / down, 1.0))) / 2;
     // </lab>
   };
 }

@@ -137,6 +137,27 @@ TEST(Step, RecomputingGivesTheSameGradientsFromLessMemory) {
   }
 }
 
+TEST(Step, GivesWhatThePlainStepGives) {
+  const hat::RunSettings settings = tiny_settings();
+  const Batch batch =
+      hat::as_batch(normal({3, 8, 5}), hat::make_targets(settings.config, std::vector<hat::Moment>(3)));
+  hat::Network start(settings.config);
+  start.to(DType::float64);
+  for (const int64_t micro_batch : {0, 2}) {
+    const double tolerance = micro_batch == 0 ? 0 : 1e-9;  // parts are summed in another order
+    hat::NetworkLearner fast(settings, cloned(start)), plain(settings, cloned(start));
+    for (int step = 1; step <= 3; ++step) {
+      const StepOptions options{.number = step, .micro_batch = micro_batch, .rate_factor = 0.5};
+      EXPECT_NEAR(train_step(fast, {batch}, options).total, plain_step(plain, batch, options).total,
+                  tolerance);
+    }
+    for (const TensorMap expected = plain.model().parameters();
+         const auto& [name, weight] : fast.model().parameters()) {
+      EXPECT_LE(sum(abs(weight - expected.at(name))).item(), tolerance) << name;
+    }
+  }
+}
+
 TEST(Step, UpdatingWithinBackwardGivesTheSameBits) {
   hat::RunSettings settings = tiny_settings();
   const Batch batch =

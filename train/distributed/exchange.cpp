@@ -7,7 +7,6 @@ namespace fg {
 
 GradientExchange::GradientExchange(const Module& model) : options_(model.options()) {
   for (const auto& [name, weight] : model.parameters()) {
-    if (!index_.emplace(weight.origin().node.get(), entries_.size()).second) continue;
     entries_.push_back({name, weight});
     Tensor shared = weight.detach();
     if (!ranks::leads()) kernels::fill(shared, 0);
@@ -17,8 +16,9 @@ GradientExchange::GradientExchange(const Module& model) : options_(model.options
 }
 
 void GradientExchange::complete(const Node* parameter) {
-  if (!index_.contains(parameter)) return;
-  entries_[index_.at(parameter)].finished = ++finished_;
+  for (Entry& entry : entries_) {
+    if (entry.weight.origin().node.get() == parameter) entry.finished = ++finished_;
+  }
   const auto is_finished = [&](size_t i) { return entries_[i].finished > 0; };
   while (under_way_.size() < buckets_.size() &&
          std::ranges::all_of(buckets_[under_way_.size()], is_finished)) {
@@ -47,7 +47,8 @@ void GradientExchange::lay_out() {
   constexpr int64_t kBucketElements = 1 << 20;  // enough that a message's latency does not count
   std::vector<int64_t> places;
   for (const Entry& entry : entries_) {
-    places.push_back(!grad(entry.weight).defined() ? 0 : entry.finished > 0 ? entry.finished : INT64_MAX);
+    const int64_t place = entry.finished > 0 ? entry.finished : INT64_MAX;  // last, if never reported
+    places.push_back(grad(entry.weight).defined() ? place : 0);
   }
   ranks::broadcast(places.data(), std::ssize(places) * 8, /*from=*/0);
   std::multimap<int64_t, size_t> order;
@@ -55,7 +56,10 @@ void GradientExchange::lay_out() {
     if (places[i] > 0) order.emplace(places[i], i);
   }
   for (int64_t filled = kBucketElements; const auto& [place, i] : order) {
-    if (filled >= kBucketElements) buckets_.emplace_back(), filled = 0;
+    if (filled >= kBucketElements) {
+      buckets_.emplace_back();
+      filled = 0;
+    }
     buckets_.back().push_back(i);
     entries_[i].sent = true;
     filled += entries_[i].weight.numel();

@@ -4,8 +4,6 @@
 // buckets are laid out once, in the order in which rank 0 saw the gradients finish in its first step.
 #pragma once
 
-#include <unordered_map>
-
 #include "layers/module.h"
 
 namespace fg {
@@ -35,7 +33,6 @@ class GradientExchange {
 
   Options options_;
   std::vector<Entry> entries_;
-  std::unordered_map<const detail::Node*, size_t> index_;
   std::vector<std::vector<size_t>> buckets_;
   std::vector<Tensor> under_way_;
   int64_t finished_ = 0;

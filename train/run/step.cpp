@@ -11,6 +11,35 @@
 namespace fg {
 namespace {
 
+// Each term's sum over its count, and last the total, in which each term has its weight.
+std::vector<Tensor> mean_losses(const std::vector<LossTerm>& terms, std::vector<Tensor> losses) {
+  Tensor total = zeros({1}, losses.at(0).options());
+  for (size_t i = 0; i < losses.size(); ++i) {
+    losses[i] = reshape(losses[i], {1}) / std::max(terms.at(i).count, 1.0);
+    total = total + terms[i].weight * losses[i];
+  }
+  losses.push_back(total);
+  return losses;
+}
+
+}  // namespace
+
+Losses plain_step(Learner& learner, const Batch& batch, const StepOptions& options) {
+  const RandomScope dropout(options.seed, options.number);
+  const std::vector<LossTerm> terms = learner.terms(batch);
+  const std::vector<Tensor> losses = mean_losses(terms, learner.forward(batch));
+  learner.optimizer().zero_grad();
+  backward(losses.back());
+  learner.after_backward(batch);
+  learner.optimizer().step(options.rate_factor);
+  learner.after_step();
+  return PendingLosses{options.number, terms, concat(losses, 0)}.get();
+}
+
+// ---- The same step, split over batches, micro-batches and ranks.
+
+namespace {
+
 // A term is divided by its count in the whole batch.
 std::vector<LossTerm> summed_over_ranks(std::vector<LossTerm> terms) {
   std::vector<double> counts(terms.size());
@@ -20,87 +49,66 @@ std::vector<LossTerm> summed_over_ranks(std::vector<LossTerm> terms) {
   return terms;
 }
 
-class Stepper {
- public:
-  Stepper(Learner& learner, const StepOptions& options)
-      : learner_(learner), options_(options), losses_{options.number, {}, {}} {}
-
-  PendingLosses run(const std::vector<Batch>& batches) {
-    learner_.optimizer().zero_grad();
-    for (const Tensor& tally : learner_.tallies()) {
-      if (!ranks::leads()) kernels::fill(tally, 0);  // so that the sum over ranks counts earlier steps once
+// In the last backward pass of a step, each gradient is used as soon as it is complete. It goes to the other
+// ranks, or on the CPU into its weight.
+void last_backward(const Tensor& loss, Learner& learner, const StepOptions& options) {
+  const bool updates_early = on_host(loss.device()) && !options.keeps_gradients;
+  if (options.exchange == nullptr && !updates_early) return backward(loss);
+  detail::backward_reporting(loss, [&](const detail::Node* parameter) {
+    if (options.exchange != nullptr) {
+      options.exchange->complete(parameter);
+    } else {
+      detail::update_early(learner.optimizer(), parameter, options.rate_factor);
     }
-    for (int64_t index = 0, sample = 0; const Batch& batch : batches) {
-      const int64_t size = batch.begin()->second.size(0),
-                    most = options_.micro_batch > 0 ? options_.micro_batch : size;
-      if (options_.exchange != nullptr) sample = options_.first_samples.at(index++);
-      losses_.terms = summed_over_ranks(learner_.terms(batch));
-      for (int64_t first = 0; first < size; first += most) {
-        Batch part;
-        for (const auto& [name, whole] : batch) {
-          part[name] = slice(whole, 0, first, std::min(most, size - first));
-        }
-        const RandomScope dropout(options_.seed, options_.number, sample + first);
-        const Tensor loss = forward(part, batches.size());
-        const bool is_last = &batch == &batches.back() && first + most >= size;
-        detail::backward_reporting(loss, is_last ? use_of_gradients() : nullptr);
-        learner_.after_backward(part);
-      }
-      sample += size;
-    }
-    finish();
-    return losses_;
-  }
-
- private:
-  // This part's share of its batch's loss.
-  Tensor forward(const Batch& part, size_t batches) {
-    std::vector<Tensor> shares = learner_.forward(part);
-    Tensor total = zeros({1}, shares.at(0).options());
-    for (size_t i = 0; i < shares.size(); ++i) {
-      shares[i] = reshape(shares[i], {1}) / std::max(losses_.terms.at(i).count, 1.0);
-      total = total + losses_.terms[i].weight * shares[i];
-    }
-    shares.push_back(total);
-    const Tensor logged = concat(shares, 0).detach() / static_cast<double>(batches);
-    losses_.values = losses_.values.defined() ? losses_.values + logged : logged;
-    if (on_next_tape) std::exchange(on_next_tape, nullptr)(draw_tape(total, learner_.model().parameters()));
-    return total;
-  }
-
-  // In the last backward pass, a complete gradient goes to the other ranks, or on the CPU into its weight.
-  detail::OnComplete use_of_gradients() {
-    if (options_.exchange != nullptr) {
-      return [this](const detail::Node* parameter) { options_.exchange->complete(parameter); };
-    }
-    if (options_.keeps_gradients || !on_host(losses_.values.device())) return {};
-    losses_.get();
-    begun_ = true;
-    return learner_.optimizer().begin_step(options_.rate_factor);
-  }
-
-  void finish() {
-    if (!losses_.values.defined()) {
-      losses_.values = zeros({std::ssize(losses_.terms) + 1}, learner_.model().options());
-    }
-    if (options_.exchange != nullptr) {
-      std::vector<Tensor> others = learner_.tallies();
-      others.push_back(losses_.values);
-      options_.exchange->finish(others);
-    }
-    if (on_host(losses_.values.device())) losses_.get();
-    begun_ ? learner_.optimizer().finish_step(options_.rate_factor)
-           : learner_.optimizer().step(options_.rate_factor);
-    learner_.after_step();
-  }
-
-  Learner& learner_;
-  const StepOptions& options_;
-  PendingLosses losses_;
-  bool begun_ = false;  // the optimiser's step
-};
+  });
+}
 
 }  // namespace
+
+PendingLosses start_step(Learner& learner, const std::vector<Batch>& batches, const StepOptions& options) {
+  const bool alone = options.exchange == nullptr;
+  PendingLosses logged{options.number, {}, {}};
+  learner.optimizer().zero_grad();
+  for (const Tensor& tally : learner.tallies()) {
+    if (!ranks::leads()) kernels::fill(tally, 0);  // so that the sum over ranks counts earlier steps once
+  }
+
+  for (int64_t index = 0, first_sample = 0; const Batch& batch : batches) {
+    const int64_t size = batch.begin()->second.size(0);
+    const int64_t part_size = options.micro_batch > 0 ? options.micro_batch : size;
+    if (!alone) first_sample = options.first_samples.at(index++);
+    logged.terms = summed_over_ranks(learner.terms(batch));
+    for (int64_t first = 0; first < size; first += part_size) {
+      Batch part;
+      for (const auto& [name, x] : batch) part[name] = slice(x, 0, first, std::min(part_size, size - first));
+      const RandomScope dropout(options.seed, options.number, first_sample + first);
+      const std::vector<Tensor> losses = mean_losses(logged.terms, learner.forward(part));
+      const Tensor& loss = losses.back();
+      const Tensor share = concat(losses, 0).detach() / static_cast<double>(batches.size());
+      logged.values = logged.values.defined() ? logged.values + share : share;
+      if (on_next_tape) std::exchange(on_next_tape, nullptr)(draw_tape(loss, learner.model().parameters()));
+      if (alone && on_host(loss.device())) logged.get();  // throws before a weight changes
+
+      const bool is_last = &batch == &batches.back() && first + part_size >= size;
+      is_last ? last_backward(loss, learner, options) : backward(loss);
+      learner.after_backward(part);
+    }
+    first_sample += size;
+  }
+
+  if (!logged.values.defined()) {  // this rank had no samples
+    logged.values = zeros({std::ssize(logged.terms) + 1}, learner.model().options());
+  }
+  if (!alone) {
+    std::vector<Tensor> others = learner.tallies();
+    others.push_back(logged.values);
+    options.exchange->finish(others);
+    if (on_host(logged.values.device())) logged.get();
+  }
+  learner.optimizer().step(options.rate_factor);
+  learner.after_step();
+  return logged;
+}
 
 Losses PendingLosses::get() const {
   const std::vector<double> numbers = values.values();
@@ -110,10 +118,6 @@ Losses PendingLosses::get() const {
   }
   for (size_t i = 0; i < terms.size(); ++i) losses.terms[terms[i].name] = numbers[i];
   return losses;
-}
-
-PendingLosses start_step(Learner& learner, const std::vector<Batch>& batches, const StepOptions& options) {
-  return Stepper(learner, options).run(batches);
 }
 
 }  // namespace fg

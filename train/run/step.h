@@ -48,6 +48,9 @@ struct Losses {
   std::map<std::string, double> terms;  // before their weights
 };
 
+// Forward, backward and update, on one whole batch. start_step is tested against it.
+Losses plain_step(Learner& learner, const Batch& batch, const StepOptions& options = {});
+
 // If set, the next step calls it with its tape, as draw_tape gives it, and clears it.
 inline std::function<void(const std::string& graph)> on_next_tape;
 
