@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/random.h"
+#include "layers/table.h"
 
 namespace fg {
 
@@ -11,18 +12,11 @@ Linear::Linear(int64_t inputs, int64_t outputs, const LinearOptions& options)
   if (!(options.deviation >= 0)) {
     throw Error("Linear: the deviation must not be negative, and is ", options.deviation);
   }
-  const double bound = 1 / std::sqrt(std::max<int64_t>(inputs, 1));
   const Shape shape = transposed ? Shape{inputs, outputs} : Shape{outputs, inputs};
-  weight =
-      parameter(options.deviation > 0 ? options.deviation * normal(shape) : uniform(shape, -bound, bound));
-  if (options.bias) {
-    bias = parameter(options.deviation > 0 ? zeros({outputs}) : uniform({outputs}, -bound, bound));
-  }
-}
-
-void Linear::list(Members& members) {
-  members.add("weight", weight);
-  members.add("bias", bias);
+  const double bound = 1 / std::sqrt(std::max<int64_t>(inputs, 1));
+  const bool is_normal = options.deviation > 0;
+  weight = parameter(is_normal ? options.deviation * normal(shape) : uniform(shape, -bound, bound));
+  if (options.bias) bias = parameter(is_normal ? zeros({outputs}) : uniform({outputs}, -bound, bound));
 }
 
 PatchEmbedding::PatchEmbedding(int64_t channels, int64_t width, int64_t patch_size) {
@@ -31,35 +25,18 @@ PatchEmbedding::PatchEmbedding(int64_t channels, int64_t width, int64_t patch_si
   bias = flat.bias;
 }
 
-void PatchEmbedding::list(Members& members) {
-  members.add("weight", weight);
-  members.add("bias", bias);
+LayerNorm::LayerNorm(int64_t width, double epsilon) : epsilon(epsilon) {
+  weight = parameter(ones({width}));
+  bias = parameter(zeros({width}));
 }
 
-LayerNorm::LayerNorm(int64_t width, double epsilon)
-    : weight(parameter(ones({width}))), bias(parameter(zeros({width}))), epsilon(epsilon) {}
-
-void LayerNorm::list(Members& members) {
-  members.add("weight", weight);
-  members.add("bias", bias);
-}
-
-void Mlp::list(Members& members) {
-  members.add("0", first);  // places in a torch.nn.Sequential, where the ReLU is 1
-  members.add("2", second);
-}
-
-SinusoidalPositions::SinusoidalPositions(int64_t positions, int64_t width)
-    : table({positions, 1, width}, {}) {
-  auto* values = table.mutable_data<float>();
-  for (int64_t column = 0; column < width; ++column) {
-    const double frequency =
-        std::pow(10000.0, -static_cast<double>(column - column % 2) / static_cast<double>(width));
-    for (int64_t p = 0; p < positions; ++p) {
-      const double angle = static_cast<double>(p) * frequency;
-      values[p * width + column] = static_cast<float>(column % 2 == 0 ? std::sin(angle) : std::cos(angle));
-    }
-  }
+SinusoidalPositions::SinusoidalPositions(int64_t positions, int64_t width) {
+  const auto wave = [&](int64_t p, int64_t column) {
+    const double exponent = static_cast<double>(column - column % 2) / static_cast<double>(width);
+    const double angle = static_cast<double>(p) * std::pow(10000.0, -exponent);
+    return column % 2 == 0 ? std::sin(angle) : std::cos(angle);
+  };
+  table = reshape(table_of(positions, width, {}, wave), {positions, 1, width});
 }
 
 Tensor SinusoidalPositions::operator()(const Tensor& tokens) const {
@@ -69,8 +46,6 @@ Tensor SinusoidalPositions::operator()(const Tensor& tokens) const {
   }
   return tokens + transpose(slice(table, 0, 0, tokens.size(1)), 0, 1);
 }
-
-void SinusoidalPositions::list(Members& members) { members.add("pos_embedding", table); }
 
 Tensor split_heads(const Tensor& x, int64_t heads) {
   Shape shape = x.shape().with(-1, heads);

@@ -74,9 +74,7 @@ Options Module::options() const {
   return tensors.empty() ? Options() : tensors.begin()->second.options();
 }
 
-void Module::load(const TensorMap& values) {
-  copy_state(values, state());
-}  // NOLINT: it writes through the handles
+void Module::load(const TensorMap& values) { copy_state(values, state()); }
 
 void Module::to(const Conversion& change) {
   Members(*this).replace([&](const Tensor& x) {

@@ -4,7 +4,7 @@
 
 #include <concepts>
 #include <optional>
-#include <utility>
+#include <tuple>
 
 #include "autograd/gradcheck.h"
 
@@ -44,7 +44,7 @@ class Module {
   void set_training(bool training);
   bool training() const { return training_; }
 
-  // Blocks that are called through `through` then keep only their inputs for the backward pass.
+  // A block that is called with maybe_recompute then keeps only its inputs for the backward pass.
   void set_recompute(bool recompute);
   bool recomputes() const { return recompute_; }
 
@@ -54,13 +54,14 @@ class Module {
 
 // block(x, others...), recomputed in the backward pass if the block is set to be.
 template <std::derived_from<Module> Block, class... Others>
-Tensor through(const Block& block, const Tensor& x, const Others&... others) {
+Tensor maybe_recompute(const Block& block, const Tensor& x, const Others&... others) {
   if (!block.recomputes()) return block(x, others...);
-  return [&]<size_t... Index>(std::index_sequence<Index...>) {
-    return recompute([block](const std::vector<Tensor>& in) { return block(in[Index]...); }, {x, others...},
-                     block.parameters());
-  }
-  (std::make_index_sequence<1 + sizeof...(Others)>{});
+  const auto run = [block](const std::vector<Tensor>& inputs) {
+    std::array<Tensor, 1 + sizeof...(Others)> arguments;
+    std::copy(inputs.begin(), inputs.end(), arguments.begin());
+    return std::apply(block, arguments);
+  };
+  return recompute(run, {x, others...}, block.parameters());
 }
 
 // The members of a module and of all the modules in it, under dotted names.

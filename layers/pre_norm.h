@@ -1,42 +1,63 @@
-// The block of ViT (Dosovitskiy et al., 2021): LayerNorm before each branch, under timm's names.
+// The transformer block with LayerNorm before each branch. ViT (Dosovitskiy et al., 2021) and GPT-2 (Radford
+// et al., 2019) both stack it.
 #pragma once
 
 #include "layers/basic.h"
 
 namespace fg {
 
-// Queries, keys and values side by side in `qkv` [B, N, 3 D].
-inline Tensor packed_attention(const Tensor& qkv, const AttentionOptions& options) {
-  const int64_t width = qkv.size(-1) / 3;
-  const auto parts = split(qkv, -1, {width, width, width});
-  return attention(parts[0], parts[1], parts[2], options);
-}
+struct BlockOptions {
+  int64_t width, heads = 1;
+  bool gpt2 = false;  // causal, with the tanh form of GELU, and under GPT-2's names in place of timm's
+  double epsilon = 1e-5, dropout = 0;
+  LinearOptions into_branch = {}, out_of_branch = {};
+};
 
-template <class Attention>
+struct SelfAttention : Module {
+  explicit SelfAttention(const BlockOptions& options) : options(options) {}
+
+  Tensor operator()(const Tensor& x) const {
+    const auto parts = split(qkv(x), -1, {options.width, options.width, options.width});
+    const double rate = training() ? options.dropout : 0;
+    return proj(attention(parts[0], parts[1], parts[2], {options.heads, rate, /*causal=*/options.gpt2}));
+  }
+
+  void list(Members& members) override {
+    members.add(options.gpt2 ? "c_attn" : "qkv", qkv);
+    members.add(options.gpt2 ? "c_proj" : "proj", proj);
+  }
+
+  BlockOptions options;
+  Linear qkv{options.width, 3 * options.width, options.into_branch};
+  Linear proj{options.width, options.width, options.out_of_branch};
+};
+
+template <class Attention = SelfAttention>
 struct PreNormBlock : Module {
-  PreNormBlock(Attention attention, int64_t width, double epsilon, const LinearOptions& linear)
-      : attention(std::move(attention)),
-        norm1(width, epsilon),
-        norm2(width, epsilon),
-        fc1(width, 4 * width, linear),
-        fc2(4 * width, width, linear) {}
+  PreNormBlock(Attention attention, const BlockOptions& options)
+      : options(options), attention(std::move(attention)) {}
 
   Tensor operator()(Tensor x) const {
-    x = x + attention(norm1(x));
-    return x + fc2(gelu(fc1(norm2(x))));
+    x = x + drop(attention(norm1(x)));
+    const Tensor hidden = fc1(norm2(x));
+    return x + drop(fc2(options.gpt2 ? gelu_tanh(hidden) : gelu(hidden)));
   }
 
   void list(Members& members) override {
     members.add("attn", attention);
-    members.add("norm1", norm1);
-    members.add("norm2", norm2);
-    members.add("mlp.fc1", fc1);
-    members.add("mlp.fc2", fc2);
+    members.add(options.gpt2 ? "ln_1" : "norm1", norm1);
+    members.add(options.gpt2 ? "ln_2" : "norm2", norm2);
+    members.add(options.gpt2 ? "mlp.c_fc" : "mlp.fc1", fc1);
+    members.add(options.gpt2 ? "mlp.c_proj" : "mlp.fc2", fc2);
+    members.add("dropout", drop);
   }
 
+  BlockOptions options;
   Attention attention;
-  LayerNorm norm1, norm2;
-  Linear fc1, fc2;
+  LayerNorm norm1{options.width, options.epsilon}, norm2{options.width, options.epsilon};
+  Linear fc1{options.width, 4 * options.width, options.into_branch};
+  Linear fc2{4 * options.width, options.width, options.out_of_branch};
+  Dropout drop{options.dropout};
 };
 
 }  // namespace fg

@@ -5,50 +5,109 @@
 #include "engine/random.h"
 
 namespace fg {
+namespace {
+
+// ---- Multi-head attention: project to queries, keys and values, attend, and project back.
+
+// q [B, N, D] reads k and v [B, M, D]. Any of them may be one sample that stands for all B.
+Tensor attend(const MultiHeadAttention& layer, const Tensor& q, const Tensor& k, const Tensor& v,
+              int64_t batch) {
+  const auto for_batch = [&](const Tensor& x) {
+    return x.size(0) == 1 ? expand(x, x.shape().with(0, batch)) : x;
+  };
+  AttentionOptions options = layer.options;
+  if (!layer.training()) options.dropout = 0;
+  return layer.out(attention(for_batch(q), for_batch(k), for_batch(v), options));
+}
+
+Tensor attend_to_itself(const MultiHeadAttention& layer, const Tensor& x, int64_t batch) {
+  const int64_t width = layer.in_weight.size(1);
+  const auto qkv = split(linear(x, layer.in_weight, layer.in_bias), -1, {width, width, width});
+  return attend(layer, qkv[0], qkv[1], qkv[2], batch);
+}
+
+Tensor attend_to_memory(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
+  const int64_t width = layer.in_weight.size(1);
+  const auto weights = split(layer.in_weight, 0, {width, 2 * width});
+  const auto biases = split(layer.in_bias, 0, {width, 2 * width});
+  const auto kv = split(linear(memory, weights[1], biases[1]), -1, {width, width});
+  const Tensor q = linear(x, weights[0], biases[0]);
+  return attend(layer, q, kv[0], kv[1], memory.size(0));
+}
+
+}  // namespace
+
+// ---- The layers
+
+Tensor EncoderLayer::operator()(Tensor x) const {
+  x = norm1(x + drop(self_attention(x)));
+  const Tensor hidden = drop(gelu(linear1(x)));
+  return norm2(x + drop(linear2(hidden)));
+}
+
+Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
+  const int64_t batch = training() ? memory.size(0) : x.size(0);  // each sample draws its own dropout
+  x = norm1(x + drop(attend_to_itself(self_attention, x, batch)));
+  x = norm2(x + drop(cross_attention(x, memory)));
+  const Tensor hidden = drop(gelu(linear1(x)));
+  return norm3(x + drop(linear2(hidden)));
+}
+
+// ---- A faster attend_to_memory, for a few queries that read a long memory m.
+//
+// The key and value weights can meet the N queries in place of the M rows of the memory. In one head, with
+// the probabilities P:
+//   Q (m Wk^T + bk)^T = (Q Wk) m^T + a constant in each row, which softmax ignores
+//   P (m Wv^T + bv)   = (P m) Wv^T + (P's row sums) bv, and only dropout moves those from 1
+// The price is that each head works at the full width D.
 
 namespace {
 
-Tensor for_batch(const Tensor& x, int64_t batch) {
-  return x.size(0) == 1 ? expand(x, x.shape().with(0, batch)) : x;
-}
-
-// Few queries that read a long memory m need not project it. In one head, with the probabilities P:
-//   Q (m Wk^T + bk)^T = (Q Wk) m^T + a constant in each row, which softmax ignores
-//   P (m Wv^T + bv)   = (P m) Wv^T + (P's row sums) bv, and only dropout moves those from 1
-// The weights then meet N rows and not M, but each head works at the full width D.
-Tensor attention_unprojected(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
-  const int64_t heads = layer.options.heads, width = x.size(2), head_width = width / heads;
+Tensor attend_to_unprojected(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
+  const int64_t heads = layer.options.heads;
+  const int64_t head_width = x.size(2) / heads;
   std::vector<int64_t> rows(1 + 2 * heads, head_width);  // Wq, each head's Wk, each head's Wv
-  rows[0] = width;
-  const auto weights = split(layer.in_weight, 0, rows), biases = split(layer.in_bias, 0, rows);
+  rows[0] = x.size(2);
+  const auto weights = split(layer.in_weight, 0, rows);
+  const auto biases = split(layer.in_bias, 0, rows);
 
   auto parts = split(linear(x, weights[0], biases[0]), 2, std::vector(heads, head_width));
   for (int64_t h = 0; h < heads; ++h) parts[h] = linear(parts[h], transpose(weights[1 + h], 0, 1));
-  const Tensor scores =
-      matmul(concat(parts, 1), transpose(memory, 1, 2)) / std::sqrt(head_width);  // [B, H N, M]
+  const Tensor scores = matmul(concat(parts, 1), transpose(memory, 1, 2));  // [B, H N, M]
   const double rate = layer.training() ? layer.options.dropout : 0;
-  const Tensor p = dropout(softmax(scores), rate);
+  const Tensor p = dropout(softmax(scores / std::sqrt(head_width)), rate);
 
   const std::vector queries(heads, x.size(1));
-  const auto read = split(matmul(p, memory), 1, queries), totals = split(sum(p, 2), 1, queries);
+  const auto mixed = split(matmul(p, memory), 1, queries);  // [B, N, D] for each head
+  const auto row_sums = split(sum(p, 2), 1, queries);
   for (int64_t h = 0; h < heads; ++h) {
     const Tensor &wv = weights[1 + heads + h], &bv = biases[1 + heads + h];
-    parts[h] = rate > 0 ? linear(read[h], wv) + totals[h] * bv : linear(read[h], wv, bv);
+    parts[h] = rate > 0 ? linear(mixed[h], wv) + row_sums[h] * bv : linear(mixed[h], wv, bv);
   }
-  return concat(parts, 2);
+  return layer.out(concat(parts, 2));
 }
 
-// Its small products count threefold, since they run slower. On a GPU its many launches would cost more.
+// Its small products count threefold, since they run slower. On a GPU its many launches would cost more, and
+// the reference device keeps to the plain version, against which this one is tested.
 bool unprojected_is_faster(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
   const int64_t heads = layer.options.heads, width = layer.in_weight.size(1);
   const bool well_formed = x.rank() == 3 && memory.rank() == 3 && x.size(2) == width &&
                            memory.size(2) == width && (x.size(0) == 1 || x.size(0) == memory.size(0)) &&
                            heads > 0 && width % heads == 0;
-  return well_formed && !layer.options.causal && on_host(x.device()) &&
-         x.size(1) * (width + 3 * heads * memory.size(1)) < memory.size(1) * width;
+  if (!well_formed || layer.options.causal || x.device() != Device::cpu) return false;
+  return x.size(1) * (width + 3 * heads * memory.size(1)) < memory.size(1) * width;
 }
 
 }  // namespace
+
+Tensor MultiHeadAttention::operator()(const Tensor& x) const { return attend_to_itself(*this, x, x.size(0)); }
+
+Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory) const {
+  if (unprojected_is_faster(*this, x, memory)) return attend_to_unprojected(*this, x, memory);
+  return attend_to_memory(*this, x, memory);
+}
+
+// ---- Weights, and their names
 
 MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, double dropout)
     : in_bias(parameter(zeros({3 * width}))), out(width, width), options{heads, dropout} {
@@ -57,61 +116,10 @@ MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, double drop
   out.bias = parameter(zeros({width}));
 }
 
-Tensor MultiHeadAttention::operator()(const Tensor& x) const { return repeated(x, x.size(0)); }
-
-Tensor MultiHeadAttention::repeated(const Tensor& x, int64_t batch) const {
-  const int64_t width = in_weight.size(1);
-  const auto qkv = split(for_batch(linear(x, in_weight, in_bias), batch), -1, {width, width, width});
-  return attend(qkv[0], qkv[1], qkv[2]);
-}
-
-Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory) const {
-  if (unprojected_is_faster(*this, x, memory)) return out(attention_unprojected(*this, x, memory));
-  const int64_t width = in_weight.size(1);
-  const auto weights = split(in_weight, 0, {width, 2 * width}),
-             biases = split(in_bias, 0, {width, 2 * width});
-  const auto kv = split(linear(memory, weights[1], biases[1]), -1, {width, width});
-  return attend(for_batch(linear(x, weights[0], biases[0]), memory.size(0)), kv[0], kv[1]);
-}
-
-// These two are the call above in halves.
-// It stays whole, since one split is cheaper to walk back than two slices.
-KeysAndValues MultiHeadAttention::project(const Tensor& memory, bool with_bias) const {
-  const int64_t width = in_weight.size(1);
-  return {linear(memory, slice(in_weight, 0, width, 2 * width),
-                 with_bias ? slice(in_bias, 0, width, 2 * width) : Tensor())};
-}
-
-Tensor MultiHeadAttention::operator()(const Tensor& x, const KeysAndValues& memory) const {
-  const int64_t width = in_weight.size(1);
-  const auto kv = split(memory.side_by_side, -1, {width, width});
-  const Tensor q = linear(x, slice(in_weight, 0, 0, width), slice(in_bias, 0, 0, width));
-  return attend(for_batch(q, kv[0].size(0)), kv[0], kv[1]);
-}
-
-Tensor MultiHeadAttention::attend(const Tensor& q, const Tensor& k, const Tensor& v) const {
-  AttentionOptions now = options;
-  if (!training()) now.dropout = 0;
-  return out(attention(q, k, v, now));
-}
-
 void MultiHeadAttention::list(Members& members) {
   members.add("in_proj_weight", in_weight);
   members.add("in_proj_bias", in_bias);
   members.add("out_proj", out);
-}
-
-EncoderLayer::EncoderLayer(const TransformerOptions& options)
-    : self_attention(options.width, options.heads, options.dropout),
-      linear1(options.width, options.ffn_width),
-      linear2(options.ffn_width, options.width),
-      norm1(options.width),
-      norm2(options.width),
-      drop(options.dropout) {}
-
-Tensor EncoderLayer::operator()(Tensor x) const {
-  x = norm1(x + drop(self_attention(x)));
-  return norm2(x + drop(linear2(drop(gelu(linear1(x))))));
 }
 
 void EncoderLayer::list(Members& members) {
@@ -121,31 +129,6 @@ void EncoderLayer::list(Members& members) {
   members.add("norm1", norm1);
   members.add("norm2", norm2);
   members.add("dropout", drop);
-}
-
-DecoderLayer::DecoderLayer(const TransformerOptions& options)
-    : self_attention(options.width, options.heads, options.dropout),
-      cross_attention(options.width, options.heads, options.dropout),
-      linear1(options.width, options.ffn_width),
-      linear2(options.ffn_width, options.width),
-      norm1(options.width),
-      norm2(options.width),
-      norm3(options.width),
-      drop(options.dropout) {}
-
-template <class Memory>
-Tensor DecoderLayer::read(Tensor x, const Memory& memory, int64_t batch) const {
-  x = norm1(x + drop(self_attention.repeated(x, training() ? batch : x.size(0))));
-  x = norm2(x + drop(cross_attention(x, memory)));
-  return norm3(x + drop(linear2(drop(gelu(linear1(x))))));
-}
-
-Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
-  return read(std::move(x), memory, memory.size(0));
-}
-
-Tensor DecoderLayer::operator()(Tensor x, const KeysAndValues& memory) const {
-  return read(std::move(x), memory, memory.side_by_side.size(0));
 }
 
 void DecoderLayer::list(Members& members) {

@@ -6,29 +6,15 @@
 
 namespace fg {
 
-// Internal. A memory [B, M, width] as one attention layer has projected it: [B, M, 2 width].
-struct KeysAndValues {
-  Tensor side_by_side;
-};
-
 struct MultiHeadAttention : Module {
   MultiHeadAttention(int64_t width, int64_t heads, double dropout = 0);
   Tensor operator()(const Tensor& x) const;                        // x reads itself
   Tensor operator()(const Tensor& x, const Tensor& memory) const;  // x reads the memory
   void list(Members& members) override;
 
-  // Internal. One sample reads itself, with `batch` draws of dropout.
-  Tensor repeated(const Tensor& x, int64_t batch) const;
-  // Internal. Reading a memory in two halves, so that its projection can be kept.
-  KeysAndValues project(const Tensor& memory, bool with_bias = true) const;
-  Tensor operator()(const Tensor& x, const KeysAndValues& memory) const;
-
   Tensor in_weight, in_bias;  // [3 width, width], [3 width]: queries, keys, values
   Linear out;
   AttentionOptions options;
-
- private:
-  Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v) const;
 };
 
 struct TransformerOptions {
@@ -36,33 +22,35 @@ struct TransformerOptions {
   double dropout = 0;
 };
 
-struct EncoderLayer : Module {
-  explicit EncoderLayer(const TransformerOptions& options);
+class EncoderLayer : public Module {
+  TransformerOptions sizes_;
+
+ public:
+  explicit EncoderLayer(const TransformerOptions& options) : sizes_(options) {}
   Tensor operator()(Tensor x) const;
   void list(Members& members) override;
 
-  MultiHeadAttention self_attention;
-  Linear linear1, linear2;
-  LayerNorm norm1, norm2;
-  Dropout drop;
+  MultiHeadAttention self_attention{sizes_.width, sizes_.heads, sizes_.dropout};
+  Linear linear1{sizes_.width, sizes_.ffn_width}, linear2{sizes_.ffn_width, sizes_.width};
+  LayerNorm norm1{sizes_.width}, norm2{sizes_.width};
+  Dropout drop{sizes_.dropout};
 };
 
 // x may be one sample for a whole batch of memories.
 // It then stays one until dropout or a memory tells them apart.
-struct DecoderLayer : Module {
-  explicit DecoderLayer(const TransformerOptions& options);
+class DecoderLayer : public Module {
+  TransformerOptions sizes_;
+
+ public:
+  explicit DecoderLayer(const TransformerOptions& options) : sizes_(options) {}
   Tensor operator()(Tensor x, const Tensor& memory) const;
-  Tensor operator()(Tensor x, const KeysAndValues& memory) const;
   void list(Members& members) override;
 
-  MultiHeadAttention self_attention, cross_attention;
-  Linear linear1, linear2;
-  LayerNorm norm1, norm2, norm3;
-  Dropout drop;
-
- private:
-  template <class Memory>
-  Tensor read(Tensor x, const Memory& memory, int64_t batch) const;
+  MultiHeadAttention self_attention{sizes_.width, sizes_.heads, sizes_.dropout};
+  MultiHeadAttention cross_attention{sizes_.width, sizes_.heads, sizes_.dropout};
+  Linear linear1{sizes_.width, sizes_.ffn_width}, linear2{sizes_.ffn_width, sizes_.width};
+  LayerNorm norm1{sizes_.width}, norm2{sizes_.width}, norm3{sizes_.width};
+  Dropout drop{sizes_.dropout};
 };
 
 // Layers in a row, and perhaps a closing LayerNorm. As in PyTorch, they start as copies of one layer.
@@ -77,7 +65,7 @@ struct Stack : Module {
   // An encoder takes tokens, and a decoder tokens and a memory.
   template <class... Memory>
   Tensor operator()(Tensor x, const Memory&... memory) const {
-    for (const Layer& layer : layers) x = through(layer, x, memory...);
+    for (const Layer& layer : layers) x = maybe_recompute(layer, x, memory...);
     return norm ? (*norm)(x) : x;
   }
 

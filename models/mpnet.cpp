@@ -2,33 +2,28 @@
 
 #include <cmath>
 
+#include "layers/table.h"
+
 namespace fg {
 namespace {
 
 constexpr int64_t kFirstPosition = 2;  // 1 is for padding
 constexpr int64_t kBuckets = 32;
 
-// [N, N]. Keys before and after the query have 16 buckets each: one for each distance under 8, and the rest
-// spread logarithmically up to 128.
-Tensor distance_buckets(int64_t count, Options options) {
-  std::vector<double> buckets;
-  for (int64_t query = 0; query < count; ++query) {
-    for (int64_t key = 0; key < count; ++key) {
-      const auto distance = static_cast<double>(std::abs(key - query));
-      const double bucket =
-          distance < 8 ? distance : std::min(15.0, 8 + std::floor(2 * std::log2(distance / 8)));
-      buckets.push_back(bucket + (key > query ? 16 : 0));
-    }
-  }
-  return from_values({count, count}, buckets, options);
+// Keys before and after the query have 16 buckets each: one for each distance under 8, and the rest spread
+// logarithmically up to 128.
+double distance_bucket(int64_t query, int64_t key) {
+  const auto distance = static_cast<double>(std::abs(key - query));
+  const double bucket = distance < 8 ? distance : std::min(15.0, 8 + std::floor(2 * std::log2(distance / 8)));
+  return key > query ? 16 + bucket : bucket;
 }
 
 }  // namespace
 
 Tensor Mpnet::operator()(const Tensor& tokens) const {
   const int64_t count = tokens.size(1);
-  const Tensor by_pair = gather(distance_bias, distance_buckets(count, tokens.options()));  // [N, N, H]
-  const Tensor score_bias = transpose(transpose(by_pair, 0, 2), 1, 2);                      // [H, N, N]
+  const Tensor buckets = table_of(count, count, tokens.options(), distance_bucket);
+  const Tensor score_bias = transpose(transpose(gather(distance_bias, buckets), 0, 2), 1, 2);  // [H, N, N]
   Tensor x = norm(gather(words, tokens) + slice(positions, 0, kFirstPosition, count));
   for (const MpnetLayer& layer : layers) x = layer(x, score_bias);
   return reshape(mean(x, 1), {x.size(0), x.size(2)});
@@ -41,16 +36,6 @@ Tensor MpnetLayer::operator()(Tensor x, const Tensor& score_bias) const {
   x = norm1(x + out(reshape(transpose(attended, 1, 2), x.shape())));
   return norm2(x + down(gelu(up(x))));
 }
-
-MpnetLayer::MpnetLayer(const MpnetConfig& config)
-    : query(config.width, config.width),
-      key(config.width, config.width),
-      value(config.width, config.width),
-      out(config.width, config.width),
-      up(config.width, config.ffn_width),
-      down(config.ffn_width, config.width),
-      norm1(config.width, config.epsilon),
-      norm2(config.width, config.epsilon) {}
 
 Mpnet::Mpnet(const MpnetConfig& config)
     : words(parameter(zeros({config.vocabulary, config.width}))),

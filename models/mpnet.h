@@ -12,12 +12,15 @@ struct MpnetConfig {
 };
 
 struct MpnetLayer : Module {
-  explicit MpnetLayer(const MpnetConfig& config);
+  explicit MpnetLayer(const MpnetConfig& config) : config(config) {}
   Tensor operator()(Tensor x, const Tensor& score_bias) const;
   void list(Members& members) override;
 
-  Linear query, key, value, out, up, down;
-  LayerNorm norm1, norm2;
+  MpnetConfig config;
+  Linear query{config.width, config.width}, key{config.width, config.width};
+  Linear value{config.width, config.width}, out{config.width, config.width};
+  Linear up{config.width, config.ffn_width}, down{config.ffn_width, config.width};
+  LayerNorm norm1{config.width, config.epsilon}, norm2{config.width, config.epsilon};
 };
 
 struct Mpnet : Module {

@@ -5,9 +5,35 @@
 #include "engine/random.h"
 
 namespace fg {
-namespace {
 
-constexpr LinearOptions kVitLinear{.deviation = 0.01};
+// n images of N tokens, the class token among them.
+Tensor Vit::operator()(const Tensor& images) const {
+  const Tensor class_tokens = expand(class_token, class_token.shape().with(0, images.size(0)));
+  Tensor x = patches(images);                                      // [n, N - 1, width]
+  x = concat({class_tokens, x}, 1) + positions;                    // [n, N, width]
+  for (const auto& block : blocks) x = maybe_recompute(block, x);  // [n, N, width]
+  return norm(x);
+}
+
+Vit::Vit(const VitConfig& config)
+    : patches(3, config.width, config.patch_size),
+      class_token(parameter(zeros({1, 1, config.width}))),
+      positions(parameter(0.02 * normal({1, config.num_tokens(), config.width}))),
+      norm(config.width, config.epsilon) {
+  BlockOptions block{.width = config.width, .heads = config.heads, .epsilon = config.epsilon};
+  block.into_branch.deviation = block.out_of_branch.deviation = 0.01;
+  for (int64_t i = 0; i < config.depth; ++i) blocks.emplace_back(SelfAttention(block), block);
+}
+
+void Vit::list(Members& members) {
+  members.add("patch_embed.proj", patches);
+  members.add("cls_token", class_token);
+  members.add("pos_embed", positions);
+  members.add("blocks", blocks);
+  members.add("norm", norm);
+}
+
+namespace {
 
 // Keys' cubic with a = -0.75, as in PyTorch.
 double cubic(double distance) {
@@ -31,42 +57,9 @@ Tensor interpolation_matrix(int64_t from, int64_t to, Options options) {
 
 }  // namespace
 
-Tensor Vit::operator()(const Tensor& images) const {
-  const Tensor class_tokens = expand(class_token, class_token.shape().with(0, images.size(0)));
-  Tensor x = concat({class_tokens, patches(images)}, 1) + positions;  // [n, N, width]
-  for (const auto& block : blocks) x = through(block, x);
-  return norm(x);
-}
-
-Vit::Vit(const VitConfig& config)
-    : patches(3, config.width, config.patch_size),
-      class_token(parameter(zeros({1, 1, config.width}))),
-      positions(parameter(0.02 * normal({1, config.num_tokens(), config.width}))),
-      norm(config.width, config.epsilon) {
-  for (int64_t i = 0; i < config.depth; ++i) {
-    blocks.emplace_back(ImageAttention(config.width, config.heads), config.width, config.epsilon, kVitLinear);
-  }
-}
-
-void Vit::list(Members& members) {
-  members.add("patch_embed.proj", patches);
-  members.add("cls_token", class_token);
-  members.add("pos_embed", positions);
-  members.add("blocks", blocks);
-  members.add("norm", norm);
-}
-
-ImageAttention::ImageAttention(int64_t width, int64_t heads)
-    : qkv(width, 3 * width, kVitLinear), proj(width, width, kVitLinear), heads(heads) {}
-
-void ImageAttention::list(Members& members) {
-  members.add("qkv", qkv);
-  members.add("proj", proj);
-}
-
 Tensor resize_positions(const Tensor& positions, int64_t side) {
-  const int64_t cells = positions.size(1) - 1, old = std::llround(std::sqrt(cells)),
-                width = positions.size(2);
+  const int64_t cells = positions.size(1) - 1, width = positions.size(2);
+  const int64_t old = std::llround(std::sqrt(cells));
   if (old == side) return positions;
   const auto parts = split(positions, 1, {1, cells});
   const Tensor weights = interpolation_matrix(old, side, positions.options());

@@ -12,15 +12,6 @@ struct VitConfig {
   double epsilon = 1e-6;
 };
 
-struct ImageAttention : Module {
-  ImageAttention(int64_t width, int64_t heads);
-  Tensor operator()(const Tensor& x) const { return proj(packed_attention(qkv(x), {.heads = heads})); }
-  void list(Members& members) override;
-
-  Linear qkv, proj;
-  int64_t heads;
-};
-
 struct Vit : Module {
   explicit Vit(const VitConfig& config);
   Tensor operator()(const Tensor& images) const;  // [n, 3, S, S] to [n, N, width], the class token first
@@ -28,7 +19,7 @@ struct Vit : Module {
 
   PatchEmbedding patches;
   Tensor class_token, positions;  // [1, 1, width], [1, N, width]
-  std::vector<PreNormBlock<ImageAttention>> blocks;
+  std::vector<PreNormBlock<>> blocks;
   LayerNorm norm;
 };
 

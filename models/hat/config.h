@@ -1,6 +1,7 @@
 // HAT's settings. The defaults are the published EGTEA model. docs/hat.md explains each.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -39,5 +40,17 @@ struct Config {
   int64_t window() const { return history_len + short_len; }
   int64_t osn_window() const { return released() ? window() : short_len; }
 };
+
+struct Interval {
+  double start, end;
+};
+
+// Intersection over hull, for labels and suppression; negative when the two are apart.
+// The released code keeps the hull from falling below 1, so there the unit of time matters.
+inline double overlap(const Config& config, Interval a, Interval b) {
+  const double hull = std::max(a.end, b.end) - std::min(a.start, b.start);
+  const double intersection = std::min(a.end, b.end) - std::max(a.start, b.start);
+  return intersection / std::max(hull, config.released() ? 1.0 : 1e-300);
+}
 
 }  // namespace fg::hat

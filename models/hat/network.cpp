@@ -1,75 +1,34 @@
 #include "models/hat/network.h"
 
 namespace fg::hat {
-namespace {
-
-template <class Stack>
-Stack make_stack(const Config& config, int64_t layers, int64_t heads) {
-  return Stack({config.hidden_dim, heads, config.ffn_dim, config.dropout}, layers,
-               /*closing_norm=*/config.released());
-}
-
-// The authors' checkpoints hold 400 positions.
-SinusoidalPositions make_positions(const Config& config) {
-  return {std::max({int64_t{400}, config.short_len, config.history_len}), config.hidden_dim};
-}
-
-// Learned tokens are stored as [N, 1, D], and are the same for each window.
-Tensor for_all_windows(const Tensor& tokens) { return transpose(tokens, 0, 1); }
-
-}  // namespace
 
 Output Network::operator()(const Tensor& windows) const {
   if (windows.rank() != 3 || windows.shape().from(1) != Shape{config.window(), config.feat_dim}) {
     throw ShapeError("hat: windows must be [B, ", config.window(), ", ", config.feat_dim, "], not ",
                      windows.shape());
   }
-  const Tensor reduced = reduce(windows);                                        // [B, H + S, D]
-  const auto steps = split(reduced, 1, {config.history_len, config.short_len});  // the past, the present
-  Output out = read_present(steps[1]);
-  out.reduced = reduced;
-  return conclude(out, history ? history->compress(steps[0]) : Tensor());
-}
-
-// One query for each action length reads the present.
-Output Network::read_present(const Tensor& present) const {
   Output out;
-  out.short_encoded = encoder(drop(positions(present)));                             // [B, S, D]
-  out.anchor_features = decoder(for_all_windows(anchor_tokens), out.short_encoded);  // [B, M, D]
-  return out;
-}
+  out.reduced = reduce(windows);  // [B, H + S, D]
+  const auto steps = split(out.reduced, 1, {config.history_len, config.short_len});
+  const Tensor &past = steps[0], &present = steps[1];
 
-// The anchors then read the history, and each names a class and an interval.
-Output Network::conclude(Output out, const Tensor& summary) const {
-  Tensor anchors = out.anchor_features;
-  if (history) {
-    (*history)(summary, out);
-    const Tensor fused = integrate(anchors, history->refiner ? out.history_refined : out.history_compressed);
-    out.anchor_final = anchors = (*anchor_norm)(fused + skip(anchors));  // [B, M, D]
+  // One query for each length of action reads the present. Learned tokens are one sample for all windows.
+  out.short_encoded = encoder(drop(positions(present)));                             // [B, S, D]
+  out.anchor_features = decoder(transpose(anchor_tokens, 0, 1), out.short_encoded);  // [B, M, D]
+
+  // The past is squeezed into K tokens. The present says which of them matter, and the anchors read those.
+  if (compressor) {
+    out.history_compressed = compress(past);                                  // [B, K, D]
+    out.snippet_logits = anticipate(out.history_compressed);                  // [B, C + 1]
+    out.history_refined = refine(out.history_compressed, out.short_encoded);  // [B, K, D]
+    out.anchor_final = integrate(out);                                        // [B, M, D]
   }
 
+  // Each anchor names a class and an interval.
+  const Tensor& anchors = compressor ? out.anchor_final : out.anchor_features;
   out.class_logits = classifier(anchors);  // [B, M, C + 1]
   out.regression = regressor(anchors);     // [B, M, 2]
   return out;
-}
-
-Tensor HistoryUnit::compress(const Tensor& past) const {
-  return compressor(for_all_windows(tokens), drop(positions(past)));
-}
-
-void HistoryUnit::operator()(const Tensor& summary, Output& out) const {
-  const int64_t batch = summary.size(0);
-  out.history_compressed = summary;
-
-  // Guessing the present's actions from the past alone teaches the compressor what to keep.
-  if (snippet_head && training()) {
-    const Tensor narrow = relu((*snippet_head)(summary));  // [B, K, D / 4]
-    out.snippet_logits = (*snippet_classifier)(reshape(narrow, {batch, narrow.size(1) * narrow.size(2)}));
-  }
-  if (refiner) {
-    const Tensor refined = (*refiner)(summary, out.short_encoded);
-    out.history_refined = (*norm)(refined + skip(summary));  // [B, K, D]
-  }
 }
 
 // Each half of a feature row, RGB and flow in the paper, has its own projection.
@@ -78,67 +37,61 @@ Tensor Network::reduce(const Tensor& rows) const {
   return concat({reduce_rgb(halves[0]), reduce_flow(halves[1])}, -1);
 }
 
-// The decoder is HAT's. The other three are the supplement's ablations.
-Tensor Network::integrate(const Tensor& anchors, const Tensor& memory) const {
-  if (fuse_decoder) return (*fuse_decoder)(anchors, memory);
-  if (fuse_attention) return (*fuse_attention)(anchors, memory);
-  const Tensor pooled = expand(mean(memory, 1), anchors.shape());
-  return fuse_concat ? (*fuse_concat)(concat({anchors, pooled}, -1)) : pooled;
+Tensor Network::compress(const Tensor& past) const {
+  return (*compressor)(transpose(history_tokens, 0, 1), drop((*history_positions)(past)));
 }
 
-HistoryUnit::HistoryUnit(const Config& config)
-    : tokens(parameter(zeros({config.history_tokens, 1, config.hidden_dim}))),
-      positions(make_positions(config)),
-      compressor(make_stack<Decoder>(config, config.compress_layers, config.compress_heads)),
-      drop(config.dropout),
-      skip(config.skip_dropout) {
+// Guessing the present's actions from the past alone teaches the compressor what to keep.
+Tensor Network::anticipate(const Tensor& compressed) const {
+  if (!snippet_head || !training()) return {};
+  const Tensor narrow = relu((*snippet_head)(compressed));  // [B, K, D / 4]
+  return (*snippet_classifier)(reshape(narrow, {narrow.size(0), narrow.size(1) * narrow.size(2)}));
+}
+
+Tensor Network::refine(const Tensor& compressed, const Tensor& present) const {
+  if (!refiner) return {};
+  const Tensor refined = (*refiner)(compressed, present);
+  return (*history_norm)(refined + skip(compressed));
+}
+
+// The decoder is HAT's. The other three ways are the supplement's ablations.
+Tensor Network::integrate(const Output& out) const {
+  const Tensor& anchors = out.anchor_features;
+  const Tensor& memory = refiner ? out.history_refined : out.history_compressed;
+  Tensor fused;
+  if (fuse_decoder) {
+    fused = (*fuse_decoder)(anchors, memory);
+  } else if (fuse_attention) {
+    fused = (*fuse_attention)(anchors, memory);
+  } else {
+    fused = expand(mean(memory, 1), anchors.shape());
+    if (fuse_concat) fused = (*fuse_concat)(concat({anchors, fused}, -1));
+  }
+  return (*anchor_norm)(fused + skip(anchors));
+}
+
+Network::Network(const Config& config) : config(config) {
+  if (config.history_len == 0) return;
+  history_tokens = parameter(zeros({config.history_tokens, 1, width}));
+  history_positions = cloned(positions);
+  compressor = stack_of<Decoder>(config.compress_layers, config.compress_heads);
   if (config.refine_layers > 0) {
-    refiner = make_stack<Decoder>(config, config.refine_layers, config.refine_heads);
-    norm.emplace(config.hidden_dim);
+    refiner = stack_of<Decoder>(config.refine_layers, config.refine_heads);
+    history_norm.emplace(width);
   }
   if (config.anticipation) {
-    const int64_t flat = config.history_tokens * config.hidden_dim / 4;
-    snippet_head.emplace(config.hidden_dim, config.hidden_dim / 4);
+    const int64_t flat = config.history_tokens * width / 4;
+    snippet_head.emplace(width, width / 4);
     snippet_classifier.emplace(flat, flat / 4, config.num_classes + 1);
   }
-}
-
-Network::Network(const Config& config)
-    : config(config),
-      reduce_rgb(config.feat_dim / 2, config.hidden_dim / 2),
-      reduce_flow(config.feat_dim - config.feat_dim / 2, config.hidden_dim / 2),
-      positions(make_positions(config)),
-      encoder(make_stack<Encoder>(config, config.enc_layers, config.enc_heads)),
-      anchor_tokens(parameter(zeros({config.num_anchors(), 1, config.hidden_dim}))),
-      decoder(make_stack<Decoder>(config, config.dec_layers, config.dec_heads)),
-      classifier(config.hidden_dim, config.hidden_dim, config.num_classes + 1),
-      regressor(config.hidden_dim, config.hidden_dim, 2),
-      drop(config.dropout),
-      skip(config.skip_dropout) {
-  if (config.history_len == 0) return;
-  history.emplace(config);
-  anchor_norm.emplace(config.hidden_dim);
-  if (config.integration == "decoder") {
-    fuse_decoder = make_stack<Decoder>(config, config.fuse_layers, config.fuse_heads);
-  }
-  if (config.integration == "concat") fuse_concat.emplace(2 * config.hidden_dim, config.hidden_dim);
-  if (config.integration == "nlb") fuse_attention.emplace(config.hidden_dim, /*heads=*/1, config.dropout);
+  anchor_norm.emplace(width);
+  if (config.integration == "decoder")
+    fuse_decoder = stack_of<Decoder>(config.fuse_layers, config.fuse_heads);
+  if (config.integration == "concat") fuse_concat.emplace(2 * width, width);
+  if (config.integration == "nlb") fuse_attention.emplace(width, /*heads=*/1, config.dropout);
 }
 
 // The names are those of the authors' checkpoints.
-
-void HistoryUnit::list(Members& members) {
-  members.add("history_token", tokens);
-  members.add("history_positional_encoding", positions);
-  members.add("history_encoder_block1", compressor);
-  members.add("history_encoder_block2", refiner);
-  members.add("norm2", norm);
-  members.add("snip_head.0", snippet_head);
-  members.add("snip_classifier", snippet_classifier);
-  members.add("dropout", drop);
-  members.add("skip_dropout", skip);
-}
-
 void Network::list(Members& members) {
   members.add("feature_reduction_rgb", reduce_rgb);
   members.add("feature_reduction_flow", reduce_flow);
@@ -146,7 +99,13 @@ void Network::list(Members& members) {
   members.add("encoder", encoder);
   members.add("decoder_token", anchor_tokens);
   members.add("decoder", decoder);
-  members.add("history_unit", history);
+  members.add("history_unit.history_token", history_tokens);
+  members.add("history_unit.history_positional_encoding", history_positions);
+  members.add("history_unit.history_encoder_block1", compressor);
+  members.add("history_unit.history_encoder_block2", refiner);
+  members.add("history_unit.norm2", history_norm);
+  members.add("history_unit.snip_head.0", snippet_head);
+  members.add("history_unit.snip_classifier", snippet_classifier);
   members.add("history_anchor_decoder_block1", fuse_decoder);
   members.add("history_concat", fuse_concat);
   members.add("history_nlb", fuse_attention);

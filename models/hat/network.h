@@ -22,50 +22,44 @@ struct Output {
   Tensor snippet_logits;      // [B, C + 1], in training only
 };
 
-// Squeezes the past into K tokens, and lets the present say which parts of it matter.
-struct HistoryUnit : Module {
-  explicit HistoryUnit(const Config& config);
-  Tensor compress(const Tensor& past) const;  // [B, H, D] to [B, K, D]
-  void operator()(const Tensor& summary, Output& out) const;
-  void list(Members& members) override;
-
-  Tensor tokens;
-  SinusoidalPositions positions;
-  Decoder compressor;
-  std::optional<Decoder> refiner;
-  std::optional<LayerNorm> norm;
-  std::optional<Linear> snippet_head;
-  std::optional<Mlp> snippet_classifier;
-  Dropout drop, skip;
-};
-
 struct Network : Module {
   explicit Network(const Config& config);
   Output operator()(const Tensor& windows) const;  // [B, H + S, F], oldest step first
-
-  // Its parts. `summary` is the compressed past, if there is a history.
-  Tensor reduce(const Tensor& rows) const;
-  Output read_present(const Tensor& present) const;
-  Output conclude(Output out, const Tensor& summary) const;
   void list(Members& members) override;
 
+  // The boxes of the figure that are more than one layer.
+  Tensor reduce(const Tensor& rows) const;
+  Tensor compress(const Tensor& past) const;
+  Tensor anticipate(const Tensor& compressed) const;
+  Tensor refine(const Tensor& compressed, const Tensor& present) const;
+  Tensor integrate(const Output& out) const;
+
+  template <class Stack>
+  Stack stack_of(int64_t layers, int64_t heads) const {
+    return Stack({width, heads, config.ffn_dim, config.dropout}, layers, /*closing_norm=*/config.released());
+  }
+
   Config config;
-  Linear reduce_rgb, reduce_flow;
-  SinusoidalPositions positions;
-  Encoder encoder;
-  Tensor anchor_tokens;
-  Decoder decoder;
-  Mlp classifier, regressor;
-  Dropout drop, skip;
+  int64_t width = config.hidden_dim;
+  Linear reduce_rgb{config.feat_dim / 2, width / 2};
+  Linear reduce_flow{config.feat_dim - config.feat_dim / 2, width / 2};
+  // The authors' checkpoints hold 400 positions.
+  SinusoidalPositions positions{std::max({int64_t{400}, config.short_len, config.history_len}), width};
+  Encoder encoder = stack_of<Encoder>(config.enc_layers, config.enc_heads);
+  Tensor anchor_tokens = parameter(zeros({config.num_anchors(), 1, width}));
+  Decoder decoder = stack_of<Decoder>(config.dec_layers, config.dec_heads);
+  Mlp classifier{width, width, config.num_classes + 1};
+  Mlp regressor{width, width, 2};
+  Dropout drop{config.dropout}, skip{config.skip_dropout};
 
-  std::optional<HistoryUnit> history;
-  std::optional<LayerNorm> anchor_norm;
-  std::optional<Decoder> fuse_decoder;  // at most one of these three, by `integration`
-  std::optional<Linear> fuse_concat;
+  // Only with a history. Of the three that fuse, `integration` chooses at most one.
+  Tensor history_tokens;
+  std::optional<SinusoidalPositions> history_positions;
+  std::optional<Decoder> compressor, refiner, fuse_decoder;
+  std::optional<LayerNorm> history_norm, anchor_norm;
+  std::optional<Linear> snippet_head, fuse_concat;
+  std::optional<Mlp> snippet_classifier;
   std::optional<MultiHeadAttention> fuse_attention;
-
- private:
-  Tensor integrate(const Tensor& anchors, const Tensor& memory) const;
 };
 
 }  // namespace fg::hat

@@ -4,7 +4,7 @@
 // - A step is reduced once, not once for each of the H + S windows that hold it.
 // - The compressor's keys and values are linear in a step f and its position P:
 //   W (f + P) + b = W f + (W P + b). So W f is kept for each step, and the bracket for each position.
-// - The past lags the present by S steps, so coming windows' summaries can be made early and in one batch,
+// - The past lags the present by S steps, so coming windows' pasts can be compressed early and in one batch,
 //   which reads the compressor's weights once for all of them.
 #pragma once
 
@@ -24,15 +24,15 @@ class SlidingNetwork {
   Output operator()(const Tensor& rows);
 
  private:
-  Tensor summaries(const Tensor& steps);
+  Tensor next_compressed(const Tensor& steps, int64_t count);
+  Tensor compress(const Tensor& newest);
 
   Network network_;
   int64_t ahead_;
-  Tensor reduced_;  // [H + S - 1, D]: the latest steps
-  std::vector<Tensor>
-      projected_;  // [H - 1, 2 D] for each layer: W f of the latest steps that were summarised
-  std::vector<Tensor> positional_;  // [1, H, 2 D] for each layer: W P + b
-  Tensor ready_;                    // [r, K, D]: the summaries of the next r windows
+  Tensor reduced_;                   // [H + S - 1, D]: the latest steps
+  std::vector<Tensor> by_step_;      // [H - 1, 2 D] for each layer: W f of the last steps compressed
+  std::vector<Tensor> by_position_;  // [1, H, 2 D] for each layer: W P + b
+  Tensor ready_;                     // [r, K, D]: the compressed pasts of the next r windows
 };
 
 }  // namespace fg::hat

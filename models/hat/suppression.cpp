@@ -14,19 +14,10 @@ void write_scores(const std::vector<Proposal>& survivors, float* row) {
 
 }  // namespace
 
-SuppressionNetwork::SuppressionNetwork(const Config& config)
-    : mlp1(config.osn_window(), 2 * config.osn_window()), mlp2(2 * config.osn_window(), 1) {}
-
 Tensor SuppressionNetwork::operator()(const Tensor& scores) const {
-  const Shape steps{scores.size(1)};
-  const Tensor columns =
-      layer_norm(transpose(scores, 1, 2), ones(steps, scores.options()), zeros(steps, scores.options()));
+  const Options options = scores.options();
+  const Tensor columns = layer_norm(transpose(scores, 1, 2), ones({steps}, options), zeros({steps}, options));
   return reshape(mlp2(relu(mlp1(columns))), {scores.size(0), scores.size(2)});
-}
-
-void SuppressionNetwork::list(Members& members) {
-  members.add("mlp1", mlp1);
-  members.add("mlp2", mlp2);
 }
 
 SuppressionTables make_suppression_tables(const Config& config, const Predictions& predictions) {

@@ -11,11 +11,15 @@ namespace fg::hat {
 
 // The same weights read each class's last Q scores.
 struct SuppressionNetwork : Module {
-  explicit SuppressionNetwork(const Config& config);
+  explicit SuppressionNetwork(const Config& config) : steps(config.osn_window()) {}
   Tensor operator()(const Tensor& scores) const;  // [B, Q, C], oldest first, to logits [B, C]
-  void list(Members& members) override;
+  void list(Members& members) override {
+    members.add("mlp1", mlp1);
+    members.add("mlp2", mlp2);
+  }
 
-  Linear mlp1, mlp2;
+  int64_t steps;  // Q
+  Linear mlp1{steps, 2 * steps}, mlp2{2 * steps, 1};
 };
 
 // What it trains on, for one video. The ground truth plays no part.

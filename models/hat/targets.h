@@ -4,7 +4,7 @@
 #include <span>
 
 #include "engine/tensor.h"
-#include "models/hat/overlap.h"
+#include "models/hat/config.h"
 
 namespace fg::hat {
 

@@ -6,16 +6,14 @@
 
 namespace fg::sgear {
 
-struct ContextAttention : Module {
+struct ContextAttention : SelfAttention {
   explicit ContextAttention(const Config& config);
   Tensor operator()(const Tensor& x) const;  // [B, T, N, d]
   void list(Members& members) override;
 
-  Linear qkv, proj;
+  bool released;
   Tensor carry;   // paper: alpha [T - 1]; released: w [T]
   Tensor unused;  // in the authors' checkpoints, and never read
-  int64_t heads;
-  bool released;
 
  private:
   Tensor as_in_paper(const Tensor& q, const Tensor& k, const Tensor& v) const;

@@ -1,20 +1,10 @@
 // The causal decoder: GPT-2's stack (Radford et al., 2019) on frames in place of words, under its names.
 #pragma once
 
+#include "engine/random.h"
 #include "models/sgear/config.h"
 
 namespace fg::sgear {
-
-struct CausalBlock : Module {
-  explicit CausalBlock(const Config& config);
-  Tensor operator()(Tensor x) const;
-  void list(Members& members) override;
-
-  LayerNorm norm1, norm2;
-  Linear qkv, proj, up, down;
-  Dropout drop;
-  int64_t heads;
-};
 
 struct CausalDecoder : Module {
   explicit CausalDecoder(const Config& config);
@@ -22,14 +12,15 @@ struct CausalDecoder : Module {
   Tensor operator()(const Tensor& frames, int64_t steps = 1) const;
   void list(Members& members) override;
 
-  Linear widen, narrow;
-  Tensor positions;
-  std::vector<CausalBlock> blocks;
-  LayerNorm norm;
-  Dropout drop;
+  Config config;
+  Linear widen{config.dim, config.decoder_dim, kNoBias}, narrow{config.decoder_dim, config.dim, kNoBias};
+  Tensor positions = parameter(0.02 * normal({config.decoder_positions, config.decoder_dim}));
+  std::vector<PreNormBlock<>> blocks;
+  LayerNorm norm{config.decoder_dim};
+  Dropout drop{config.decoder_dropout};
 
  private:
-  Tensor stack(const Tensor& tokens) const;
+  Tensor hidden_states(const Tensor& tokens) const;
 };
 
 }  // namespace fg::sgear

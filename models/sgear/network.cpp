@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "engine/random.h"
-
 namespace fg::sgear {
 
 Output Network::operator()(const Tensor& clips, int64_t steps) const {
@@ -11,27 +9,37 @@ Output Network::operator()(const Tensor& clips, int64_t steps) const {
     throw ShapeError("sgear: clips must be [B, ", config.num_frames, ", ...], not ", clips.shape());
   }
   Output out;
+
+  // Encode each frame, and let it take in the frames before it.
   if (vit) {
-    encode_frames(clips, out);
+    out.tokens = encode_frames(clips);  // [B, T, N, d]
+    Tensor x = out.tokens;
+    for (const auto& block : tca) {
+      x = maybe_recompute(block, x);  // [B, T, N, d]
+      out.tca.push_back(x);
+    }
+    const Shape by_frame{x.size(0), x.size(1), config.dim};
+    out.cls = reshape(slice(out.tokens, 2, 0, 1), by_frame);  // [B, T, d]: the class tokens
+    out.context = reshape(slice(x, 2, 0, 1), by_frame);       // [B, T, d]
   } else {
-    out.cls = out.context = encode_features(clips);
+    out.context = out.cls = encode_features(clips);  // [B, T, d]
   }
 
-  out.fused = out.context;  // [B, T, d]
+  // Describe each frame by its nearest prototypes too, and fuse the two views.
+  out.fused = out.context;
   if (prototype_attention) {
-    const auto [attended, index] = (*prototype_attention)(out.cls, out.context, prototypes);
-    out.pa = attended;
-    out.pa_index = index;
-    out.fused = blend(sigmoid(fusion_gate), out.context, attended);
+    std::tie(out.pa, out.pa_index) = (*prototype_attention)(out.cls, out.context, prototypes);
+    out.fused = blend(sigmoid(fusion_gate), out.context, out.pa);  // [B, T, d]
   }
 
-  out.z = decoder(out.fused, steps);
+  // Predict the coming frame, draw it towards the prototypes that it resembles, and name its action.
+  out.z = decoder(out.fused, steps);                                          // [B, T, d]
   const Tensor future = at_frame(out.z, out.z.size(1) - 1);                   // [B, d]
   out.similarity = cosine(vit ? future : stop_gradient(future), prototypes);  // [B, K]
-  out.mixed = mix(future, out.similarity);
-  out.logits = classifier(drop(out.mixed));  // [B, K]
+  out.mixed = mix(future, out.similarity);                                    // [B, d]
+  out.logits = classifier(drop(out.mixed));                                   // [B, K]
 
-  // The action in each observed frame, as foreseen from the frames before it.
+  // For the loss only: the action in each observed frame, as foreseen from the frames before it.
   if (training()) {
     const Tensor past = concat({slice(out.fused, 1, 0, 1), slice(out.z, 1, 0, config.num_frames - 1)}, 1);
     out.past_logits = classify(past);  // [B, T, K]
@@ -39,23 +47,17 @@ Output Network::operator()(const Tensor& clips, int64_t steps) const {
   return out;
 }
 
-void Network::encode_frames(const Tensor& clips, Output& out) const {
+Tensor Network::encode_frames(const Tensor& clips) const {
+  if (clips.rank() == 4) return clips;  // tokens already, which a frozen ViT gave earlier
   const int64_t batch = clips.size(0), frames = clips.size(1), side = config.image_size;
-  const Shape by_frame{batch, frames, config.vit().num_tokens(), config.dim};
-  Tensor x = out.tokens =
-      clips.rank() == 4 ? clips : reshape((*vit)(reshape(clips, {batch * frames, 3, side, side})), by_frame);
-  for (const auto& block : tca) x = out.tca.emplace_back(through(block, x));
-
-  const auto class_token = [&](const Tensor& tokens) {
-    return reshape(slice(tokens, 2, 0, 1), {batch, frames, config.dim});
-  };
-  out.cls = class_token(out.tokens);
-  out.context = class_token(x);
+  const Tensor images = reshape(clips, {batch * frames, 3, side, side});
+  return reshape((*vit)(images), {batch, frames, config.vit().num_tokens(), config.dim});
 }
 
 // Equation 8: a linear map, then the mean and deviation of all the prototypes' entries.
 Tensor Network::encode_features(const Tensor& clips) const {
-  const Tensor centre = mean(prototypes), offsets = prototypes - centre;
+  const Tensor centre = mean(prototypes);
+  const Tensor offsets = prototypes - centre;
   const Tensor deviation = sqrt(sum(offsets * offsets) / static_cast<double>(prototypes.numel() - 1));
   return ((mapper ? (*mapper)(clips) : clips) - centre) / deviation;
 }
@@ -72,22 +74,14 @@ Tensor Network::mix(const Tensor& x, const Tensor& similarity) const {
 
 Tensor at_frame(const Tensor& x, int64_t t) { return reshape(slice(x, 1, t, 1), {x.size(0), x.size(2)}); }
 
-Network::Network(const Config& config)
-    : config(config),
-      prototypes(normal({config.num_classes, config.dim})),
-      fusion_gate(parameter(full({1}, 0.5))),
-      mix_gate(parameter(full({1}, 0.5))),
-      decoder(config),
-      classifier(config.dim, config.num_classes, kWithBias),
-      drop(config.head_dropout) {
+Network::Network(const Config& config) : config(config) {
   if (config.use_pa) prototype_attention.emplace(config);
   if (config.from_frames()) {
     prototypes = parameter(prototypes);
     vit.emplace(config.vit());
     if (config.freeze_backbone) vit->freeze();
-    for (int64_t i = 0; i < config.tca_depth; ++i) {
-      tca.emplace_back(ContextAttention(config), config.dim, 1e-5, kWithBias);
-    }
+    const BlockOptions block{.width = config.dim, .into_branch = kWithBias, .out_of_branch = kWithBias};
+    for (int64_t i = 0; i < config.tca_depth; ++i) tca.emplace_back(ContextAttention(config), block);
   } else if (!config.released() || config.feature_dim != config.dim) {
     mapper.emplace(config.feature_dim, config.dim, kNoBias);
   }

@@ -7,6 +7,7 @@
 // B clips of T frames, N tokens a frame, width d, K classes.
 #pragma once
 
+#include "engine/random.h"
 #include "models/sgear/context.h"
 #include "models/sgear/decoder.h"
 #include "models/sgear/prototype_attention.h"
@@ -39,15 +40,15 @@ struct Network : Module {
   std::optional<Vit> vit;
   std::vector<PreNormBlock<ContextAttention>> tca;
   std::optional<Linear> mapper;
-  Tensor prototypes;  // [K, d], frozen on the feature path
+  Tensor prototypes = normal({config.num_classes, config.dim});  // trained only on the frames path
   std::optional<PrototypeAttention> prototype_attention;
-  Tensor fusion_gate, mix_gate;
-  CausalDecoder decoder;
-  Linear classifier;
-  Dropout drop;
+  Tensor fusion_gate = parameter(full({1}, 0.5)), mix_gate = parameter(full({1}, 0.5));
+  CausalDecoder decoder{config};
+  Linear classifier{config.dim, config.num_classes, kWithBias};
+  Dropout drop{config.head_dropout};
 
  private:
-  void encode_frames(const Tensor& clips, Output& out) const;
+  Tensor encode_frames(const Tensor& clips) const;
   Tensor encode_features(const Tensor& clips) const;
   Tensor mix(const Tensor& x, const Tensor& similarity) const;
 };

@@ -1,14 +1,9 @@
 #include "models/sgear/prototype_attention.h"
 
+#include "layers/table.h"
+
 namespace fg::sgear {
 namespace {
-
-template <class Entry>
-Tensor table_of(int64_t rows, int64_t cols, Options options, const Entry& entry) {
-  std::vector<double> values;
-  for (int64_t i = 0; i < rows * cols; ++i) values.push_back(static_cast<double>(entry(i / cols, i % cols)));
-  return from_values({rows, cols}, values, options);
-}
 
 Tensor nearest_prototypes(const Tensor& x, const Tensor& prototypes, int64_t count) {
   return top_k(cosine(stop_gradient(x), stop_gradient(prototypes)), count);
@@ -45,8 +40,8 @@ PrototypeAttention::Result PrototypeAttention::as_released(const Tensor& cls, co
                                                            const Tensor& prototypes) const {
   const int64_t frames = config.num_frames, heads = config.heads();
   // A fault: the clips' lists are dealt across the batch, so a clip is right only in a batch of its own.
-  const Tensor index =
-      transpose(reshape(nearest_prototypes(mean(cls, 1), prototypes, frames), {frames, cls.size(0)}), 0, 1);
+  const Tensor nearest = nearest_prototypes(mean(cls, 1), prototypes, frames);
+  const Tensor index = transpose(reshape(nearest, {frames, cls.size(0)}), 0, 1);
   const Tensor chosen = split_heads(gather(stop_gradient(prototypes), index), heads);  // [B, H, T, e]
 
   const Tensor distances =
@@ -58,15 +53,15 @@ PrototypeAttention::Result PrototypeAttention::as_released(const Tensor& cls, co
   const Tensor by_content = softmax(head_scores(chosen, split_heads(context, heads)));
 
   // A fault: [B, H, T, e] is read as [B, T, d].
-  return {(*proj)(reshape(matmul(blend(sigmoid(gate), by_content, by_order), chosen), cls.shape())), index};
+  const Tensor attended = matmul(blend(sigmoid(gate), by_content, by_order), chosen);
+  return {(*proj)(reshape(attended, cls.shape())), index};
 }
 
 PrototypeAttention::PrototypeAttention(const Config& config)
-    : config(config),
-      gate(parameter(full({1}, 0.5))),
-      order_weights(parameter(config.released() ? full({config.heads(), config.num_frames}, 0.5)
-                                                : full({2 * config.num_frames - 1},
-                                                       1.0 / static_cast<double>(config.num_frames)))) {
+    : config(config), gate(parameter(full({1}, 0.5))) {
+  const int64_t frames = config.num_frames;
+  order_weights = parameter(config.released() ? full({config.heads(), frames}, 0.5)
+                                              : full({2 * frames - 1}, 1.0 / static_cast<double>(frames)));
   if (config.released()) proj.emplace(config.dim, config.dim, kWithBias);
 }
 

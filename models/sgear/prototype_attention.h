@@ -7,10 +7,7 @@
 namespace fg::sgear {
 
 struct PrototypeAttention : Module {
-  struct Result {
-    Tensor attended;  // [B, T, d]
-    Tensor index;     // [B, T k]: the prototype in each slot
-  };
+  using Result = std::pair<Tensor, Tensor>;  // the output [B, T, d], and the prototype in each slot [B, T k]
 
   explicit PrototypeAttention(const Config& config);
   Result operator()(const Tensor& cls, const Tensor& context, const Tensor& prototypes) const;

@@ -269,7 +269,8 @@ TEST(Gradcheck, ChecksAModulesParametersAndLeavesItAsItWas) {
   EncoderLayer layer({.width = 4, .heads = 2, .ffn_width = 6, .dropout = 0.1});
   const void* weight = layer.linear1.weight.address();
   layer.set_recompute(true);
-  EXPECT_TRUE(passes(gradcheck(layer, [&](Args a) { return through(layer, a[0]); }, {normal({2, 3, 4})})));
+  EXPECT_TRUE(
+      passes(gradcheck(layer, [&](Args a) { return maybe_recompute(layer, a[0]); }, {normal({2, 3, 4})})));
   const auto spoilt = [&](Args a) { return layer(a[0]) + square_times(2)({layer.norm1.weight}); };
   EXPECT_TRUE(contains(gradcheck(layer, spoilt, {normal({2, 3, 4})}).message, "of norm1.weight"));
   Linear exact(4, 2);

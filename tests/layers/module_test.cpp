@@ -116,13 +116,14 @@ TEST(Layers, FewQueriesSkipTheMemorysProjectionAndGiveTheSame) {
   const Tensor memory = normal({4, 11, 48});
   for (const int64_t batch : {1, 4}) {
     const Tensor x = normal({batch, 2, 48});
-    const auto with_same_dropout = [&](const auto& source) {
+    const auto with_same_dropout = [&](Device device) {
       const RandomScope scope(5);
-      return layer(x, source);
+      layer.to(device);
+      return layer(x.to(device), memory.to(device)).to(Device::cpu);
     };
-    const Tensor expected = with_same_dropout(layer.project(memory));
+    const Tensor expected = with_same_dropout(Device::reference);
     const Profile profile;
-    EXPECT_LT(mean(abs(with_same_dropout(memory) - expected)).item(), 1e-6);
+    EXPECT_LT(mean(abs(with_same_dropout(Device::cpu) - expected)).item(), 1e-6);
     EXPECT_FALSE(profile.costs().contains("attention"));
   }
 }
