@@ -16,7 +16,6 @@ namespace cuda { const Backend& gpu_backend(); }
 
 namespace {
 
-constexpr std::array kDevices = {Device::cpu, Device::reference, Device::emu, Device::cuda};
 constexpr std::array kDeviceNames = {"cpu", "reference", "emu", "cuda"};
 
 GpuGemm gemm_choice = GpuGemm::cublas;
@@ -46,7 +45,7 @@ std::ostream& operator<<(std::ostream& out, Device device) {
 }
 
 Device open_device(const std::string& name) {
-  for (const Device device : kDevices) {
+  for (const Device device : {Device::cpu, Device::reference, Device::emu, Device::cuda}) {
     if (name != text(device)) continue;
     backend(device).describe();  // throws if the hardware is not there
     return device;

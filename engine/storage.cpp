@@ -111,10 +111,4 @@ MemoryStats memory_stats(Device device) {
 
 int64_t host_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE); }
 
-void release_cached_memory(Device device) {
-  Cache& cache = cache_of(device);
-  const std::lock_guard lock(cache.mutex);
-  release_free_blocks(device, cache);
-}
-
 }  // namespace fg

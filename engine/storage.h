@@ -63,7 +63,4 @@ MemoryStats memory_stats(Device device);
 
 int64_t host_memory_bytes();
 
-// Gives every cached block back to the system.
-void release_cached_memory(Device device);
-
 }  // namespace fg

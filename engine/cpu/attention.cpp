@@ -1,8 +1,10 @@
 // The maths is derived beside attention in autograd/fused_ops.cpp. Both versions take one head of one sample
 // at a time, so that its scores stay in the cache from product to product, and save P for the backward pass.
 #include "engine/cpu/gemm.h"
+#include "engine/cpu/parallel.h"
 #include "engine/cpu/random.h"
 #include "engine/cpu/softmax.h"
+#include "engine/cpu/vector_math.h"
 #include "engine/kernels.h"
 
 namespace fg::cpu {

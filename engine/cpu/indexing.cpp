@@ -5,38 +5,16 @@
 #include "engine/kernels.h"
 
 namespace fg::cpu {
-namespace {
-
-void require_rows(const Tensor& indices, int64_t rows) {
-  for (const double index : indices.values()) {
-    if (row_at(index, rows) < 0) throw bad_index(index, rows);
-  }
-}
-
-}  // namespace
 
 void gather_reference(const Tensor& table, const Tensor& indices, Tensor& output) {
-  require_rows(indices, table.size(0));
   with_element_type(table, [&]<class T>() {
     const auto rows = read_matrix<T>(table);
     const auto out = write_matrix<T>(output);
     for (int64_t i = 0; i < out.rows; ++i) {
       const int64_t row = row_at(indices.data<T>()[i], rows.rows);
-      for (int64_t j = 0; j < out.cols; ++j) out(i, j) = rows(row, j);
-    }
-  });
-}
-
-void gather_cpu(const Tensor& table, const Tensor& indices, Tensor& output) {
-  require_rows(indices, table.size(0));
-  with_element_type(table, [&]<class T>() {
-    const auto rows = read_matrix<T>(table);
-    const auto out = write_matrix<T>(output);
-    const T* index = indices.data<T>();
-    parallel_rows(out.rows, out.cols, [&](int64_t i) {
-      const int64_t row = row_at(index[i], rows.rows);
+      if (row < 0) throw bad_index(indices.data<T>()[i], rows.rows);
       std::copy_n(rows.row(row), out.cols, out.row(i));
-    });
+    }
   });
 }
 
@@ -51,20 +29,12 @@ void scatter_add_reference(const Tensor& values, const Tensor& indices, Tensor& 
   });
 }
 
-// Tasks take bands of columns, so that an index that occurs twice is no race.
+// Both only move rows, which the plain loops do at the speed of memory.
+void gather_cpu(const Tensor& table, const Tensor& indices, Tensor& out) {
+  gather_reference(table, indices, out);
+}
 void scatter_add_cpu(const Tensor& values, const Tensor& indices, Tensor& table) {
-  with_element_type(table, [&]<class T>() {
-    const auto x = read_matrix<T>(values);
-    const auto rows = write_matrix<T>(table);
-    const T* index = indices.data<T>();
-    parallel_ranges(x.cols, std::min<int64_t>(x.rows, 256), [&](int64_t begin, int64_t end) {
-      for (int64_t i = 0; i < x.rows; ++i) {
-        const int64_t row = row_at(index[i], rows.rows);
-#pragma omp simd
-        for (int64_t j = begin; j < end; ++j) rows.row(row)[j] += x.row(i)[j];
-      }
-    });
-  });
+  scatter_add_reference(values, indices, table);
 }
 
 void top_k_reference(const Tensor& input, Tensor& indices) {

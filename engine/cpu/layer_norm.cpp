@@ -6,29 +6,6 @@
 #include "engine/dispatch.h"
 
 namespace fg::cpu {
-namespace {
-
-template <class T>
-void normalise_row(int64_t n, const T* x, const T* weight, const T* bias, T epsilon, T* y, T* stats) {
-  const T mean = row_sum<T>(n, [=](int64_t i) { return x[i]; }) / T(n);
-  const T variance = row_sum<T>(n, [=](int64_t i) { return (x[i] - mean) * (x[i] - mean); }) / T(n);
-  const T rstd = 1 / std::sqrt(variance + epsilon);
-#pragma omp simd
-  for (int64_t i = 0; i < n; ++i) y[i] = (x[i] - mean) * rstd * weight[i] + bias[i];
-  stats[0] = mean;
-  stats[1] = rstd;
-}
-
-template <class T>
-void normalise_row_backward(int64_t n, const T* x, const T* weight, T mean, T rstd, const T* dy, T* dx) {
-  const auto xhat = [=](int64_t i) { return (x[i] - mean) * rstd; };
-  const T mean_g = row_sum<T>(n, [=](int64_t i) { return dy[i] * weight[i]; }) / T(n);
-  const T mean_g_xhat = row_sum<T>(n, [=](int64_t i) { return dy[i] * weight[i] * xhat(i); }) / T(n);
-#pragma omp simd
-  for (int64_t i = 0; i < n; ++i) dx[i] = rstd * (dy[i] * weight[i] - mean_g - xhat(i) * mean_g_xhat);
-}
-
-}  // namespace
 
 void layer_norm_reference(const Tensor& input, const Tensor& weight, const Tensor& bias, double epsilon,
                           Tensor& output, Tensor& statistics) {
@@ -81,11 +58,18 @@ void layer_norm_backward_reference(const Tensor& input, const Tensor& weight, co
 void layer_norm_cpu(const Tensor& input, const Tensor& weight, const Tensor& bias, double epsilon,
                     Tensor& output, Tensor& statistics) {
   with_element_type(input, [&]<class T>() {
-    const auto x = read_matrix<T>(input);
-    const auto y = write_matrix<T>(output), stats = write_matrix<T>(statistics);
+    const auto xs = read_matrix<T>(input);
+    const auto ys = write_matrix<T>(output), stats = write_matrix<T>(statistics);
     const T *w = weight.data<T>(), *b = bias.data<T>();
-    parallel_rows(x.rows, x.cols, [&](int64_t r) {
-      normalise_row(x.cols, x.row(r), w, b, T(epsilon), y.row(r), stats.row(r));
+    parallel_rows(xs.rows, xs.cols, [=, n = xs.cols](int64_t r) {
+      const T* x = xs.row(r);
+      const T mean = row_sum<T>(n, [=](int64_t i) { return x[i]; }) / T(n);
+      const T variance = row_sum<T>(n, [=](int64_t i) { return (x[i] - mean) * (x[i] - mean); }) / T(n);
+      const T rstd = 1 / std::sqrt(variance + T(epsilon));
+#pragma omp simd
+      for (int64_t i = 0; i < n; ++i) ys.row(r)[i] = (x[i] - mean) * rstd * w[i] + b[i];
+      stats(r, 0) = mean;
+      stats(r, 1) = rstd;
     });
   });
 }
@@ -96,8 +80,14 @@ void layer_norm_backward_cpu(const Tensor& input, const Tensor& weight, const Te
     const auto x = read_matrix<T>(input), stats = read_matrix<T>(statistics), dy = read_matrix<T>(doutput);
     const auto dx = write_matrix<T>(dinput);
     const T* w = weight.data<T>();
-    parallel_rows(x.rows, x.cols, [&](int64_t r) {
-      normalise_row_backward(x.cols, x.row(r), w, stats(r, 0), stats(r, 1), dy.row(r), dx.row(r));
+    parallel_rows(x.rows, x.cols, [=, n = x.cols](int64_t r) {
+      const T mean = stats(r, 0), rstd = stats(r, 1);
+      const auto xhat = [=, row = x.row(r)](int64_t i) { return (row[i] - mean) * rstd; };
+      const auto g = [=, row = dy.row(r)](int64_t i) { return row[i] * w[i]; };
+      const T mean_g = row_sum<T>(n, g) / T(n);
+      const T mean_g_xhat = row_sum<T>(n, [=](int64_t i) { return g(i) * xhat(i); }) / T(n);
+#pragma omp simd
+      for (int64_t i = 0; i < n; ++i) dx.row(r)[i] = rstd * (g(i) - mean_g - xhat(i) * mean_g_xhat);
     });
     column_sums(x.rows, x.cols, dweight.mutable_data<T>(), [=](int64_t r, int64_t i) {
       return dy.row(r)[i] * (x.row(r)[i] - stats(r, 0)) * stats(r, 1);

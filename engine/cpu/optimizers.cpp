@@ -36,11 +36,8 @@ const auto update_tuned = [](const auto& shared) {
 }  // namespace
 
 void adam_reference(std::vector<Update<AdamStep>>& updates) { for_each_view(updates, update_plain); }
-
 void sgd_reference(std::vector<Update<SgdStep>>& updates) { for_each_view(updates, update_plain); }
-
 void adam_cpu(std::vector<Update<AdamStep>>& updates) { for_each_view(updates, update_tuned); }
-
 void sgd_cpu(std::vector<Update<SgdStep>>& updates) { for_each_view(updates, update_tuned); }
 
 }  // namespace fg::cpu

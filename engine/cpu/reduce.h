@@ -1,6 +1,8 @@
 // The two directions of a vectorised sum. The terms come from a lambda, so callers fuse their arithmetic in.
 #pragma once
 
+#include <cmath>
+
 #include "engine/cpu/parallel.h"
 #include "engine/tensor.h"
 
@@ -13,6 +15,14 @@ T row_sum(int64_t n, const Term& term) {
 #pragma omp simd reduction(+ : total)
   for (int64_t i = 0; i < n; ++i) total += term(i);
   return total;
+}
+
+template <class T>
+T row_max(int64_t n, const T* x) {
+  T largest = -INFINITY;
+#pragma omp simd reduction(max : largest)
+  for (int64_t i = 0; i < n; ++i) largest = x[i] > largest ? x[i] : largest;
+  return largest;
 }
 
 // out[col] = sum_row term(row, col), with vector lanes along the columns.

@@ -1,10 +1,10 @@
-// One row of softmax, plain and tuned. Attention uses the plain ones too. The output may be the input.
+// One row of the plain softmax, which attention uses too. The output may be the input.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <limits>
-
-#include "engine/cpu/reduce.h"
-#include "engine/cpu/vector_math.h"
 
 namespace fg::cpu {
 
@@ -29,33 +29,6 @@ void softmax_row_backward_plain(int64_t n, T scale, const T* y, const T* dy, T* 
   for (int64_t i = 0; i < n; ++i) mean += dy[i] * y[i];
   for (int64_t i = 0; i < n; ++i) dx[i] = scale * y[i] * (dy[i] - mean);
   // </lab>
-}
-
-template <class T>
-T row_max(int64_t n, const T* x) {
-  T largest = -std::numeric_limits<T>::infinity();
-#pragma omp simd reduction(max : largest)
-  for (int64_t i = 0; i < n; ++i) largest = x[i] > largest ? x[i] : largest;
-  return largest;
-}
-
-template <class T>
-void softmax_row(int64_t n, const T* x, T* y) {
-  const T largest = row_max(n, x);
-  const T total = row_sum<T>(n, [=](int64_t i) {
-    y[i] = VectorMath::exp(x[i] - largest);
-    return y[i];
-  });
-  const T inverse = 1 / total;
-#pragma omp simd
-  for (int64_t i = 0; i < n; ++i) y[i] *= inverse;
-}
-
-template <class T>
-void softmax_row_backward(int64_t n, const T* y, const T* dy, T* dx) {
-  const T mean = row_sum<T>(n, [=](int64_t i) { return dy[i] * y[i]; });
-#pragma omp simd
-  for (int64_t i = 0; i < n; ++i) dx[i] = y[i] * (dy[i] - mean);
 }
 
 }  // namespace fg::cpu

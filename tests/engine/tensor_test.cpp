@@ -117,7 +117,7 @@ TEST(Storage, RecyclesBlocks) {
   const MemoryStats before = memory_stats(Device::cpu);
   zeros({999});
   EXPECT_EQ(memory_stats(Device::cpu).system_allocations, before.system_allocations);
-  release_cached_memory(Device::cpu);
+  EXPECT_THROW(zeros({1 << 22, 1 << 22}), Error);  // only after it has given every cached block back
   EXPECT_EQ(memory_stats(Device::cpu).held_bytes, before.used_bytes);
 }
 

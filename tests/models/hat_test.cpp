@@ -151,6 +151,22 @@ TEST(Hat, FocalRatiosAreFiniteWhenAllClassesAreAlike) {
   }
 }
 
+TEST(Hat, FocalStatisticsAgreeOnEveryDevice) {
+  for (const char* variant : {"paper", "released"}) {
+    const auto statistics = [=](Args a) {
+      AdaptiveFocalLoss loss({.variant = variant, .num_classes = 37}, a[0].options());
+      loss.observe(a[0], a[1]);
+      loss.observe(a[0] * a[0], a[1]);
+      loss.update();
+      return concat({reshape(loss.state().at("totals"), {-1}) / 50, loss.ratios()}, 0);
+    };
+    const std::vector inputs = {normal({43, 38}), 0.6 * dropout(ones({43, 38}), 0.4)};
+    for (const Device device : available_devices()) {
+      EXPECT_TRUE(passes(matches_reference(statistics, inputs, {.device = device})));
+    }
+  }
+}
+
 TEST(Hat, BackgroundSuppressionKeepsItsRatiosAtAHalf) {
   Config config;
   config.num_classes = 2;

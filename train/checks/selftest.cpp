@@ -5,7 +5,6 @@
 #include "autograd/ops.h"
 #include "engine/cpu/isa.h"
 #include "engine/random.h"
-#include "models/hat/focal_loss.h"
 #include "train/checks/op_cases.h"
 #include "train/optimizer.h"
 
@@ -57,27 +56,11 @@ OpCase optimizer_case(const std::string& name, MethodOptions options) {
           }};
 }
 
-OpCase statistics_case(const std::string& variant) {
-  hat::Config config;
-  config.variant = variant;
-  config.num_classes = 37;
-  return {"focal_statistics_" + variant, {normal({43, 38}), 0.6 * dropout(ones({43, 38}), 0.4)}, [=](Args a) {
-            hat::AdaptiveFocalLoss loss(config, a[0].options());
-            loss.observe(a[0], a[1]);
-            loss.observe(a[0] * a[0], a[1]);
-            loss.update();
-            return concat({reshape(loss.state().at("totals"), {-1}) / 50, loss.ratios()}, 0);
-          }};
-}
-
 std::vector<OpCase> in_place_cases(uint64_t seed) {
   const RandomScope scope(seed);
-  return {optimizer_case<Adam>("adam", AdamOptions{}),
-          optimizer_case<AdamW>("adamw", AdamOptions{}),
+  return {optimizer_case<Adam>("adam", AdamOptions{}), optimizer_case<AdamW>("adamw", AdamOptions{}),
           optimizer_case<Sgd>("sgd", SgdOptions{.momentum = 0.9}),
-          optimizer_case<Sgd>("sgd_nesterov", SgdOptions{.momentum = 0.9, .nesterov = true}),
-          statistics_case("released"),
-          statistics_case("paper")};
+          optimizer_case<Sgd>("sgd_nesterov", SgdOptions{.momentum = 0.9, .nesterov = true})};
 }
 
 CheckResult run_on(const Route& route, const OpCase& op, uint64_t seed) {
