@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "engine/kernels.h"
-#include "engine/views.h"
 
 namespace fg {
 namespace {

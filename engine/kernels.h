@@ -9,9 +9,14 @@
 #include "engine/elementwise.h"
 #include "engine/formulas.h"
 #include "engine/philox.h"
-#include "engine/views.h"
 
 namespace fg {
+
+// Row-major strides: [2, 3, 4] gives [12, 4, 1].
+Shape contiguous_strides(const Shape& shape);
+
+// NumPy's rule: align the last axes, and stretch axes of size 1. `op` names the caller in the error.
+Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b);
 
 // B samples, H heads, N queries, M keys, width D. q, k and v may have any strides.
 struct AttentionInputs {
@@ -55,6 +60,22 @@ inline Precision precision_of(const Tensor& x) {
 }  // namespace fg
 
 namespace fg::kernels {
+
+// ---- Views (views.cpp): a new shape and strides over the same elements
+
+Tensor transpose(const Tensor& x, int axis_a, int axis_b);
+Tensor slice(const Tensor& x, int axis, int64_t start, int64_t length);
+
+// Broadcasts: a stretched axis gets stride 0.
+Tensor expand(const Tensor& x, const Shape& shape);
+
+// One size may be -1. Copies only if no strides can express the new shape.
+Tensor reshape(const Tensor& x, Shape shape);
+
+// [..., n] as [rows, n].
+Tensor as_rows(const Tensor& x);
+
+// ---- The rest (kernels.cpp)
 
 // Throws unless the tensors are defined and share a type and a device. `op` names the caller.
 void require_alike(const char* op, std::initializer_list<std::reference_wrapper<const Tensor>> tensors);

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "engine/views.h"
+#include "engine/kernels.h"
 
 namespace fg {
 

@@ -1,5 +1,3 @@
-#include "engine/views.h"
-
 #include <optional>
 
 #include "engine/kernels.h"

@@ -1,5 +1,5 @@
 #include "tests/support.h"
-#include "engine/views.h"
+#include "engine/kernels.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include "engine/cpu/matrix.h"
-#include "engine/cpu/parallel.h"
 #include "engine/kernels.h"
 
 namespace fg::cpu {
@@ -29,46 +28,30 @@ void scatter_add_reference(const Tensor& values, const Tensor& indices, Tensor& 
   });
 }
 
-// Both only move rows, which the plain loops do at the speed of memory.
+// A partial sort keeps the best k in a heap, and most elements fail their one comparison with it.
+void top_k_reference(const Tensor& input, Tensor& indices) {
+  with_element_type(input, [&]<class T>() {
+    const auto x = read_matrix<T>(input);
+    const auto best = write_matrix<T>(indices);
+    std::vector<int64_t> order(x.cols);
+    for (int64_t r = 0; r < x.rows; ++r) {
+      const auto before = [row = x.row(r)](int64_t i, int64_t j) {
+        return Ranked(row[i], i).before({row[j], j});
+      };
+      std::iota(order.begin(), order.end(), 0);
+      std::partial_sort(order.begin(), order.begin() + best.cols, order.end(), before);
+      std::copy_n(order.begin(), best.cols, best.row(r));
+    }
+  });
+}
+
+// The plain loops already run near the speed of memory.
 void gather_cpu(const Tensor& table, const Tensor& indices, Tensor& out) {
   gather_reference(table, indices, out);
 }
 void scatter_add_cpu(const Tensor& values, const Tensor& indices, Tensor& table) {
   scatter_add_reference(values, indices, table);
 }
-
-void top_k_reference(const Tensor& input, Tensor& indices) {
-  with_element_type(input, [&]<class T>() {
-    const auto x = read_matrix<T>(input);
-    const auto best = write_matrix<T>(indices);
-    for (int64_t r = 0; r < x.rows; ++r) {
-      std::vector<int64_t> order(x.cols);
-      std::iota(order.begin(), order.end(), 0);
-      std::sort(order.begin(), order.end(), [&](int64_t i, int64_t j) {
-        return Ranked(x(r, i), i).before({x(r, j), j});
-      });
-      std::copy_n(order.begin(), best.cols, best.row(r));
-    }
-  });
-}
-
-// One pass, which keeps the best k in order. Most elements fail the first comparison.
-void top_k_cpu(const Tensor& input, Tensor& indices) {
-  with_element_type(input, [&]<class T>() {
-    const auto x = read_matrix<T>(input);
-    const auto best = write_matrix<T>(indices);
-    parallel_rows(x.rows, x.cols, [&](int64_t r) {
-      const auto ranked = [&](int64_t i) { return Ranked(x.row(r)[i], i); };
-      T* kept = best.row(r);
-      for (int64_t i = 0; i < x.cols; ++i) {
-        int64_t place = std::min(i, best.cols);
-        for (; place > 0 && ranked(i).before(ranked(static_cast<int64_t>(kept[place - 1]))); --place) {
-          if (place < best.cols) kept[place] = kept[place - 1];
-        }
-        if (place < best.cols) kept[place] = T(i);
-      }
-    });
-  });
-}
+void top_k_cpu(const Tensor& x, Tensor& indices) { top_k_reference(x, indices); }
 
 }  // namespace fg::cpu

@@ -4,7 +4,6 @@
 
 #include "engine/kernels.h"
 #include "engine/storage.h"
-#include "engine/views.h"
 #include "tests/support.h"
 
 namespace fg {

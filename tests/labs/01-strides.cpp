@@ -1,7 +1,7 @@
 #include <cstdio>
 #include <numeric>
 
-#include "engine/views.h"
+#include "engine/kernels.h"
 #include "tests/labs/grader.h"
 
 namespace fg::lab::of_strides {

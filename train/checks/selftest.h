@@ -10,8 +10,8 @@ struct Check {
   std::function<CheckResult()> run;
 };
 
-// Every op case against finite differences. Then the op cases, the optimisers and the focal statistics
-// against the reference, on each of `devices` with each of its instruction sets or GEMMs.
+// Every op case against finite differences. Then the op cases and the optimisers against the reference,
+// on each of `devices` with each of its instruction sets or GEMMs.
 std::vector<Check> selftest_checks(const std::vector<Device>& devices, uint64_t seed);
 
 }  // namespace fg
