@@ -3,9 +3,9 @@
 #include "data/json.h"
 #include "data/labels/activitynet.h"
 #include "tests/support.h"
-#include "train/hat/dataset.h"
 #include "train/hat/detector.h"
 #include "train/hat/learners.h"
+#include "train/hat/samples.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::hat {
@@ -40,7 +40,7 @@ TEST_P(Golden, Labels) {
     if (!steps.contains(video.name)) continue;
     video.clock = Clock::stretched(steps[video.name], video.duration.value());
     const Dataset data{{video}, {Array(zeros({steps[video.name].get<int64_t>(), 1}))}};
-    std::vector<int64_t> all(data.steps());
+    std::vector<int64_t> all(data.num_labelled_steps());
     std::iota(all.begin(), all.end(), 0);
     for (const std::string variant : {"released", "paper"}) {
       const Actions actions = training_actions(data, annotations.classes(), annotations_);

@@ -108,7 +108,7 @@ TEST_F(Protocol, Schedule) {
 
 TEST_F(Protocol, FramesAndPastLabels) {
   const Json& sampling = expected["sampling"];
-  sgear::Track track{{"v", "test", {}, {}}, 100000, sampling["fps"]};
+  sgear::Track track{{"v", "test", {}, {}}, 100000, {0, sampling["fps"]}};
   for (const Json& s : sampling["segments"]) {
     track.video.segments.push_back({s["start"], s["stop"], dump(s["action"])});
   }
@@ -142,7 +142,7 @@ TEST(Clips, DerivedSettingsAreValidAndNeverObserveTheAction) {
   const std::vector<ActionClass> classes = {{"a", ""}, {"b", ""}};
   for (int trial = 0; trial < 200; ++trial) {
     const double pace = std::exp2(dice(-3, 6));
-    sgear::Track track{{"v", "train", {}, {}}, 1 << 30, static_cast<double>(dice(1, 600)) / 10};
+    sgear::Track track{{"v", "train", {}, {}}, 1 << 30, {0, static_cast<double>(dice(1, 600)) / 10}};
     for (int64_t i = dice(1, 50); i > 0; --i) {
       const double start = 20 + pace * static_cast<double>(100 * i + dice(0, 50)) / 100;
       track.video.segments.push_back({start, start + pace, classes[i % 2].name});
@@ -163,7 +163,7 @@ TEST(Clips, DerivedSettingsAreValidAndNeverObserveTheAction) {
                                         training ? settings.shifts : std::vector<int64_t>{0})) {
         ASSERT_TRUE(clip.frames[0] >= 0 && std::is_sorted(clip.frames.begin(), clip.frames.end()));
         ASSERT_LE(static_cast<double>(clip.frames.back()) + 0.98,
-                  track.rate * (clip.segment->start - (training ? 0 : settings.tau_a)));
+                  track.clock.rate * (clip.segment->start - (training ? 0 : settings.tau_a)));
       }
     }
   }

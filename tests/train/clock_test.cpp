@@ -2,7 +2,7 @@
 #include "data/labels/synthetic.h"
 #include "data/npy.h"
 #include "tests/train/program.h"
-#include "train/run/recipes.h"
+#include "train/model.h"
 #include "train/sgear/media.h"
 
 namespace fg {
@@ -103,9 +103,10 @@ TEST_F(Clocks, NameTheVideosAtAnotherRate) {
 }
 
 TEST_F(Clocks, OfHatsRecipesFollowTheAuthors) {
-  for (const Recipe& recipe : recipes()) {
-    EXPECT_EQ(std::ranges::count(recipe.confirmed, "stretch_rows=true"), recipe.model == "hat")
-        << recipe.name;
+  for (const ModelKind& kind : models()) {
+    for (const Recipe& recipe : kind.recipes) {
+      EXPECT_EQ(std::ranges::count(recipe.confirmed, "stretch_rows=true"), kind.name == "hat") << recipe.name;
+    }
   }
 }
 
@@ -160,14 +161,14 @@ TEST_F(Clocks, RefuseOneVideoWhoseLabelsLieOutsideIt) {
 
 // Row 22 covers 11 s to 14 s, and is the last that is over a second before the action.
 TEST(LongRows, ShowSgearNothingAfterItsWindow) {
-  const sgear::Track track{{"v", "test", 20, {{15, 19, "a"}}}, 35, 2, 0, Clock::every(0.5, 3).delay};
+  const sgear::Track track{{"v", "test", 20, {{15, 19, "a"}}}, 35, Clock::every(0.5, 3)};
   const auto clips = sgear::cut_clips({&track, 1}, ClassNumbers(std::vector{ActionClass{"a", "a"}}), {});
   EXPECT_EQ(clips.at(0).frames.back(), 22);
 }
 
 TEST(MissingFrames, AreRefusedEvenInAPartOfAClip) {
   const Array rows(100, 1, nullptr, [](int64_t row) { return row == 10 ? -1 : 0; });
-  const sgear::Media media{{{{"v", "test", {}, {}}, 100, 30}}, {rows}, {}};
+  const sgear::Media media{{{{"v", "test", {}, {}}, 100, Clock::every(1.0 / 30)}}, {rows}, {}};
   const std::vector<sgear::Clip> clips = {{0, {10, 40}}};
   EXPECT_TRUE(contains(error_of([&] { report_missing_rows(media, clips); }), "no frame 11 of \"v\""));
 }

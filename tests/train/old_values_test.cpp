@@ -1,7 +1,7 @@
 #include "train/run/old_values.h"
 
 #include "tests/support.h"
-#include "train/hat/run.h"
+#include "train/model.h"
 
 namespace fg {
 namespace {
@@ -22,9 +22,9 @@ TEST(OldValues, ARunOpensWithoutALaterSetting) {
   const auto read_without = [&](const char* key) {
     config["settings"].erase(key);
     folder.write("run/config.json", dump(config));
-    return hat::RunConfig::read(RunFolder(folder / "run"));
+    return read_model(RunFolder(folder / "run"));
   };
-  EXPECT_EQ(read_without("time_unit").settings.labels.time_unit, "auto");
+  EXPECT_EQ(read_without("time_unit")->settings().labels.time_unit, "auto");
   EXPECT_TRUE(contains(error_of([&] { read_without("anchors"); }), "lacks the setting anchors"));
 }
 

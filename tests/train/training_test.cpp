@@ -4,7 +4,7 @@
 #include "tests/support.h"
 #include "train/hat/defaults.h"
 #include "train/hat/learners.h"
-#include "train/run/recipes.h"
+#include "train/model.h"
 #include "train/sgear/sgear_settings.h"
 #include "train/tasks/detection_metrics.h"
 
@@ -230,14 +230,13 @@ TEST(Settings, RefuseWithTheKeyTheValueAndTheFix) {
 
 TEST(Recipes, AreValidAndMarkWhatIsInferred) {
   const auto load = [](auto settings, const std::string& name, const std::string& model) {
-    apply_recipe(name, model, settings);
+    apply_recipe(name, model_named(model), settings);
     return settings;
   };
-  for (const Recipe& recipe : recipes()) {
-    if (recipe.model == "hat") {
-      EXPECT_NO_THROW(load(hat::RunSettings(), recipe.name, "hat").validate());
-      continue;
-    }
+  for (const Recipe& recipe : model_named("hat").recipes) {
+    EXPECT_NO_THROW(load(hat::RunSettings(), recipe.name, "hat").validate());
+  }
+  for (const Recipe& recipe : model_named("sgear").recipes) {
     sgear::RunSettings settings = load(sgear::RunSettings(), recipe.name, "sgear");
     settings.complete();
     EXPECT_NO_THROW(settings.validate());

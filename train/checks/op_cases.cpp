@@ -5,7 +5,7 @@
 #include "engine/random.h"
 #include "models/hat/suppression.h"
 #include "models/sgear/loss.h"
-#include "train/hat/dataset.h"
+#include "train/hat/samples.h"
 #include "train/hat/learners.h"
 
 namespace fg {

@@ -1,12 +1,9 @@
-// What `bench` times: the papers' full-size models on random data,
-// through the code that `train` and `eval` run.
+// What `bench` times: full-size models on random data, through the code that `train` and `eval` run.
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "engine/device.h"
+#include "engine/random.h"
+#include "train/run/settings.h"
+#include "train/run/step.h"
 
 namespace fg {
 
@@ -17,8 +14,32 @@ struct Workload {
   int64_t period = 1;  // runs after which the work repeats
 };
 
-// A `batch` of 0 is the case's own. `assignments` change the model's settings.
-Workload make_workload(const std::string& name, int64_t batch, const std::vector<std::string>& assignments,
-                       Device device);
+struct Benchmark {
+  using Make = std::function<Workload(int64_t batch, const std::vector<std::string>& assignments, Device)>;
+
+  std::string name;
+  int64_t batch;  // unless --batch says otherwise
+  Make make;
+};
+
+std::vector<Benchmark> all_benchmarks();
+
+// Each call takes one more optimiser step on the same batch.
+std::function<void()> training_steps(const std::shared_ptr<Learner>& learner, const Batch& batch,
+                                     int64_t micro_batch);
+
+// For a workload that takes a model's settings. The assignment `fixed` comes after the user's.
+template <class S>
+Benchmark::Make with_settings(Workload (*make)(const S&, int64_t, Device), const std::string& fixed = "") {
+  return [=](int64_t batch, const std::vector<std::string>& assignments, Device device) {
+    S settings;
+    settings.assign(assignments);
+    if (!fixed.empty()) settings.set(fixed, Source::given);
+    settings.complete();
+    settings.validate();
+    manual_seed(settings.loop.seed);
+    return make(settings, batch, device);
+  };
+}
 
 }  // namespace fg

@@ -8,25 +8,30 @@
 #include "engine/random.h"
 #include "engine/storage.h"
 #include "train/checks/workloads.h"
-#include "train/cli/commands.h"
+#include "train/cli/command_line.h"
 #include "train/run/progress.h"
 
 namespace fg::cli {
 namespace {
 
+struct BenchOptions {
+  std::string what;
+  int64_t batch = 0, image_size = 0, iters = 10, warmup = 3;
+};
+
 struct Timing {
   double median_ms, mean_ms, min_ms, max_ms;
 };
 
-Timing measure(const Arguments& arguments, const std::function<void()>& work) {
-  Progress progress(arguments.warmup + arguments.iters, "repeats");
+Timing measure(const BenchOptions& options, Device device, const std::function<void()>& work) {
+  Progress progress(options.warmup + options.iters, "repeats");
   std::vector<double> times;
-  for (int64_t i = -arguments.warmup; i < arguments.iters; ++i) {
+  for (int64_t i = -options.warmup; i < options.iters; ++i) {
     const Stopwatch watch;
     work();
-    synchronize(arguments.device);
+    synchronize(device);
     if (i >= 0) times.push_back(1e3 * watch.seconds());
-    progress.advance(1, arguments.subject);
+    progress.advance(1, options.what);
   }
   std::sort(times.begin(), times.end());
   return {(times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2,
@@ -34,13 +39,13 @@ Timing measure(const Arguments& arguments, const std::function<void()>& work) {
           times.back()};
 }
 
-Json timing_record(const Arguments& arguments, const Timing& timing) {
-  return {{"what", arguments.subject},
-          {"device", text(arguments.device)},
-          {"hardware", backend(arguments.device).describe()},
+Json timing_record(const BenchOptions& options, Device device, const Timing& timing) {
+  return {{"what", options.what},
+          {"device", text(device)},
+          {"hardware", backend(device).describe()},
           {"threads", num_threads()},
           {"precision", text(precision())},
-          {"iters", arguments.iters},
+          {"iters", options.iters},
           {"median_ms", timing.median_ms},
           {"mean_ms", timing.mean_ms},
           {"min_ms", timing.min_ms},
@@ -71,17 +76,17 @@ constexpr Product kProducts[] = {
 };
 
 // The headline figures are those of the first product.
-Status bench_gemm(const Arguments& arguments) {
-  if (!arguments.assignments.empty()) throw InputError("bench gemm has no settings");
+Status bench_gemm(const CommandLine& line, const BenchOptions& options) {
+  if (!line.assignments.empty()) throw InputError("bench gemm has no settings");
   const auto matrix = [&](int64_t rows, int64_t cols, bool transposed) {
-    const Options options{.device = arguments.device};
-    return transposed ? transpose(uniform({cols, rows}, -1, 1, options), 0, 1)
-                      : uniform({rows, cols}, -1, 1, options);
+    const Options place{.device = line.device};
+    return transposed ? transpose(uniform({cols, rows}, -1, 1, place), 0, 1)
+                      : uniform({rows, cols}, -1, 1, place);
   };
-  const double peak = arguments.device == Device::cpu ? cpu::measure_peak_gflops() : NAN;
-  const double read_gbps = arguments.device == Device::cpu ? cpu::measure_read_gbps() : NAN;
+  const double peak = line.device == Device::cpu ? cpu::measure_peak_gflops() : NAN;
+  const double read_gbps = line.device == Device::cpu ? cpu::measure_read_gbps() : NAN;
   std::ostringstream table;
-  table << backend(arguments.device).describe()
+  table << backend(line.device).describe()
         << (peak > 0 ? text(", measured peak ", decimals(peak, 0), " GFLOP/s in fp32, and ",
                             decimals(read_gbps, 0), " GB/s")
                      : "")
@@ -90,10 +95,10 @@ Status bench_gemm(const Arguments& arguments) {
   for (const Product& product : kProducts) {
     const Tensor a = matrix(product.m, product.k, product.a_transposed),
                  b = matrix(product.k, product.n, product.b_transposed);
-    const Timing timing = measure(arguments, [&] { matmul(a, b); });
+    const Timing timing = measure(options, line.device, [&] { matmul(a, b); });
     const double gflops = 2e-6 * static_cast<double>(product.m * product.n * product.k) / timing.median_ms;
     if (object.is_null()) {
-      object = timing_record(arguments, timing);
+      object = timing_record(options, line.device, timing);
       object.update({{"peak_gflops", peak},
                      {"read_gbps", read_gbps},
                      {"gflops", gflops},
@@ -113,7 +118,7 @@ Status bench_gemm(const Arguments& arguments) {
           << std::setw(9) << (peak > 0 ? decimals(100 * gflops / peak, 0) + '%' : "-") << "  " << product.name
           << '\n';
   }
-  print(arguments, object, table.str());
+  line.print(object, table.str());
   return kSuccess;
 }
 
@@ -129,36 +134,54 @@ KernelCost products_of(const Workload& workload) {
   return products;
 }
 
-Status bench_model(const Arguments& arguments) {
-  std::vector<std::string> assignments = assignments_with_seed(arguments);
-  if (arguments.image_size > 0) assignments.push_back(text("image_size=", arguments.image_size));
-  const Workload workload = make_workload(arguments.subject, arguments.batch, assignments, arguments.device);
-  const Timing timing = measure(arguments, workload.run);
+Status bench_model(const CommandLine& line, const BenchOptions& options, const Benchmark& benchmark) {
+  std::vector<std::string> assignments = line.assignments_with_seed();
+  if (options.image_size > 0) assignments.push_back(text("image_size=", options.image_size));
+  const Workload workload =
+      benchmark.make(options.batch > 0 ? options.batch : benchmark.batch, assignments, line.device);
+  const Timing timing = measure(options, line.device, workload.run);
   const KernelCost products = products_of(workload);
   const double gflops = products.flops / timing.mean_ms / 1e6;
 
   const double rate = 1e3 * static_cast<double>(workload.batch) / timing.median_ms;
-  const int64_t memory = memory_stats(arguments.device).peak_held_bytes;
-  Json object = timing_record(arguments, timing);
+  const int64_t memory = memory_stats(line.device).peak_held_bytes;
+  Json object = timing_record(options, line.device, timing);
   object.update({{"batch", workload.batch},
                  {"parameters", workload.parameters},
                  {workload.unit + "_per_s", rate},
                  {"gflops", gflops},
                  {"gbps", products.bytes / timing.mean_ms / 1e6},
                  {"peak_tensor_bytes", memory}});
-  print(arguments, object,
-        text(arguments.subject, ": batch ", workload.batch, ", ", with_commas(workload.parameters),
-             " parameters, ", backend(arguments.device).describe(), "\nmedian ",
-             decimals(timing.median_ms, 1), " ms, mean ", decimals(timing.mean_ms, 1), " ms, slowest ",
-             decimals(timing.max_ms, 1), " ms\n", decimals(gflops, 0), " GFLOP/s, ", decimals(rate, 1), ' ',
-             workload.unit, "/s, ", with_commas(memory >> 20), " MiB of tensors at most\n"));
+  line.print(object,
+             text(options.what, ": batch ", workload.batch, ", ", with_commas(workload.parameters),
+                  " parameters, ", backend(line.device).describe(), "\nmedian ",
+                  decimals(timing.median_ms, 1), " ms, mean ", decimals(timing.mean_ms, 1), " ms, slowest ",
+                  decimals(timing.max_ms, 1), " ms\n", decimals(gflops, 0), " GFLOP/s, ", decimals(rate, 1),
+                  ' ', workload.unit, "/s, ", with_commas(memory >> 20), " MiB of tensors at most\n"));
   return kSuccess;
 }
 
 }  // namespace
 
-Status bench(const Arguments& arguments) {
-  return arguments.subject == "gemm" ? bench_gemm(arguments) : bench_model(arguments);
+Status bench(CommandLine& line) {
+  const std::vector<Benchmark> benchmarks = all_benchmarks();
+  std::string names = "gemm";
+  for (const Benchmark& benchmark : benchmarks) names += ", " + benchmark.name;
+  BenchOptions options;
+  line.option("what", options.what, "WHAT", "One of " + names);
+  line.option("--batch", options.batch, 1, 1 << 20, "Samples in a batch [the paper's]");
+  line.option("--image-size", options.image_size, 1, 4096, "Pixels on a side [the paper's]");
+  line.option("--iters", options.iters, 1, 1 << 20, "Timed repeats [10]");
+  line.option("--warmup", options.warmup, 0, 1 << 20, "Repeats before timing starts [3]");
+  line.set_option("Change a setting of the model");
+  line.require({"what"});
+  line.parse();
+
+  if (options.what == "gemm") return bench_gemm(line, options);
+  for (const Benchmark& benchmark : benchmarks) {
+    if (benchmark.name == options.what) return bench_model(line, options, benchmark);
+  }
+  throw InputError("unknown benchmark ", in_quotes(options.what), ". They are ", names, ".");
 }
 
 }  // namespace fg::cli

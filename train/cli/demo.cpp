@@ -7,11 +7,10 @@
 #include "data/labels/activitynet.h"
 #include "data/labels/labels.h"
 #include "data/labels/synthetic.h"
-#include "train/cli/commands.h"
-#include "train/hat/training.h"
+#include "train/cli/training_options.h"
 #include "train/report/report.h"
 #include "train/run/progress.h"
-#include "train/sgear/training.h"
+#include "train/run/training.h"
 #include "train/tasks/anticipation_metrics.h"
 
 namespace fg::cli {
@@ -51,7 +50,7 @@ std::string timeline(const std::vector<Segment>& segments) {
   return line;
 }
 
-std::string comparison(const Video& video, const std::vector<Detection>& detections) {
+std::string comparison(const ModelKind& kind, const Video& video, const std::vector<Detection>& detections) {
   std::vector<Segment> shown;
   std::ostringstream list;
   for (const Detection& found : detections) {
@@ -61,18 +60,19 @@ std::string comparison(const Video& video, const std::vector<Detection>& detecti
          << std::setw(5) << found.label << " from " << std::setw(4) << decimals(found.start, 1) << " to "
          << std::setw(4) << decimals(found.end, 1) << " s, score " << decimals(found.score, 2) << '\n';
   }
-  return text("The first ", kShownSeconds, " s of ", video.name,
-              ", which HAT has not seen, with detections that score ", kShownScore, " or more:\n\n  truth  ",
+  return text("The first ", kShownSeconds, " s of ", video.name, ", which ", kind.title,
+              " has not seen, with detections that score ", kShownScore, " or more:\n\n  truth  ",
               timeline(video.segments), "\n  found  ", timeline(shown), "\n\n", list.str());
 }
 
-// What S-GEAR expected of each action in the same stretch, before it began.
-std::string forecasts(const Video& video, const SampleLogits& saved,
+// What the model expected of each action in the same stretch, before it began.
+std::string forecasts(const ModelKind& kind, const Video& video, const SampleLogits& saved,
                       const std::vector<ActionClass>& classes) {
   const Tensor probabilities = softmax(saved.logits);
   const std::vector<double> best = top_k(probabilities, 1).values();
   std::ostringstream list;
-  list << "What S-GEAR expects in the same stretch, " << saved.tau_a << " s before each action starts:\n\n";
+  list << "What " << kind.title << " expects in the same stretch, " << saved.tau_a
+       << " s before each action starts:\n\n";
   for (const Segment& segment : video.segments) {
     for (int64_t i = 0; i < std::ssize(best) && segment.start < kShownSeconds; ++i) {
       if (saved.samples[i].id != segment.id) continue;
@@ -86,48 +86,60 @@ std::string forecasts(const Video& video, const SampleLogits& saved,
   return list.str();
 }
 
+const ModelKind& first_model_for(const std::string& task) {
+  return *std::ranges::find_if(models(),
+                               [&](const ModelKind& kind) { return kind.make()->settings().task == task; });
+}
+
 }  // namespace
 
-Status demo(const Arguments& arguments) {
-  const Path folder = prepare_folder(arguments.out);
+Status demo(CommandLine& line) {
+  std::string out;
+  line.option("--out", out, "DIR", "Keep the data and the runs here");
+  line.parse();
+
+  const Path folder = prepare_folder(out);
   std::cerr
       << "This demo trains on synthetic data: made-up features with four actions hidden in noise, mostly in\n"
       << "one order. Its scores show that the engine learns, and say nothing about real video.\n\n";
-  write_synthetic_videos(folder, {.seed = static_cast<uint64_t>(arguments.seed.value_or(0))});
-  const RunFolder hat_run(folder / "hat"), sgear_run(folder / "sgear");
+  write_synthetic_videos(folder, {.seed = static_cast<uint64_t>(line.seed.value_or(0))});
+  const ModelKind &detector = first_model_for(kDetection), &forecaster = first_model_for(kAnticipation);
+  const RunFolder detection_run(folder / detector.name), anticipation_run(folder / forecaster.name);
   TrainingRequest request;
   request.data.annotations = folder / "annotations.json";
   request.data.features = folder / "features";
-  request.assignments = assignments_with_seed(arguments);
+  request.assignments = line.assignments_with_seed();
   request.overwrite = true;
-  request.device = arguments.device;
-  request.run = hat_run.path();
-  const TrainingOutcome detection = hat::train(request);
+  request.device = line.device;
+  request.run = detection_run.path();
+  const TrainingOutcome detection = fg::train(detector, request);
   if (!detection.finished) return status_of_training();
   std::cerr << '\n';
-  request.run = sgear_run.path();
-  TrainingOutcome anticipation = sgear::train(request);
+  request.run = anticipation_run.path();
+  TrainingOutcome anticipation = fg::train(forecaster, request);
   if (!anticipation.finished) return status_of_training();
-  anticipation.scores.erase("skipped_stages");
-  for (const RunFolder& run : {hat_run, sgear_run}) write_report(run, {}, "", run.report(), arguments.device);
+  anticipation.test.object.erase("skipped_stages");
+  for (const RunFolder& run : {detection_run, anticipation_run})
+    write_report(run, {}, "", run.report(), line.device);
 
   const Annotations annotations = read_labels(request.data.annotations);
   const Video video = annotations.subset("test")[0];
-  print(arguments,
-        {{"synthetic", true},
-         {"annotations", request.data.annotations.string()},
-         {"features", request.data.features.string()},
-         {"hat", {{"run", hat_run.path().string()}, {"test", detection.scores}}},
-         {"sgear", {{"run", sgear_run.path().string()}, {"test", anticipation.scores}}}},
-        text('\n', comparison(video, read_results(hat_run.predictions())[0].second), '\n', detection.table,
-             '\n',
-             forecasts(video, SampleLogits::read(sgear_run.logits("test"), std::ssize(annotations.table)),
-                       annotations.table),
-             '\n', anticipation_table(anticipation.scores), "\nOpen the reports in a browser: ",
-             hat_run.report().string(), " and ", sgear_run.report().string(),
-             "\nYour own data go the same way, with hat or sgear:\n  foregrad train hat --annotations ",
-             request.data.annotations.string(), " --features ", request.data.features.string(),
-             " --out my-run\n"));
+  line.print(
+      {{"synthetic", true},
+       {"annotations", request.data.annotations.string()},
+       {"features", request.data.features.string()},
+       {detector.name, {{"run", detection_run.path().string()}, {"test", detection.test.object}}},
+       {forecaster.name, {{"run", anticipation_run.path().string()}, {"test", anticipation.test.object}}}},
+      text('\n', comparison(detector, video, read_results(detection_run.predictions())[0].second), '\n',
+           detection.test.lines, '\n',
+           forecasts(forecaster, video,
+                     SampleLogits::read(anticipation_run.logits("test"), std::ssize(annotations.table)),
+                     annotations.table),
+           '\n', anticipation_table(anticipation.test.object),
+           "\nOpen the reports in a browser: ", detection_run.report().string(), " and ",
+           anticipation_run.report().string(), "\nYour own data go the same way, with any of ", model_names(),
+           ":\n  foregrad train ", detector.name, " --annotations ", request.data.annotations.string(),
+           " --features ", request.data.features.string(), " --out my-run\n"));
   return kSuccess;
 }
 

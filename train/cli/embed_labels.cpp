@@ -1,34 +1,39 @@
 #include "data/faults.h"
 #include "data/labels/labels.h"
 #include "data/stores/embeddings.h"
-#include "train/cli/commands.h"
+#include "train/cli/command_line.h"
 #include "train/pretrained/sentences.h"
 
 namespace fg::cli {
 
-Status embed_labels(const Arguments& arguments) {
-  require_free_output(arguments);
+Status embed_labels(CommandLine& line) {
+  Path annotations, out;
+  std::string encoder = kDefaultEncoder;
+  line.annotations_option(annotations);
+  line.out_option(out, "Write them here: .safetensors, .npy or .json");
+  line.set_option("How to read the annotations, such as columns=label:Behavior");
+  line.option("--encoder", encoder, "NAME|DIR", "A pretrained MPNet [" + encoder + "]");
+  line.require({"--annotations", "--out"});
+  line.parse();
+
   TrainingSettings settings;
-  settings.assign(arguments.assignments);
-  allow_only(arguments, label_keys());
-  const std::vector<ActionClass> classes = read_labels(arguments.annotations, label_options(settings)).table;
-  if (classes.empty()) throw InputError(arguments.annotations, " has no labels");
+  settings.assign_only(line.assignments, label_keys());
+  const std::vector<ActionClass> classes = read_labels(annotations, label_options(settings)).table;
+  if (classes.empty()) throw InputError(annotations.string(), " has no labels");
   std::vector<std::string> names, sentences;
   for (const ActionClass& action : classes) {
     names.push_back(action.name);
     sentences.push_back(action.words);
   }
-  const std::string encoder = arguments.encoder.empty() ? kDefaultEncoder : arguments.encoder;
-  const Tensor rows = embed_sentences(encoder, sentences, arguments.device);
-  write_embeddings(arguments.out, rows, classes);
-  print(arguments,
-        {{"out", arguments.out},
-         {"encoder", encoder},
-         {"width", rows.size(1)},
-         {"classes", names},
-         {"words", sentences}},
-        text("Wrote ", rows.size(1), " numbers for each of ", counted(std::ssize(classes), "label"), " to ",
-             arguments.out, ". Train with them: --prototypes ", arguments.out, '\n'));
+  const Tensor rows = embed_sentences(encoder, sentences, line.device);
+  write_embeddings(out, rows, classes);
+  line.print({{"out", out.string()},
+              {"encoder", encoder},
+              {"width", rows.size(1)},
+              {"classes", names},
+              {"words", sentences}},
+             text("Wrote ", rows.size(1), " numbers for each of ", counted(std::ssize(classes), "label"),
+                  " to ", out.string(), ". Train with them: --prototypes ", out.string(), '\n'));
   return kSuccess;
 }
 

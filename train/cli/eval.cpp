@@ -1,131 +1,122 @@
-#include "data/stores/units.h"
-#include "engine/ranks.h"
-#include "train/cli/commands.h"
+#include "train/cli/command_line.h"
 #include "train/distributed/sharing.h"
-#include "train/hat/run.h"
 #include "train/inputs/fingerprint.h"
 #include "train/run/provenance.h"
-#include "train/run/run_paths.h"
-#include "train/sgear/predictor.h"
 #include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/evaluation.h"
 
 namespace fg::cli {
 namespace {
 
-std::vector<std::string> eval_keys(std::vector<std::string> keys) {
-  for (const std::string& key : label_keys()) keys.push_back(key);
+struct EvalOptions {
+  Path run, out;
+  DataPlaces moved;
+  std::string subset;
+  bool sweep = false, rollout = false, dense = false, save_logits = false;
+  double tau_a = 0;  // to score at, which may differ from that of training
+};
+
+std::vector<std::string> eval_keys(const ModelSettings& settings) {
+  std::vector<std::string> keys = label_keys();
   keys.insert(keys.end(), {"step_seconds", "window_seconds", "stretch_rows", "folder_rate", "extractor",
-                           "batch_size", "micro_batch"});
+                           "batch_size", "micro_batch", settings.detects() ? "tious" : "tau_a"});
   return keys;
 }
 
 // The ranks share the videos out, and each reads its own copy.
-void require_same_data(const ScoredSubset& subset, const DataPlaces& places,
-                       const std::vector<Array>& features) {
+void require_same_inputs(const RunFolder& run, const Model& model, const ScoredSubset& subset,
+                         const Dataset& data) {
   if (ranks::place().count == 1) return;
   const Subsets subsets{.annotations = {}, .test = subset.videos};
-  require_same_on_all_ranks(Json{{"data", fingerprint_of(subsets, places, features)}});
+  require_same_on_all_ranks({{"the digest of the weights", digests_of({run.model()})},
+                             {"data", fingerprint_of(subsets, model.data, data.features)}});
 }
 
-Status eval_hat(const Arguments& arguments, const RunFolder& run) {
-  if (arguments.sweep || arguments.rollout || arguments.dense || arguments.save_logits) {
-    throw InputError(
-        "--sweep, --rollout, --dense and --save-logits are for S-GEAR, and this is a run of HAT");
-  }
-  hat::RunConfig config = hat::RunConfig::read(run);
-  config.settings.assign(arguments.assignments);
-  allow_only(arguments, eval_keys({"postprocess", "score_threshold", "nms_iou", "osn_threshold", "tious"}));
-  config.data.move(places_in(arguments));
-
-  const ScoredSubset subset = hat::subset_to_score(run, config, arguments.subset);
-  const hat::Dataset data = hat::open_subset(config, subset, arguments.device);
-  require_same_data(subset, config.data, data.features);
-  const hat::Detector detector = hat::load_detector(run, config, arguments.device);
-  if (config.settings.extractor == "none") {
-    require_trained_units(detector.standardizer, data.features, data.videos);
-  }
-  const hat::Evaluation evaluation(detector, data, subset.name);
-  Json object = evaluation.to_json();
-  object.update(subset.to_json());
-  object["finished"] = run.finished();
-  if (!arguments.out.empty() && ranks::leads()) write_results(arguments.out, evaluation.results);
-  print(arguments, object, evaluation.table() + subset.note());
-  return kSuccess;
+Printout eval_detection(Model& model, const Dataset& data, const ScoredSubset& subset,
+                        const EvalOptions& options) {
+  const Evaluation evaluation = evaluate(model, data, subset.annotations, subset.name);
+  if (!options.out.empty() && ranks::leads()) evaluation.write(options.out);
+  return evaluation.scores;
 }
 
-// The paper's eight times. A roll-out reaches only whole steps past the run's own.
-std::vector<double> sweep_times(const sgear::RunSettings& settings, bool rollout) {
-  std::vector<double> times;
-  for (int i = 7; i >= 0; --i) {
-    times.push_back(rollout ? settings.tau_a + i / settings.frame_rate : 0.25 * (i + 1));
-  }
-  return times;
-}
-
-Status eval_sgear(const Arguments& arguments, const RunFolder& run) {
-  sgear::RunConfig config = sgear::RunConfig::read(run);
-  const double trained_for = config.settings.tau_a;
-  config.settings.assign(arguments.assignments);
-  allow_only(arguments, eval_keys({"tau_a", "crops", "cache_mb"}));
-  config.settings.validate();
-  const double tau_a = std::exchange(config.settings.tau_a, trained_for);
-  config.move_data(places_in(arguments));
-
-  const ScoredSubset scored = sgear::subset_to_score(run, config, arguments.subset);
-  const Annotations& annotations = scored.annotations;
-  const std::vector<Video>& videos = scored.videos;
-  const std::string& subset = scored.name;
-  const bool keeps_logits = arguments.save_logits || !arguments.out.empty();
-  if (!keeps_logits) require_segments(videos, annotations.path);
-  if (arguments.save_logits && !run.finished()) {
-    throw InputError("--save-logits needs a finished run. ", run.how_to_finish());
-  }
-  sgear::TrainedModel model = sgear::TrainedModel::load(run, config, arguments.device);
-  const sgear::OpenSubset data(model, annotations, subset, arguments.device);
-  require_same_data(scored, config.data, data.media.features);
-
-  const SampleLogits logits = data.predictor.logits(tau_a, arguments.rollout);
-  const Path file = arguments.save_logits ? run.logits(videos[0].subset) : Path(arguments.out);
-  if (keeps_logits && ranks::leads()) logits.write(file);
-  if (!has_labels(videos)) {
-    print(arguments,
-          {{"subset", subset},
-           {"tau_a", tau_a},
-           {"num_samples", logits.samples.size()},
-           {"logits", file.string()}},
-          text("Wrote the logits of ", counted(std::ssize(logits.samples), "sample"), " to ", file.string(),
-               ". They have no labels to be scored by.\n"));
-    return kSuccess;
-  }
-  const auto metrics_of = [&](const SampleLogits& some) {
-    return score_anticipation(fuse_scores({{some, 1}}, config.classes), annotations, subset, some.tau_a);
+Printout eval_anticipation(Model& model, const Dataset& data, const ScoredSubset& subset,
+                           const EvalOptions& options) {
+  const auto logits_at = [&](double tau_a) {
+    return options.rollout ? model.roll_out(data, tau_a) : model.anticipate(data, tau_a);
   };
-  Json object = metrics_of(logits);
-  object.update(scored.to_json());
-  object.update({{"horizon", arguments.rollout ? "rollout" : "shift"},
-                 {"finished", run.finished()},
-                 {"keep_epoch", config.settings.keep_epoch},
-                 {"skipped_stages", config.skipped}});
-  for (const double time :
-       arguments.sweep ? sweep_times(config.settings, arguments.rollout) : std::vector<double>()) {
-    Json& row = object["sweep"].emplace_back(metrics_of(data.predictor.logits(time, arguments.rollout)));
-    row["tau_a"] = rounded_seconds(time);
+  const SampleLogits logits = logits_at(options.tau_a);
+  const Path file = options.save_logits ? RunFolder(options.run).logits(data.videos[0].subset) : options.out;
+  if (!file.empty() && ranks::leads()) logits.write(file);
+  if (!has_labels(data.videos)) {
+    return {{{"subset", subset.name},
+             {"tau_a", options.tau_a},
+             {"num_samples", logits.samples.size()},
+             {"logits", file.string()}},
+            text("Wrote the logits of ", counted(std::ssize(logits.samples), "sample"), " to ", file.string(),
+                 ". They have no labels to be scored by.\n")};
   }
-  if (arguments.dense) object["dense"] = data.predictor.dense();
-  print(arguments, object, anticipation_table(object) + scored.note());
-  return kSuccess;
+  Json object = score_logits(model, logits, subset.annotations, subset.name);
+  object["horizon"] = options.rollout ? "rollout" : "shift";
+
+  // The benchmarks' eight times. A roll-out reaches only whole steps past the run's own.
+  for (int i = 7; i >= 0 && options.sweep; --i) {
+    const double tau_a =
+        options.rollout ? model.settings().tau_a + i * model.roll_out_step() : 0.25 * (i + 1);
+    Json row = score_logits(model, logits_at(tau_a), subset.annotations, subset.name);
+    row["tau_a"] = rounded_seconds(tau_a);
+    object["sweep"].push_back(row);
+  }
+  if (options.dense) object["dense"] = model.dense_scores(data);
+  return {object, anticipation_table(object)};
 }
 
 }  // namespace
 
-Status eval(const Arguments& arguments) {
-  const RunFolder run(arguments.subject);
-  require_free_output(arguments);
-  if (ranks::joined()) {
-    require_same_on_all_ranks(without_places(run.read_config()));
-    require_same_on_all_ranks(Json{{"the digest of the weights", digests_of({run.weights().path})}});
+Status eval(CommandLine& line) {
+  EvalOptions options;
+  line.run_option(options.run);
+  line.data_options(options.moved);
+  line.option("--subset", options.subset, "NAME", "The subset to score [the run's test_subset]");
+  line.set_option("Change a setting that needs no training, such as postprocess=nms or tau_a=2");
+  line.out_option(options.out, "Write the detections, or the logits of anticipation, to this file");
+  line.flag("--sweep", options.sweep, "Anticipation: also score eight values of tau_a");
+  line.flag("--rollout", options.rollout, "Anticipation: reach a larger tau_a by rolling the model out");
+  line.flag("--dense", options.dense, "Anticipation: also score every coming frame, as on 50Salads");
+  line.flag("--save-logits", options.save_logits, "Anticipation: keep the logits in the run, for fuse");
+  line.exclude("--save-logits", {"--out"});
+  line.parse();
+
+  const RunFolder run(options.run);
+  require_same_on_all_ranks({{"--subset", options.subset},
+                             {"--sweep", options.sweep},
+                             {"--rollout", options.rollout},
+                             {"--dense", options.dense},
+                             {"--set", line.assignments}});
+  require_same_on_all_ranks(without_places(run.read_config()));
+  const std::unique_ptr<Model> model = read_model(run);
+  ModelSettings& settings = model->settings();
+  if (settings.detects() && (options.sweep || options.rollout || options.dense || options.save_logits)) {
+    throw InputError(
+        "--sweep, --rollout, --dense and --save-logits are for anticipation, and this run detects");
   }
-  return run.model_name() == "hat" ? eval_hat(arguments, run) : eval_sgear(arguments, run);
+  if (options.save_logits && !run.finished())
+    throw InputError("--save-logits needs a finished run. ", run.how_to_finish());
+  const double trained_tau_a = settings.tau_a;
+  change_settings(*model, line.assignments, eval_keys(settings));
+  options.tau_a = std::exchange(settings.tau_a, trained_tau_a);
+  model->move_data(options.moved);
+
+  const ScoredSubset subset = subset_to_score(run, *model, options.subset);
+  const bool keeps_logits = !settings.detects() && (options.save_logits || !options.out.empty());
+  if (!keeps_logits) require_segments(subset.videos, subset.annotations.path);
+  const Dataset data = load_and_open(run, *model, subset, line.device);
+  require_same_inputs(run, *model, subset, data);
+
+  Printout result = (settings.detects() ? eval_detection : eval_anticipation)(*model, data, subset, options);
+  result.add({subset.to_json(), subset.note()});
+  result.object["finished"] = run.finished();
+  line.print(result);
+  return kSuccess;
 }
 
 }  // namespace fg::cli

@@ -1,6 +1,6 @@
 #include "data/outputs.h"
 #include "data/text/names.h"
-#include "train/cli/commands.h"
+#include "train/cli/command_line.h"
 #include "train/distributed/sharing.h"
 #include "train/inputs/extraction_folder.h"
 #include "train/inputs/extractor.h"
@@ -41,18 +41,28 @@ std::vector<Path> videos_to_extract(const Path& folder) {
 
 }  // namespace
 
-Status extract(const Arguments& arguments) {
-  allow_only(arguments, {"motion_cues", "folder_rate"});
+Status extract(CommandLine& line) {
+  Path source, out;
+  std::string backbone = "google/vit-base-patch16-224";
+  double rate = 5;
+  line.option("--videos", source, "DIR", "Video files, or folders of frames");
+  line.option("--out", out, "DIR", "The folder for the features");
+  line.option("--backbone", backbone, "NAME|DIR",
+              "A pretrained ViT, or light, which needs no download [" + backbone + "]");
+  line.option("--rate", rate, "R", 1e-3, 1000, "Rows a second [5]");
+  line.set_option("motion_cues=false, or folder_rate=FPS");
+  line.require({"--videos", "--out"});
+  line.parse();
+
+  require_same_on_all_ranks({{"--rate", rate}, {"--set", line.assignments}});
   TrainingSettings settings;
-  settings.assign(arguments.assignments);
-  settings.extractor =
-      extractor_named(arguments.backbone.empty() ? "google/vit-base-patch16-224" : arguments.backbone);
-  settings.step_seconds = 1 / arguments.rate;
-  const Path out = arguments.out;
+  settings.assign_only(line.assignments, {"motion_cues", "folder_rate"});
+  settings.extractor = extractor_named(backbone);
+  settings.step_seconds = 1 / rate;
   const ExtractionFolder folder(out);
-  const std::vector<Path> videos = videos_to_extract(arguments.videos);
+  const std::vector<Path> videos = videos_to_extract(source);
   const auto total = std::ssize(videos);
-  const Extractor extractor(settings, arguments.device);
+  const Extractor extractor(settings, line.device);
   settings.extractor_digest = extractor.digest();
   require_extraction_folder(out, settings);
 
@@ -104,14 +114,13 @@ Status extract(const Arguments& arguments) {
   ranks::barrier();  // no rank has failed
 
   Json object = extractor_description(settings);
-  object.update({{"out", arguments.out},
+  object.update({{"out", out.string()},
                  {"width", extractor.width()},
                  {"num_videos", total},
                  {"num_extracted", recordings.size()}});
-  print(arguments, object,
-        text(arguments.out, " has the features of ", counted(total, "video"), " (", recordings.size(),
-             " new): ", extractor.width(), " numbers for every ", settings.step_seconds,
-             " s. Train on them with --features ", arguments.out, '\n'));
+  line.print(object, text(out.string(), " has the features of ", counted(total, "video"), " (",
+                          recordings.size(), " new): ", extractor.width(), " numbers for every ",
+                          settings.step_seconds, " s. Train on them with --features ", out.string(), '\n'));
   return kSuccess;
 }
 

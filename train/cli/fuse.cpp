@@ -1,9 +1,9 @@
 #include "data/parse.h"
 #include "data/stores/zip.h"
 #include "data/text/names.h"
-#include "train/cli/commands.h"
-#include "train/sgear/predictor.h"
+#include "train/cli/command_line.h"
 #include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/evaluation.h"
 #include "train/tasks/submission.h"
 
 namespace fg::cli {
@@ -12,7 +12,7 @@ namespace {
 struct Member {
   RunFolder run;
   double weight;
-  sgear::RunConfig config;
+  std::unique_ptr<Model> model;
 };
 
 Member read_member(const std::string& word) {
@@ -22,7 +22,11 @@ Member read_member(const std::string& word) {
     throw InputError(in_quotes(word), " must be RUN:WEIGHT, with a weight from 0 to 1000000 such as 1.5");
   }
   const RunFolder run(word.substr(0, colon));
-  Member member{run, weight, sgear::RunConfig::read(run)};
+  Member member{run, weight, read_model(run)};
+  if (member.model->settings().detects()) {
+    throw InputError(run.path().string(), " is a run of ", member.model->kind.name,
+                     " that detects, and fuse needs runs that anticipate");
+  }
   if (!run.finished()) throw InputError(run.path().string(), " is unfinished. ", run.how_to_finish());
   return member;
 }
@@ -70,13 +74,12 @@ SampleLogits logits_of(const Member& member, const ScoredSubset& subset, Device 
     if (!unsaved) return logits;
     lack = "lacks the sample " + in_quotes(*unsaved);
   }
-  if (!std::filesystem::exists(member.config.data.media())) {
+  if (!std::filesystem::exists(member.model->data.media())) {
     throw InputError(file.string(), ' ', lack, ", and the run's data are not in ",
-                     member.config.data.media().string(), ". Make it with: ", advice, " --features DIR");
+                     member.model->data.media().string(), ". Make it with: ", advice, " --features DIR");
   }
-  sgear::TrainedModel model = sgear::TrainedModel::load(member.run, member.config, device);
-  return sgear::OpenSubset(model, subset.annotations, subset.name, device)
-      .predictor.logits(member.config.settings.tau_a);
+  const Dataset data = load_and_open(member.run, *member.model, subset, device);
+  return member.model->anticipate(data, member.model->settings().tau_a);
 }
 
 std::vector<int64_t> supervision_levels(const std::string& list) {
@@ -91,26 +94,25 @@ std::vector<int64_t> supervision_levels(const std::string& list) {
   }
   throw InputError(
       "an EPIC-100 submission declares its supervision levels, from 0 to 5, for pretraining, labels and "
-      "data. "
-      "Give them as in --sls 1,4,4, which were those of S-GEAR's authors.");
+      "data. Give them as in --sls 1,4,4.");
 }
 
 class Ensemble {
  public:
-  explicit Ensemble(const Arguments& arguments) : arguments_(arguments) {
-    for (const std::string& word : arguments.inputs) {
+  Ensemble(const std::vector<std::string>& words, const Path& annotations, Device device) : device_(device) {
+    for (const std::string& word : words) {
       members_.push_back(read_member(word));
-      sgear::require_same_classes(members_[0].config.classes, members_[0].run.path(),
-                                  members_.back().config.classes, members_.back().run.path());
+      require_same_classes(members_[0].model->classes, members_[0].run.path(), members_.back().model->classes,
+                           members_.back().run.path());
     }
-    if (std::ranges::max(members_, {}, &Member::weight).weight == 0) {
+    if (std::ranges::max_element(members_, {}, &Member::weight)->weight == 0) {
       throw InputError("every weight is 0, so no run would count. Give at least one run a weight above 0.");
     }
-    members_[0].config.move_data({arguments.annotations});
+    members_[0].model->move_data({annotations});
   }
 
-  void score() {
-    const ScoredSubset subset = open(arguments_.subset);
+  Printout score(const std::string& asked) {
+    const ScoredSubset subset = open(asked);
     if (!has_labels(subset.videos)) {
       throw InputError("subset ", in_quotes(subset.name),
                        " has no labels to score. With --out FILE.zip, fuse writes a submission for it.");
@@ -121,29 +123,27 @@ class Ensemble {
     std::set<std::string> skipped;
     for (const Member& member : members_) {
       object["runs"].push_back({{"run", member.run.path().string()}, {"weight", member.weight}});
-      if (member.config.settings.keep_epoch == "best_test") object["keep_epoch"] = "best_test";
-      skipped.insert(member.config.skipped.begin(), member.config.skipped.end());
+      if (member.model->settings().keep_epoch == "best_test") object["keep_epoch"] = "best_test";
+      skipped.insert(member.model->skipped_stages.begin(), member.model->skipped_stages.end());
     }
     object["skipped_stages"] = skipped;
-    print(arguments_, object, anticipation_table(object) + subset.note());
+    return {object, anticipation_table(object) + subset.note()};
   }
 
   // EPIC-55 has two test sets, and EPIC-100 one.
-  void submit() {
-    const sgear::RunConfig& first = members_[0].config;
+  Printout submit(const std::string& test, const std::string& declared_levels, const Path& zip) {
+    Model& first = *members_[0].model;
     if (first.classes[0].verb < 0) {
       throw InputError("a submission needs verbs and nouns, which ", members_[0].run.path().string(),
                        " lacks");
     }
     const std::vector<Video> listed =
-        read_labels(first.data.annotations, label_options(first.settings)).videos;
+        read_labels(first.data.annotations, label_options(first.settings())).videos;
     const bool epic55 = std::any_of(listed.begin(), listed.end(),
                                     [](const Video& video) { return video.subset == "test_seen"; });
-    std::map<std::string, std::string> subsets = {{"test.json",
-                                                   arguments_.subset.empty() ? "test" : arguments_.subset}},
-                                       files;
+    std::map<std::string, std::string> subsets = {{"test.json", test.empty() ? "test" : test}}, files;
     if (epic55) subsets = {{"seen.json", "test_seen"}, {"unseen.json", "test_unseen"}};
-    const std::vector<int64_t> levels = epic55 ? std::vector<int64_t>() : supervision_levels(arguments_.sls);
+    const std::vector<int64_t> levels = epic55 ? std::vector<int64_t>() : supervision_levels(declared_levels);
     int64_t samples = 0, dropped = 0;
     for (const auto& [name, asked] : subsets) {
       const ScoredSubset subset = open(asked);
@@ -155,22 +155,19 @@ class Ensemble {
         }
       }
     }
-    write_zip(arguments_.out, files);
-    print(arguments_,
-          {{"submission", arguments_.out},
-           {"tau_a", tau_a_},
-           {"num_samples", samples},
-           {"num_dropped", dropped}},
-          text("Wrote ", arguments_.out, ": scores for ", counted(samples, "sample"), ", and zeros for ",
-               dropped, " with nothing to observe.\n"));
+    write_zip(zip, files);
+    return {
+        {{"submission", zip.string()}, {"tau_a", tau_a_}, {"num_samples", samples}, {"num_dropped", dropped}},
+        text("Wrote ", zip.string(), ": scores for ", counted(samples, "sample"), ", and zeros for ", dropped,
+             " with nothing to observe.\n")};
   }
 
  private:
   // As the first run has it.
   ScoredSubset open(const std::string& asked) const {
-    ScoredSubset subset = sgear::subset_to_score(members_[0].run, members_[0].config, asked);
+    ScoredSubset subset = subset_to_score(members_[0].run, *members_[0].model, asked);
     for (const Member& member : std::span(members_).subspan(1)) {
-      subset.require_unseen_by(member.run, member.config.settings);
+      subset.require_unseen_by(member.run, member.model->settings());
     }
     return subset;
   }
@@ -179,8 +176,8 @@ class Ensemble {
     std::vector<std::pair<SampleLogits, double>> weighted;
     std::set<double> times;
     for (const Member& member : members_) {
-      times.insert(
-          weighted.emplace_back(logits_of(member, subset, arguments_.device), member.weight).first.tau_a);
+      weighted.emplace_back(logits_of(member, subset, device_), member.weight);
+      times.insert(weighted.back().first.tau_a);
     }
     tau_a_ = *times.begin();
     if (times.size() > 1) {
@@ -189,17 +186,27 @@ class Ensemble {
     return fuse_scores(weighted, subset.annotations.table);
   }
 
-  const Arguments& arguments_;
+  Device device_;
   std::vector<Member> members_;
   double tau_a_ = 0;
 };
 
 }  // namespace
 
-Status fuse(const Arguments& arguments) {
-  require_free_output(arguments);
-  Ensemble ensemble(arguments);
-  arguments.out.empty() ? ensemble.score() : ensemble.submit();
+Status fuse(CommandLine& line) {
+  std::vector<std::string> runs;
+  Path annotations, out;
+  std::string subset, levels;
+  line.option("runs", runs, "RUN:WEIGHT", "Each run with its weight");
+  line.annotations_option(annotations);
+  line.option("--subset", subset, "NAME", "The subset [the first run's test_subset; test for a submission]");
+  line.out_option(out, "Write an EPIC-Kitchens submission to this ZIP file");
+  line.option("--sls", levels, "PT,TL,TD", "The supervision levels that an EPIC-100 submission declares");
+  line.require({"runs"});
+  line.parse();
+
+  Ensemble ensemble(runs, annotations, line.device);
+  line.print(out.empty() ? ensemble.score(subset) : ensemble.submit(subset, levels, out));
   return kSuccess;
 }
 

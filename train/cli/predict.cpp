@@ -2,9 +2,10 @@
 #include "data/stores/store.h"
 #include "data/text/csv.h"
 #include "data/text/names.h"
-#include "train/cli/commands.h"
+#include "train/cli/command_line.h"
 #include "train/inputs/feeds.h"
 #include "train/run/progress.h"
+#include "train/tasks/live_model.h"
 
 namespace fg::cli {
 namespace {
@@ -31,7 +32,8 @@ std::vector<std::pair<std::string, Path>> inputs_of(const std::vector<std::strin
   return inputs;
 }
 
-// HAT's is a spreadsheet that `train` and `score` read. A video with no detections has a row of its own.
+// That of detections is a spreadsheet that `train` and `score` read. A video with no detections has a row of
+// its own.
 void write_table(const Json& results, bool detections, std::ostream& out) {
   out << (detections ? "video,start,end,label,score,gentime" : "video,time,tau_a");
   for (int i = 1; i <= 5 && !detections; ++i) out << ",label_" << i << ",score_" << i;
@@ -56,19 +58,36 @@ void write_table(const Json& results, bool detections, std::ostream& out) {
   }
 }
 
+Json records_for(const Feed& feed, LiveModel& live) {
+  live.start(/*batch=*/32);
+  Json records = Json::array();
+  while (std::optional<Step> step = feed(/*skipped=*/false)) {
+    for (const Json& record : live.push(std::move(*step))) records.push_back(record);
+  }
+  for (const Json& record : live.finish()) records.push_back(record);
+  return records;
+}
+
 }  // namespace
 
-Status predict(const Arguments& arguments) {
-  constexpr int64_t kBatch = 32;
-  require_free_output(arguments);
-  if (!has_extension(arguments.out, "json csv")) {
-    throw InputError("--out is ", in_quotes(arguments.out), "; it must end in .json or .csv");
+Status predict(CommandLine& line) {
+  Path run, out;
+  std::vector<std::string> words;
+  bool confident = false;
+  line.run_option(run);
+  line.option("inputs", words, "INPUT", "Videos, files of features, or folders of either");
+  line.out_option(out, "A .json or .csv file");
+  line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
+  line.set_option("Change a setting that needs no training");
+  line.require({"inputs", "--out"});
+  line.parse();
+
+  if (!has_extension(out, "json csv")) {
+    throw InputError("--out is ", in_quotes(out), "; it must end in .json or .csv");
   }
-  allow_only(arguments, live_keys());
-  const auto inputs = inputs_of(arguments.inputs);
-  const LiveModel model = load_live_model(RunFolder(arguments.subject), arguments.assignments,
-                                          arguments.confident, arguments.device);
-  Feeds feeds(model, arguments.device);
+  const auto inputs = inputs_of(words);
+  LiveModel live(RunFolder(run), line.assignments, confident, line.device);
+  Feeds feeds(live.model(), line.device);
 
   Json results = Json::object();
   int64_t count = 0;
@@ -76,30 +95,22 @@ Status predict(const Arguments& arguments) {
   Progress progress(std::ssize(inputs), "videos");
   for (const auto& input : inputs) {
     faults.attempt([&] {
-      const Feed feed = feeds.of_file(input.second);
-      const auto listener = model.listen(kBatch);
-      Json& records = append(results, input.first) = Json::array();
-      for (bool more = true; more;) {
-        auto step = feed(/*hurry=*/false);
-        more = step.has_value();
-        for (Json& record : more ? listener->hear(std::move(*step), /*skipped=*/false) : listener->finish()) {
-          records.push_back(std::move(record));
-        }
-      }
+      const Json records = records_for(feeds.of_file(input.second), live);
+      append(results, input.first) = records;
       count += std::ssize(records);
     });
     progress.advance(1, "predicting");
   }
   faults.throw_if_any();
 
-  const bool detections = model.name == "hat";
-  write_file(arguments.out, [&](std::ostream& out) {
-    has_extension(arguments.out, "csv") ? write_table(results, detections, out)
-                                        : void(out << dump(results_file(results)) << '\n');
+  const bool detections = live.model().settings().detects();
+  write_file(out, [&](std::ostream& file) {
+    if (has_extension(out, "csv")) return write_table(results, detections, file);
+    file << dump(results_file(results)) << '\n';
   });
-  print(arguments, {{"out", arguments.out}, {"num_videos", inputs.size()}, {"num_records", count}},
-        text("Wrote ", counted(count, detections ? "detection" : "prediction"), " for ",
-             counted(std::ssize(inputs), "video"), " to ", arguments.out, '\n'));
+  line.print({{"out", out.string()}, {"num_videos", inputs.size()}, {"num_records", count}},
+             text("Wrote ", counted(count, detections ? "detection" : "prediction"), " for ",
+                  counted(std::ssize(inputs), "video"), " to ", out.string(), '\n'));
   return kSuccess;
 }
 

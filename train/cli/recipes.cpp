@@ -1,21 +1,16 @@
-#include "train/run/recipes.h"
-
 #include "data/parse.h"
-#include "train/cli/commands.h"
-#include "train/hat/hat_settings.h"
-#include "train/sgear/sgear_settings.h"
+#include "train/cli/command_line.h"
+#include "train/model.h"
 
 namespace fg::cli {
 namespace {
 
-// Every setting, as an object and for reading.
-std::pair<Json, std::string> in_full(const std::string& recipe, const std::string& model) {
-  hat::RunSettings of_hat;
-  sgear::RunSettings of_sgear;
-  Settings& settings = model == "hat" ? static_cast<Settings&>(of_hat) : of_sgear;
-  apply_recipe(recipe, model, settings);
-  of_sgear.complete();
-  return {{{"model", model},
+Printout every_setting(const std::string& recipe, const ModelKind& kind) {
+  const std::unique_ptr<Model> model = kind.make();
+  ModelSettings& settings = model->settings();
+  apply_recipe(recipe, kind, settings);
+  settings.complete();
+  return {{{"model", kind.name},
            {"settings", settings.to_json()},
            {"inferred", settings.keys_from(Source::inferred)}},
           settings.listing()};
@@ -23,32 +18,34 @@ std::pair<Json, std::string> in_full(const std::string& recipe, const std::strin
 
 }  // namespace
 
-Status recipes(const Arguments& arguments) {
-  Json all;
-  std::string summary, model;
-  for (const Recipe& recipe : fg::recipes()) {
-    const auto [object, listing] = in_full(recipe.name, recipe.model);
-    (all[recipe.name] = object)["about"] = recipe.about;
-    const std::string heading = text(recipe.name, ": ", recipe.about, '\n');
-    if (recipe.name == folded(arguments.subject)) {
-      print(arguments, all[recipe.name], heading + listing);
-      return kSuccess;
+Status recipes(CommandLine& line) {
+  std::string name;
+  line.option("name", name, "NAME", "Print this one in full");
+  line.parse();
+
+  Printout all;
+  for (const ModelKind& kind : models()) {
+    if (!kind.recipes.empty()) all.lines += text("For `train ", kind.name, " --recipe NAME`\n");
+    for (const Recipe& recipe : kind.recipes) {
+      auto [object, listing] = every_setting(recipe.name, kind);
+      object["about"] = recipe.about;
+      const std::string heading = text(recipe.name, ": ", recipe.about, '\n');
+      if (recipe.name == folded(name)) {
+        line.print(object, heading + listing);
+        return kSuccess;
+      }
+      all.add({{{recipe.name, object}}, "  " + heading});
     }
-    if (std::exchange(model, recipe.model) != recipe.model) {
-      summary += text("For `train ", model, " --recipe NAME`\n");
-    }
-    summary += "  " + heading;
   }
-  if (arguments.subject.empty()) {
-    print(arguments, all, summary + "\nPrint one in full with `foregrad recipes NAME`.\n");
-  } else if (!std::filesystem::exists(arguments.subject)) {
-    throw InputError(in_quotes(arguments.subject),
-                     " is neither a file nor a recipe. `foregrad recipes` lists them.");
-  } else {
-    const auto [object, listing] =
-        in_full(arguments.subject, field(read_json(arguments.subject), "model") == "sgear" ? "sgear" : "hat");
-    print(arguments, object, listing);
+  if (name.empty()) {
+    line.print(all.object, all.lines + "\nPrint one in full with `foregrad recipes NAME`.\n");
+    return kSuccess;
   }
+  if (!std::filesystem::exists(name)) {
+    throw InputError(in_quotes(name), " is neither a file nor a recipe. `foregrad recipes` lists them.");
+  }
+  const Json model = field(read_json(name), "model");
+  line.print(every_setting(name, model.is_string() ? model_named(model) : models()[0]));
   return kSuccess;
 }
 

@@ -1,15 +1,23 @@
 #include "train/report/report.h"
 
-#include "train/cli/commands.h"
+#include "train/cli/command_line.h"
 
 namespace fg::cli {
 
-Status report(const Arguments& arguments) {
-  const RunFolder run(arguments.subject);
-  require_free_output(arguments);
-  const Path out = arguments.out.empty() ? run.report() : Path(arguments.out);
-  write_report(run, places_in(arguments), arguments.subset, out, arguments.device);
-  print(arguments, {{"report", out.string()}}, text("Wrote ", out.string(), ". Open it in a browser.\n"));
+Status report(CommandLine& line) {
+  Path folder, out;
+  DataPlaces moved;
+  std::string subset;
+  line.run_option(folder);
+  line.data_options(moved, /*videos_with_features=*/true);
+  line.option("--subset", subset, "NAME", "The subset to show [the run's test_subset]");
+  line.out_option(out, "The page [RUN/report.html]");
+  line.parse();
+
+  const RunFolder run(folder);
+  if (out.empty()) out = run.report();
+  write_report(run, moved, subset, out, line.device);
+  line.print({{"report", out.string()}}, text("Wrote ", out.string(), ". Open it in a browser.\n"));
   return kSuccess;
 }
 

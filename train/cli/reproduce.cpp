@@ -2,27 +2,24 @@
 #include <iostream>
 
 #include "data/parse.h"
-#include "train/cli/commands.h"
+#include "train/cli/training_options.h"
 #include "train/distributed/sharing.h"
-#include "train/hat/plan.h"
-#include "train/hat/training.h"
 #include "train/run/old_values.h"
 #include "train/run/provenance.h"
-#include "train/run/published.h"
-#include "train/run/recipes.h"
 #include "train/run/resuming.h"
 #include "train/run/statistics.h"
-#include "train/sgear/plan.h"
-#include "train/sgear/training.h"
+#include "train/run/training.h"
 
 namespace fg::cli {
 namespace {
 
-const PublishedTable& table_named(const std::string& name) {
+std::pair<const ModelKind&, const PublishedTable&> table_named(const std::string& name) {
   std::vector<std::string> names;
-  for (const PublishedTable& table : published_tables()) {
-    if (table.name == folded(name)) return table;
-    names.push_back(table.name);
+  for (const ModelKind& kind : models()) {
+    for (const PublishedTable& table : kind.tables) {
+      if (table.name == folded(name)) return {kind, table};
+      names.push_back(table.name);
+    }
   }
   throw InputError("unknown table ", in_quotes(name), ". The tables are ", some_of(names, names.size()), ".");
 }
@@ -30,12 +27,13 @@ const PublishedTable& table_named(const std::string& name) {
 // Runs a table's rows, and notes each way in which they depart from the paper's recipe.
 class Reproduction {
  public:
-  Reproduction(const Arguments& arguments, const PublishedTable& table)
-      : arguments_(arguments), table_(table), common_(training_request(arguments, table.model)) {
+  Reproduction(const CommandLine& line, const ModelKind& kind, const PublishedTable& table,
+               TrainingRequest common)
+      : line_(line), kind_(kind), table_(table), common_(std::move(common)) {
     common_.recipe = table.recipe;
     std::vector<std::string> changed = common_.assignments;
     std::erase_if(changed, is_resumable);
-    if (arguments.seed) std::erase(changed, text("seed=", *arguments.seed));
+    if (line.seed) std::erase(changed, text("seed=", *line.seed));
     if (!changed.empty()) departures_.push_back("You changed the settings: " + some_of(changed, 100));
 
     // Weights belong to one variant, so a run keeps that of the run which it starts from.
@@ -47,7 +45,7 @@ class Reproduction {
   // Throws InputError if --set names a key that the table decides for this row.
   void require_no_conflict(const PublishedTable::Row& row) const {
     for (const std::string& own : own_assignments(row, /*fold=*/1, /*seed=*/1, "last")) {
-      for (const std::string& assignment : arguments_.assignments) {
+      for (const std::string& assignment : line_.assignments) {
         if (key_of(assignment) != key_of(own)) continue;
         throw InputError("the row ", row.name, " sets ", key_of(own), " itself, so --set cannot change it. ",
                          "Use --rows, --seed or --keep, or run `foregrad train --recipe ", table_.recipe,
@@ -57,11 +55,11 @@ class Reproduction {
   }
 
   // The mean over the folds for each seed, and then over the seeds. Null if a run was stopped.
-  Json scores_of(const PublishedTable::Row& row, const std::string& kept) {
+  Json scores_of(const PublishedTable::Row& row, const std::string& kept, int64_t seeds) {
     const int folds = std::max(table_.folds, 1);
-    std::vector<double> of_seeds(arguments_.seeds);
-    for (int64_t i = 0; i < arguments_.seeds; ++i) {
-      const int64_t seed = arguments_.seed.value_or(1) + i;
+    std::vector<double> of_seeds(seeds);
+    for (int64_t i = 0; i < seeds; ++i) {
+      const int64_t seed = line_.seed.value_or(1) + i;
       for (int fold = 1; fold <= folds; ++fold) {
         TrainingRequest request = common_;
         request.run /= text(row.name, table_.folds > 0 ? text("-fold", fold) : "", "-seed", seed, '-', kept);
@@ -70,11 +68,11 @@ class Reproduction {
         }
         const TrainingOutcome outcome = outcome_of_run(request);
         if (!outcome.finished) return {};
-        if (!field(outcome.scores, table_.metric).is_number()) {
+        if (!field(outcome.test.object, table_.metric).is_number()) {
           throw InputError(request.run.string(), " has no scores. It needs a test subset.");
         }
         note_departures(request);
-        of_seeds[i] += outcome.scores.at(table_.metric).get<double>() / folds;
+        of_seeds[i] += outcome.test.object.at(table_.metric).get<double>() / folds;
       }
     }
     return {{"mean", mean_of(of_seeds)}, {"seeds", of_seeds}};
@@ -86,16 +84,17 @@ class Reproduction {
     std::vector<std::string> assignments = row.assignments;
     assignments.push_back(text("seed=", seed));
     assignments.emplace_back(kept == "best" ? "keep_epoch=best_test" : "keep_epoch=last");
-    if (table_.model == "sgear") assignments.push_back("rated_by=" + table_.metric);
+    if (!kind_.make()->settings().detects()) assignments.push_back("rated_by=" + table_.metric);
     if (table_.folds > 0) assignments.push_back(text("fold=", fold));
     return assignments;
   }
 
   // A run from an earlier call counts only if this call would have begun the very same one.
   void require_same_run(const TrainingRequest& request) const {
-    Json planned = config_for(request, table_.model == "hat" ? hat::plan_new_run(request).config.to_json()
-                                                             : sgear::Plan(request).config.to_json());
-    const Json stored = with_old_values(table_.model, RunFolder(request.run).read_config());
+    const std::unique_ptr<Model> model = kind_.make();
+    make_plan(*model, request);
+    Json planned = new_config(*model);
+    const Json stored = with_old_values(kind_.name, RunFolder(request.run).read_config());
     // That was the default of foregrad 0.1.0. If the present one reads other labels, the classes show it.
     const bool has_old_default = field(field(stored, "settings"), "ignore_labels") == "Ambiguous";
     if (has_old_default && planned["settings"]["ignore_labels"] == "auto") {
@@ -122,46 +121,44 @@ class Reproduction {
       request.resume = true;
       std::erase_if(request.assignments, std::not_fn(is_resumable));
     }
-    if (exists && is_concluded(run)) {
+    if (exists && is_complete(run)) {
       std::cerr << "Skipping " << run.path().string() << ", which is finished\n";
       return outcome_of_finished(run);
     }
     std::cerr << "Training " << run.path().string() << '\n';
-    return table_.model == "hat" ? hat::train(request) : sgear::train(request);
+    return fg::train(kind_, request);
   }
 
   // The data, or an earlier stage, may overrule the recipe.
   void note_departures(const TrainingRequest& request) {
     ranks::barrier();  // rank 0 has written the run
-    hat::RunSettings of_hat;
-    sgear::RunSettings of_sgear;
-    Settings& intended = table_.model == "hat" ? static_cast<Settings&>(of_hat) : of_sgear;
+    const std::unique_ptr<Model> model = kind_.make();
+    Settings& intended = model->settings();
     intended.set("variant", "released", Source::recipe);
-    apply_recipe(table_.recipe, table_.model, intended);
+    apply_recipe(table_.recipe, kind_, intended);
     intended.assign(request.assignments);
     const Json values = intended.to_json();
     const Json config = RunFolder(request.run).read_config();
-    const std::set<std::string> inherited = {"dim",        "decoder_dim", "decoder_depth", "decoder_heads",
-                                             "num_frames", "frame_rate",  "tau_a"};
     const auto note = [&](const std::string& sentence) {
       if (std::ranges::count(departures_, sentence) == 0) departures_.push_back(sentence);
     };
     for (const auto& [key, used] : field(config, "settings").items()) {
       const Source source = intended.source(key);
       const bool is_papers =
-          source == Source::recipe || source == Source::inferred || inherited.contains(key);
+          source == Source::recipe || source == Source::inferred || table_.inherited_keys.contains(key);
       if (!is_papers || used == values.at(key)) continue;
       note(text(key, " is ", dump(used), ", where the paper's is ", dump(values.at(key)), '.'));
     }
     for (const Json& stage : field(config, "skipped_stages")) {
       note("Training went without " + stage.get<std::string>() + '.');
     }
-    if (table_.model == "hat" && !request.init.empty()) {
+    if (table_.inherited_keys.empty() && !request.init.empty()) {
       note("Training started from an earlier run's weights.");
     }
   }
 
-  const Arguments& arguments_;
+  const CommandLine& line_;
+  const ModelKind& kind_;
   const PublishedTable& table_;
   TrainingRequest common_;
   std::vector<std::string> departures_;
@@ -180,56 +177,79 @@ std::string cell_of(const Json& scores) {
          (seeds.size() > 1 ? text(" (", decimals(100 * *low, 1), '-', decimals(100 * *high, 1), ')') : "");
 }
 
-Status list_tables(const Arguments& arguments) {
-  Json all;
-  std::string lines;
-  for (const PublishedTable& table : published_tables()) {
-    std::vector<std::string> rows;
-    for (const auto& row : table.rows) rows.push_back(row.name);
-    all[table.name] = {{"about", table.about}, {"rows", rows}};
-    lines += text(table.name, ": ", table.about, "\n  rows: ", some_of(rows, rows.size()), '\n');
+Printout list_of_tables() {
+  Printout all;
+  for (const ModelKind& kind : models()) {
+    for (const PublishedTable& table : kind.tables) {
+      std::vector<std::string> rows;
+      for (const auto& row : table.rows) rows.push_back(row.name);
+      all.object[table.name] = {{"about", table.about}, {"rows", rows}};
+      all.lines += text(table.name, ": ", table.about, "\n  rows: ", some_of(rows, rows.size()), '\n');
+    }
   }
-  print(arguments, all,
-        lines + "\nRun one with: foregrad reproduce TABLE --annotations A --features F --out DIR\n");
-  return kSuccess;
+  all.lines += "\nRun one with: foregrad reproduce TABLE --annotations A --features F --out DIR\n";
+  return all;
 }
 
-}  // namespace
-
-Status reproduce(const Arguments& arguments) {
-  if (arguments.subject.empty()) return list_tables(arguments);
-  const PublishedTable& table = table_named(arguments.subject);
-  if (arguments.annotations.empty() || places_in(arguments).media().empty() || arguments.out.empty()) {
-    throw InputError("reproduce needs --annotations, --features or --videos, and --out DIR");
-  }
-  std::vector<PublishedTable::Row> rows =
-      arguments.rows.empty() ? table.rows : std::vector<PublishedTable::Row>();
-  for (const std::string& name : items_of(arguments.rows)) {
-    const auto row = std::find_if(table.rows.begin(), table.rows.end(),
-                                  [&](const auto& one) { return one.name == folded(name); });
+// All of them if `names` is empty.
+std::vector<PublishedTable::Row> rows_named(const std::string& names, const PublishedTable& table) {
+  if (names.empty()) return table.rows;
+  std::vector<PublishedTable::Row> rows;
+  for (const std::string& name : items_of(names)) {
+    const auto row = std::ranges::find(table.rows, folded(name), &PublishedTable::Row::name);
     if (row == table.rows.end()) {
       throw InputError(table.name, " has no row ", in_quotes(name), ". `foregrad reproduce` lists them.");
     }
     rows.push_back(*row);
   }
-  const std::vector<std::string> kept =
-      arguments.keep == "both" ? std::vector<std::string>{"last", "best"} : std::vector{arguments.keep};
-  Reproduction reproduction(arguments, table);
+  return rows;
+}
+
+}  // namespace
+
+Status reproduce(CommandLine& line) {
+  std::string name, row_names, keep = "both";
+  int64_t seeds = 1;
+  line.option("table", name, "TABLE", "Without one, it lists them");
+  TrainingOptions options(line);
+  options.add_start_and_stop();
+  line.option("--out", options.given.run, "DIR", "The folder for the runs. Finished ones are skipped");
+  line.option("--rows", row_names, "A,B", "Only these rows");
+  line.option("--seeds", seeds, 1, 100, "Runs of each row and fold [1]");
+  line.option("--keep", keep, "last|best|both", "The epoch to score: each takes a run of its own [both]");
+  line.parse();
+
+  if (name.empty()) {
+    line.print(list_of_tables());
+    return kSuccess;
+  }
+  require_same_on_all_ranks({{"--rows", row_names}, {"--seeds", seeds}, {"--keep", keep}});
+  const auto [kind, table] = table_named(name);
+  const TrainingRequest common = options.request(kind);
+  if (common.data.annotations.empty() || common.data.media().empty() || common.run.empty()) {
+    throw InputError("reproduce needs --annotations, --features or --videos, and --out DIR");
+  }
+  const std::vector<PublishedTable::Row> rows = rows_named(row_names, table);
+  std::vector<std::string> kept = {"last", "best"};
+  if (keep != "both") std::erase_if(kept, [&](const std::string& epoch) { return epoch != keep; });
+  if (kept.empty()) throw InputError("--keep is ", in_quotes(keep), "; it must be last, best or both");
+  Reproduction reproduction(line, kind, table, common);
   for (const PublishedTable::Row& row : rows) reproduction.require_no_conflict(row);
 
   Json object = {{"table", table.name}, {"metric", table.metric}, {"finished", true}};
-  std::string lines = text(table.about, ". ", table.metric, " in percent",
-                           arguments.seeds > 1 ? ", as the mean and range of the seeds" : "", "\n\n",
-                           std::setw(29), "published");
+  std::string lines =
+      text(table.about, ". ", table.metric, " in percent",
+           seeds > 1 ? ", as the mean and range of the seeds" : "", "\n\n", std::setw(29), "published");
   for (const std::string& epoch : kept) lines += text(std::setw(19), epoch);
   for (const PublishedTable::Row& row : rows) {
     Json entry = {{"row", row.name}, {"published", row.percent / 100}};
     lines +=
         text('\n', std::left, std::setw(18), row.name, std::right, std::setw(11), decimals(row.percent, 1));
     for (const std::string& epoch : kept) {
-      if ((entry[epoch] = reproduction.scores_of(row, epoch)).is_null()) {
-        print(arguments, {{"table", table.name}, {"finished", false}},
-              "Stopped. The same command goes on from here.\n");
+      entry[epoch] = reproduction.scores_of(row, epoch, seeds);
+      if (entry[epoch].is_null()) {
+        line.print({{"table", table.name}, {"finished", false}},
+                   "Stopped. The same command goes on from here.\n");
         return status_of_training();
       }
       lines += text(std::setw(19), cell_of(entry[epoch]));
@@ -241,7 +261,7 @@ Status reproduce(const Arguments& arguments) {
   object.update({{"follows_recipe", reproduction.departures().empty()}, {"differences", differences}});
   lines += '\n' + as_list("These figures do not compare with the published ones", reproduction.departures());
   lines += as_list("Known differences of protocol", table.differences);
-  print(arguments, object, lines);
+  line.print(object, lines);
   return kSuccess;
 }
 

@@ -1,22 +1,23 @@
 #include "data/json.h"
 #include "data/text/names.h"
-#include "train/cli/commands.h"
-#include "train/hat/run.h"
+#include "train/cli/command_line.h"
 #include "train/inputs/clocks.h"
 #include "train/inputs/matched_results.h"
+#include "train/model.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::cli {
 namespace {
 
-// The run whose own predictions.json `file` is. Other tools write files of these names too.
-std::optional<RunFolder> run_of(const Path& file) {
-  const RunFolder run(file.has_parent_path() ? file.parent_path() : ".");
-  bool is_its_own = false;
+// The model of the run whose own predictions.json `file` is, if any. Other tools write files of these names
+// too.
+std::unique_ptr<Model> detector_of(const Path& file, const RunFolder& run) {
+  if (file.filename() != run.predictions().filename()) return nullptr;
   Faults no_run;
-  no_run.attempt(
-      [&] { is_its_own = file.filename() == run.predictions().filename() && run.model_name() == "hat"; });
-  return is_its_own ? std::optional(run) : std::nullopt;
+  bool is_run = false;
+  no_run.attempt([&] { is_run = run.read_config().contains("model"); });
+  std::unique_ptr<Model> model = is_run ? read_model(run) : nullptr;
+  return model && model->settings().detects() ? std::move(model) : nullptr;
 }
 
 // What only the results have may be left out too, so a name that they have need not be in the annotations.
@@ -39,15 +40,15 @@ bool is_online(const Results& results) {
 }
 
 // A few videos with no results had no detections. Most of them means that the results are of fewer videos.
-void settle_absent_videos(const Results& results, const Arguments& arguments, bool of_run,
+void settle_absent_videos(const Results& results, const Path& file, bool of_run, bool subset_was_asked,
                           ScoredSubset& subset) {
   const std::vector<std::string> absent = absent_videos(results, subset);
   if (absent.empty()) return;
-  const std::string fact = text(arguments.predictions, " has no results for ", absent.size(), " of ",
+  const std::string fact = text(file.string(), " has no results for ", absent.size(), " of ",
                                 counted(std::ssize(subset.videos), "video"), " of the subset ",
                                 in_quotes(subset.name), ", such as ", in_quotes(absent[0]));
   if (of_run) throw InputError(fact, ". The run has not seen them: score it with `foregrad eval`.");
-  if (2 * absent.size() <= subset.videos.size() || results.empty() || !arguments.subset.empty()) {
+  if (2 * absent.size() <= subset.videos.size() || results.empty() || subset_was_asked) {
     warn(fact + ". Their actions count as missed.");
     return;
   }
@@ -64,27 +65,38 @@ void settle_absent_videos(const Results& results, const Arguments& arguments, bo
 
 }  // namespace
 
-Status score(const Arguments& arguments) {
-  const std::optional<RunFolder> run = run_of(arguments.predictions);
-  hat::RunConfig config = run ? hat::RunConfig::read(*run) : hat::RunConfig();
-  hat::RunSettings& settings = config.settings;
-  settings.assign(arguments.assignments);
-  std::vector<std::string> keys = label_keys();
-  keys.emplace_back("tious");
-  allow_only(arguments, keys);
-  config.data.annotations = arguments.annotations;
+Status score(CommandLine& line) {
+  Path annotations, file;
+  std::string asked;
+  line.annotations_option(annotations);
+  line.option("--predictions", file, "FILE", "Detections, in ActivityNet's results layout or as CSV");
+  line.option("--subset", asked, "NAME", "The subset to score [test]");
+  line.set_option("Other overlaps, such as tious=0.3,0.5,0.7");
+  line.require({"--annotations", "--predictions"});
+  line.parse();
 
-  const Results results = read_detections(arguments.predictions);
+  const RunFolder run(file.has_parent_path() ? file.parent_path() : ".");
+  const std::unique_ptr<Model> model = detector_of(file, run);
+  ModelSettings standard({kDetection});
+  ModelSettings& settings = model ? model->settings() : standard;
+  std::vector<std::string> keys = label_keys(), classes;
+  keys.emplace_back("tious");
+  settings.assign_only(line.assignments, keys);
+  if (model) {
+    model->data.annotations = annotations;
+    classes = names_of(model->classes);
+  }
+
+  const Results results = read_detections(file);
   allow_for_results(results, settings.labels);
-  ScoredSubset subset = run ? ScoredSubset(*run, config.data, settings, config.classes, arguments.subset)
-                            : ScoredSubset(arguments.annotations, settings, arguments.subset);
+  ScoredSubset subset = model ? ScoredSubset(run, model->data, settings, classes, asked)
+                              : ScoredSubset(annotations, settings, asked);
   if (!has_labels(subset.videos)) {
-    throw InputError(arguments.annotations, ": subset ", in_quotes(subset.name),
+    throw InputError(annotations.string(), ": subset ", in_quotes(subset.name),
                      " has no labels, so it cannot be scored. `predict` needs none.");
   }
-  const Results matched =
-      matched_results(results, arguments.predictions, subset, settings.labels, config.classes);
-  settle_absent_videos(matched, arguments, run.has_value(), subset);
+  const Results matched = matched_results(results, file, subset, settings.labels, classes);
+  settle_absent_videos(matched, file, model != nullptr, !asked.empty(), subset);
   require_labels_in_time(subset.videos, settings);
   warn_of_odd_segments(subset.videos);
 
@@ -92,7 +104,7 @@ Status score(const Arguments& arguments) {
   scores.subset = subset.name;
   Json object = scores.to_json();
   object.update(subset.to_json());
-  print(arguments, object, scores.table() + subset.note());
+  line.print(object, scores.table() + subset.note());
   return kSuccess;
 }
 

@@ -1,14 +1,15 @@
 #include "train/checks/selftest.h"
 #include "data/json.h"
-#include "train/cli/commands.h"
+#include "train/cli/command_line.h"
 #include "train/run/progress.h"
 
 namespace fg::cli {
 
-Status selftest(const Arguments& arguments) {
-  const std::vector<Device> devices =
-      arguments.device_given ? std::vector{arguments.device} : available_devices();
-  const std::vector<Check> checks = selftest_checks(devices, arguments.seed.value_or(0));
+Status selftest(CommandLine& line) {
+  line.parse();
+
+  const std::vector<Device> devices = line.has("--device") ? std::vector{line.device} : available_devices();
+  const std::vector<Check> checks = selftest_checks(devices, line.seed.value_or(0));
 
   std::map<std::string, std::pair<int64_t, int64_t>> tallies;  // passed and run, by group
   std::vector<std::string> failures;
@@ -30,9 +31,9 @@ Status selftest(const Arguments& arguments) {
     groups[group] = {{"passed", tally.first}, {"run", tally.second}};
   }
   for (const std::string& failure : failures) lines += "FAILED " + failure + '\n';
-  print(arguments,
-        {{"passed", failures.empty()}, {"checks", checks.size()}, {"groups", groups}, {"failed", failures}},
-        text(lines, checks.size() - failures.size(), " passed, ", failures.size(), " failed\n"));
+  line.print(
+      {{"passed", failures.empty()}, {"checks", checks.size()}, {"groups", groups}, {"failed", failures}},
+      text(lines, checks.size() - failures.size(), " passed, ", failures.size(), " failed\n"));
   return failures.empty() ? kSuccess : kFailure;
 }
 

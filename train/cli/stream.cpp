@@ -2,10 +2,11 @@
 #include <iostream>
 #include <utility>
 
-#include "train/cli/commands.h"
+#include "train/cli/command_line.h"
 #include "train/inputs/feeds.h"
 #include "train/inputs/stall_watch.h"
 #include "train/run/progress.h"
+#include "train/tasks/live_model.h"
 
 namespace fg::cli {
 namespace {
@@ -51,46 +52,61 @@ double busy_seconds() {
 
 }  // namespace
 
-Status stream(const Arguments& arguments) {
-  constexpr double kLiveMaxLag = 2, kStallSeconds = 5;
-  allow_only(arguments, live_keys());
-  const std::string& source = arguments.inputs.at(0);
-  const LiveModel model = load_live_model(RunFolder(arguments.subject), arguments.assignments,
-                                          arguments.confident, arguments.device);
-  if (!model.online) {
+Status stream(CommandLine& line) {
+  constexpr double kStallSeconds = 5;
+  Path run;
+  std::string source;
+  bool input_is_video = false, confident = false;
+  double max_lag = 2;
+  line.run_option(run);
+  line.option("source", source, "FILE|URL|CAMERA|-",
+              "A file, a URL, /dev/video0, or - for a row of features on each line");
+  line.flag("--video", input_is_video, "Standard input is a video");
+  line.option("--max-lag", max_lag, "SECONDS", 0, 1e9,
+              "Skip steps while more than this behind [2 for a URL or camera; else never]");
+  line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
+  line.set_option("Change a setting that needs no training");
+  line.require({"source"});
+  line.parse();
+
+  LiveModel live(RunFolder(run), line.assignments, confident, line.device);
+  const ModelSettings& settings = live.model().settings();
+  if (!settings.online()) {
     throw InputError(
         "postprocess=nms needs the whole video, so it cannot stream. Use `predict`, or a run with "
         "postprocess=osn.");
   }
-  Feeds feeds(model, arguments.device);
+  Feeds feeds(live.model(), line.device);
   std::ios::sync_with_stdio(false);
   VideoStream video(source);
-  const bool is_video_stream = is_url_or_camera(source) || (source == "-" && arguments.video);
+  const bool is_video_stream = is_url_or_camera(source) || (source == "-" && input_is_video);
   const Feed feed = is_video_stream ? feeds.of_stream(video)
                     : source == "-" ? feeds.of_text(std::cin)
                                     : feeds.of_file(source);
   const bool may_stall = is_video_stream || source == "-";
-  StallWatch stalls(video.name(), may_stall ? kStallSeconds + 2 * model.settings.step_seconds : 0);
+  StallWatch stalls(video.name(), may_stall ? kStallSeconds + 2 * settings.step_seconds : 0);
 
-  const auto listener = model.listen(/*batch=*/1);
-  Lag lag(model.settings.step_seconds);
+  live.start(/*batch=*/1);
+  const auto print = [&](const std::vector<Json>& records) {
+    for (const Json& record : records) line.print(record, dump(record) + '\n');
+  };
+  Lag lag(settings.step_seconds);
   for (;;) {
     // A file or a pipe can wait, so it is skipped only on request.
-    const bool lags =
-        lag.seconds() > arguments.max_lag.value_or(kLiveMaxLag) && (arguments.max_lag || video.is_live());
+    const bool lags = lag.seconds() > max_lag && (line.has("--max-lag") || video.is_live());
     const double before = busy_seconds();
     stalls.begin_waiting();
-    auto step = feed(/*hurry=*/lags);
+    auto step = feed(/*skipped=*/lags);
     stalls.end_waiting();
     if (!step) break;
     const bool skipped = std::exchange(video.lost_frames, false) || lags;
     const double reading = busy_seconds() - before;
     const Stopwatch watch;
-    for (const Json& record : listener->hear(std::move(*step), skipped)) {
-      print(arguments, record, dump(record) + '\n');
-    }
+    step->skipped = skipped;
+    print(live.push(std::move(*step)));
     lag.add(reading + watch.seconds(), skipped);
   }
+  print(live.finish());
   std::cerr << lag.summary();
   return kSuccess;
 }

@@ -1,75 +1,86 @@
-
-#include "engine/ranks.h"
-#include "train/cli/commands.h"
-#include "train/hat/plan.h"
-#include "train/hat/training.h"
-#include "train/run/progress.h"
+#include "train/cli/training_options.h"
+#include "train/distributed/sharing.h"
 #include "train/run/resuming.h"
-#include "train/sgear/plan.h"
-#include "train/sgear/training.h"
+#include "train/run/training.h"
 
 namespace fg::cli {
 namespace {
 
-std::string model_to_train(const Arguments& arguments) {
-  const std::string model = model_named(arguments.subject);
-  if (!arguments.resume.empty()) {
-    std::string stored = RunFolder(arguments.resume).model_name();
-    if (model.empty() || model == stored) return stored;
-    throw InputError(arguments.resume, " is a run of ", stored, ", not of ", model);
+const ModelKind& model_to_train(const std::string& name, const TrainingRequest& request) {
+  if (request.resume) {
+    const ModelKind& stored = read_model(RunFolder(request.run))->kind;
+    if (name.empty() || &model_named(name) == &stored) return stored;
+    throw InputError(request.run.string(), " is a run of ", stored.name, ", not of ", model_named(name).name);
   }
-  if (model.empty() || arguments.annotations.empty() ||
-      (arguments.features.empty() && arguments.videos.empty()) || arguments.out.empty()) {
+  if (!name.empty()) model_named(name);  // a mistake in it is told first
+  if (name.empty() || request.data.annotations.empty() || request.data.media().empty() ||
+      request.run.empty()) {
     throw InputError(
-        "train needs all of: foregrad train hat|sgear --annotations FILE --features DIR --out RUN\n",
+        "train needs all of: foregrad train ", model_names(),
+        " --annotations FILE --features DIR --out RUN\n",
         "--videos DIR may stand in place of --features. To finish a run: foregrad train --resume RUN");
   }
-  return model;
+  return model_named(name);
 }
 
-TrainingOutcome outcome_for(const TrainingRequest& request, const std::string& model) {
+TrainingOutcome outcome_for(const ModelKind& kind, const TrainingRequest& request) {
   const RunFolder run(request.run);
-  if (!request.resume || !is_concluded(run)) {
-    return model == "hat" ? hat::train(request) : sgear::train(request);
-  }
+  if (!request.resume || !is_complete(run)) return fg::train(kind, request);
   if (!request.assignments.empty()) {
     throw InputError(run.path().string(), " is finished, so ", in_quotes(request.assignments[0]),
                      " would change nothing. To train on, start a new run with --init ", run.path().string());
   }
   // Its scores are printed again, and must not pass for those of other data.
-  const bool names_data = !request.data.annotations.empty() || !request.data.media().empty();
-  if (names_data && model == "hat") hat::plan_resumed_run(request);
-  if (names_data && model == "sgear") sgear::Plan{request};
+  if (!request.data.annotations.empty() || !request.data.media().empty()) make_plan(*kind.make(), request);
   return outcome_of_finished(run);
 }
 
 }  // namespace
 
-Status train(const Arguments& arguments) {
-  if (!arguments.resume.empty()) prepare_to_resume(arguments.resume);
-  const std::string model = model_to_train(arguments),
-                    run = arguments.resume.empty() ? arguments.out : arguments.resume;
-  const TrainingRequest request = training_request(arguments, model);
-  if (!arguments.tape.empty() && ranks::leads()) {
-    require_free_output(arguments.tape, arguments.overwrite);
+Status train(CommandLine& line) {
+  std::string name;
+  Path tape;
+  line.option("model", name, model_names(), "`foregrad --help` says what each does");
+  TrainingOptions options(line);
+  TrainingRequest& given = options.given;
+  options.add_recipe();
+  options.add_start_and_stop();
+  line.option("--out", given.run, "RUN", "The run folder to write");
+  line.flag("--overwrite", given.overwrite, "Replace the run in --out");
+  line.option("--draw-tape", tape, "FILE", "Write the first step's tape, for Graphviz");
+  line.option("--resume", given.run, "RUN", "Go on with an unfinished run");
+  line.exclude("--resume", {"--out", "--recipe", "--init", "--prototypes", "--overwrite"});
+  line.parse();
+
+  given.resume = line.has("--resume");
+  require_same_on_all_ranks(Json{{"--resume", given.resume}});
+  if (given.resume) prepare_to_resume(given.run);
+  const ModelKind& kind = model_to_train(name, given);
+  const TrainingRequest request = options.request(kind);
+  if (!tape.empty() && ranks::leads()) {
+    require_free_output(tape, given.overwrite);
     on_next_tape = [&](const std::string& graph) {
-      write_file(arguments.tape, [&](std::ostream& out) { out << graph; });
+      write_file(tape, [&](std::ostream& out) { out << graph; });
     };
   }
   const Stopwatch watch;
-  const auto [finished, steps, epoch, scores, table] = outcome_for(request, model);
-  print(arguments,
-        {{"run", run},
-         {"finished", finished},
-         {"steps", steps},
-         {"epoch", epoch},
-         {"seconds", watch.seconds()},
-         {"test", scores}},
-        finished ? text(table, "\nThe run is in ", run, ", with the weights of epoch ", epoch, ". This took ",
-                        as_duration(watch.seconds()), ".\n",
-                        scores.is_null() ? "" : text("See it with: foregrad report ", run, '\n'))
-                 : text("Stopped after ", counted(steps, "step"), ". Go on with: foregrad train --resume ",
-                        run, '\n'));
+  const auto [finished, steps, epoch, test] = outcome_for(kind, request);
+
+  const std::string run = request.run;
+  std::string lines =
+      text("Stopped after ", counted(steps, "step"), ". Go on with: foregrad train --resume ", run, '\n');
+  if (finished) {
+    lines = text(test.lines, "\nThe run is in ", run, ", with the weights of epoch ", epoch, ". This took ",
+                 as_duration(watch.seconds()), ".\n");
+    if (!test.object.is_null()) lines += text("See it with: foregrad report ", run, '\n');
+  }
+  line.print({{"run", run},
+              {"finished", finished},
+              {"steps", steps},
+              {"epoch", epoch},
+              {"seconds", watch.seconds()},
+              {"test", test.object}},
+             lines);
   return status_of_training();
 }
 

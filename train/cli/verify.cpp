@@ -1,30 +1,25 @@
 #include <iomanip>
 
 #include "autograd/gradcheck.h"
-#include "train/cli/commands.h"
-#include "train/hat/golden.h"
+#include "train/cli/command_line.h"
 #include "train/pretrained/golden.h"
-#include "train/sgear/golden.h"
 
 namespace fg::cli {
 namespace {
 
-struct GoldenKind {
-  TensorMap (*recompute)(const Safetensors&, Device);
-  double tolerance;  // of each tensor's largest element
-  double gate_slack =
-      0;  // more, in absolute terms, for a gradient of one element: it is a sum that can nearly cancel
-};
-
 GoldenKind kind_of(const Safetensors& golden) {
   const Json config =
       golden.metadata.contains("config") ? parse_json(golden.note("config"), golden.path.string()) : Json();
-  if (golden.arrays.contains("loss/total")) {
-    return config.contains("path") ? GoldenKind{sgear::recompute_golden, 2e-5, 2e-6}
-                                   : GoldenKind{hat::recompute_golden, 1e-4};
+  std::vector<GoldenKind> kinds = {{"backbone", recompute_pretrained_golden, 1e-4},
+                                   {"encoder", recompute_pretrained_golden, 1e-4}};
+  for (const ModelKind& model : models()) {
+    if (model.golden && golden.arrays.contains("loss/total")) kinds.insert(kinds.begin(), *model.golden);
   }
-  if (config.contains("backbone") || config.contains("encoder")) return {recompute_pretrained_golden, 1e-4};
-  throw InputError(golden.path.string(), " is not the golden file of a model: it has no tensor loss/total");
+  for (const GoldenKind& kind : kinds) {
+    if (config.contains(kind.key)) return kind;
+  }
+  throw InputError(golden.path.string(),
+                   " is not the golden file of a model: it has no tensor loss/total, or no model's config");
 }
 
 struct Verdict {
@@ -40,9 +35,9 @@ std::vector<Verdict> compare_all(const TensorMap& ours, const Safetensors& golde
   for (const auto& [name, array] : golden.arrays) {
     if (name.starts_with("weight/") || name.starts_with("input/")) continue;
     const Tensor expected = array.to_tensor();
-    const bool is_gate = name.starts_with("grad/") && expected.numel() == 1;
+    const bool is_scalar = name.starts_with("grad/") && expected.numel() == 1;
     const double tolerance =
-        kind.tolerance + (is_gate ? kind.gate_slack / std::max(std::abs(expected.item()), 1e-30) : 0);
+        kind.tolerance + (is_scalar ? kind.scalar_slack / std::max(std::abs(expected.item()), 1e-30) : 0);
     verdicts.push_back({name,
                         ours.contains(name) ? compare(ours.at(name), expected, tolerance)
                                             : CheckResult{INFINITY, "the model has no such tensor"},
@@ -58,10 +53,15 @@ std::vector<Verdict> compare_all(const TensorMap& ours, const Safetensors& golde
 
 }  // namespace
 
-Status verify(const Arguments& arguments) {
-  const Safetensors golden = read_safetensors(arguments.subject);
+Status verify(CommandLine& line) {
+  Path file;
+  line.option("golden", file, "FILE", "One of those in tests/golden");
+  line.require({"golden"});
+  line.parse();
+
+  const Safetensors golden = read_safetensors(file);
   const GoldenKind kind = kind_of(golden);
-  const std::vector<Verdict> verdicts = compare_all(kind.recompute(golden, arguments.device), golden, kind);
+  const std::vector<Verdict> verdicts = compare_all(kind.recompute(golden, line.device), golden, kind);
 
   std::vector<std::string> failed;
   std::string lines = "The largest errors, as a share of each tensor's largest element:\n";
@@ -75,14 +75,13 @@ Status verify(const Arguments& arguments) {
   lines += failed.empty()
                ? text("passed: all ", verdicts.size(), " tensors are within ")
                : text("FAILED: ", failed.size(), " of ", verdicts.size(), " tensors are not within ");
-  print(arguments,
-        {{"passed", failed.empty()},
-         {"device", text(arguments.device)},
-         {"tensors", verdicts.size()},
-         {"tolerance", kind.tolerance},
-         {"worst", {{"tensor", verdicts[0].name}, {"error", verdicts[0].error()}}},
-         {"failed", failed}},
-        text(lines, kind.tolerance, " of the golden values, on ", arguments.device, '\n'));
+  line.print({{"passed", failed.empty()},
+              {"device", text(line.device)},
+              {"tensors", verdicts.size()},
+              {"tolerance", kind.tolerance},
+              {"worst", {{"tensor", verdicts[0].name}, {"error", verdicts[0].error()}}},
+              {"failed", failed}},
+             text(lines, kind.tolerance, " of the golden values, on ", line.device, '\n'));
   return failed.empty() ? kSuccess : kFailure;
 }
 

@@ -1,8 +1,8 @@
 // Settings that follow from the training data. docs/hat.md states the rules.
 #pragma once
 
-#include "train/hat/dataset.h"
 #include "train/hat/hat_settings.h"
+#include "train/hat/samples.h"
 
 namespace fg::hat {
 

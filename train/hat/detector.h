@@ -8,8 +8,8 @@
 #include "models/hat/network.h"
 #include "models/hat/sliding.h"
 #include "models/hat/suppression.h"
-#include "train/hat/dataset.h"
 #include "train/hat/hat_settings.h"
+#include "train/inputs/dataset.h"
 
 namespace fg::hat {
 

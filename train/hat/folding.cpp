@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "train/run/weights.h"
-
 namespace fg::hat {
 
 Standardizer unfolded_part(const Standardizer& standardizer) {
@@ -15,11 +13,6 @@ Standardizer unfolded_part(const Standardizer& standardizer) {
   }
   const Shape shape = standardizer.mean.shape();
   return {from_values(shape, means), ones(shape), standardizer.low, standardizer.high};
-}
-
-Standardizer unfolded_part_of(const RunFolder& run, int64_t width) {
-  if (!std::filesystem::exists(run.inputs())) return {};
-  return load_standardizer(read_safetensors(run.inputs()), width);
 }
 
 // from(x) = scale * to(x) + shift

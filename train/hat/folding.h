@@ -7,15 +7,11 @@
 
 #include "data/stores/standardizer.h"
 #include "models/hat/network.h"
-#include "train/run/run_folder.h"
 
 namespace fg::hat {
 
 // What must still be done to x when a network has absorbed the rest of `standardizer`.
 Standardizer unfolded_part(const Standardizer& standardizer);
-
-// That part as the run stored it. One that was not standardised has none, nor has one of foregrad 0.1.0.
-Standardizer unfolded_part_of(const RunFolder& run, int64_t width);
 
 // `network` reads from(x). The result gives the same for to(x), and shares all but its first layer.
 Network refolded(Network network, const Standardizer& from, const Standardizer& to);

@@ -1,7 +1,5 @@
-#include "train/hat/golden.h"
-
 #include "data/json.h"
-#include "train/hat/dataset.h"
+#include "train/hat/hat.h"
 #include "train/hat/learners.h"
 #include "train/run/weights.h"
 

@@ -18,9 +18,9 @@ double least_parameters(const Config& c) {
 
 }  // namespace
 
-std::vector<Setting> RunSettings::table() {
+std::vector<Setting> RunSettings::own_table() {
   Config& c = config;
-  std::vector<Setting> rows = {
+  return {
       {"variant", &c.variant, 0, 0, {"released", "paper"}},
       {"num_classes", &c.num_classes, 1, kMaxWidth},
       {"feat_dim", &c.feat_dim, 1, kMaxCount},
@@ -62,17 +62,13 @@ std::vector<Setting> RunSettings::table() {
       {"postprocess", &postprocess, 0, 0, {"osn", "nms"}},
       {"suppress_in_steps", &suppress_in_steps},
       {"choose_osn_threshold", &choose_osn_threshold},
-      {"report_threshold", &report_threshold, 0, 1},
-      {"tious", &tious, 0, 1},
   };
-  for (const Setting& row : TrainingSettings::table()) rows.push_back(row);
-  return rows;
 }
 
 void RunSettings::validate() const {
   const Config& c = config;
   Faults faults;
-  faults.attempt([&] { TrainingSettings::validate(); });
+  faults.attempt([&] { ModelSettings::validate(); });
   if (c.hidden_dim % 4 != 0) faults.add("hidden_dim is ", c.hidden_dim, "; it must be a multiple of 4");
   const auto require_heads = [&](const char* key, int64_t heads, bool in_use) {
     if (in_use && c.hidden_dim % heads != 0) {

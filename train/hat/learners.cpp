@@ -1,7 +1,7 @@
 #include "train/hat/learners.h"
 
 #include "data/windows.h"
-#include "train/hat/dataset.h"
+#include "train/hat/samples.h"
 
 namespace fg::hat {
 namespace {

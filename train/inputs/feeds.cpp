@@ -10,11 +10,6 @@
 namespace fg {
 namespace {
 
-// What foregrad's own extractor makes is in the right units, however unlike the training videos it looks.
-UnitCheck unit_check_for(const LiveModel& model) {
-  return UnitCheck(model.settings.extractor == "none" ? model.standardizer : Standardizer());
-}
-
 // No score comes of these rows, and the model's answer to any numbers may be asked for. So it says once that
 // they are unlike those of training, and goes on.
 void remark_on_units(UnitCheck& units, const std::string& place, bool has_ended) {
@@ -42,30 +37,37 @@ bool are_headings(const std::vector<std::string>& cells) {
 
 }  // namespace
 
+// What our own extractor makes is in the right units, however unlike the training videos it looks.
+Feeds::Feeds(Model& model, Device device)
+    : settings_(model.settings()),
+      width_(settings_.reads_frames() ? 0 : settings_.width()),
+      units_(settings_.extractor == "none" ? model.standardizer : Standardizer()),
+      device_(device) {}
+
 template <class VideoSource>
 Feed Feeds::of_video(const VideoSource& source) {
-  if (model_.settings.window_seconds > 0 && (model_.width == 0 || model_.settings.extractor != "none")) {
+  if (settings_.window_seconds > 0 && (width_ == 0 || settings_.extractor != "none")) {
     throw InputError("window_seconds is for features that another tool made, not for video. Leave it out.");
   }
-  if (model_.width == 0) {
-    return [frames = FrameReader(source, 1 / model_.settings.step_seconds)](bool) mutable {
+  if (width_ == 0) {
+    return [frames = FrameReader(source, 1 / settings_.step_seconds)](bool) mutable {
       auto frame = frames.next();
       return frame ? std::optional(Step{{}, std::move(*frame)}) : std::nullopt;
     };
   }
-  if (model_.settings.extractor == "none") {
+  if (settings_.extractor == "none") {
     throw InputError(
         "this run was trained on features that foregrad did not extract, so it cannot read video. Give it "
         "features, ",
-        model_.width, " wide.");
+        width_, " wide.");
   }
-  if (!extractor_) extractor_.emplace(model_.settings, device_);
-  if (extractor_->width() != model_.width) {
-    throw InputError("the extractor ", in_quotes(model_.settings.extractor), " gives ", extractor_->width(),
-                     " features; this model needs ", model_.width);
+  if (!extractor_) extractor_.emplace(settings_, device_);
+  if (extractor_->width() != width_) {
+    throw InputError("the extractor ", in_quotes(settings_.extractor), " gives ", extractor_->width(),
+                     " features; this model needs ", width_);
   }
-  return [rows = extractor_->rows_of(source)](bool hurry) {
-    auto row = rows(hurry);
+  return [rows = extractor_->rows_of(source)](bool skipped) {
+    auto row = rows(skipped);
     return row ? std::optional(Step{std::move(*row)}) : std::nullopt;
   };
 }
@@ -77,21 +79,21 @@ Feed Feeds::of_file(const Path& path) {
   if (std::filesystem::is_directory(path) || !has_extension(path, kStoreExtensions)) {
     Recording recording = open_recording(path);
     if (recording.rate == 0) {
-      recording.rate = model_.settings.folder_rate > 0 || model_.width > 0 ? model_.settings.folder_rate
-                                                                           : 1 / model_.settings.step_seconds;
+      recording.rate =
+          settings_.folder_rate > 0 || width_ > 0 ? settings_.folder_rate : 1 / settings_.step_seconds;
     }
     return of_video(recording);
   }
-  if (model_.width == 0) throw InputError(path.string(), " holds features, and this model reads video");
+  if (width_ == 0) throw InputError(path.string(), " holds features, and this model reads video");
   const Path file = std::filesystem::canonical(path);
   const ExtractionFolder folder(file.parent_path());
-  folder.require_made_as(model_.settings);
+  folder.require_made_as(settings_);
   folder.require_no_replaced_video({file});
-  const Array rows = open_feature_file(path, model_.width);
-  if (rows.cols() != model_.width) {
-    throw InputError(path.string(), ": features are ", rows.cols(), " wide; this model needs ", model_.width);
+  const Array rows = open_feature_file(path, width_);
+  if (rows.cols() != width_) {
+    throw InputError(path.string(), ": features are ", rows.cols(), " wide; this model needs ", width_);
   }
-  UnitCheck units = unit_check_for(model_);
+  UnitCheck units = units_;
   units.add(rows);
   remark_on_units(units, path, /*has_ended=*/true);
   return [rows, next = int64_t{0}](bool) mutable -> std::optional<Step> {
@@ -104,11 +106,10 @@ Feed Feeds::of_file(const Path& path) {
 
 // The first line may hold headings, and those may name a first column that counts the rows, as in a file.
 Feed Feeds::of_text(std::istream& in) const {
-  if (model_.width == 0) throw InputError("this model reads video. Add --video if standard input is one.");
+  if (width_ == 0) throw InputError("this model reads video. Add --video if standard input is one.");
   constexpr int64_t kRowsPerCheck = 64;
-  return [&in, width = model_.width, units = unit_check_for(model_),
-          buffer = std::vector<char>(64 * model_.width + 1024), number = int64_t{0}, rows = int64_t{0},
-          has_counter = false](bool) mutable -> std::optional<Step> {
+  return [&in, width = width_, units = units_, buffer = std::vector<char>(64 * width_ + 1024),
+          number = int64_t{0}, rows = int64_t{0}, has_counter = false](bool) mutable -> std::optional<Step> {
     while (in.getline(buffer.data(), std::ssize(buffer))) {
       std::string line = trimmed({buffer.data(), static_cast<size_t>(in.gcount() - (in.eof() ? 0 : 1))});
       if (++number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);

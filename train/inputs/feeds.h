@@ -3,17 +3,18 @@
 
 #include <istream>
 
+#include "data/stores/units.h"
 #include "train/inputs/extractor.h"
-#include "train/tasks/listener.h"
+#include "train/model.h"
 
 namespace fg {
 
-// The next step, or nothing at the end. In a `hurry` it may save work on a step that will be skipped.
-using Feed = std::function<std::optional<Step>(bool hurry)>;
+// The next step, or nothing at the end. It may save work on a step that is `skipped`.
+using Feed = std::function<std::optional<Step>(bool skipped)>;
 
 class Feeds {
  public:
-  Feeds(const LiveModel& model, Device device) : model_(model), device_(device) {}
+  Feeds(Model& model, Device device);
 
   Feed of_file(const Path& path);        // features, a video, or a folder of frames
   Feed of_stream(VideoStream& stream);   // which must outlive the feed
@@ -23,7 +24,9 @@ class Feeds {
   template <class VideoSource>
   Feed of_video(const VideoSource& source);
 
-  const LiveModel& model_;
+  const ModelSettings& settings_;
+  int64_t width_;  // of a row; 0 if the model reads frames
+  UnitCheck units_;
   Device device_;
   std::optional<Extractor> extractor_;
 };

@@ -2,7 +2,7 @@ R"script(
 // Draws the report from its data. Users' names only ever become text nodes, never markup.
 'use strict';
 const run = JSON.parse(document.getElementById('data').textContent);
-const detects = run.model === 'hat', scores = run.scores;
+const detects = run.task === 'detection', scores = run.scores;
 
 function make(tag, attributes, ...children) {
   const drawn = ['svg', 'g', 'rect', 'line', 'polyline', 'circle', 'text', 'title'].includes(tag);
@@ -42,7 +42,7 @@ function headline() {
                            ['mAP at tIoU ' + scores.tiou.at(-1), scores.map.at(-1), scores.map_intervals.at(-1), run.baseline.map.at(-1)]]
       : [['Top-1', 'top1'], ['Top-5', 'top5'], ['Class-mean top-5 recall', 'mean_top5_recall']].map(
           ([name, key]) => [name, scores[key], scores[key + '_interval'], run.baseline[key]]);
-  document.body.append(make('h1', {}, `${detects ? 'HAT' : 'S-GEAR'}: ${run.name}`), ...run.notes.map(note => make('p', {}, note)));
+  document.body.append(make('h1', {}, `${run.title}: ${run.name}`), ...run.notes.map(note => make('p', {}, note)));
   side_by_side(cards.map(([name, value, interval, baseline]) => make('div', {class: 'card'}, name, make('b', {}, percent(value)),
       interval && make('small', {}, `95% interval by ${scores.interval_by}: ${interval.map(percent).join(' to ')}`),
       make('small', {}, `Trivial baseline: ${percent(baseline)}`))));
@@ -57,7 +57,7 @@ function curves() {
       run.sweep?.length ? section('Accuracy against τa', 'Top-1. The dashed line is the baseline.', chart(run.sweep, 'seconds before the action', percent, run.baseline.top1)) : null);
 }
 
-// Each true segment with what the model said of it: for HAT, the best detection that overlaps it enough.
+// Each true segment with what the model said of it: for a detector, the best detection that overlaps it enough.
 function verdicts() {
   const overlap = (a, b) => (Math.min(a[1], b[1]) - Math.max(a[0], b[0])) / (Math.max(a[1], b[1]) - Math.min(a[0], b[0]));
   return run.videos.flatMap(video => !detects ? video.found.map(found => [found[4], found[2]]) : video.truth.map(truth => {
@@ -156,6 +156,7 @@ function timelines() {
 headline();
 curves();
 classes();
-detects ? thresholds() : neighbours();
+if (detects) thresholds();
+if (run.neighbours) neighbours();
 timelines();
 )script"

@@ -4,14 +4,11 @@
 #include <iomanip>
 #include <numeric>
 
-#include "data/stores/units.h"
 #include "data/text/names.h"
 #include "engine/random.h"
-#include "train/hat/run.h"
 #include "train/run/statistics.h"
-#include "train/sgear/neighbours.h"
-#include "train/sgear/predictor.h"
-#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/evaluation.h"
+#include "train/tasks/neighbours.h"
 
 namespace fg {
 namespace {
@@ -106,16 +103,17 @@ Results blind_detections(const std::vector<Video>& videos, const std::string& la
 }
 
 // Its scores at each class's median length. It takes one class at a time, as its detections are many.
-Json blind_scores(const std::vector<Video>& videos, const std::vector<Segment>& known,
-                  const DetectionScores& model) {
+Json blind_scores(const std::vector<Video>& videos, const std::vector<Segment>& known, const Json& scores) {
+  const std::vector<double> tious = scores["tiou"];
+  const Json& model_ap = scores["ap"];
   std::map<std::string, std::vector<double>> lengths;
   for (const Segment& segment : known) lengths[segment.label].push_back(segment.end - segment.start);
   const RandomScope scope(0);
   std::vector<Video> of_class = videos;
-  std::vector<double> map(model.tious.size());
+  std::vector<double> map(tious.size());
   Json ap;
-  for (const auto& entry : model.ap) {
-    const std::string& label = entry.first;
+  for (const auto& entry : model_ap.items()) {
+    const std::string& label = entry.key();
     for (size_t i = 0; i < videos.size(); ++i) {
       of_class[i].segments.clear();
       std::copy_if(videos[i].segments.begin(), videos[i].segments.end(),
@@ -126,10 +124,9 @@ Json blind_scores(const std::vector<Video>& videos, const std::vector<Segment>& 
     if (lengths.contains(label)) {
       found = blind_detections(videos, label, std::max(median(lengths[label]), 1e-3));
     }
-    const std::vector<double> own =
-        score_detections(of_class, found, model.tious, /*with_intervals=*/false).map;
+    const std::vector<double> own = score_detections(of_class, found, tious, /*with_intervals=*/false).map;
     append(ap, label) = own;
-    for (size_t i = 0; i < own.size(); ++i) map[i] += own[i] / static_cast<double>(model.ap.size());
+    for (size_t i = 0; i < own.size(); ++i) map[i] += own[i] / static_cast<double>(model_ap.size());
   }
   return {{"map", map}, {"average_map", mean_of(map)}, {"ap", ap}};
 }
@@ -146,115 +143,99 @@ Path follow(const DataPlaces& moved, DataPlaces& data) {
   return moved.videos.empty() ? data.videos : moved.videos;
 }
 
-Json hat_page(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
-              Device device) {
-  hat::RunConfig config = hat::RunConfig::read(run);
-  const Path videos = follow(moved, config.data);
-  const ScoredSubset scored = hat::subset_to_score(run, config, asked);
-  const Annotations& annotations = scored.annotations;
-  const std::string& subset = scored.name;
-  const hat::Dataset data = hat::open_subset(config, scored, device);
-  const hat::Detector detector = hat::load_detector(run, config, device);
-  if (config.settings.extractor == "none") {
-    require_trained_units(detector.standardizer, data.features, data.videos);
-  }
-  const hat::Evaluation evaluation(detector, data, subset);
-  const std::vector<Segment> known = known_segments(annotations, config.settings.train_subset);
-
-  Json page = {{"model", "hat"},
-               {"classes", config.classes},
-               {"scores", evaluation.to_json()},
-               {"baseline", blind_scores(data.videos, known, evaluation.scores)},
-               {"threshold", config.settings.report_threshold},
-               {"epoch_score", epoch_note(config.settings, "Average offline mAP")},
-               {"videos", timelines(data.videos, videos, out)}};
+void add_detection(Model& model, const Dataset& data, const ScoredSubset& subset, Json& page) {
+  const ModelSettings& settings = model.settings();
+  const Evaluation evaluation = evaluate(model, data, subset.annotations, subset.name);
+  const Json& scores = evaluation.scores.object;
+  page["scores"] = scores;
+  page["baseline"] =
+      blind_scores(data.videos, known_segments(subset.annotations, settings.train_subset), scores);
+  page["threshold"] = settings.report_threshold;
+  page["epoch_score"] =
+      epoch_note(settings, scores.contains("postprocess") ? "Average offline mAP" : "Average mAP");
   page["notes"] = {
-      text("Subset ", subset, ": ", counted(std::ssize(data.videos), "video"), " and ",
-           counted(evaluation.scores.num_ground_truth, "segment"), ". ", evaluation.method(), scored.note()),
+      text("Subset ", subset.name, ": ", counted(std::ssize(data.videos), "video"), " and ",
+           counted(scores["num_ground_truth"], "segment"), ". ", detection_method(settings), subset.note()),
       "The trivial baseline claims every class everywhere, at its usual length."};
   for (size_t i = 0; i < data.videos.size(); ++i) {
-    for (const Detection& found : evaluation.results[i].second) {
-      if (found.score < config.settings.report_threshold) continue;
+    for (const Detection& found : evaluation.detections[i].second) {
+      if (found.score < settings.report_threshold) continue;
       page["videos"][i]["found"].push_back({found.start, found.end, found.label, found.score});
     }
   }
-  return page;
 }
 
-Json sgear_page(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
-                Device device) {
-  sgear::RunConfig config = sgear::RunConfig::read(run);
-  const Path folder = follow(moved, config.data);
-  const ScoredSubset scored = sgear::subset_to_score(run, config, asked);
-  const Annotations& annotations = scored.annotations;
-  const std::string& subset = scored.name;
-  require_segments(scored.videos, annotations.path);
-  sgear::TrainedModel model = sgear::TrainedModel::load(run, config, device);
-  const sgear::OpenSubset data(model, annotations, subset, device);
-  const auto metrics_of = [&](const SampleLogits& logits) {
-    return score_anticipation(fuse_scores({{logits, 1}}, config.classes), annotations, subset, logits.tau_a);
-  };
+// For each action, the class that the model ranked first.
+void add_forecasts(const Model& model, const std::vector<Video>& videos, const SampleLogits& logits,
+                   Json& page) {
+  const Tensor probabilities = softmax(logits.logits);
+  const std::vector<double> best = top_k(probabilities, 1).values();
+  std::map<std::string, int64_t> rows;
+  for (const auto& sample : logits.samples) rows.emplace(sample.id, rows.size());
+  for (size_t i = 0; i < videos.size(); ++i) {
+    for (const Segment& segment : videos[i].segments) {
+      if (!rows.contains(segment.id) || segment.label.empty()) continue;
+      const int64_t row = rows.at(segment.id), k = std::llround(best[row]);
+      const float probability = probabilities.data<float>()[row * probabilities.size(1) + k];
+      page["videos"][i]["found"].push_back(
+          {segment.start, segment.end, model.classes[k].name, probability, segment.label});
+    }
+  }
+}
 
-  const SampleLogits logits = data.predictor.logits(config.settings.tau_a);
-  const ClassNumbers numbers(config.classes);
-  std::vector<double> counts(config.classes.size());
-  for (const Segment& segment : known_segments(annotations, config.settings.train_subset)) {
+void add_anticipation(Model& model, const Dataset& data, const ScoredSubset& subset, Json& page) {
+  const ModelSettings& settings = model.settings();
+  const auto scores_of = [&](const SampleLogits& logits) {
+    return score_logits(model, logits, subset.annotations, subset.name);
+  };
+  const SampleLogits logits = model.anticipate(data, settings.tau_a);
+  const ClassNumbers numbers(model.classes);
+  std::vector<double> counts(model.classes.size());
+  for (const Segment& segment : known_segments(subset.annotations, settings.train_subset)) {
     counts[numbers[segment.label]] += 1;
   }
   const Tensor prior = expand(log(from_values({std::ssize(counts)}, counts) + 1e-3), logits.logits.shape());
 
-  std::vector<Video> videos;
-  for (const sgear::Track& track : data.media.tracks) {
-    videos.emplace_back(track.video).duration = static_cast<double>(track.frames) / track.rate;
-  }
-  Json page = {
-      {"model", "sgear"},
-      {"classes", names_of(config.classes)},
-      {"scores", metrics_of(logits)},
-      {"baseline", metrics_of({logits.samples, prior, logits.tau_a})},
-      {"commonest", config.classes[std::max_element(counts.begin(), counts.end()) - counts.begin()].name},
-      {"epoch_score", epoch_note(config.settings, config.settings.rated_by)},
-      {"neighbours", sgear::compare_neighbours(model, model.inputs.language, 3)["classes"]},
-      {"videos", timelines(videos, folder, out)}};
+  page["scores"] = scores_of(logits);
+  page["baseline"] = scores_of({logits.samples, prior, logits.tau_a});
+  page["commonest"] = model.classes[std::ranges::max_element(counts) - counts.begin()].name;
+  page["epoch_score"] = epoch_note(settings, settings.rated_by);
   page["notes"] = {
-      text("Subset ", subset, ": ", counted(page["scores"]["num_samples"], "action"), ", each predicted ",
-           config.settings.tau_a, " s before it starts. ", selection_note(config.settings.keep_epoch),
-           scored.note()),
+      text("Subset ", subset.name, ": ", counted(page["scores"]["num_samples"], "action"),
+           ", each predicted ", settings.tau_a, " s before it starts. ", selection_note(settings.keep_epoch),
+           subset.note()),
       text("The trivial baseline always names the commonest classes of training.",
-           config.skipped.empty()
+           model.skipped_stages.empty()
                ? ""
                : " Training skipped stages of the paper's, so scores do not compare with those.")};
   for (const double factor : {0.25, 0.5, 1.0, 1.5, 2.0}) {
-    const double tau_a = factor * std::abs(config.settings.tau_a);
+    const double tau_a = factor * std::abs(settings.tau_a);
     Faults too_early;  // no action may have anything to observe so long before it
     too_early.attempt([&] {
-      page["sweep"].push_back(
-          {std::round(1e4 * tau_a) / 1e4,
-           metrics_of(tau_a == logits.tau_a ? logits : data.predictor.logits(tau_a))["top1"]});
+      const Json scores = tau_a == logits.tau_a ? page["scores"] : scores_of(model.anticipate(data, tau_a));
+      page["sweep"].push_back({std::round(1e4 * tau_a) / 1e4, scores["top1"]});
     });
   }
-
-  const Tensor probabilities = softmax(logits.logits);
-  const std::vector<double> best = top_k(probabilities, 1).values();
-  const ActionScores rows = fuse_scores({{logits, 1}}, config.classes);
-  for (size_t i = 0; i < videos.size(); ++i) {
-    for (const Segment& segment : videos[i].segments) {
-      if (!rows.rows.contains(segment.id) || segment.label.empty()) continue;
-      const int64_t row = rows.rows.at(segment.id), k = std::llround(best[row]);
-      page["videos"][i]["found"].push_back({segment.start, segment.end, config.classes[k].name,
-                                            probabilities.data<float>()[row * std::ssize(counts) + k],
-                                            segment.label});
-    }
-  }
-  return page;
+  add_forecasts(model, data.videos, logits, page);
 }
 
 }  // namespace
 
-void write_report(const RunFolder& run, const DataPlaces& moved, const std::string& subset, const Path& out,
+void write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
                   Device device) {
-  Json page = (run.model_name() == "hat" ? hat_page : sgear_page)(run, moved, subset, out, device);
-  page["name"] = recording_name(run.path());
+  const std::unique_ptr<Model> model = read_model(run);
+  const Path videos = follow(moved, model->data);
+  const ScoredSubset subset = subset_to_score(run, *model, asked);
+  require_segments(subset.videos, subset.annotations.path);
+  const Dataset opened = load_and_open(run, *model, subset, device);
+
+  Json page = {{"model", model->kind.name},           {"title", model->kind.title},
+               {"task", model->settings().task},      {"name", recording_name(run.path())},
+               {"classes", names_of(model->classes)}, {"videos", timelines(opened.videos, videos, out)}};
+  (model->settings().detects() ? add_detection : add_anticipation)(*model, opened, subset, page);
+  if (const TensorMap prototypes = model->prototypes(); !prototypes.empty()) {
+    page["neighbours"] = compare_neighbours(prototypes, names_of(model->classes), 3)["classes"];
+  }
   if (!run.finished()) page["notes"].push_back("Training has not finished.");
   add_curves(run, page);
 

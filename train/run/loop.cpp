@@ -84,9 +84,11 @@ bool Loop::fit(const Phase& phase) {
     if (!std::filesystem::exists(run_.checkpoint())) throw;
     throw Error(error.what(), "\nThe run keeps its last good checkpoint. ", run_.how_to_finish());
   }
+  if (phase_start_ == 0) first_kept_epoch_ = kept_.epoch;
   if (Interruption::anywhere() || steps_ < phase_end) return false;
 
   if (!kept_.weights.empty()) phase.learner.model().load(kept_.weights);
+  phase.learner.model().set_training(false);
   phase.learner.optimizer().zero_grad();
   add_group(past_weights_, phase.name + "/weights/", phase.learner.model().state());
   phase_start_ = phase_end;
@@ -183,6 +185,7 @@ std::optional<double> Loop::end_epoch(const Phase& phase, int64_t epoch) {
   const bool due = phase.keeps_best || (options_.epochs - epoch) % ceil_div(options_.epochs, 10) == 0;
   if (!phase.rating || !due) return {};
   phase.learner.optimizer().zero_grad();  // room for the packed weights
+  phase.learner.model().set_training(false);
   const double rating = phase.rating();
   if (!phase.keeps_best || rating <= kept_.rating) return rating;
   kept_ = {{}, rating, epoch};

@@ -52,7 +52,7 @@ class Loop {
   bool fit(const Phase& phase);
 
   int64_t steps() const { return steps_; }
-  int64_t kept_epoch() const { return kept_.epoch; }  // of the last phase fitted, from 1
+  int64_t kept_epoch() const { return first_kept_epoch_; }  // of the first phase, from 1
 
  private:
   struct Kept {
@@ -74,7 +74,7 @@ class Loop {
   LoopOptions options_;
   std::optional<Safetensors> resumed_;
   std::ofstream log_;
-  int64_t steps_ = 0, last_step_, phase_start_ = 0;
+  int64_t steps_ = 0, last_step_, phase_start_ = 0, first_kept_epoch_ = 0;
   Kept kept_;
   std::optional<GradientExchange> exchange_;
   TensorMap past_weights_;  // of earlier phases, which the checkpoint carries along

@@ -45,8 +45,10 @@ std::optional<Difference> difference_from_plan(Json planned, const Json& stored)
     for (const std::string& key : kResumableKeys) settings.erase(key);
     // The first release kept no digest of a ViT.
     if (field(field(stored, "settings"), "extractor_digest") == "none") settings.erase("extractor_digest");
-    // HAT chooses these two when its training ends.
-    if (field(settings, "choose_osn_threshold") == true) settings.erase("osn_threshold");
+    // Training chooses some when it ends: report_threshold, and KEY if choose_KEY is set.
+    for (const Json before = settings; const auto& [key, value] : before.items()) {
+      if (key.starts_with("choose_") && value == true) settings.erase(key.substr(key.find('_') + 1));
+    }
     if (field(settings, "report_threshold") == 0) settings.erase("report_threshold");
   }
   return first_difference(without_places(planned), without_places(stored));

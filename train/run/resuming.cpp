@@ -16,7 +16,7 @@ bool is_readable(const Path& file, const Reader& read) {
   }
 }
 
-void mend_from_checkpoint(const RunFolder& run) {
+void repair_from_checkpoint(const RunFolder& run) {
   const Safetensors checkpoint = read_safetensors(run.checkpoint());
   if (!checkpoint.metadata.contains("config")) return;  // foregrad 0.1.0 made no copies
   const Json config = parse_json(checkpoint.note("config"), "the config in " + checkpoint.path.string());
@@ -46,12 +46,12 @@ void prepare_to_resume(const Path& folder) {
   if (ranks::leads() && std::filesystem::is_directory(folder)) {
     RunFolder run(folder);
     run.lock();
-    if (std::filesystem::exists(run.checkpoint())) mend_from_checkpoint(run);
+    if (std::filesystem::exists(run.checkpoint())) repair_from_checkpoint(run);
   }
   ranks::barrier();
 }
 
-bool is_concluded(const RunFolder& run) {
+bool is_complete(const RunFolder& run) {
   return !std::filesystem::exists(run.checkpoint()) && run.finished();
 }
 

@@ -13,6 +13,6 @@ void add_copies_of_run(const RunFolder& run, TensorMap& tensors, Metadata& notes
 void prepare_to_resume(const Path& folder);
 
 // Finished, with no checkpoint left to go on from.
-bool is_concluded(const RunFolder& run);
+bool is_complete(const RunFolder& run);
 
 }  // namespace fg

@@ -7,7 +7,6 @@
 #include "data/leftovers.h"
 #include "data/outputs.h"
 #include "data/parse.h"
-#include "train/run/old_values.h"
 
 namespace fg {
 
@@ -160,35 +159,6 @@ Json RunFolder::read_config() const {
                      ", and this foregrad reads up to ", kRunFormatVersion, ". Use a newer foregrad.");
   }
   return with_absolute_paths(std::move(content), path_);
-}
-
-std::string RunFolder::model_name() const {
-  const Json name = field(read_config(), "model");
-  if (name != "hat" && name != "sgear") {
-    throw InputError(config().string(), " names the model ", excerpt(name), ", which this foregrad lacks");
-  }
-  return name;
-}
-
-void RunFolder::read_config(const std::string& model, Settings& settings,
-                            const std::function<void(const Json&)>& read_rest) const {
-  if (model_name() != model) {
-    throw InputError(path_.string(), " is a run of ", model_name(), ", where one of ", model, " is needed");
-  }
-  const Json file = with_old_values(model, read_config());
-  const Json standard = settings.to_json();
-  try {
-    for (const auto& setting : standard.items()) {
-      if (file.at("settings").contains(setting.key())) continue;
-      throw InputError(config().string(), " lacks the setting ", setting.key(),
-                       ", which every foregrad writes. Put back the value that the run was trained with.");
-    }
-    settings.set_all(file.at("settings"), config().string());
-    read_rest(file);
-  } catch (const Json::exception& error) {
-    throw InputError(config().string(), " is damaged: ", error.what());
-  }
-  settings.validate();
 }
 
 Safetensors RunFolder::weights() const {

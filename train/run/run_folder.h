@@ -44,13 +44,6 @@ class RunFolder {
 
   Json read_config() const;  // throws InputError if this is no run, or one in a later format
 
-  std::string model_name() const;
-
-  // Reads the settings of a run of `model`.
-  // `read_rest` takes the other keys, and may throw the JSON library's errors.
-  void read_config(const std::string& model, Settings& settings,
-                   const std::function<void(const Json&)>& read_rest) const;
-
   Safetensors weights() const;  // throws InputError if training has left none yet
   std::string how_to_finish() const { return "Finish it with: foregrad train --resume " + path_.string(); }
 

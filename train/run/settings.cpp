@@ -97,9 +97,8 @@ std::string key_of(const std::string& assignment) {
   return normal_form(assignment.substr(0, assignment.find('=')));
 }
 
-std::vector<Setting> Settings::rows() const {
-  return const_cast<Settings&>(*this).table();
-}  // only to be read
+// Only to be read.
+std::vector<Setting> Settings::rows() const { return const_cast<Settings&>(*this).table(); }
 
 void Settings::set(const std::string& key, const Json& value, Source source) {
   std::vector<std::string> keys;
@@ -135,6 +134,16 @@ void Settings::assign(const std::vector<std::string>& assignments) {
   const Json values = to_json();
   for (const std::string& assignment : assignments) {
     asked_[key_of(assignment)] = values.at(key_of(assignment));
+  }
+}
+
+void Settings::assign_only(const std::vector<std::string>& assignments, std::vector<std::string> keys) {
+  assign(assignments);
+  std::erase_if(keys, [values = to_json()](const std::string& key) { return !values.contains(key); });
+  for (const std::string& assignment : assignments) {
+    if (std::ranges::count(keys, key_of(assignment)) > 0) continue;
+    throw InputError("this command cannot change ", key_of(assignment), ". Its --set takes ",
+                     some_of(keys, keys.size()), ".");
   }
 }
 

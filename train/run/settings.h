@@ -30,6 +30,7 @@ class Settings {
   void set(const std::string& key, const Json& value, Source source);
   void set(const std::string& assignment, Source source);    // "key=value"; a list is "1,2,3" or "[1, 2, 3]"
   void assign(const std::vector<std::string>& assignments);  // as given by the user
+  void assign_only(const std::vector<std::string>& assignments, std::vector<std::string> keys);
   void set_all(const Json& object, const std::string& file);
 
   bool was_asked(const std::string& key) const { return asked_.contains(key); }  // through assign()

@@ -12,6 +12,25 @@ double median(std::vector<double> values) {
   return values.empty() ? 0 : values[values.size() / 2];
 }
 
+double median_length(const std::vector<Video>& videos) {
+  std::vector<double> lengths;
+  for (const Video& video : videos) {
+    for (const Segment& segment : video.segments) lengths.push_back(segment.end - segment.start);
+  }
+  return median(lengths);
+}
+
+double median_gap(const std::vector<Video>& videos) {
+  std::vector<double> gaps;
+  for (const Video& video : videos) {
+    std::set<double> distinct;
+    for (const Segment& segment : video.segments) distinct.insert(segment.start);
+    const std::vector<double> starts(distinct.begin(), distinct.end());
+    for (size_t i = 1; i < starts.size(); ++i) gaps.push_back(starts[i] - starts[i - 1]);
+  }
+  return gaps.empty() ? median_length(videos) : median(gaps);
+}
+
 double mean_of(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }

@@ -25,7 +25,10 @@ void load_state(const TensorMap& values, const TensorMap& state, const Path& fil
   }
 }
 
-Standardizer load_standardizer(const Safetensors& file, int64_t width) {
+Standardizer load_standardizer(const RunFolder& run, int64_t width) {
+  if (!std::filesystem::exists(run.inputs())) return {};
+  const Safetensors file = read_safetensors(run.inputs());
+  if (!file.arrays.contains("feature_mean")) return {};
   Standardizer standardizer{zeros({width}), zeros({width})};
   if (file.arrays.contains("feature_low")) {
     standardizer.low = zeros({width});

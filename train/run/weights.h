@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/safetensors.h"
 #include "data/stores/standardizer.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 
@@ -10,7 +10,7 @@ namespace fg {
 void load_state(const Safetensors& file, const std::string& prefix, const TensorMap& state);
 void load_state(const TensorMap& values, const TensorMap& state, const Path& file);
 
-// From a run's inputs.safetensors, with the same checks.
-Standardizer load_standardizer(const Safetensors& file, int64_t width);
+// From a run's inputs.safetensors, with the same checks. It is undefined if the run has none.
+Standardizer load_standardizer(const RunFolder& run, int64_t width);
 
 }  // namespace fg

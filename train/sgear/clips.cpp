@@ -1,20 +1,8 @@
 #include "train/sgear/clips.h"
 
+#include "train/tasks/anticipation_samples.h"
+
 namespace fg::sgear {
-namespace {
-
-constexpr double kRounding = 0.01;  // of a frame: annotations give times to a few decimals
-constexpr double kEarliestEnd =
-    0.99 / 30;  // seconds. The authors drop a window that ends sooner, at any frame rate
-
-// The frames that are over by the end of the segment's window.
-int64_t frames_seen(const Track& track, const Segment& segment, double tau_a) {
-  const double end = segment.start - tau_a;
-  return end < kEarliestEnd ? 0
-                            : static_cast<int64_t>(std::clamp(track.frames_at(end) + kRounding, 0.0, 1e15));
-}
-
-}  // namespace
 
 int64_t label_at(double time, const std::vector<Segment>& segments, const ClassNumbers& classes,
                  bool released) {
@@ -41,7 +29,7 @@ std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_
   for (int64_t j = std::ssize(frames) - 2; j >= 0; --j) {
     const int64_t earlier = frames[j + 1] - stride;
     const bool available = earlier >= 0 && static_cast<double>(earlier + 1) >
-                                               track.frames_at(end_seconds - settings.tau_o) + 1e-6;
+                                               track.clock.steps_at(end_seconds - settings.tau_o) + 1e-6;
     frames[j] = available ? earlier : frames[j + 1];
   }
   return frames;
@@ -56,28 +44,29 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   const bool released = settings.config.released();
   for (const Track& track : tracks) {
     const double duration = track.end_of(track.frames - 1);
-    std::vector<Segment> past =
-        track.video.segments;  // in the released code a dropped segment labels no frame
+    // In the released code a dropped segment labels no frame.
+    std::vector<Segment> past = track.video.segments;
     std::erase_if(past, [&](const Segment& segment) {
-      return released && frames_seen(track, segment, settings.tau_a) == 0;
+      return released && rows_before(track.clock, segment, settings.tau_a) == 0;
     });
     for (const Segment& segment : track.video.segments) {
       ++segments;
       // An extractor may leave out the last rows of a video.
-      const double excess = segment.start - std::max(settings.tau_a, 0.0) - duration - 1;
-      if (excess > 4 / track.rate && segment.start < track.video.duration) {
+      const double missing = rows_missing(track.clock, track.frames, segment, settings.tau_a);
+      if (missing > 4 && segment.start < track.video.duration) {
         faults.add("the features of ", in_quotes(track.video.name), " end at ", duration,
                    " s, so they have no frame of the sample ", in_quotes(segment.id), ". Use whole ones.");
       }
-      if (excess > 2 / track.rate) {
+      if (missing > 2) {
         too_late.push_back(text(in_quotes(segment.id), " (at ", segment.start, " s of ", duration, ")"));
         continue;
       }
-      const int64_t seen = frames_seen(track, segment, settings.tau_a);
+      const int64_t seen = rows_before(track.clock, segment, settings.tau_a);
       for (const int64_t shift : shifts) {
         if (seen == 0 || seen + shift < 1) continue;
         const int64_t count = std::min(seen + shift, track.frames);
-        const double end = segment.start - settings.tau_a + static_cast<double>(count - seen) / track.rate;
+        const double end =
+            segment.start - settings.tau_a + static_cast<double>(count - seen) / track.clock.rate;
         Clip clip{track.source,
                   window_frames(track, count - 1, end, settings),
                   {},
@@ -96,10 +85,7 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
     warn(text("in subset ", subset, ", ", too_late.size(), " of ", segments,
               " segments start after their video ends, and are dropped: ", some_of(too_late)));
   }
-  if (clips.empty()) {
-    throw InputError("no segment of subset ", subset, " has a frame to observe ", settings.tau_a,
-                     " s before it starts. Try a smaller tau_a.");
-  }
+  if (clips.empty()) throw nothing_to_observe(tracks[0].video.subset, settings.tau_a);
   return clips;
 }
 

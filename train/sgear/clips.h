@@ -6,17 +6,14 @@
 
 namespace fg::sgear {
 
-// A video as a row of frames, or of features. Frame i, from 0, covers [i, i + 1) / rate seconds,
-// and a row of features `delay` more.
+// A video as a sequence of frames, or of rows of features.
 struct Track {
-  double end_of(int64_t frame) const { return static_cast<double>(frame + 1) / rate + delay; }
-  double frames_at(double seconds) const { return rate * (seconds - delay); }
+  double end_of(int64_t frame) const { return static_cast<double>(frame + 1) / clock.rate + clock.delay; }
 
   Video video;
   int64_t frames;
-  double rate;
+  Clock clock;
   int64_t source = 0;  // its place in the Media
-  double delay = 0;
 };
 
 struct Clip {
@@ -32,7 +29,7 @@ int64_t label_at(double time, const std::vector<Segment>& segments, const ClassN
 
 // Of the track's frames between two of a window.
 inline int64_t window_stride(const Track& track, const RunSettings& settings) {
-  return std::max<int64_t>(std::llrint(track.rate / settings.frame_rate), 1);
+  return std::max<int64_t>(std::llrint(track.clock.rate / settings.frame_rate), 1);
 }
 
 // The T frames of a window whose last is `last`.

@@ -9,27 +9,15 @@ namespace {
 
 constexpr double kManyActions = 10000;
 
-// The median time from the start of one action to the start of the next, or else the median length.
-double pace_of(std::span<const Track> tracks) {
-  std::vector<double> gaps, lengths;
-  for (const Track& track : tracks) {
-    std::set<double> starts;
-    for (const Segment& segment : track.video.segments) {
-      starts.insert(segment.start);
-      lengths.push_back(segment.end - segment.start);
-    }
-    for (auto next = starts.begin(); next != starts.end() && ++next != starts.end();) {
-      gaps.push_back(*next - *std::prev(next));
-    }
-  }
-  return median(gaps.empty() ? lengths : gaps);
-}
-
 // A window spans about two actions, and at least a few times tau_a.
 void derive_window(std::span<const Track> tracks, RunSettings& s) {
   std::vector<double> rates;
-  for (const Track& track : tracks) rates.push_back(track.rate);
-  const double rate = median(rates), pace = pace_of(tracks);
+  std::vector<Video> videos;
+  for (const Track& track : tracks) {
+    rates.push_back(track.clock.rate);
+    videos.push_back(track.video);
+  }
+  const double rate = median(rates), pace = median_gap(videos);
   const int64_t frames = s.config.from_frames() ? 8 : 15;
   s.derive("num_frames", s.config.released() ? std::min(frames, s.config.num_classes) : frames);
   const double stride = std::max(std::round(rate * std::max(pace / 8, std::abs(s.tau_a) / 3)), 1.0);

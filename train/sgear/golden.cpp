@@ -1,7 +1,6 @@
-#include "train/sgear/golden.h"
-
 #include "train/run/weights.h"
 #include "train/sgear/learner.h"
+#include "train/sgear/sgear.h"
 
 namespace fg::sgear {
 namespace {

@@ -16,8 +16,9 @@ float motion_between(float now, float before) { return std::log1p(100 * std::abs
 
 }  // namespace
 
-Loader::Loader(const RunSettings& settings, const Media& media, Inputs inputs, const Network& network)
-    : settings_(settings), media_(media), inputs_(std::move(inputs)) {
+Loader::Loader(const RunSettings& settings, const Media& media, Standardizer standardizer,
+               const Network& network)
+    : settings_(settings), media_(media), standardizer_(std::move(standardizer)) {
   if (!network.vit) return;
   int64_t bytes = settings.cache_bytes();
   if (settings.config.freeze_backbone) {
@@ -75,10 +76,11 @@ Tensor Loader::features(std::span<const Clip> clips) const {
   auto* next = rows.mutable_data<float>();
   for (const Clip& clip : clips) {
     for (const int64_t frame : clip.frames) {
-      media_.features[clip.source].read_row(frame, std::exchange(next, next + width));
+      media_.features[clip.source].read_row(frame, next);
+      next += width;
     }
   }
-  return inputs_.standardizer(rows);
+  return standardizer_(rows);
 }
 
 // [1, T, 3, S, S]:  (1 - motion) (x - mean) / std + motion ln(1 + 100 |x - x 1/30 s earlier|)
@@ -111,7 +113,8 @@ Tensor Loader::tokens(const Clip& clip) const {
   Clip missing{clip.source, {}};
   for (const int64_t frame : std::set(clip.frames.begin(), clip.frames.end())) {
     const auto cached = token_cache_->find({clip.source, frame});
-    cached ? void(found[frame] = *cached) : missing.frames.push_back(frame);
+    if (cached) found[frame] = *cached;
+    if (!cached) missing.frames.push_back(frame);
   }
   if (!missing.frames.empty()) {
     const Inference inference;
@@ -129,7 +132,8 @@ Tensor Loader::tokens(const Clip& clip) const {
 }
 
 int64_t Loader::frame_before(int64_t source, int64_t frame) const {
-  return std::max<int64_t>(frame - std::max<int64_t>(std::llround(media_.tracks[source].rate / 30), 1), 0);
+  return std::max<int64_t>(frame - std::max<int64_t>(std::llround(media_.tracks[source].clock.rate / 30), 1),
+                           0);
 }
 
 std::map<int64_t, Frame> Loader::decoded(const Clip& clip) const {
@@ -141,7 +145,8 @@ std::map<int64_t, Frame> Loader::decoded(const Clip& clip) const {
 }
 
 void Loader::decode(std::span<const Clip> clips) const {
-  for (Clip clip : store_ ? clips : clips.first(0)) {
+  if (!store_) return;
+  for (Clip clip : clips) {
     if (token_cache_) {
       std::erase_if(clip.frames, [&](int64_t frame) { return token_cache_->contains({clip.source, frame}); });
     }

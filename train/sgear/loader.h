@@ -8,17 +8,11 @@
 
 namespace fg::sgear {
 
-// What a run keeps in inputs.safetensors. Each may be undefined.
-struct Inputs {
-  Standardizer standardizer;
-  Tensor language;  // the language prototypes, [K, any]
-};
-
 class Loader {
  public:
   // Reads the end of every recording.
   // If the network's ViT is frozen, the loader runs it, once for each frame.
-  Loader(const RunSettings& settings, const Media& media, Inputs inputs, const Network& network);
+  Loader(const RunSettings& settings, const Media& media, Standardizer standardizer, const Network& network);
 
   // [B, T, ...] on the CPU. Each clip has a random size, crop and flip.
   Tensor for_training(std::span<const Clip> clips) const;
@@ -27,9 +21,9 @@ class Loader {
   Tensor run(const Network& network, std::span<const Clip> clips, int64_t steps,
              const std::function<Tensor(const Output&)>& pick) const;
 
-  int64_t frame_side() const {
-    return std::max(settings_.resize_max, settings_.resize_eval);
-  }                                                // that frames shrink towards
+  // The side that frames shrink towards.
+  int64_t frame_side() const { return std::max(settings_.resize_max, settings_.resize_eval); }
+
   void decode(std::span<const Clip> clips) const;  // into the cache, on any thread
 
   // Decodes these clips now if the cache can keep them, so that a damaged frame is found before training.
@@ -51,7 +45,7 @@ class Loader {
 
   RunSettings settings_;
   const Media& media_;
-  Inputs inputs_;
+  Standardizer standardizer_;
   std::optional<Vit> frozen_vit_;
   std::shared_ptr<FrameStore> store_;
   std::shared_ptr<Cache<Place, Tensor>> token_cache_;

@@ -4,7 +4,7 @@
 
 namespace fg::sgear {
 
-Media open_media(RowRequest request, std::vector<Video> videos, RunSettings& settings) {
+Media open_media(RowRequest request, Use use, std::vector<Video> videos, RunSettings& settings) {
   request.ahead = std::max(settings.tau_a, 0.0) + 1;
   Media media;
   if (settings.config.from_frames()) {
@@ -16,7 +16,7 @@ Media open_media(RowRequest request, std::vector<Video> videos, RunSettings& set
       const Recording& recording = media.recordings[i];
       videos[i].clock = Clock::every(1 / recording.rate);
       videos[i].duration = static_cast<double>(recording.frames) / recording.rate;
-      media.tracks.push_back({videos[i], recording.frames, recording.rate, i});
+      media.tracks.push_back({videos[i], recording.frames, {1 / recording.rate, recording.rate}, i});
       rates.push_back(recording.rate);
     }
     if (settings.step_seconds == 0) settings.set("step_seconds", 1 / median(rates), Source::data);
@@ -24,13 +24,10 @@ Media open_media(RowRequest request, std::vector<Video> videos, RunSettings& set
     return media;
   }
 
-  request.width =
-      request.trained || settings.source("feature_dim") > Source::data ? settings.config.feature_dim : 0;
-  media.features = open_rows(request, videos, settings);
-  settings.take_from("feature_dim", media.features[0].cols(), request.places.media());
-  for (int64_t i = 0; i < std::ssize(videos); ++i) {
-    const Clock& clock = videos[i].clock;
-    media.tracks.push_back({videos[i], media.features[i].rows(), clock.rate, i, clock.delay});
+  const Dataset data = open_dataset(request, use, std::move(videos), settings);
+  media.features = data.features;
+  for (int64_t i = 0; i < std::ssize(data.features); ++i) {
+    media.tracks.push_back({data.videos[i], data.features[i].rows(), data.videos[i].clock, i});
   }
   return media;
 }

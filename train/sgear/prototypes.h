@@ -1,7 +1,8 @@
 // Where the visual prototypes [K, width] start from.
 #pragma once
 
-#include "train/sgear/plan.h"
+#include "data/stores/standardizer.h"
+#include "train/sgear/media.h"
 
 namespace fg::sgear {
 
@@ -19,11 +20,8 @@ class ClassMeans {
   std::vector<double> sums_, counts_;
 };
 
-// Of the rows of features under the training segments.
-Tensor mean_features(const Plan& plan, const Standardizer& standardizer);
-
-// From a recognition run, its mixed prediction for the first 20 training clips of each class. From any other
-// run, its own prototypes.
-Tensor visual_prototypes(const RunFolder& run, const Plan& plan, Device device);
+// Of the rows of features under the segments of `tracks`.
+Tensor mean_features(const Media& media, std::span<const Track> tracks,
+                     const std::vector<ActionClass>& classes, const Standardizer& standardizer);
 
 }  // namespace fg::sgear

@@ -4,18 +4,17 @@
 
 namespace fg::sgear {
 
-std::vector<Setting> RunSettings::table() {
+std::vector<Setting> RunSettings::own_table() {
   constexpr double kWidth = 65536, kSteps = 16384, kLayers = 256, kCount = 1 << 20, kWeight = 1e6,
                    kSide = 4096;
   Config& c = config;
-  std::vector<Setting> rows = {
+  return {
       {"variant", &c.variant, 0, 0, {"released", "paper"}},
       {"path", &c.path, 0, 0, {"frames", "features"}},
       {"num_classes", &c.num_classes, 2, kWidth},
       {"num_frames", &c.num_frames, 2, kSteps},
       {"frame_rate", &frame_rate, 1e-6, 1e6},
       {"tau_o", &tau_o, 1e-6, 1e9},
-      {"tau_a", &tau_a, -1e6, 1e6},
       {"shifts", &shifts, -kSteps, kSteps},
       {"feature_dim", &c.feature_dim, 1, kCount},
       {"standardize", &standardize},
@@ -54,15 +53,12 @@ std::vector<Setting> RunSettings::table() {
       {"accumulation", &loop.accumulation, 1, kCount},
       {"warmup_epochs", &warmup_epochs, 0, kCount},
       {"optimizer", &optimizer, 0, 0, {"sgd", "adam", "adamw"}},
-      {"rated_by", &rated_by, 0, 0, {"top1", "top5", "mean_top5_recall"}},
       {"lr", &lr, 0, kWeight},
       {"momentum", &momentum, 0, 1},
       {"nesterov", &nesterov},
       {"weight_decay", &weight_decay, 0, kWeight},
       {"cache_mb", &cache_mb, 0, 1e9},
   };
-  for (const Setting& row : TrainingSettings::table()) rows.push_back(row);
-  return rows;
 }
 
 void RunSettings::complete() {
@@ -84,7 +80,7 @@ void RunSettings::complete() {
 void RunSettings::validate() const {
   const Config& c = config;
   Faults faults;
-  faults.attempt([&] { TrainingSettings::validate(); });
+  faults.attempt([&] { ModelSettings::validate(); });
   const auto require_divisor = [&](const char* key, int64_t value, const char* whole_key, int64_t whole) {
     if (whole % value != 0) faults.add(key, " is ", value, "; it must divide ", whole_key, ", ", whole);
   };

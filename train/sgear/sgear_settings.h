@@ -3,27 +3,31 @@
 #pragma once
 
 #include "models/sgear/config.h"
-#include "train/inputs/input_settings.h"
+#include "train/tasks/model_settings.h"
 
 namespace fg::sgear {
 
-struct RunSettings : TrainingSettings {
-  RunSettings() { loop = {.batch_size = 3, .epochs = 50}; }
+struct RunSettings : ModelSettings {
+  RunSettings() : ModelSettings({kAnticipation}) {
+    width_key = "feature_dim";
+    loop = {.batch_size = 3, .epochs = 50};
+  }
 
-  void complete();  // fills in the presets that depend on other settings
+  void complete() override;
   void validate() const override;
 
+  bool reads_frames() const override { return config.from_frames(); }
   bool recognizes() const { return tau_a < 0; }  // the window ends inside the action
   bool has_backbone() const { return backbone != "none"; }
   int64_t cache_bytes() const;
 
   Config config;
 
-  std::string optimizer = "sgd", rated_by = "top1";
+  std::string optimizer = "sgd";
   double lr = 1e-4, momentum = 0.9, weight_decay = 1e-5, warmup_epochs = 20;
   bool nesterov = false;
 
-  double frame_rate = 1, tau_o = 15, tau_a = 1;
+  double frame_rate = 1, tau_o = 15;
   std::vector<int64_t> shifts = {0};  // of each training window, in rows or in the video's own frames
   bool standardize = false;
 
@@ -35,7 +39,7 @@ struct RunSettings : TrainingSettings {
   int64_t cache_mb = 0;  // 0: a quarter of the machine's memory
 
  protected:
-  std::vector<Setting> table() override;
+  std::vector<Setting> own_table() override;
 };
 
 }  // namespace fg::sgear

@@ -1,0 +1,81 @@
+#include "train/hat/hat.h"
+
+#include "train/hat/defaults.h"
+#include "train/run/weights.h"
+
+namespace fg {
+
+ModelKind hat_model() {
+  return {.name = "hat",
+          .title = "HAT",
+          .about = "reports actions while a video plays",
+          .make = [] { return std::make_unique<hat::Hat>(); },
+          .inference_keys = {"postprocess", "score_threshold", "nms_iou", "osn_threshold"},
+          .old_settings = {{"choose_osn_threshold", false}, {"stretch_rows", true}},
+          .recipes = hat::recipes(),
+          .tables = hat::published_tables(),
+          .golden = GoldenKind{"anchors", hat::recompute_golden, 1e-4},
+          .benchmarks = hat::benchmarks(),
+          .import = hat::import};
+}
+
+namespace hat {
+
+void Hat::build() { detector_ = Detector{settings_, names_of(classes), Network(settings_.config), {}}; }
+
+void Hat::derive_settings(const Plan& plan) {
+  actions_ = training_actions(plan.train, names_of(classes), data.annotations);
+  if (plan.request.recipe.empty() && init.empty()) {
+    hat::derive_settings(actions_, plan.train.num_labelled_steps(), settings_);
+  }
+  if (settings_.was_asked("osn_threshold")) settings_.set("choose_osn_threshold", false, Source::data);
+  warn_of_poor_anchors(actions_, settings_.config);
+}
+
+void Hat::load(const RunFolder& run, Device device) {
+  const bool online = settings_.online();
+  if (!online && settings_.was_asked("osn_threshold")) {
+    throw InputError("osn_threshold has no effect with postprocess=nms. Leave it out.");
+  }
+  run.weights();  // throws if there are none
+  if (!run.finished() && online) {
+    throw InputError(run.path().string(), " is unfinished: its suppression network is not trained. ",
+                     run.how_to_finish(),
+                     "\nOr score the weights so far offline, with --set postprocess=nms.");
+  }
+  if (online && !std::filesystem::exists(run.suppression())) {
+    throw InputError(run.path().string(),
+                     " has no suppression.safetensors, which online detection needs and a run with ",
+                     "postprocess=nms does not train. Score it offline with --set postprocess=nms.");
+  }
+
+  Model::load(run, device);
+  detector_->standardizer = standardizer;
+  if (!online) return;
+  SuppressionNetwork& suppression = detector_->suppression.emplace(settings_.config);
+  load_state(read_safetensors(run.suppression()), "", suppression.state());
+  suppression.to(device);
+}
+
+std::unique_ptr<Streamer> Hat::stream(const Clock& clock, int64_t batch) {
+  return make_streamer(*detector_, clock, batch);
+}
+
+Printout Hat::describe(const Plan& plan) {
+  const std::vector<int64_t>& anchors = settings_.config.anchors;
+  int64_t count = 0, shorter = 0, longer = 0;
+  for (const Video& video : plan.subsets.all()) {
+    for (const Segment& segment : video.segments) {
+      const double steps = (segment.end - segment.start) / settings_.step_seconds;
+      ++count;
+      shorter += steps < static_cast<double>(anchors.front());
+      longer += steps > static_cast<double>(anchors.back());
+    }
+  }
+  return {{{"anchors", anchors}, {"shorter_than_anchors", shorter}, {"longer_than_anchors", longer}},
+          text("\nThe anchors are ", dump(anchors), " steps of ", settings_.step_seconds, " s. Of ", count,
+               " actions, ", shorter, " are shorter than all, and ", longer, " longer.\n")};
+}
+
+}  // namespace hat
+}  // namespace fg

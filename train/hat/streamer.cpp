@@ -1,0 +1,70 @@
+#include "train/hat/hat.h"
+#include "train/tasks/recent_steps.h"
+
+namespace fg::hat {
+namespace {
+
+class DetectionStreamer : public Streamer {
+ public:
+  DetectionStreamer(Detector detector, const Clock& clock, int64_t batch)
+      : detector_(std::move(detector)),
+        clock_(clock),
+        batch_(batch),
+        recent_(config().window() + batch),
+        windows_({recent_.as_features(config().feat_dim)}, config().window()),
+        predictor_(detector_.network, windows_, detector_.standardizer) {
+    if (detector_.suppression) online_.emplace(config(), *detector_.suppression);
+  }
+
+  void push(Step step, Answers& answers) override {
+    const bool skipped = step.skipped;
+    const int64_t number = recent_.add(std::move(step));
+    if (!skipped) waiting_.push_back(number);
+    if (skipped || std::ssize(waiting_) == batch_) detect(answers);
+  }
+
+  void finish(Answers& answers) override {
+    detect(answers);
+    if (!online_) report(suppress(config(), std::move(proposals_)), answers);
+  }
+
+ private:
+  const Config& config() const { return detector_.settings.config; }
+
+  void detect(Answers& answers) {
+    if (waiting_.empty()) return;
+    const Predictions predictions = predictor_(waiting_[0], std::ssize(waiting_));
+    for (int64_t t = 0; t < std::ssize(waiting_); ++t) {
+      const auto proposals = propose(config(), predictions, t, detector_.settings.proposal_unit(clock_.step));
+      if (online_) {
+        report(online_->push(proposals), answers);
+      } else {
+        proposals_.insert(proposals_.end(), proposals.begin(), proposals.end());
+      }
+    }
+    waiting_.clear();
+  }
+
+  void report(const std::vector<Proposal>& found, Answers& answers) const {
+    for (const Proposal& proposal : found)
+      answers.detections.push_back(detector_.detection_of(proposal, clock_));
+  }
+
+  Detector detector_;
+  Clock clock_;
+  int64_t batch_;
+  RecentSteps recent_;
+  Windows windows_;
+  Predictor predictor_;
+  std::optional<OnlineDetector> online_;
+  std::vector<int64_t> waiting_;
+  std::vector<Proposal> proposals_;  // all so far, if suppression is offline
+};
+
+}  // namespace
+
+std::unique_ptr<Streamer> make_streamer(const Detector& detector, const Clock& clock, int64_t batch) {
+  return std::make_unique<DetectionStreamer>(detector, clock, batch);
+}
+
+}  // namespace fg::hat

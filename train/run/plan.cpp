@@ -1,0 +1,136 @@
+#include "train/run/plan.h"
+
+#include "train/inputs/fingerprint.h"
+#include "train/model.h"
+
+namespace fg {
+namespace {
+
+// The run that is resumed, or those that a new one starts from.
+std::vector<Path> earlier_runs(const Model& model, const TrainingRequest& request) {
+  if (request.resume) return {request.run};
+  std::vector<Path> runs = {model.init, model.visual_prototypes};
+  std::erase(runs, Path());
+  return runs;
+}
+
+void read_request(Model& model, const TrainingRequest& request) {
+  if (request.resume) {
+    model.read_config(RunFolder(request.run));
+    model.settings().assign(request.assignments);
+    model.move_data(request.data);
+    return;
+  }
+  model.configure(request);
+  model.data = request.data;
+  model.init = request.init;
+  if (!request.prototypes.empty() && model.visual_prototypes.empty() && model.language_prototypes.empty()) {
+    throw InputError(model.kind.title, " has no prototypes. Leave --prototypes out.");
+  }
+}
+
+// Those of a run that is resumed, or that gives its weights, must stay as they are.
+void settle_classes(Model& model, const Annotations& annotations, const Path& earlier_run) {
+  std::vector<ActionClass> found = annotations.table;
+  if (model.settings().detects()) {
+    found.clear();
+    for (const std::string& name : annotations.classes()) found.push_back({name, name});
+    if (!model.classes.empty() && names_of(model.classes) != names_of(found)) {
+      throw InputError(annotations.path.string(), " has the classes ", excerpt(names_of(found)),
+                       ", but the run has ", excerpt(names_of(model.classes)));
+    }
+  } else if (found.size() < 2) {
+    throw InputError(annotations.path.string(),
+                     " has fewer than two classes, so there is nothing to predict");
+  } else if (!model.classes.empty()) {
+    require_same_classes(found, annotations.path, model.classes, earlier_run);
+  }
+  model.classes = found;
+  if (!found.empty()) model.settings().take_from("num_classes", found.size(), annotations.path);
+}
+
+// An anticipating run with no fingerprint began with a sample for each row, repeated or not.
+std::vector<Video> training_videos_with_repeats(Model& model, const Path& run) {
+  DataPlaces places = model.data;
+  TrainingSettings settings = model.settings();
+  settings.labels.keeps_repeats = true;
+  Faults found_already;
+  return open_subsets(places, settings, {run}, found_already).train;
+}
+
+// Labels and media at once, so that one pass finds every fault.
+void open_data(Model& model, Use use, Plan& plan) {
+  const TrainingRequest& request = plan.request;
+  Subsets& subsets = plan.subsets;
+  Faults faults;
+  subsets = open_subsets(model.data, model.settings(), earlier_runs(model, request), faults);
+  if (request.resume && !model.settings().detects() && model.data.fingerprint.is_null()) {
+    subsets.train = training_videos_with_repeats(model, request.run);
+  }
+  const bool has_media = !model.data.media().empty();
+  faults.attempt([&] {
+    if (has_media && model.settings().detects()) require_whole_videos(subsets.annotations);
+  });
+  faults.attempt(
+      [&] { settle_classes(model, subsets.annotations, request.resume ? request.run : model.init); });
+  Dataset all;
+  faults.attempt([&] { all = model.open(subsets.all(), subsets.annotations, use, request.device); });
+  faults.throw_if_any();
+  if (use == Use::training) {
+    keep_fingerprint(fingerprint_of(subsets, model.data, all.features), model.data, request.run);
+  }
+  plan.train = all.part(0, subsets.train.size());
+  plan.val = all.part(subsets.train.size(), subsets.val.size());
+  plan.test = all.part(all.videos.size() - subsets.test.size(), subsets.test.size());
+}
+
+}  // namespace
+
+Plan make_plan(Model& model, const TrainingRequest& request, Use use) {
+  Plan plan{request, RunFolder(request.run)};
+  read_request(model, request);
+  open_data(model, use, plan);
+  if (plan.train.features.empty() && model.data.media().empty()) return plan;  // a check of the labels alone
+
+  ModelSettings& settings = model.settings();
+  if (!request.resume) {
+    model.derive_settings(plan);
+    settings.validate();
+    settings.require_applied();
+  }
+  const int64_t num_samples = model.count_samples(plan);
+  if (request.resume && num_samples != model.num_samples) {  // all that a run with no fingerprint can tell
+    throw InputError("the training data have changed: they gave ", model.num_samples,
+                     " samples and now give ", num_samples, ". Restore them, or start a new run with --init ",
+                     request.run.string());
+  }
+  model.num_samples = num_samples;
+  return plan;
+}
+
+void require_whole_videos(const Annotations& annotations) {
+  std::map<std::string, std::string> subsets;
+  for (const Video& video : annotations.videos) {
+    const auto [first, is_new] = subsets.emplace(video.name, video.subset);
+    if (is_new) continue;
+    throw InputError(annotations.path.string(), " has segments of ", in_quotes(video.name),
+                     " in the subsets ", in_quotes(first->second), " and ", in_quotes(video.subset),
+                     ". Such lists are for anticipation. Detection needs each video in one subset.");
+  }
+}
+
+void require_same_classes(const std::vector<ActionClass>& a, const Path& a_source,
+                          const std::vector<ActionClass>& b, const Path& b_source) {
+  if (a == b) return;
+  const size_t first = std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin();
+  const auto name = [&](const std::vector<ActionClass>& classes) {
+    if (first == classes.size()) return std::string("absent");
+    const ActionClass& action = classes[first];
+    return in_quotes(action.name) +
+           (action.verb < 0 ? "" : text(" (verb ", action.verb, ", noun ", action.noun, ")"));
+  };
+  throw InputError("the classes differ: class ", first, " is ", name(a), " in ", a_source.string(), ", and ",
+                   name(b), " in ", b_source.string());
+}
+
+}  // namespace fg

@@ -1,0 +1,41 @@
+// From what the user asked for to checked data and complete settings. Nothing here writes into the run.
+#pragma once
+
+#include "train/inputs/dataset.h"
+
+namespace fg {
+
+class Model;
+
+struct TrainingRequest {
+  Path run;
+  bool resume = false, overwrite = false;
+  DataPlaces data;  // when resuming, only what has moved
+  std::string recipe;
+  std::vector<std::string> assignments;
+  Path init;
+  std::vector<Path> prototypes;
+  int64_t max_steps = INT64_MAX;
+  Device device = Device::cpu;
+};
+
+struct Plan {
+  bool has_checkpoint() const { return request.resume && std::filesystem::exists(run.checkpoint()); }
+
+  TrainingRequest request;
+  RunFolder run;
+  Subsets subsets = {};
+  Dataset train = {}, val = {}, test = {};  // the last two may be empty
+};
+
+// Takes `model` through the steps before training, up to count_samples.
+Plan make_plan(Model& model, const TrainingRequest& request, Use use = Use::training);
+
+// A detector learns from every step of a video, so its subsets cannot share one, as lists of samples may.
+void require_whole_videos(const Annotations& annotations);
+
+// Throws InputError, with the first difference, unless the two lists are equal.
+void require_same_classes(const std::vector<ActionClass>& a, const Path& a_source,
+                          const std::vector<ActionClass>& b, const Path& b_source);
+
+}  // namespace fg

@@ -1,0 +1,112 @@
+// A model's config.json. docs/runs.md describes its keys.
+#include "train/model.h"
+#include "train/run/old_values.h"
+
+namespace fg {
+namespace {
+
+const char* count_key(const ModelSettings& settings) {
+  return settings.detects() ? "train_steps" : "train_clips";
+}
+
+void read_settings(const Json& stored, const Path& file, Settings& settings) {
+  const Json standard = settings.to_json();
+  for (const auto& setting : standard.items()) {
+    if (stored.contains(setting.key())) continue;
+    throw InputError(file.string(), " lacks the setting ", setting.key(),
+                     ", which every foregrad writes. Put back the value that the run was trained with.");
+  }
+  settings.set_all(stored, file.string());
+}
+
+std::vector<ActionClass> read_classes(const Json& config, bool has_words) {
+  std::vector<ActionClass> classes;
+  for (size_t i = 0; i < config.at("classes").size(); ++i) {
+    const auto part = [&](const char* key) {
+      return config.contains(key) ? config.at(key).at(i).get<int64_t>() : -1;
+    };
+    const std::string name = config.at("classes").at(i);
+    classes.push_back({name, config.at(has_words ? "words" : "classes").at(i), part("verbs"), part("nouns")});
+  }
+  return classes;
+}
+
+const ModelKind& kind_in(const RunFolder& run, const Json& config) {
+  for (const ModelKind& kind : models()) {
+    if (field(config, "model") == kind.name) return kind;
+  }
+  throw InputError(run.config().string(), " names the model ", excerpt(field(config, "model")),
+                   ", which this foregrad lacks");
+}
+
+}  // namespace
+
+Json Model::config() {
+  Json config = {{"model", kind.name},
+                 {"settings", settings().to_json()},
+                 {"classes", names_of(classes)},
+                 {"data", data.to_json()}};
+  config["data"]["init"] = stored_path(init);
+  config["data"][count_key(settings())] = num_samples;
+  if (settings().detects()) return config;
+
+  config["data"]["visual_prototypes"] = stored_path(visual_prototypes);
+  config["data"]["language_prototypes"] = stored_path(language_prototypes);
+  config["skipped_stages"] = skipped_stages;
+  for (const ActionClass& action : classes) {
+    config["words"].push_back(action.words);
+    if (action.verb < 0) continue;
+    config["verbs"].push_back(action.verb);
+    config["nouns"].push_back(action.noun);
+  }
+  return config;
+}
+
+void Model::read_config(const RunFolder& run) {
+  const Json stored = run.read_config();
+  if (const ModelKind& its = kind_in(run, stored); &its != &kind) {
+    throw InputError(run.path().string(), " is a run of ", its.name, ", not of ", kind.name);
+  }
+  const Json config = with_old_values(kind.name, stored);
+  try {
+    read_settings(config.at("settings"), run.config(), settings());
+    classes = read_classes(config, /*has_words=*/!settings().detects());
+    const Json& places = config.at("data");
+    data = DataPlaces::from_json(places);
+    init = places.at("init").get<std::string>();
+    num_samples = places.at(count_key(settings()));
+    if (!settings().detects()) {
+      visual_prototypes = places.at("visual_prototypes").get<std::string>();
+      language_prototypes = places.at("language_prototypes").get<std::string>();
+      skipped_stages = config.at("skipped_stages");
+    }
+  } catch (const Json::exception& error) {
+    throw InputError(run.config().string(), " is damaged: ", error.what());
+  }
+  settings().validate();
+  inherit_label_settings(settings());
+
+  const auto is_damaged = [&](const ActionClass& action) {
+    return classes[0].verb != -1 &&
+           (std::min(action.verb, action.noun) < 0 || std::max(action.verb, action.noun) >= kMaxClasses);
+  };
+  if (settings().to_json().at("num_classes") != classes.size() || std::ranges::any_of(classes, is_damaged)) {
+    throw InputError(run.config().string(),
+                     " is damaged: its classes do not number num_classes, or a verb or noun is out of range");
+  }
+}
+
+void Model::move_data(const DataPlaces& to) {
+  if (settings().reads_frames() && !to.features.empty()) {
+    throw InputError("this model reads --videos, not --features");
+  }
+  data.move(to);
+}
+
+std::unique_ptr<Model> read_model(const RunFolder& run) {
+  std::unique_ptr<Model> model = kind_in(run, run.read_config()).make();
+  model->read_config(run);
+  return model;
+}
+
+}  // namespace fg

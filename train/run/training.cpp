@@ -1,0 +1,167 @@
+#include "train/run/training.h"
+
+#include <iostream>
+
+#include "data/parse.h"
+#include "train/distributed/sharing.h"
+#include "train/run/provenance.h"
+#include "train/tasks/evaluation.h"
+
+namespace fg {
+namespace {
+
+// Checks that the request may use its folder, and changes nothing in it. A resumed run is locked.
+RunFolder folder_for(const TrainingRequest& request) {
+  RunFolder run(request.run);
+  if (!request.resume) {
+    if (ranks::leads()) run.reserve(request.overwrite);
+    return run;
+  }
+  for (const std::string& assignment : request.assignments) {
+    if (is_resumable(assignment)) continue;
+    throw InputError("a resumed run keeps its settings, but for ",
+                     some_of(kResumableKeys, kResumableKeys.size()), ". To change ",
+                     in_quotes(key_of(assignment)), ", start a new run with --init ", request.run.string());
+  }
+  if (ranks::leads()) run.lock();
+  return run;
+}
+
+Json digests_of_sources(const Model& model) {
+  return digests_of({model.init, model.visual_prototypes, model.language_prototypes});
+}
+
+// A run that was killed before its first checkpoint reads what it started from once more.
+void require_same_start(const Model& model, const RunFolder& run) {
+  const Json config = run.read_config();
+  if (!config.contains("started_from") || config["started_from"] == digests_of_sources(model)) return;
+  throw InputError("the --init or --prototypes of ", run.path().string(),
+                   " have changed since it began. It has no checkpoint yet, so train anew with --overwrite.");
+}
+
+// Every rank has now accepted its input. If they agree on it, a new run is created.
+void begin_run(Model& model, Plan& plan) {
+  const TrainingRequest& request = plan.request;
+  const Json config = request.resume ? model.config() : new_config(model);
+  require_same_on_all_ranks(without_places(config));
+  if (request.resume && !plan.has_checkpoint()) require_same_start(model, plan.run);
+  if (!ranks::leads()) return;
+  if (!request.resume) plan.run.create(config, request.overwrite);
+  const TensorMap inputs = model.inputs();
+  if (!inputs.empty() && !plan.has_checkpoint()) write_safetensors(plan.run.inputs(), inputs);
+}
+
+void announce(Model& model, const Plan& plan) {
+  const int64_t parameters = model.network().num_parameters();
+  std::cerr << describe(plan.subsets) << model.kind.title << " with " << with_commas(parameters)
+            << " trained parameters, on " << plan.request.device << '\n';
+  std::error_code error;
+  const auto available = static_cast<double>(std::filesystem::space(plan.run.path(), error).available);
+  if (!error && available < disk_bytes_for(parameters)) {
+    warn(text("the run may need ", as_bytes(disk_bytes_for(parameters)), " of disk, and ",
+              plan.run.path().string(), " has ", as_bytes(available)));
+  }
+  if (!plan.request.resume) std::cerr << model.settings().listing();
+}
+
+// The score from which detections have the best F1.
+void choose_report_threshold(Model& model, const Dataset& known) {
+  ModelSettings& settings = model.settings();
+  if (!settings.detects() || settings.report_threshold > 0) return;
+  const Results results = model.detect(known);
+  settings.report_threshold =
+      score_detections(known.videos, results, settings.tious, /*with_intervals=*/false).best_threshold();
+}
+
+Printout test_and_keep_predictions(Model& model, const Plan& plan) {
+  const Evaluation test = evaluate(model, plan.test, plan.subsets.annotations, model.settings().test_subset);
+  const Path file =
+      model.settings().detects() ? plan.run.predictions() : plan.run.logits(plan.test.videos[0].subset);
+  if (ranks::leads()) test.write(file);
+  return test.scores;
+}
+
+// If not, the weights still make sense without their run, since ordinary features are never clipped.
+bool shifts_features(const Safetensors& inputs) {
+  if (!inputs.arrays.contains("feature_mean")) return false;
+  const std::vector<double> means = inputs.tensor("feature_mean").values();
+  return std::any_of(means.begin(), means.end(), [](double mean) { return mean != 0; });
+}
+
+}  // namespace
+
+TrainingOutcome train(const ModelKind& kind, const TrainingRequest& request) {
+  const RunFolder run = folder_for(request);
+  const std::unique_ptr<Model> model = kind.make();
+  Plan plan = make_plan(*model, request);
+  plan.run = run;
+  model->initialize(plan);
+  if (!plan.has_checkpoint()) {
+    require_trained_units(*model, plan.val);
+    require_trained_units(*model, plan.test);
+  }
+  begin_run(*model, plan);
+  announce(*model, plan);
+
+  Loop loop(plan.run, model->settings().loop, request.max_steps);
+  const bool finished = model->fit(loop, plan);
+  TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch()};
+  if (finished) {
+    choose_report_threshold(*model, tuning_subset(plan));
+    if (ranks::leads()) plan.run.write_config(model->config());
+    if (!plan.test.videos.empty()) outcome.test = test_and_keep_predictions(*model, plan);
+  }
+  write_weights(plan.run, model->network().state(), outcome);
+  return outcome;
+}
+
+Phase network_phase(Model& model, const Plan& plan, Learner& learner, Samples samples, Schedule schedule) {
+  const ModelSettings& settings = model.settings();
+  Phase phase{"network", learner, std::move(samples), std::move(schedule), {}};
+  phase.keeps_best = settings.keep_epoch != "last";
+  const Dataset& rated = rated_subset(plan, settings);
+  if (!rated.videos.empty()) phase.rating = [&] { return rating_of(model, rated, plan.subsets.annotations); };
+  return phase;
+}
+
+const Dataset& rated_subset(const Plan& plan, const TrainingSettings& settings) {
+  return plan.val.videos.empty() || settings.keep_epoch == "best_test" ? plan.test : plan.val;
+}
+
+Json new_config(Model& model) {
+  Json config = model.config();
+  config["started_from"] = digests_of_sources(model);
+  return config;
+}
+
+double disk_bytes_for(int64_t parameters) { return 4 * (1 + 2 * 3) * static_cast<double>(parameters); }
+
+void write_weights(const RunFolder& run, const TensorMap& weights, const TrainingOutcome& outcome) {
+  if (!ranks::leads()) return;
+  Metadata notes = {{"steps", text(outcome.steps)}, {"epoch", text(outcome.kept_epoch)}};
+  if (!outcome.finished) notes["unfinished"] = "true";
+  if (std::filesystem::exists(run.inputs())) {
+    notes["has_inputs"] = "true";
+    if (shifts_features(read_safetensors(run.inputs()))) notes["reads_shifted_features"] = "true";
+  }
+  if (!outcome.test.object.is_null()) write_json(run.scores(), outcome.test.object);
+  write_safetensors(run.model(), weights, notes);
+  run.take_over();
+  if (outcome.finished) std::filesystem::remove(run.checkpoint());
+}
+
+TrainingOutcome outcome_of_finished(const RunFolder& run) {
+  const Safetensors weights = run.weights();
+  const auto noted = [&](const char* key) {
+    return weights.metadata.contains(key)
+               ? std::llround(std::clamp(parse_number(weights.note(key)).value_or(0), 0.0, 1e15))
+               : 0;
+  };
+  return {true,
+          noted("steps"),
+          noted("epoch"),
+          {std::filesystem::exists(run.scores()) ? read_json(run.scores()) : Json(),
+           "It was finished already.\n"}};
+}
+
+}  // namespace fg

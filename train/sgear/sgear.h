@@ -1,0 +1,77 @@
+// S-GEAR behind the model interface.
+#pragma once
+
+#include "train/model.h"
+#include "train/sgear/loader.h"
+
+namespace fg::sgear {
+
+class Sgear : public Model {
+ public:
+  Sgear() : Model("sgear") {}
+  explicit Sgear(const Path& run) : Sgear() { read_config(RunFolder(run)); }  // without its weights
+
+  RunSettings& settings() override { return settings_; }
+  void build() override { network_.emplace(settings_.config); }
+  Network& network() override { return *network_; }
+  bool fit(Loop& loop, const Plan& plan) override;
+  std::unique_ptr<Streamer> stream(const Clock& clock, int64_t batch) override;
+
+  // stages.cpp: the paper trains in stages, and each takes its settings from those before.
+  void configure(const TrainingRequest& request) override;
+  void derive_settings(const Plan& plan) override;
+
+  Dataset open(std::vector<Video> videos, const Annotations& annotations, Use use, Device device) override;
+  int64_t count_samples(const Plan& plan) override;
+  void initialize(const Plan& plan) override;
+
+  void load(const RunFolder& run, Device device) override;
+  TensorMap inputs() override;
+
+  // prediction.cpp
+  SampleLogits anticipate(const Dataset& data, double tau_a) override { return logits(data, tau_a, 1); }
+  SampleLogits roll_out(const Dataset& data, double tau_a) override;
+  double roll_out_step() override { return 1 / settings_.frame_rate; }
+  Json dense_scores(const Dataset& data) override;
+
+  TensorMap prototypes() override;
+  Printout describe(const Plan& plan) override;
+  std::optional<Workload> training_workload(int64_t batch, Device device) override;
+
+ private:
+  using Pick = std::function<Tensor(const Output&)>;
+
+  std::span<const Track> tracks_of(const Dataset& data) const;
+  const Loader& loader();
+  void read_inputs(const RunFolder& run);
+
+  void follow_earlier_stages();
+  void settle_semantic_loss();
+
+  // start.cpp: the weights that training starts from.
+  void start(const Plan& plan);
+  void start_from_features(const Dataset& train);
+  void transfer_from(Sgear& earlier);
+  Tensor recognized_prototypes(const Plan& plan);
+
+  // [clips, ...] on the CPU: what `pick` takes from the output after `steps`, averaged over the crops.
+  Tensor run(std::span<const Clip> clips, int64_t steps, const Pick& pick);
+  SampleLogits logits(const Dataset& data, double tau_a, int64_t steps);
+
+  RunSettings settings_;
+  std::optional<Network> network_;
+  Tensor language_;  // the language prototypes, [K, any], if it has any
+
+  Media media_;  // of the videos that were opened last
+  std::optional<Loader> loader_;
+  std::vector<Clip> clips_, test_clips_;  // only in training
+};
+
+// Each is in the file of its name.
+std::vector<Recipe> recipes();
+std::vector<PublishedTable> published_tables();
+TensorMap recompute_golden(const Safetensors& golden, Device device);
+std::vector<Benchmark> benchmarks();
+std::unique_ptr<Model> import(const Import& request);
+
+}  // namespace fg::sgear

@@ -1,0 +1,104 @@
+#include "train/tasks/evaluation.h"
+
+#include "data/stores/units.h"
+#include "data/text/names.h"
+#include "train/run/statistics.h"
+#include "train/tasks/anticipation_metrics.h"
+
+namespace fg {
+namespace {
+
+// The segments of an ignored label are not in the truth, so its detections are no false alarms.
+Results without_ignored_labels(Results results, const LabelOptions& options) {
+  if (options.ignore_labels == "auto") return results;
+  const Spellings ignored(items_of(options.ignore_labels), class_key);
+  for (auto& [video, detections] : results) {
+    std::erase_if(detections, [&](const Detection& detection) { return ignored.knows(detection.label); });
+  }
+  return results;
+}
+
+}  // namespace
+
+void change_settings(Model& model, const std::vector<std::string>& assignments,
+                     std::vector<std::string> keys) {
+  keys.insert(keys.end(), model.kind.inference_keys.begin(), model.kind.inference_keys.end());
+  model.settings().assign_only(assignments, keys);
+  model.settings().validate();
+}
+
+ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::string& asked) {
+  ScoredSubset subset(run, model.data, model.settings(), names_of(model.classes), asked);
+  Annotations& annotations = subset.annotations;
+  require_known_labels(annotations.videos, names_of(model.classes), annotations.path);
+  if (model.settings().detects()) {
+    require_whole_videos(annotations);
+  } else if (!annotations.table.empty() && annotations.table[0].verb >= 0) {
+    require_same_classes(annotations.table, annotations.path, model.classes, run.path());
+  }
+  annotations.table = model.classes;
+  subset.find_unlabelled(model.data);
+  return subset;
+}
+
+Dataset load_and_open(const RunFolder& run, Model& model, const ScoredSubset& subset, Device device) {
+  model.load(run, device);
+  Dataset data = model.open(subset.videos, subset.annotations, Use::trained_model, device);
+  require_trained_units(model, data);
+  return data;
+}
+
+// What our own extractor makes is in the right units, however unlike the training videos it looks.
+void require_trained_units(Model& model, const Dataset& data) {
+  if (model.settings().extractor == "none")
+    require_trained_units(model.standardizer, data.features, data.videos);
+}
+
+void Evaluation::write(const Path& file) const {
+  logits.logits.defined() ? logits.write(file) : write_results(file, detections);
+}
+
+Evaluation evaluate(Model& model, const Dataset& data, const Annotations& annotations,
+                    const std::string& subset) {
+  const ModelSettings& settings = model.settings();
+  if (!settings.detects()) {
+    const SampleLogits logits = model.anticipate(data, settings.tau_a);
+    const Json object = score_logits(model, logits, annotations, subset);
+    return {{object, anticipation_table(object)}, {}, logits};
+  }
+  const Results results = without_ignored_labels(model.detect(data), settings.labels);
+  DetectionScores scores = score_detections(data.videos, results, settings.tious);
+  scores.subset = subset;
+  Json object = scores.to_json();
+  const Json values = settings.to_json();
+  for (const char* key : {"postprocess", "keep_epoch", "report_threshold"}) {
+    if (values.contains(key)) object[key] = values[key];
+  }
+  return {{object, text(scores.table(settings.report_threshold), '\n', detection_method(settings))}, results};
+}
+
+double rating_of(Model& model, const Dataset& data, const Annotations& annotations) {
+  const ModelSettings& settings = model.settings();
+  if (!settings.detects()) {
+    return evaluate(model, data, annotations, data.videos[0].subset).scores.object.at(settings.rated_by);
+  }
+  const Results results = without_ignored_labels(model.detect(data), settings.labels);
+  return score_detections(data.videos, results, settings.tious, /*with_intervals=*/false).average_map();
+}
+
+Json score_logits(Model& model, const SampleLogits& logits, const Annotations& annotations,
+                  const std::string& subset) {
+  Json object =
+      score_anticipation(fuse_scores({{logits, 1}}, model.classes), annotations, subset, logits.tau_a);
+  object["keep_epoch"] = model.settings().keep_epoch;
+  object["skipped_stages"] = model.skipped_stages;
+  return object;
+}
+
+std::string detection_method(const ModelSettings& settings) {
+  return (settings.online() ? "Online: each detection was made from the past alone.\n"
+                            : "Offline (postprocess=nms): suppression saw the whole video.\n") +
+         selection_note(settings.keep_epoch);
+}
+
+}  // namespace fg

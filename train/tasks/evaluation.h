@@ -1,0 +1,42 @@
+// A trained model on a subset of its data, scored as its task is.
+#pragma once
+
+#include "train/inputs/scored_subset.h"
+#include "train/model.h"
+#include "train/tasks/detection_metrics.h"
+
+namespace fg {
+
+// Applies --set to a trained model. Throws InputError on any key but these and its inference_keys.
+void change_settings(Model& model, const std::vector<std::string>& assignments,
+                     std::vector<std::string> keys);
+
+// `asked`, or else the run's test subset. Throws InputError if it contradicts the model's classes.
+ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::string& asked);
+
+// Loads the model's weights, and opens its input. Throws InputError if that is unlike what it was trained on.
+Dataset load_and_open(const RunFolder& run, Model& model, const ScoredSubset& subset, Device device);
+void require_trained_units(Model& model, const Dataset& data);
+
+struct Evaluation {
+  void write(const Path& file) const;  // the detections, or the logits
+
+  Printout scores;
+  Results detections = {};
+  SampleLogits logits = {};
+};
+
+Evaluation evaluate(Model& model, const Dataset& data, const Annotations& annotations,
+                    const std::string& subset);
+
+// The one score by which training compares epochs.
+double rating_of(Model& model, const Dataset& data, const Annotations& annotations);
+
+// The scores of anticipation, with how the model was trained.
+Json score_logits(Model& model, const SampleLogits& logits, const Annotations& annotations,
+                  const std::string& subset);
+
+// Sentences on how a detector's scores were made.
+std::string detection_method(const ModelSettings& settings);
+
+}  // namespace fg

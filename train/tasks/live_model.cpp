@@ -1,0 +1,61 @@
+#include "train/tasks/live_model.h"
+
+#include "train/run/inference.h"
+#include "train/tasks/evaluation.h"
+
+namespace fg {
+
+LiveModel::LiveModel(const RunFolder& run, const std::vector<std::string>& assignments, bool confident,
+                     Device device)
+    : model_(read_model(run)) {
+  const ModelSettings& settings = model_->settings();
+  change_settings(*model_, assignments,
+                  {"step_seconds", "window_seconds", "folder_rate", "extractor", "report_threshold"});
+  if (settings.step_seconds < 1e-6) {
+    throw InputError("say how long a row of features lasts, with --set step_seconds=SECONDS");
+  }
+  if (confident && !settings.detects())
+    throw InputError("--confident is for detection, and this run anticipates");
+  if (confident || settings.was_asked("report_threshold")) least_score_ = settings.report_threshold;
+  model_->load(run, device);
+}
+
+void LiveModel::start(int64_t batch) { streamer_ = model_->stream(model_->settings().clock(), batch); }
+
+std::vector<Json> LiveModel::push(Step step) {
+  const Inference inference;
+  Answers answers;
+  streamer_->push(std::move(step), answers);
+  return records_of(answers);
+}
+
+std::vector<Json> LiveModel::finish() {
+  const Inference inference;
+  Answers answers;
+  streamer_->finish(answers);
+  return records_of(answers);
+}
+
+std::vector<Json> LiveModel::records_of(const Answers& answers) const {
+  constexpr int64_t kLabels = 5;
+  const ModelSettings& settings = model_->settings();
+  std::vector<Json> records;
+  for (const Detection& detection : answers.detections) {
+    if (detection.score >= least_score_) records.push_back(record_of(detection));
+  }
+  for (const Forecast& forecast : answers.forecasts) {
+    const Tensor probabilities =
+        softmax(reshape(forecast.logits.to(Options{}), {1, std::ssize(model_->classes)}));
+    if (!std::isfinite(sum(probabilities).item())) throw Error("the model's output is not finite");
+    const double time = settings.clock().seconds_at(static_cast<double>(forecast.steps_seen));
+    Json record = {{"time", rounded_seconds(time)}, {"tau_a", settings.tau_a}};
+    for (const double best : top_k(probabilities, std::min(kLabels, probabilities.numel())).values()) {
+      record["labels"].push_back(model_->classes[std::llround(best)].name);
+      record["scores"].push_back(probabilities.data<float>()[std::llround(best)]);
+    }
+    records.push_back(record);
+  }
+  return records;
+}
+
+}  // namespace fg
