@@ -15,6 +15,7 @@ const std::vector<ModelKind>& models() {
   static const std::vector<ModelKind> table = {
       MODEL(hat),    // the first for detection, and so the default
       MODEL(sgear),  // the first for anticipation
+      MODEL(linear),
   };
   return table;
 }

@@ -1,0 +1,268 @@
+// Logistic regression on a row of features and running means of the earlier rows. It is the yardstick for the
+// other models, and the smallest example of one. docs/linear.md describes it.
+#include "layers/basic.h"
+#include "train/run/statistics.h"
+#include "train/run/training.h"
+#include "train/tasks/anticipation_samples.h"
+
+namespace fg {
+namespace {
+
+struct LinearSettings : ModelSettings {
+  LinearSettings() : ModelSettings({kDetection, kAnticipation}) {}
+
+  std::vector<Setting> own_table() override {
+    return {
+        {"num_classes", &num_classes, 1, kMaxClasses},
+        {"feat_dim", &feat_dim, 1, 1 << 20},
+        {"pace_seconds", &pace_seconds, 1e-6, kMaxSeconds},
+        {"lr", &lr, 0, 1e6},
+        {"weight_decay", &weight_decay, 0, 1e6},
+    };
+  }
+
+  int64_t num_classes = 1, feat_dim = 1;
+  double pace_seconds = 1;  // the time of a usual action
+  double lr = 1e-2, weight_decay = 0.04;
+};
+
+// mean = keep * mean + (1 - keep) * x, where keep halves a row's weight every `half_life` steps.
+class RunningMean {
+ public:
+  explicit RunningMean(double half_life) : keep_(std::pow(0.5, 1 / half_life)) {}
+
+  const Tensor& add(const Tensor& x) {
+    mean_ = keep_ * mean_ + (1 - keep_) * x;
+    return mean_;
+  }
+
+ private:
+  double keep_;
+  Tensor mean_ = zeros({});
+};
+
+// The means reach back a quarter of an action, one action, and four. `pace` is an action's time in steps.
+class RowMemory {
+ public:
+  static constexpr int64_t kParts = 4;
+
+  RowMemory(Standardizer standardizer, double pace)
+      : standardizer_(std::move(standardizer)), recent_(pace / 4), middle_(pace), distant_(4 * pace) {}
+
+  // Takes the next row, F wide, and gives [1, 4 F].
+  Tensor add(const std::vector<float>& row) {
+    Tensor raw({1, std::ssize(row)}, {});
+    std::ranges::copy(row, raw.mutable_data<float>());
+    const Tensor x = standardizer_(raw);
+    return concat({x, recent_.add(x), middle_.add(x), distant_.add(x)}, 1);
+  }
+
+ private:
+  Standardizer standardizer_;
+  RunningMean recent_, middle_, distant_;
+};
+
+// Anticipation: the logits of a step are its forecast.
+class LinearForecaster : public Streamer {
+ public:
+  LinearForecaster(Linear layer, RowMemory memory) : layer_(std::move(layer)), memory_(std::move(memory)) {}
+
+  void push(Step step, Answers& answers) override {
+    const Tensor x = memory_.add(step.row);
+    ++steps_;
+    if (!step.skipped) answers.forecasts.push_back({steps_, layer_(x.to(layer_.options()))});
+  }
+
+ private:
+  Linear layer_;
+  RowMemory memory_;
+  int64_t steps_ = 0;
+};
+
+// Detection: each step gets the class with the highest smoothed probability, and a run of steps with one
+// class is an action. It is reported at the step that ends the run. The last class is the background.
+class LinearDetector : public Streamer {
+ public:
+  LinearDetector(Linear layer, RowMemory memory, std::vector<std::string> classes, Clock clock, double pace)
+      : layer_(std::move(layer)),
+        memory_(std::move(memory)),
+        classes_(std::move(classes)),
+        clock_(clock),
+        pace_(pace),
+        lag_(pace / 8),
+        smoothed_(lag_) {}
+
+  void push(Step step, Answers& answers) override {
+    const Tensor logits = layer_(memory_.add(step.row).to(layer_.options()));
+    const std::vector<double> probabilities = smoothed_.add(softmax(logits).to(Device::cpu)).values();
+    const int64_t label = std::ranges::max_element(probabilities) - probabilities.begin();
+    if (!std::isfinite(probabilities[label])) throw Error("the model's output is not finite");
+    if (label != run_.label) {
+      report(/*now=*/steps_ + 1, answers);
+      run_ = {label, steps_};
+    }
+    run_.total_probability += probabilities[label];
+    steps_ += 1;
+  }
+
+  void finish(Answers& answers) override { report(/*now=*/steps_, answers); }
+
+ private:
+  struct Run {
+    int64_t label = -1;
+    double start = 0, total_probability = 0;
+  };
+
+  // The score is the mean probability, and less for a run that is shorter than the usual action.
+  void report(double now, Answers& answers) const {
+    if (run_.label < 0 || run_.label == std::ssize(classes_) || steps_ <= lag_) return;
+    const auto seconds = [&](double step) { return rounded_seconds(clock_.seconds_at(std::max(step, 0.0))); };
+    const Segment segment{seconds(run_.start - lag_), seconds(steps_ - lag_), classes_[run_.label]};
+    const double score = run_.total_probability / std::max(steps_ - run_.start, pace_);
+    answers.detections.push_back({segment, score, seconds(now)});
+  }
+
+  Linear layer_;
+  RowMemory memory_;
+  std::vector<std::string> classes_;
+  Clock clock_;
+  double pace_, lag_;  // in steps. Smoothing delays each boundary by about its half-life
+  RunningMean smoothed_;
+  Run run_;
+  double steps_ = 0;
+};
+
+// A batch has "inputs" [B, 4 F] and "targets" [B, K], which are one-hot.
+class LinearLearner : public Learner {
+ public:
+  LinearLearner(Linear& layer, const LinearSettings& settings)
+      : layer_(layer),
+        adam_({{{{"weight", layer.weight}}, settings.lr, settings.weight_decay},
+               {{{"bias", layer.bias}}, 0.1}}) {}
+
+  Module& model() override { return layer_; }
+  Optimizer& optimizer() override { return adam_; }
+
+  std::vector<LossTerm> terms(const Batch& batch) const override {
+    return {{"cross_entropy", 1, static_cast<double>(batch.at("targets").size(0))}};
+  }
+  std::vector<Tensor> forward(const Batch& part) override {
+    const Tensor logits = layer_(part.at("inputs").to(layer_.options()));
+    return {sum(cross_entropy(logits, part.at("targets").to(layer_.options())))};
+  }
+
+ private:
+  Linear& layer_;
+  Adam adam_;
+};
+
+class LinearModel : public Model {
+ public:
+  LinearModel() : Model("linear") {}
+
+  LinearSettings& settings() override { return settings_; }
+  void build() override { layer_.emplace(RowMemory::kParts * settings_.feat_dim, num_outputs()); }
+  Module& network() override { return *layer_; }
+
+  // About 1,000 steps of Adam. A step moves a logit by up to lr for each input, so wider rows get a lower lr.
+  void derive_settings(const Plan& plan) override {
+    const double pace =
+        settings_.detects() ? median_length(plan.train.videos) : median_gap(plan.train.videos);
+    settings_.derive("pace_seconds", std::max(pace, settings_.step_seconds));
+    const int64_t count = count_samples(plan);
+    settings_.derive("batch_size", std::clamp<int64_t>(count / 32, 16, 256));
+    settings_.derive(
+        "epochs", std::clamp<int64_t>(1000 * settings_.loop.batch_size / std::max<int64_t>(count, 1), 5, 40));
+    settings_.derive("lr", std::min(0.5 / static_cast<double>(settings_.feat_dim), 0.02));
+  }
+
+  int64_t count_samples(const Plan& plan) override {
+    int64_t count = 0;
+    for (size_t i = 0; i < plan.train.videos.size(); ++i) count += std::ssize(labels_of(plan.train, i));
+    if (count == 0) throw nothing_to_observe(settings_.train_subset, settings_.tau_a);
+    return count;
+  }
+
+  bool fit(Loop& loop, const Plan& plan) override {
+    LinearLearner learner(*layer_, settings_);
+    const Samples samples = samples_of(plan.train);
+    const int64_t batches = ceil_div(samples.count, settings_.loop.batch_size);
+    const Schedule schedule = warmup_cosine(0, static_cast<double>(settings_.loop.epochs), batches);
+    return loop.fit(network_phase(*this, plan, learner, samples, schedule));
+  }
+
+  std::unique_ptr<Streamer> stream(const Clock& clock, int64_t /*batch*/) override {
+    const double pace = settings_.pace_seconds * clock.rate;
+    const RowMemory memory(standardizer, pace);
+    if (!settings_.detects()) return std::make_unique<LinearForecaster>(*layer_, memory);
+    return std::make_unique<LinearDetector>(*layer_, memory, names_of(classes), clock, pace);
+  }
+
+ private:
+  int64_t num_outputs() const { return settings_.num_classes + (settings_.detects() ? 1 : 0); }
+
+  // The steps of video i that are trained on, each with its class. In detection that is the action under way,
+  // or the background. In anticipation it is the action that starts tau_a later.
+  std::multimap<int64_t, int64_t> labels_of(const Dataset& data, size_t i) const {
+    const Video& video = data.videos[i];
+    const int64_t rows = data.features[i].rows();
+    const ClassNumbers numbers(classes);
+    std::multimap<int64_t, int64_t> labels;
+    for (const Segment& segment : video.segments) {
+      if (segment.label.empty()) continue;
+      int64_t end = rows_to_observe(video.clock, rows, segment, settings_.tau_a), first = end - 1;
+      if (settings_.detects()) {
+        end = std::min<int64_t>(std::llround(video.clock.steps_at(segment.end)), rows);
+        first = std::min<int64_t>(std::llround(video.clock.steps_at(segment.start)), end - 1);
+      }
+      for (int64_t step = std::max<int64_t>(first, 0); step < end; ++step)
+        labels.emplace(step, numbers[segment.label]);
+    }
+    for (int64_t step = 0; settings_.detects() && step < rows; ++step) {
+      if (!labels.contains(step) && data.is_labelled(i, step)) labels.emplace(step, settings_.num_classes);
+    }
+    return labels;
+  }
+
+  // The inputs are computed once. If they would take more than 1 GiB, only every n-th sample is kept.
+  Samples samples_of(const Dataset& data) const {
+    const int64_t every = ceil_div(num_samples * RowMemory::kParts * settings_.feat_dim, int64_t{1} << 28);
+    std::vector<std::pair<Tensor, int64_t>> kept;
+    for (int64_t i = 0, count = 0; i < std::ssize(data.videos); ++i) {
+      RowMemory memory(standardizer, settings_.pace_seconds * data.videos[i].clock.rate);
+      std::vector<float> row(settings_.feat_dim);
+      Tensor x;
+      for (int64_t next = 0; const auto& [step, label] : labels_of(data, i)) {
+        for (; next <= step; ++next) {
+          data.features[i].read_row(next, row.data());
+          x = memory.add(row);
+        }
+        if (count++ % every == 0) kept.emplace_back(x, label);
+      }
+    }
+    const auto batch = [kept, outputs = num_outputs()](std::span<const int64_t> indices) {
+      std::vector<Tensor> inputs;
+      Tensor targets = zeros({std::ssize(indices), outputs});
+      for (const int64_t index : indices) {
+        targets.mutable_data<float>()[std::ssize(inputs) * outputs + kept[index].second] = 1;
+        inputs.push_back(kept[index].first);
+      }
+      return Batch{{"inputs", concat(inputs, 0)}, {"targets", targets}};
+    };
+    return {std::ssize(kept), batch};
+  }
+
+  LinearSettings settings_;
+  std::optional<Linear> layer_;
+};
+
+}  // namespace
+
+ModelKind linear_model() {
+  return {.name = "linear",
+          .title = "Linear",
+          .about = "is logistic regression, a yardstick for either task: --set task=detection|anticipation",
+          .make = [] { return std::make_unique<LinearModel>(); }};
+}
+
+}  // namespace fg
