@@ -4,7 +4,7 @@
 #include "engine/random.h"
 #include "train/run/inference.h"
 #include "train/run/weights.h"
-#include "train/tasks/anticipation_samples.h"
+#include "train/tasks/anticipation.h"
 
 namespace fg {
 namespace {

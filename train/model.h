@@ -6,12 +6,22 @@
 #include "data/stores/standardizer.h"
 #include "train/model_table.h"
 #include "train/run/plan.h"
-#include "train/tasks/anticipation_scores.h"
+#include "train/tasks/anticipation.h"
 #include "train/tasks/model_settings.h"
-#include "train/tasks/printout.h"
 #include "train/tasks/streamer.h"
 
 namespace fg {
+
+// A result in both forms that a command prints: the object of --json, and the lines for reading.
+struct Printout {
+  void add(const Printout& more) {
+    if (!more.object.is_null()) object.update(more.object);
+    lines += more.lines;
+  }
+
+  Json object = {};
+  std::string lines = {};
+};
 
 class Model {
  public:

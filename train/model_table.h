@@ -1,7 +1,7 @@
 // The table of models: what the commands know of each before there is a run of it.
 #pragma once
 
-#include "train/checks/golden.h"
+#include "data/safetensors.h"
 #include "train/checks/workloads.h"
 #include "train/run/papers.h"
 
@@ -9,6 +9,20 @@ namespace fg {
 
 class Model;
 struct Import;
+
+// A golden file holds a small model's weights and a batch, with what PyTorch computed from them in float64.
+// The scripts in tests/oracle write them, and docs/testing.md lists their tensors.
+struct GoldenKind {
+  std::string key;  // one that only the config of such a file has
+
+  // Our value for every output/, loss/, grad/ and trace/ tensor that the file should have.
+  TensorMap (*recompute)(const Safetensors& golden, Device device);
+
+  double tolerance;  // of each tensor's largest element
+
+  // More, in absolute terms, for a gradient of one element: it is a sum that can nearly cancel.
+  double scalar_slack = 0;
+};
 
 struct ModelKind {
   std::string name;   // as it is typed, and as config.json has it

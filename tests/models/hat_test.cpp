@@ -4,8 +4,7 @@
 #include "data/labels/activitynet.h"
 #include "tests/support.h"
 #include "train/hat/detector.h"
-#include "train/hat/learners.h"
-#include "train/hat/samples.h"
+#include "train/hat/training.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::hat {

@@ -1,10 +1,8 @@
 // The protocol of anticipation, against what the functions of S-GEAR's authors gave.
+#include "train/tasks/anticipation.h"
 #include "data/safetensors.h"
 #include "tests/support.h"
-#include "train/sgear/defaults.h"
-#include "train/sgear/prototypes.h"
-#include "train/tasks/anticipation_metrics.h"
-#include "train/tasks/submission.h"
+#include "train/sgear/training.h"
 
 namespace fg {
 namespace {

@@ -3,7 +3,7 @@
 #include "data/npy.h"
 #include "tests/train/program.h"
 #include "train/model.h"
-#include "train/sgear/media.h"
+#include "train/sgear/inputs.h"
 
 namespace fg {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "tests/support.h"
 #include "train/run/progress.h"
-#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/anticipation.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg {

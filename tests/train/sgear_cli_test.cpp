@@ -2,7 +2,7 @@
 #include "data/npy.h"
 #include "data/safetensors.h"
 #include "tests/train/kitchen.h"
-#include "train/tasks/anticipation_scores.h"
+#include "train/tasks/anticipation.h"
 
 namespace fg {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "data/npy.h"
 #include "tests/train/program.h"
-#include "train/hat/folding.h"
 #include "train/hat/hat_settings.h"
+#include "train/hat/training.h"
 
 namespace fg {
 namespace {

@@ -5,8 +5,7 @@
 #include "engine/random.h"
 #include "models/hat/suppression.h"
 #include "models/sgear/loss.h"
-#include "train/hat/samples.h"
-#include "train/hat/learners.h"
+#include "train/hat/training.h"
 
 namespace fg {
 namespace {

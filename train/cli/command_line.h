@@ -1,9 +1,7 @@
 // A command declares its options here, calls parse(), and prints its result. CLI11 does the parsing.
 #pragma once
 
-#include "train/inputs/subsets.h"
-#include "train/model_table.h"
-#include "train/tasks/printout.h"
+#include "train/model.h"
 
 namespace CLI {
 class App;

@@ -11,7 +11,7 @@
 #include "train/report/report.h"
 #include "train/run/progress.h"
 #include "train/run/training.h"
-#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/anticipation.h"
 
 namespace fg::cli {
 namespace {

@@ -2,7 +2,7 @@
 #include "train/distributed/sharing.h"
 #include "train/inputs/fingerprint.h"
 #include "train/run/provenance.h"
-#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/anticipation.h"
 #include "train/tasks/evaluation.h"
 
 namespace fg::cli {

@@ -2,9 +2,8 @@
 #include "data/stores/zip.h"
 #include "data/text/names.h"
 #include "train/cli/command_line.h"
-#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/anticipation.h"
 #include "train/tasks/evaluation.h"
-#include "train/tasks/submission.h"
 
 namespace fg::cli {
 namespace {

@@ -79,6 +79,21 @@ void join_ranks() {
   if (ranks::joined()) set_num_threads(std::clamp(cores, 1, num_threads()));
 }
 
+// The engine knows nothing of flags and settings, so the way out of its errors is added here.
+std::string with_advice(const std::string& message) {
+  constexpr std::pair<const char*, const char*> kAdvice[] = {
+      {"out of memory", "In training, --set micro_batch=N or --set recompute=true takes less."},
+      {"no cuda device", "Build with `make CUDA=1`, or use --device emu."},
+      {"libcublas", "--gemm own needs neither cuBLAS nor cuDNN."},
+      {"libcudnn", "--gemm own needs neither cuBLAS nor cuDNN."},
+      {"cuDNN status", "--gemm own needs neither cuBLAS nor cuDNN."},
+      {"cuBLAS takes sizes", "--gemm own has no such limit."}};
+  for (const auto& [cause, advice] : kAdvice) {
+    if (message.find(cause) != std::string::npos) return text(message, '\n', advice);
+  }
+  return message;
+}
+
 int run(int argc, char** argv) {
   std::string about = "A deep learning engine from scratch, with models for video.";
   for (const ModelKind& kind : models()) about += text("\n  ", kind.title, ' ', kind.about, '.');
@@ -109,8 +124,9 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   const auto fail = [](const std::exception& error, fg::cli::Status status) {
-    if (fg::ranks::joined()) fg::ranks::fail(fg::safe_to_print(error.what()), status);
-    std::cerr << "error: " << error.what() << '\n';
+    const std::string message = fg::cli::with_advice(error.what());
+    if (fg::ranks::joined()) fg::ranks::fail(fg::safe_to_print(message), status);
+    std::cerr << "error: " << message << '\n';
     return status;
   };
   fg::guard_standard_streams();

@@ -1,10 +1,9 @@
-#include "train/tasks/neighbours.h"
+#include "train/tasks/anticipation.h"
 
 #include "data/parse.h"
 #include "data/stores/embeddings.h"
 #include "data/terminal.h"
 #include "train/cli/command_line.h"
-#include "train/model.h"
 
 namespace fg::cli {
 

@@ -1,6 +1,5 @@
 #include "data/parse.h"
 #include "train/cli/command_line.h"
-#include "train/model.h"
 
 namespace fg::cli {
 namespace {

@@ -6,7 +6,6 @@
 #include "train/distributed/sharing.h"
 #include "train/run/old_values.h"
 #include "train/run/provenance.h"
-#include "train/run/resuming.h"
 #include "train/run/statistics.h"
 #include "train/run/training.h"
 

@@ -3,7 +3,6 @@
 #include "train/cli/command_line.h"
 #include "train/inputs/clocks.h"
 #include "train/inputs/matched_results.h"
-#include "train/model.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::cli {

@@ -1,10 +1,11 @@
+#include <atomic>
 #include <ctime>
+#include <future>
 #include <iostream>
 #include <utility>
 
 #include "train/cli/command_line.h"
 #include "train/inputs/feeds.h"
-#include "train/inputs/stall_watch.h"
 #include "train/run/progress.h"
 #include "train/tasks/live_model.h"
 
@@ -41,6 +42,41 @@ class Lag {
   Stopwatch watch_;
   double step_seconds_, lag_ = 0, most_ = 0, work_ = 0, next_report_ = 10;
   int64_t steps_ = 0, skipped_ = 0;
+};
+
+// Says on standard error when a source has stalled, and when it goes on. A read that waits cannot say so
+// itself.
+class StallWatch {
+ public:
+  StallWatch(const std::string& source, double seconds)
+      : watcher_(std::async(std::launch::async, &StallWatch::watch, this, source, seconds,
+                            closed_.get_future())) {}
+  ~StallWatch() { closed_.set_value(); }
+
+  // Call it before and after each read, so that the count is odd during one.
+  void count() { ++count_; }
+
+ private:
+  void watch(const std::string& source, double seconds, const std::future<void>& closed) const {
+    const auto is_open = [&] {
+      return closed.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout;
+    };
+    while (is_open()) {
+      const int64_t before = count_;
+      const auto still_waits = [&] { return is_open() && before % 2 == 1 && count_ == before; };
+      const Stopwatch waited;
+      while (waited.seconds() < seconds && still_waits()) continue;
+      if (!still_waits()) continue;
+      warn(text(source, " has stalled: nothing came for ", as_duration(waited.seconds()),
+                ". Still waiting; Ctrl-C stops."));
+      while (still_waits()) continue;
+      std::cerr << text("Waited ", as_duration(waited.seconds()), " for ", source, '\n');
+    }
+  }
+
+  std::atomic<int64_t> count_ = 0;
+  std::promise<void> closed_;
+  std::future<void> watcher_;
 };
 
 // The time that this thread has computed for, which leaves out waiting for input.
@@ -84,7 +120,7 @@ Status stream(CommandLine& line) {
                     : source == "-" ? feeds.of_text(std::cin)
                                     : feeds.of_file(source);
   const bool may_stall = is_video_stream || source == "-";
-  StallWatch stalls(video.name(), may_stall ? kStallSeconds + 2 * settings.step_seconds : 0);
+  StallWatch stalls(video.name(), may_stall ? kStallSeconds + 2 * settings.step_seconds : INFINITY);
 
   live.start(/*batch=*/1);
   const auto print = [&](const std::vector<Json>& records) {
@@ -95,9 +131,9 @@ Status stream(CommandLine& line) {
     // A file or a pipe can wait, so it is skipped only on request.
     const bool lags = lag.seconds() > max_lag && (line.has("--max-lag") || video.is_live());
     const double before = busy_seconds();
-    stalls.begin_waiting();
+    stalls.count();
     auto step = feed(/*skipped=*/lags);
-    stalls.end_waiting();
+    stalls.count();
     if (!step) break;
     const bool skipped = std::exchange(video.lost_frames, false) || lags;
     const double reading = busy_seconds() - before;

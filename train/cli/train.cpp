@@ -1,6 +1,6 @@
 #include "train/cli/training_options.h"
 #include "train/distributed/sharing.h"
-#include "train/run/resuming.h"
+#include "train/run/provenance.h"
 #include "train/run/training.h"
 
 namespace fg::cli {

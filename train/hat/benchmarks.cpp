@@ -1,6 +1,6 @@
 #include "engine/random.h"
 #include "train/hat/hat.h"
-#include "train/hat/learners.h"
+#include "train/hat/training.h"
 #include "train/run/inference.h"
 
 namespace fg::hat {

@@ -1,4 +1,4 @@
-#include "train/hat/defaults.h"
+#include "train/hat/training.h"
 
 #include <numeric>
 

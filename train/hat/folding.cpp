@@ -1,4 +1,4 @@
-#include "train/hat/folding.h"
+#include "train/hat/training.h"
 
 #include <cmath>
 

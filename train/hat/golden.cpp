@@ -1,6 +1,6 @@
 #include "data/json.h"
 #include "train/hat/hat.h"
-#include "train/hat/learners.h"
+#include "train/hat/training.h"
 #include "train/run/weights.h"
 
 namespace fg::hat {

@@ -1,6 +1,6 @@
 #include "train/hat/hat.h"
 
-#include "train/hat/defaults.h"
+#include "train/hat/training.h"
 #include "train/run/weights.h"
 
 namespace fg {

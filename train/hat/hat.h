@@ -3,7 +3,7 @@
 #pragma once
 
 #include "train/hat/detector.h"
-#include "train/hat/samples.h"
+#include "train/hat/training.h"
 #include "train/model.h"
 
 namespace fg::hat {

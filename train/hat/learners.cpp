@@ -1,7 +1,6 @@
-#include "train/hat/learners.h"
+#include "train/hat/training.h"
 
 #include "data/windows.h"
-#include "train/hat/samples.h"
 
 namespace fg::hat {
 namespace {

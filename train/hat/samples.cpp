@@ -1,4 +1,4 @@
-#include "train/hat/samples.h"
+#include "train/hat/training.h"
 
 #include "data/faults.h"
 #include "data/windows.h"

@@ -1,5 +1,5 @@
+#include "train/tasks/streamer.h"
 #include "train/hat/hat.h"
-#include "train/tasks/recent_steps.h"
 
 namespace fg::hat {
 namespace {

@@ -4,9 +4,8 @@
 
 #include "engine/random.h"
 #include "engine/ranks.h"
-#include "train/hat/folding.h"
 #include "train/hat/hat.h"
-#include "train/hat/learners.h"
+#include "train/hat/training.h"
 #include "train/run/weights.h"
 #include "train/tasks/detection_metrics.h"
 

@@ -3,7 +3,7 @@
 #include "layers/basic.h"
 #include "train/run/statistics.h"
 #include "train/run/training.h"
-#include "train/tasks/anticipation_samples.h"
+#include "train/tasks/anticipation.h"
 
 namespace fg {
 namespace {

@@ -7,8 +7,8 @@
 #include "data/text/names.h"
 #include "engine/random.h"
 #include "train/run/statistics.h"
+#include "train/tasks/anticipation.h"
 #include "train/tasks/evaluation.h"
-#include "train/tasks/neighbours.h"
 
 namespace fg {
 namespace {

@@ -12,7 +12,7 @@
 #include "engine/random.h"
 #include "train/distributed/sharing.h"
 #include "train/run/interruption.h"
-#include "train/run/resuming.h"
+#include "train/run/provenance.h"
 #include "train/run/weights.h"
 
 namespace fg {

@@ -1,7 +1,6 @@
-#include "train/run/resuming.h"
+#include "train/run/provenance.h"
 
 #include "engine/ranks.h"
-#include "train/run/provenance.h"
 
 namespace fg {
 namespace {

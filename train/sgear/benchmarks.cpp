@@ -1,7 +1,7 @@
 #include "engine/random.h"
 #include "train/run/inference.h"
-#include "train/sgear/learner.h"
 #include "train/sgear/sgear.h"
+#include "train/sgear/training.h"
 
 namespace fg::sgear {
 namespace {

@@ -1,6 +1,6 @@
-#include "train/sgear/clips.h"
+#include "train/sgear/inputs.h"
 
-#include "train/tasks/anticipation_samples.h"
+#include "train/tasks/anticipation.h"
 
 namespace fg::sgear {
 

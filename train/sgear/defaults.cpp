@@ -1,4 +1,4 @@
-#include "train/sgear/defaults.h"
+#include "train/sgear/training.h"
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 #include "train/run/weights.h"
-#include "train/sgear/learner.h"
 #include "train/sgear/sgear.h"
+#include "train/sgear/training.h"
 
 namespace fg::sgear {
 namespace {

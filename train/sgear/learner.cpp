@@ -1,4 +1,4 @@
-#include "train/sgear/learner.h"
+#include "train/sgear/training.h"
 
 #include "models/sgear/loss.h"
 

@@ -1,4 +1,4 @@
-#include "train/sgear/loader.h"
+#include "train/sgear/inputs.h"
 
 #include "engine/random.h"
 #include "train/run/inference.h"

@@ -1,4 +1,4 @@
-#include "train/sgear/media.h"
+#include "train/sgear/inputs.h"
 
 #include "train/run/statistics.h"
 

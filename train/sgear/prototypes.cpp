@@ -1,4 +1,4 @@
-#include "train/sgear/prototypes.h"
+#include "train/sgear/training.h"
 
 namespace fg::sgear {
 

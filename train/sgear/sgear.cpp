@@ -2,7 +2,7 @@
 
 #include "train/run/training.h"
 #include "train/run/weights.h"
-#include "train/sgear/learner.h"
+#include "train/sgear/training.h"
 
 namespace fg {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "train/model.h"
-#include "train/sgear/loader.h"
+#include "train/sgear/inputs.h"
 
 namespace fg::sgear {
 

@@ -1,8 +1,8 @@
 // The paper's chain: a pretrained ViT, then recognition for the visual prototypes, then frames, then
 // features.
 #include "train/pretrained/vit.h"
-#include "train/sgear/defaults.h"
 #include "train/sgear/sgear.h"
+#include "train/sgear/training.h"
 
 namespace fg::sgear {
 namespace {

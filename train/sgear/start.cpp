@@ -7,8 +7,8 @@
 #include "train/pretrained/vit.h"
 #include "train/run/inference.h"
 #include "train/run/weights.h"
-#include "train/sgear/prototypes.h"
 #include "train/sgear/sgear.h"
+#include "train/sgear/training.h"
 #include "train/tasks/evaluation.h"
 
 namespace fg::sgear {

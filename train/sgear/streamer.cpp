@@ -1,5 +1,5 @@
+#include "train/tasks/streamer.h"
 #include "train/sgear/sgear.h"
-#include "train/tasks/recent_steps.h"
 
 namespace fg::sgear {
 namespace {

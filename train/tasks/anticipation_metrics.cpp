@@ -1,4 +1,4 @@
-#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/anticipation.h"
 
 #include <iomanip>
 

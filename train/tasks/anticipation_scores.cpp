@@ -1,4 +1,4 @@
-#include "train/tasks/anticipation_scores.h"
+#include "train/tasks/anticipation.h"
 
 #include "autograd/ops.h"
 #include "data/json.h"

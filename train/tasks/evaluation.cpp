@@ -3,7 +3,7 @@
 #include "data/stores/units.h"
 #include "data/text/names.h"
 #include "train/run/statistics.h"
-#include "train/tasks/anticipation_metrics.h"
+#include "train/tasks/anticipation.h"
 
 namespace fg {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/tasks/neighbours.h"
+#include "train/tasks/anticipation.h"
 
 #include "autograd/ops.h"
 

@@ -1,0 +1,109 @@
+// What S-GEAR sees: clips before each action, the media that they are cut from, and their tensors.
+#pragma once
+
+#include "data/labels/annotations.h"
+#include "data/stores/standardizer.h"
+#include "data/video/frames.h"
+#include "data/video/pixels.h"
+#include "models/sgear/network.h"
+#include "train/inputs/dataset.h"
+#include "train/sgear/sgear_settings.h"
+
+namespace fg::sgear {
+
+// Which frames the model sees before each action, and their labels.
+
+// A video as a sequence of frames, or of rows of features.
+struct Track {
+  double end_of(int64_t frame) const { return static_cast<double>(frame + 1) / clock.rate + clock.delay; }
+
+  Video video;
+  int64_t frames;
+  Clock clock;
+  int64_t source = 0;  // its place in the Media
+};
+
+struct Clip {
+  int64_t source;
+  std::vector<int64_t> frames, past_labels = {};  // [T] each
+  int64_t label = -1;                             // the coming action. Any label is -1 if there is none
+  const Segment* segment = nullptr;
+};
+
+// Of the segments under way at `time`, that whose middle is nearest.
+int64_t label_at(double time, const std::vector<Segment>& segments, const ClassNumbers& classes,
+                 bool released = false);
+
+// Of the track's frames between two of a window.
+inline int64_t window_stride(const Track& track, const RunSettings& settings) {
+  return std::max<int64_t>(std::llrint(track.clock.rate / settings.frame_rate), 1);
+}
+
+// The T frames of a window whose last is `last`.
+std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_seconds,
+                                   const RunSettings& settings);
+
+// A clip for each segment and each of `shifts`. Its window ends tau_a before the segment starts. A segment
+// that leaves no whole frame to observe, or whose window lies past the end of the video, has none. The clips
+// point into `tracks`. Throws InputError if there are none, or if the track ends before its video does.
+std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& classes,
+                            const RunSettings& settings, const std::vector<int64_t>& shifts = {0});
+
+// The features or the frames of some videos, opened and checked.
+struct Media {
+  std::vector<Track> tracks;          // one for each video, in their order
+  std::vector<Array> features;        // on the feature path
+  std::vector<Recording> recordings;  // on the frames path
+};
+
+// Finds step_seconds and feature_dim for a new model. A trained one must agree with the files.
+Media open_media(RowRequest request, Use use, std::vector<Video> videos, RunSettings& settings);
+
+// For a database of features. Throws InputError if it lacks a frame of a clip, and the few before it.
+void report_missing_rows(const Media& media, std::span<const Clip> clips);
+
+// From clips to the tensor that the network reads.
+class Loader {
+ public:
+  // Reads the end of every recording.
+  // If the network's ViT is frozen, the loader runs it, once for each frame.
+  Loader(const RunSettings& settings, const Media& media, Standardizer standardizer, const Network& network);
+
+  // [B, T, ...] on the CPU. Each clip has a random size, crop and flip.
+  Tensor for_training(std::span<const Clip> clips) const;
+
+  // What `pick` takes from the network's output for one batch, averaged over the crops, on the CPU.
+  Tensor run(const Network& network, std::span<const Clip> clips, int64_t steps,
+             const std::function<Tensor(const Output&)>& pick) const;
+
+  // The side that frames shrink towards.
+  int64_t frame_side() const { return std::max(settings_.resize_max, settings_.resize_eval); }
+
+  void decode(std::span<const Clip> clips) const;  // into the cache, on any thread
+
+  // Decodes these clips now if the cache can keep them, so that a damaged frame is found before training.
+  void preload(std::span<const Clip> clips) const;
+
+ private:
+  using Place = std::pair<int64_t, int64_t>;  // a source and a frame
+
+  Tensor for_evaluation(std::span<const Clip> clips, int64_t crop) const;
+  int64_t crops() const { return store_ && !frozen_vit_ ? settings_.crops : 1; }
+  Tensor features(std::span<const Clip> clips) const;
+  Tensor pixels(const Clip& clip, const View& view) const;
+  Tensor tokens(const Clip& clip) const;
+  std::map<int64_t, Frame> decoded(const Clip& clip) const;
+  int64_t frame_before(int64_t source, int64_t frame) const;
+  int64_t kept_tokens() const {
+    return settings_.config.tca_depth > 0 ? settings_.config.vit().num_tokens() : 1;
+  }
+
+  RunSettings settings_;
+  const Media& media_;
+  Standardizer standardizer_;
+  std::optional<Vit> frozen_vit_;
+  std::shared_ptr<FrameStore> store_;
+  std::shared_ptr<Cache<Place, Tensor>> token_cache_;
+};
+
+}  // namespace fg::sgear
