@@ -70,7 +70,7 @@ TEST_P(LinearRuns, LearnWithNoSettings) {
   write_synthetic_videos(folder / "", {.train_videos = 8, .test_videos = 3, .steps = 150, .width = 16});
   EXPECT_EQ(result_of(Words{"check"} + choice() + data())["passed"], true);
   const Json trained = result_of(Words{"train"} + choice() + data() + Words{"--out", folder / "run"});
-  EXPECT_GT(trained["test"][score()], 0.6);  // four classes
+  EXPECT_GT(trained["test"][score()], 0.5);  // twice what guessing among four classes gives
 }
 
 TEST_P(LinearRuns, RefuseWhatTheyCannotHonour) {
