@@ -4,6 +4,7 @@
 
 #include "autograd/node.h"
 #include "engine/kernels.h"
+#include "engine/prepared.h"
 #include "engine/random.h"
 
 namespace fg {
@@ -14,7 +15,7 @@ thread_local bool recording = true;
 // An op is recorded after all its inputs. So when the newest waiting op is taken, every user of its outputs
 // has been passed, and their gradients are complete.
 void walk_back(const Tensor& y, const Tensor& dy, const OnComplete& complete = {}) {
-  const NoGrad no_grad;
+  const Scoped unrecorded(recording, false);
   auto uses = complete ? uses_behind(y) : std::unordered_map<const Node*, int>();
   const auto finish = [&](Node& node) {
     for (const Origin& source : std::exchange(node.sources, {})) {
@@ -105,7 +106,7 @@ Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f,
     std::vector<Tensor> leaves = inputs;
     for (Tensor& x : leaves) x = x.requires_grad() ? as_leaf(x) : x;
     const RandomScope same_dropout(key);
-    const Scoped record_it(recording, true);
+    const Scoped record_it(recording, true), second_pass(recomputing, true);
     const Tensor y = f(leaves);
     if (y.requires_grad()) walk_back(y, dy);  // the parameters get their gradients here
     Grads dxs(count);
@@ -113,7 +114,7 @@ Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f,
     return dxs;
   };
   const auto unrecorded = [&] {
-    const NoGrad no_grad;
+    const Scoped record_nothing(recording, false);
     return f(inputs);
   };
   return record("recompute", unrecorded(), read, again);
@@ -144,6 +145,8 @@ void keep_grad(const Tensor& x) {
   if (x.requires_grad()) x.origin().node->keeps_grads = true;
 }
 
-NoGrad::NoGrad() : Scoped(recording, recording && Observer::current && Observer::current->ignores_no_grad) {}
+NoGrad::NoGrad()
+    : recording_(recording, recording && Observer::current && Observer::current->ignores_no_grad),
+      keeping_prepared_(keeping_prepared, true) {}
 
 }  // namespace fg

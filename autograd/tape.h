@@ -42,13 +42,19 @@ void zero_grad(const Tensor& x);
 void set_grad(const Tensor& x, const Tensor& gradient);
 void keep_grad(const Tensor& x);  // makes grad(x) work for the output of an op too
 
-// While one lives, nothing on this thread is recorded.
-class NoGrad : detail::Scoped<bool> {
+// While one lives, nothing on this thread is recorded, and each weight is packed for its products only once.
+class NoGrad {
  public:
   NoGrad();
+
+ private:
+  detail::Scoped<bool> recording_, keeping_prepared_;
 };
 
 namespace detail {
+
+// True while `recompute` runs its function again. Running statistics must not count that pass.
+inline thread_local bool recomputing = false;
 
 // backward(), which also calls `complete` with each parameter's origin().node as soon as no op is left
 // to add to it.

@@ -12,6 +12,8 @@
 namespace fg {
 namespace detail {
 
+inline thread_local bool in_kernel = false;
+
 // The one hook for profiling (profile.cpp). Arguments that are not tensors are given as null.
 bool profiling();
 void run_timed(const char* name, Device device, std::initializer_list<const Tensor*> arguments,
@@ -43,6 +45,7 @@ struct Kernel<void(Arguments...)> {
     const Function versions[] = {cpu, reference, emu, cuda};  // in the order of Device
     const Function version = versions[static_cast<int>(device)];
     if (version == nullptr) throw Error(name, ": this kernel has no version for the device ", device);
+    const detail::Scoped running(detail::in_kernel, true);
     if (!detail::profiling()) return version(arguments...);
     detail::run_timed(name, device, {detail::if_tensor(arguments)...}, [&] { version(arguments...); });
   }

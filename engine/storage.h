@@ -29,6 +29,10 @@ class detail::Storage {
     prepared_.clear();
   }
 
+  // Whether host code outside a kernel has had a pointer to write through. It may do so at any time, unseen.
+  bool is_exposed() const { return exposed_; }
+  void mark_exposed() { exposed_ = true; }
+
   // Other forms of views of this block: see prepared.h.
   struct Prepared {
     std::type_index form;
@@ -43,6 +47,7 @@ class detail::Storage {
   int64_t capacity_;
   char* address_;
   uint64_t version_ = 0;
+  bool exposed_ = false;
   std::vector<Prepared> prepared_;
 };
 

@@ -46,6 +46,7 @@ const void* Tensor::address() const {
 void* Tensor::mutable_address() {
   void* first = const_cast<void*>(address());
   storage_->mark_written();
+  if (!detail::in_kernel && on_host(device())) storage_->mark_exposed();
   return first;
 }
 

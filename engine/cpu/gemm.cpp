@@ -98,7 +98,7 @@ void threaded_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor&
                    Tensor (*convert)(const Tensor&) = unchanged) {
   using T = typename Gemm::Element;
   const auto converted_b = [&] { return kernels::transpose(convert(kernels::transpose(b, 1, 2)), 1, 2); };
-  const bool once = keeps_prepared() && c.size(0) == 1;
+  const bool once = keeps_prepared(b) && c.size(0) == 1;
   const Tensor left = convert(a),
                right = once ? prepared(b, typeid(Gemm), [&] { return packed_whole<Gemm>(converted_b()); })
                             : converted_b();

@@ -3,9 +3,9 @@
 #include "engine/cpu/isa.h"
 #include "engine/emu/runtime.h"
 #include "engine/kernels.h"
-#include "engine/prepared.h"
 #include "engine/profile.h"
 #include "engine/replay.h"
+#include "engine/storage.h"
 #include "tests/support.h"
 
 namespace fg {
@@ -45,7 +45,7 @@ TEST_F(Speed, EveryDeviceMultipliesTheSameRoundedOperands) {
     for (const cpu::Isa isa : cpu::supported_isas()) {
       cpu::force_isa(cpu::name_of(isa));
       EXPECT_TRUE(passes(compare(product(Device::cpu), rounded, 1e-5))) << cpu::name_of(isa);
-      const KeepPrepared keep;
+      const NoGrad keeps_packed_weights;
       EXPECT_TRUE(passes(compare(product(Device::cpu), rounded, 1e-5))) << cpu::name_of(isa);
     }
     for (const GpuGemm gemm : {GpuGemm::cublas, GpuGemm::own}) {
@@ -69,13 +69,29 @@ TEST_F(Speed, APackedWeightGivesTheSameBitsAndFollowsAWrite) {
   for (const int64_t rows : {1, 16, 50}) {
     const Tensor x = normal({rows, 530}), plain = linear(x, weight),
                  part = linear(x, slice(weight, 0, 7, 100));
-    const KeepPrepared keep;
+    const NoGrad keeps_packed_weights;
     for (int repeat = 0; repeat < 2; ++repeat) {
       EXPECT_EQ(linear(x, weight).values(), plain.values());
       EXPECT_EQ(linear(x, slice(weight, 0, 7, 100)).values(), part.values());
     }
     kernels::copy_into(weight, 2 * weight);
     EXPECT_EQ(linear(x, weight).values(), (2 * plain).values());
+  }
+}
+
+TEST_F(Speed, NoGradPacksAWeightOnceUnlessAPointerCanChangeIt) {
+  Tensor weight = parameter(ones({40, 30}));
+  const Tensor x = ones({1, 30});
+  linear(x, weight);
+  EXPECT_TRUE(weight.storage()->prepared().empty());
+  const NoGrad no_grad;
+  for (int repeat = 0; repeat < 2; ++repeat) linear(x, weight);
+  EXPECT_EQ(weight.storage()->prepared().size(), 1U);
+
+  auto* element = weight.mutable_data<float>();
+  for (const float value : {2.0F, 3.0F}) {
+    *element = value;
+    EXPECT_EQ(linear(x, weight).values()[0], 29 + value);
   }
 }
 

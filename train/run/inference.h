@@ -2,13 +2,11 @@
 #pragma once
 
 #include "autograd/tape.h"
-#include "engine/prepared.h"
 
 namespace fg {
 
 struct Inference {
   NoGrad no_grad;
-  KeepPrepared keep_prepared;
 };
 
 }  // namespace fg
