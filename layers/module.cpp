@@ -116,7 +116,8 @@ void copy_state(const TensorMap& values, const TensorMap& state) {
     }
   }
   for (const auto& [name, value] : values) {
-    if (!state.contains(name)) faults.push_back(name + " has no place in the model");
+    const bool is_unused = name.ends_with("num_batches_tracked");  // PyTorch's BatchNorm has this counter
+    if (!state.contains(name) && !is_unused) faults.push_back(name + " has no place in the model");
   }
   std::map<const Node*, std::string> first_names;
   for (const auto& [name, tensor] : state) {
