@@ -50,6 +50,11 @@ struct RandomKey {
   }
 };
 
+// This thread's place in its draws (random.cpp).
+RandomKey next_random_key();
+RandomKey upcoming_random_key();  // the same, without using it up
+void continue_draws_from(RandomKey upcoming);
+
 }  // namespace fg::detail
 
 namespace fg::fn {

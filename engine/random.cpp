@@ -6,6 +6,14 @@
 #include "engine/kernels.h"
 
 namespace fg {
+
+// Where a thread is in its draws.
+struct detail::RandomStream {
+  RandomKey upcoming;
+  bool has_own_seed = false;
+  int64_t seedings_seen = -1;  // calls of manual_seed
+};
+
 namespace {
 
 thread_local RandomStream stream;
@@ -40,7 +48,11 @@ void manual_seed(uint64_t seed) {
 RandomScope::RandomScope(uint64_t seed, int64_t batch, int64_t first_sample)
     : RandomScope(RandomKey{seed, static_cast<uint32_t>(batch), 0, static_cast<uint32_t>(first_sample)}) {}
 
-RandomScope::RandomScope(RandomKey first) : Scoped(stream, {.upcoming = first, .has_own_seed = true}) {}
+RandomScope::RandomScope(const RandomKey& first)
+    : stream_(std::make_unique<Scoped<RandomStream>>(stream, RandomStream{first, /*has_own_seed=*/true})) {}
+RandomScope::~RandomScope() = default;
+
+void detail::continue_draws_from(RandomKey upcoming) { stream = {upcoming, /*has_own_seed=*/true}; }
 
 RandomKey detail::upcoming_random_key() { return upcoming(); }
 

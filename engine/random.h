@@ -1,7 +1,6 @@
 // Random tensors and orders. Each draw follows from the seed and from how many draws came before it.
 #pragma once
 
-#include "engine/philox.h"
 #include "engine/tensor.h"
 
 namespace fg {
@@ -11,24 +10,19 @@ namespace fg {
 void manual_seed(uint64_t seed);
 
 namespace detail {
-
-// Where a thread is in its draws.
-struct RandomStream {
-  RandomKey upcoming;
-  bool has_own_seed = false;
-  int64_t seedings_seen = -1;  // calls of manual_seed
-};
-
-RandomKey next_random_key();
-RandomKey upcoming_random_key();  // the same, without using it up
-
+struct RandomKey;
+struct RandomStream;
 }  // namespace detail
 
 // While it lives, this thread's draws are those of one part of one batch, whatever was drawn before.
-class RandomScope : detail::Scoped<detail::RandomStream> {
+class RandomScope {
  public:
   explicit RandomScope(uint64_t seed, int64_t batch = 0, int64_t first_sample = 0);
-  explicit RandomScope(detail::RandomKey first);
+  explicit RandomScope(const detail::RandomKey& first);
+  ~RandomScope();
+
+ private:
+  std::unique_ptr<detail::Scoped<detail::RandomStream>> stream_;
 };
 
 Tensor uniform(const Shape& shape, double low = 0, double high = 1, Options options = {});

@@ -1,5 +1,5 @@
 // The library's public interface: tensors, ops, gradient checks, layers, optimisers and weight files.
-// docs/library.md lists the names that later releases keep. Everything else is internal.
+// docs/reference.md lists the names that later releases keep. Everything else is internal.
 #pragma once
 
 #include "autograd/gradcheck.h"
@@ -7,7 +7,7 @@
 #include "autograd/ops.h"
 #include "data/npy.h"
 #include "data/safetensors.h"
+#include "engine/dispatch.h"
 #include "engine/random.h"
 #include "layers/transformer.h"
 #include "train/optimizer.h"
-#include "train/schedule.h"

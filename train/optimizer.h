@@ -107,4 +107,9 @@ class Sgd : public Optimizer {
   SgdOptions options_;
 };
 
+// A schedule turns the epochs done so far, a fraction, into the factor for the learning rates.
+using Schedule = std::function<double(double epochs_done)>;
+Schedule step_decay(double every, double factor = 0.1);
+Schedule warmup_cosine(double warmup_epochs, double epochs, int64_t batches_per_epoch);
+
 }  // namespace fg

@@ -1,4 +1,4 @@
-#include "models/sgear/context.h"
+#include "models/sgear/network.h"
 
 #include "layers/table.h"
 

@@ -8,11 +8,62 @@
 #pragma once
 
 #include "engine/random.h"
-#include "models/sgear/context.h"
-#include "models/sgear/decoder.h"
-#include "models/sgear/prototype_attention.h"
+#include "models/sgear/config.h"
 
 namespace fg::sgear {
+
+// The Temporal Context Aggregator (TCA): attention within each frame, on keys and values that carry the
+// earlier frames' along.
+struct ContextAttention : SelfAttention {
+  explicit ContextAttention(const Config& config);
+  Tensor operator()(const Tensor& x) const;  // [B, T, N, d]
+  void list(Members& members) override;
+
+  bool released;
+  Tensor carry;   // paper: alpha [T - 1]; released: w [T]
+  Tensor unused;  // in the authors' checkpoints, and never read
+
+ private:
+  Tensor as_in_paper(const Tensor& q, const Tensor& k, const Tensor& v) const;
+  Tensor as_released(const Tensor& q, const Tensor& k, const Tensor& v) const;
+};
+
+// Prototype Attention (PA): each frame stands in for itself with the class prototypes nearest to it, and a
+// learned Temporal Order Encoding (TOE) weighs those by how far apart their frames are.
+struct PrototypeAttention : Module {
+  using Result = std::pair<Tensor, Tensor>;  // the output [B, T, d], and the prototype in each slot [B, T k]
+
+  explicit PrototypeAttention(const Config& config);
+  Result operator()(const Tensor& cls, const Tensor& context, const Tensor& prototypes) const;
+  void list(Members& members) override;
+
+  Config config;
+  Tensor gate;
+  Tensor order_weights;  // paper: [2T - 1]; released: [H, T]
+  std::optional<Linear> proj;
+
+ private:
+  Result as_in_paper(const Tensor& cls, const Tensor& prototypes) const;
+  Result as_released(const Tensor& cls, const Tensor& context, const Tensor& prototypes) const;
+};
+
+// The causal decoder: GPT-2's stack (Radford et al., 2019) on frames in place of words, under its names.
+struct CausalDecoder : Module {
+  explicit CausalDecoder(const Config& config);
+  // [B, T, d] to [B, T + steps - 1, d], where row t predicts frame t + 1.
+  Tensor operator()(const Tensor& frames, int64_t steps = 1) const;
+  void list(Members& members) override;
+
+  Config config;
+  Linear widen{config.dim, config.decoder_dim, kNoBias}, narrow{config.decoder_dim, config.dim, kNoBias};
+  Tensor positions = parameter(0.02 * normal({config.decoder_positions, config.decoder_dim}));
+  std::vector<PreNormBlock<>> blocks;
+  LayerNorm norm{config.decoder_dim};
+  Dropout drop{config.decoder_dropout};
+
+ private:
+  Tensor hidden_states(const Tensor& tokens) const;
+};
 
 struct Output {
   Tensor tokens;            // [B, T, N, d], on the frames path

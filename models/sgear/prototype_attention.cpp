@@ -1,4 +1,4 @@
-#include "models/sgear/prototype_attention.h"
+#include "models/sgear/network.h"
 
 #include "layers/table.h"
 

@@ -2,7 +2,6 @@
 
 #include "engine/formulas.h"
 #include "tests/labs/grader.h"
-#include "train/schedule.h"
 
 namespace fg::lab::of_optimisers {
 

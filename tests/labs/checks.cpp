@@ -1,6 +1,7 @@
 // What the labs' tasks share.
 #include <cstdio>
 
+#include "engine/philox.h"
 #include "tests/labs/grader.h"
 
 namespace fg::lab {

@@ -16,7 +16,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 LABS = {int(path.name[:2]): path.stem for path in sorted(HERE.glob("[0-9][0-9]-*.cpp"))}
 
-COMMON = "engine autograd layers train/optimizer.* train/schedule.h tests/labs/*.h tests/labs/grader.cpp tests/labs/checks.cpp"
+COMMON = "engine autograd layers train/optimizer.* tests/labs/*.h tests/labs/grader.cpp tests/labs/checks.cpp"
 MODELS = {9: "models/hat", 10: "models/sgear models/vit.*"}
 # A task in a header is compiled again in these files, beside those that hold a task themselves.
 USERS = {

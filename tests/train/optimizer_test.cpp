@@ -2,7 +2,6 @@
 
 #include "layers/basic.h"
 #include "tests/support.h"
-#include "train/schedule.h"
 
 namespace fg {
 namespace {

@@ -1,5 +1,6 @@
 // Logistic regression on a row of features and running means of the earlier rows. It is the yardstick for the
 // other models, and the smallest example of one. docs/linear.md describes it.
+#include "engine/host_device.h"
 #include "layers/basic.h"
 #include "train/run/statistics.h"
 #include "train/run/training.h"

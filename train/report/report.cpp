@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "data/text/names.h"
+#include "engine/host_device.h"
 #include "engine/random.h"
 #include "train/run/statistics.h"
 #include "train/tasks/anticipation.h"

@@ -12,7 +12,6 @@
 #include "train/run/progress.h"
 #include "train/run/run_folder.h"
 #include "train/run/step.h"
-#include "train/schedule.h"
 
 namespace fg {
 

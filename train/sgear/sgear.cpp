@@ -1,5 +1,6 @@
 #include "train/sgear/sgear.h"
 
+#include "engine/host_device.h"
 #include "train/run/training.h"
 #include "train/run/weights.h"
 #include "train/sgear/training.h"
