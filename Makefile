@@ -38,11 +38,11 @@ endif
 # that uses only the public headers from needing any library but ours.
 CODE := $(shell find engine autograd layers models data train tests docs -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
 APART := train/optimizer.cpp data/digest.cpp data/hub.cpp data/terminal.cpp
-ALONE := $(filter %.cu engine/cpu/%.cpp docs/%.cpp,$(CODE)) $(APART)
+ALONE := $(filter %.cu engine/cpu/%.cpp docs/%.cpp tests/api/%.cpp,$(CODE)) $(APART)
 UNITS := $(ALONE) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(ALONE),$(filter %.cpp,$(CODE))))))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 CLI := $(call objects,$(filter train/cli/%,$(UNITS)))
-TESTS := $(call objects,$(filter-out tests/labs/%,$(filter tests/%,$(UNITS))))
+TESTS := $(call objects,$(filter-out tests/labs/% tests/api/%,$(filter tests/%,$(UNITS))))
 LIBRARY := $(call objects,$(filter-out train/cli/% tests/% docs/%,$(UNITS)))
 
 # The units that declare kernels are told which devices the build has.
@@ -59,14 +59,22 @@ NVCC_FLAGS += -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(las
 $(DISPATCH): private FLAGS += -DFG_CUDA
 endif
 
-.PHONY: all demo test bench labs autograders install dist gpu-check fuzz lint format clean FORCE
-all: $(BUILD)/foregrad $(BUILD)/libforegrad.a
+.PHONY: all demo test api bench labs autograders install dist gpu-check fuzz lint format clean FORCE
+all: $(BUILD)/foregrad $(BUILD)/libforegrad.a $(BUILD)/include/foregrad/foregrad.h
 
 demo: $(BUILD)/foregrad
 	@$< demo --out $(BUILD)/demo
 
-test: $(BUILD)/foregrad_tests $(BUILD)/foregrad
+test: $(BUILD)/foregrad_tests $(BUILD)/foregrad $(if $(GTEST_FILTER),,api)
 	@FOREGRAD=$(BUILD)/foregrad tests/run.sh $<
+
+# Programs that see only the installed headers, and link no library but ours.
+api: $(patsubst tests/%.cpp,$(BUILD)/%,$(wildcard tests/api/*.cpp))
+	@for program in $^; do $$program >/dev/null || { echo "$$program failed"; exit 1; }; done
+$(BUILD)/api/%: tests/api/%.cpp $(wildcard tests/api/*.h docs/examples/*) $(BUILD)/include/foregrad/foregrad.h $(BUILD)/libforegrad.a
+	@mkdir -p $(@D) && echo "  c++   $<"
+	@$(CXX) $(filter-out -I.,$(FLAGS)) -O0 -c $< -o $@.o
+	@$(CXX) $(FLAGS) $(LDFLAGS) $@.o $(BUILD)/libforegrad.a $(filter -L% -Wl% -lcudart_static -lrt -ldl -pthread,$(LIBS)) -o $@
 
 gpu-check:
 	@$(MAKE) --no-print-directory all CUDA=$(if $(filter emu,$(DEVICE)),$(CUDA),1)
@@ -80,7 +88,7 @@ labs autograders:
 	@python3 -B tests/labs/trees.py "$(or $(OUT),$(error Say where, with OUT=DIR))" $(if $(filter 1,$(OPEN)),--open) $(if $(filter autograders,$@),--gradescope)
 
 PREFIX ?= /usr/local
-install: all $(BUILD)/include/foregrad/foregrad.h
+install: all
 	@.ci/install $(BUILD) "$(DESTDIR)" "$(abspath $(PREFIX))" $(filter -fopenmp,$(FLAGS)) $(LIBS) $(LMDB)
 
 dist:
@@ -93,7 +101,7 @@ $(BUILD)/include/foregrad/foregrad.h: $(filter-out tests/%,$(filter %.h %.cuh,$(
 	@rm -rf $(@D) && for header in $$($(CXX) -std=c++20 -I. -MM -x c++ $(PUBLIC) | tr ' ' '\n' | grep -E '\.(h|cuh)$$' | sort -u); do \
 	  copy=$(@D)/$$(echo $$header | sed -E 's|^train/(foregrad)|\1|; s|^foregrad_||'); mkdir -p $${copy%/*}; \
 	  sed 's|^#include "|&foregrad/|' $$header >$$copy; done
-$(call objects,$(filter docs/%,$(UNITS))): $(BUILD)/include/foregrad/foregrad.h
+$(call objects,$(filter docs/% tests/api/%,$(UNITS))): $(BUILD)/include/foregrad/foregrad.h
 
 # libFuzzer on the parsers, which Clang builds with the sanitizers.
 FUZZED := $(patsubst %,$(BUILD)/fuzz/%.o,$(filter data/% tests/fuzz/%,$(UNITS)))
@@ -108,7 +116,7 @@ $(BUILD)/fuzz/%.o: $(BUILD)/units/% $(BUILD)/obj/%.o
 # clang-tidy spends its time in library headers, so it reads each of these trees at once: private names must differ
 # within one. The labs' own program stays apart.
 TIDY_TREES := train tests data engine/cpu engine/cuda models
-TIDY_JOINED := $(filter-out tests/labs/%,$(filter $(TIDY_TREES:=/%),$(UNITS)))
+TIDY_JOINED := $(filter-out tests/labs/% tests/api/%,$(filter $(TIDY_TREES:=/%),$(UNITS)))
 tidy_units = $(or $(filter $(1)/%,$(TIDY_JOINED)),$(1))
 lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(TIDY_TREES) $(filter-out $(TIDY_JOINED),$(UNITS)))
 	@clang-format --dry-run --Werror $(CODE)
