@@ -2,7 +2,6 @@
 #include "train/model.h"
 
 #include "engine/random.h"
-#include "train/run/inference.h"
 #include "train/run/weights.h"
 #include "train/tasks/anticipation.h"
 
@@ -11,7 +10,7 @@ namespace {
 
 Answers answers_to(Model& model, const Video& video, const Array& features) {
   constexpr int64_t kBatch = 32;
-  const Inference inference;
+  const NoGrad no_grad;
   const std::unique_ptr<Streamer> streamer = model.stream(video.clock, kBatch);
   Answers answers;
   for (int64_t row = 0; row < features.rows(); ++row) {

@@ -1,7 +1,6 @@
 #include "engine/random.h"
 #include "train/hat/hat.h"
 #include "train/hat/training.h"
-#include "train/run/inference.h"
 
 namespace fg::hat {
 namespace {
@@ -36,7 +35,7 @@ Workload infer_workload(const RunSettings& settings, int64_t size, Device device
   network.to(device);
   network.set_training(false);
   const auto infer = [=] {
-    const Inference inference;
+    const NoGrad no_grad;
     softmax(network(windows.to(device)).class_logits).to(Device::cpu);
   };
   return {size, network.num_parameters(), "windows", infer};
@@ -51,7 +50,7 @@ Workload stream_workload(const RunSettings& settings, int64_t size, Device devic
   detector.suppression->to(device);
   const std::shared_ptr streamer = make_streamer(detector, Clock::every(1), /*batch=*/1);
   const auto step = [streamer, width = settings.config.feat_dim] {
-    const Inference inference;
+    const NoGrad no_grad;
     const Tensor row = normal({width});
     Answers answers;
     streamer->push({{row.data<float>(), row.data<float>() + width}}, answers);

@@ -4,7 +4,6 @@
 #include "data/faults.h"
 #include "data/windows.h"
 #include "train/distributed/sharing.h"
-#include "train/run/inference.h"
 #include "train/run/progress.h"
 
 namespace fg::hat {
@@ -24,7 +23,7 @@ Predictor::Predictor(const Network& network, const Windows& windows, Standardize
           options_.device, /*records=*/!FindNan::active()) {}
 
 Predictions Predictor::operator()(int64_t first, int64_t count) {
-  const Inference inference;
+  const NoGrad no_grad;
   if (first != next_) sliding_->restart(standardizer_(windows_.rows_before(first)).to(options_));
   next_ = first + count;
   const std::vector<Tensor> heads =

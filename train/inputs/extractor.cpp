@@ -3,7 +3,6 @@
 #include "data/digest.h"
 #include "data/npy.h"
 #include "train/pretrained/vit.h"
-#include "train/run/inference.h"
 
 namespace fg {
 namespace {
@@ -73,7 +72,7 @@ std::vector<float> Extractor::appearance(const Image& frame) const {
     append_colours(frame, row);
     return row;
   }
-  const Inference inference;
+  const NoGrad no_grad;
   const Tensor pixels =
       (from_values({1, side_ * side_, 3}, {frame.rgb.begin(), frame.rgb.end()}) / 255 - pixel_mean_) /
       pixel_std_;

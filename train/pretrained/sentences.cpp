@@ -5,7 +5,6 @@
 #include "data/json.h"
 #include "data/text/wordpiece.h"
 #include "models/mpnet.h"
-#include "train/run/inference.h"
 #include "train/run/progress.h"
 #include "train/run/weights.h"
 
@@ -88,7 +87,7 @@ Tensor embed_sentences(const std::string& encoder, const std::vector<std::string
     }
     by_length[length].push_back(i);
   }
-  const Inference inference;
+  const NoGrad no_grad;
   Progress progress(std::ssize(sentences), "labels");
   std::vector<Tensor> rows(sentences.size());
   for (const auto& [length, members] : by_length) {

@@ -1,5 +1,4 @@
 #include "engine/random.h"
-#include "train/run/inference.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"
 
@@ -42,7 +41,7 @@ Workload infer_workload(const RunSettings& settings, int64_t size, Device device
   network.to(device);
   network.set_training(false);
   const auto infer = [=] {
-    const Inference inference;
+    const NoGrad no_grad;
     network(clips.to(device)).logits.to(Device::cpu);
   };
   return {size, count_weights(network), "clips", infer};
@@ -54,7 +53,7 @@ Workload vit_workload(const RunSettings& settings, int64_t size, Device device) 
   Vit vit(config);
   vit.to(device);
   const auto infer = [=] {
-    const Inference inference;
+    const NoGrad no_grad;
     vit(images.to(device));
   };
   return {size, vit.num_parameters(), "images", infer};

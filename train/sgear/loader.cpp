@@ -1,7 +1,6 @@
 #include "train/sgear/inputs.h"
 
 #include "engine/random.h"
-#include "train/run/inference.h"
 #include "train/run/progress.h"
 
 namespace fg::sgear {
@@ -48,7 +47,7 @@ Tensor Loader::for_training(std::span<const Clip> clips) const {
 
 Tensor Loader::run(const Network& network, std::span<const Clip> clips, int64_t steps,
                    const std::function<Tensor(const Output&)>& pick) const {
-  const Inference inference;
+  const NoGrad no_grad;
   Tensor total = zeros({});
   for (int64_t crop = 0; crop < crops(); ++crop) {
     total = total +
@@ -117,7 +116,7 @@ Tensor Loader::tokens(const Clip& clip) const {
     if (!cached) missing.frames.push_back(frame);
   }
   if (!missing.frames.empty()) {
-    const Inference inference;
+    const NoGrad no_grad;
     const int64_t side = settings_.config.image_size;
     const Tensor images = reshape(pixels(missing, {settings_.resize_eval, side}), {-1, 3, side, side});
     const Tensor all = slice((*frozen_vit_)(images.to(frozen_vit_->options())), 1, 0, kept_tokens());

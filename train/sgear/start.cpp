@@ -5,7 +5,6 @@
 #include "data/stores/embeddings.h"
 #include "engine/random.h"
 #include "train/pretrained/vit.h"
-#include "train/run/inference.h"
 #include "train/run/weights.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"
@@ -22,7 +21,7 @@ void set_weight(const Tensor& weight, const Tensor& value) {
 
 void Sgear::start(const Plan& plan) {
   const bool frames = settings_.reads_frames();
-  const Inference inference;
+  const NoGrad no_grad;
   std::optional<Sgear> earlier;
   if (!init.empty()) earlier.emplace(init).load(RunFolder(init), Device::cpu);
   const bool same_classes = earlier && earlier->classes == classes;

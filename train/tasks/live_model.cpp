@@ -1,6 +1,5 @@
 #include "train/tasks/live_model.h"
 
-#include "train/run/inference.h"
 #include "train/tasks/evaluation.h"
 
 namespace fg {
@@ -23,14 +22,14 @@ LiveModel::LiveModel(const RunFolder& run, const std::vector<std::string>& assig
 void LiveModel::start(int64_t batch) { streamer_ = model_->stream(model_->settings().clock(), batch); }
 
 std::vector<Json> LiveModel::push(Step step) {
-  const Inference inference;
+  const NoGrad no_grad;
   Answers answers;
   streamer_->push(std::move(step), answers);
   return records_of(answers);
 }
 
 std::vector<Json> LiveModel::finish() {
-  const Inference inference;
+  const NoGrad no_grad;
   Answers answers;
   streamer_->finish(answers);
   return records_of(answers);
