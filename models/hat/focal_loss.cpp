@@ -1,4 +1,4 @@
-#include "models/hat/focal_loss.h"
+#include "models/hat/loss.h"
 
 #include "autograd/ops.h"
 #include "engine/kernels.h"

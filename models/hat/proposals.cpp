@@ -1,4 +1,4 @@
-#include "models/hat/proposals.h"
+#include "models/hat/detection.h"
 
 #include <cmath>
 

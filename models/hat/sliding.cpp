@@ -1,4 +1,4 @@
-#include "models/hat/sliding.h"
+#include "models/hat/network.h"
 
 #include "engine/kernels.h"
 

@@ -1,4 +1,4 @@
-#include "models/hat/suppression.h"
+#include "models/hat/detection.h"
 
 namespace fg::hat {
 namespace {

@@ -1,4 +1,4 @@
-#include "models/hat/targets.h"
+#include "models/hat/loss.h"
 
 #include <cmath>
 

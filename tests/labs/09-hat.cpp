@@ -1,7 +1,7 @@
 #include <cstdio>
 
+#include "models/hat/detection.h"
 #include "models/hat/loss.h"
-#include "models/hat/proposals.h"
 #include "tests/labs/grader.h"
 
 namespace fg::lab::of_hat {

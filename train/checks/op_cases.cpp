@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "engine/random.h"
-#include "models/hat/suppression.h"
+#include "models/hat/detection.h"
 #include "models/sgear/loss.h"
 #include "train/hat/training.h"
 

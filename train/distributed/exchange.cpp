@@ -1,4 +1,4 @@
-#include "train/distributed/exchange.h"
+#include "train/distributed/sharing.h"
 
 #include "engine/kernels.h"
 #include "engine/ranks.h"

@@ -5,9 +5,8 @@
 #include "data/stores/standardizer.h"
 #include "data/windows.h"
 #include "engine/replay.h"
+#include "models/hat/detection.h"
 #include "models/hat/network.h"
-#include "models/hat/sliding.h"
-#include "models/hat/suppression.h"
 #include "train/hat/hat_settings.h"
 #include "train/inputs/dataset.h"
 

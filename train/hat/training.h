@@ -3,10 +3,9 @@
 #pragma once
 
 #include "data/stores/standardizer.h"
+#include "models/hat/detection.h"
 #include "models/hat/loss.h"
 #include "models/hat/network.h"
-#include "models/hat/suppression.h"
-#include "models/hat/targets.h"
 #include "train/hat/hat_settings.h"
 #include "train/inputs/dataset.h"
 

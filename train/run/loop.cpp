@@ -10,7 +10,6 @@
 #include "data/parse.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
-#include "train/distributed/sharing.h"
 #include "train/run/interruption.h"
 #include "train/run/provenance.h"
 #include "train/run/weights.h"

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "data/safetensors.h"
+#include "train/distributed/sharing.h"
 #include "train/run/progress.h"
 #include "train/run/run_folder.h"
 #include "train/run/step.h"

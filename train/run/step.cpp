@@ -6,7 +6,7 @@
 #include "autograd/ops.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
-#include "engine/ranks.h"
+#include "train/distributed/sharing.h"
 
 namespace fg {
 namespace {

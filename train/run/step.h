@@ -3,10 +3,11 @@
 
 #include "layers/loss_term.h"
 #include "layers/module.h"
-#include "train/distributed/exchange.h"
 #include "train/optimizer.h"
 
 namespace fg {
+
+class GradientExchange;
 
 // Tensors on the CPU whose axis 0 counts samples.
 using Batch = TensorMap;
