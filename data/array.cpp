@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "data/files.h"
 #include "engine/kernels.h"
 
 namespace fg {
@@ -37,7 +38,7 @@ struct BigEndian {
   template <class To>
   explicit operator To() const {
     std::array<char, sizeof(T)> little = bytes;
-    std::reverse(little.begin(), little.end());
+    std::ranges::reverse(little);
     return static_cast<To>(std::bit_cast<T>(little));
   }
   std::array<char, sizeof(T)> bytes;
@@ -125,14 +126,13 @@ Array::Array(Bytes bytes, const ElementType& type, const Shape& shape, const Sha
     : bytes_(std::move(bytes)), type_(&type), shape_(shape), strides_(strides) {
   require_possible(shape);
   const int64_t present = std::ssize(bytes_.view) / type.size;
-  double last = offset < 0 || strides.rank() != shape.rank() ? INFINITY : static_cast<double>(offset);
-  for (int axis = 0; axis < std::min(shape.rank(), strides.rank()); ++axis) {
-    last +=
-        strides[axis] < 0 || strides[axis] > int64_t{1} << 48
-            ? INFINITY
-            : static_cast<double>(std::max<int64_t>(shape[axis] - 1, 0)) * static_cast<double>(strides[axis]);
+  bool is_possible = offset >= 0 && strides.rank() == shape.rank();
+  auto last = static_cast<double>(offset);  // in floating point, since damaged strides may overflow
+  for (int axis = 0; is_possible && axis < shape.rank(); ++axis) {
+    is_possible = strides[axis] >= 0 && strides[axis] <= int64_t{1} << 48;
+    last += static_cast<double>(shape[axis] - 1) * static_cast<double>(strides[axis]);
   }
-  if (std::isinf(last) || shape.numel() > present ||
+  if (!is_possible || shape.numel() > present ||
       (shape.numel() > 0 && last >= static_cast<double>(present))) {
     throw InputError(
         "an array of shape ", shape,
@@ -213,6 +213,12 @@ void Array::read_row(int64_t row, float* to) const {
   require_readable();
   if (read_) return read_(row, to);
   type_->convert(bytes_.view.data() + row * strides_[0] * type_->size, strides_[1] * type_->size, cols(), to);
+}
+
+std::vector<float> Array::row(int64_t row) const {
+  std::vector<float> values(cols());
+  read_row(row, values.data());
+  return values;
 }
 
 }  // namespace fg

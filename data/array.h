@@ -1,31 +1,41 @@
 // Numbers where they lie in a file, in the file's own type and order. They are converted as they are read.
 #pragma once
 
-#include <optional>
-#include <span>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string_view>
 
-#include "data/files.h"
 #include "engine/tensor.h"
 
 namespace fg {
+
+using Path = std::filesystem::path;
+
+namespace detail {
+
+// Read-only memory, and whatever keeps it alive.
+struct Bytes {
+  std::string_view view;
+  std::shared_ptr<const void> owner;
+};
 
 struct ElementType {
   std::string_view numpy_name, safetensors_name;
   int64_t size;
   void (*convert)(const char* from, int64_t step_bytes, int64_t count, float* to);
-  void (*convert_to_double)(const char* from, int64_t step_bytes, int64_t count,
-                            double* to) = nullptr;  // float64's
+  void (*convert_to_double)(const char*, int64_t, int64_t, double*) = nullptr;  // only float64 has it
 };
 
-// By NumPy's name, such as "<f4", or that of safetensors, such as "F32". Null if there is none.
-const ElementType* element_type(std::string_view name);
+}  // namespace detail
 
 class Array {
  public:
   // The elements fill `bytes` exactly, or it throws InputError.
-  Array(Bytes bytes, const ElementType& type, const Shape& shape, bool column_major = false);
+  Array(detail::Bytes bytes, const detail::ElementType& type, const Shape& shape, bool column_major = false);
   // A view, with `strides` and `offset` in elements. It must lie within `bytes`.
-  Array(Bytes bytes, const ElementType& type, const Shape& shape, const Shape& strides, int64_t offset);
+  Array(detail::Bytes bytes, const detail::ElementType& type, const Shape& shape, const Shape& strides,
+        int64_t offset);
   explicit Array(const Tensor& x);
 
   // A matrix whose rows come from a function. If they may be missing, `look_back` says what stands in for a
@@ -50,6 +60,7 @@ class Array {
   int64_t rows() const { return shape_[0]; }
   int64_t cols() const { return shape_[1]; }
   void read_row(int64_t row, float* to) const;
+  std::vector<float> row(int64_t row) const;
   bool may_lack_rows() const { return look_back_ != nullptr; }
   int64_t look_back(int64_t row) const { return look_back_ ? look_back_(row) : 0; }
 
@@ -57,12 +68,16 @@ class Array {
   template <class Visit>
   void for_each_line(int axis, int64_t offset, const Visit& visit) const;
 
-  Bytes bytes_;
-  const ElementType* type_ = nullptr;
+  detail::Bytes bytes_;
+  const detail::ElementType* type_ = nullptr;
   Shape shape_, strides_;
   std::string why_unreadable_;
   std::function<void(int64_t, float*)> read_;
   std::function<int64_t(int64_t)> look_back_;
 };
+
+// NumPy's .npy files.
+Array read_npy(const Path& path);
+void write_npy(const Path& path, const Tensor& x);  // in its own type
 
 }  // namespace fg

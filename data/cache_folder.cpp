@@ -19,10 +19,8 @@ Path cache_folder() {
       environment_variable("XDG_CACHE_HOME", environment_variable("HOME", ".") + "/.cache") + "/foregrad");
 }
 
-// The cache's own folder is closed only if we make it: FOREGRAD_CACHE may name one that others use, like
-// /tmp.
+// The cache's own folder is closed only if we make it: FOREGRAD_CACHE may name a shared one, like /tmp.
 Path private_cache_folder(const Path& within) {
-  namespace fs = std::filesystem;
   Path folder = cache_folder();
   std::error_code error;
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
@@ -31,7 +29,7 @@ Path private_cache_folder(const Path& within) {
     mkdir(folder.c_str(), 0700);
     fs::permissions(folder, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, error);
     if (error || access(folder.c_str(), W_OK) != 0) {
-      throw InputError("cannot write in ", folder.string(),
+      throw InputError("cannot write in ", folder,
                        ", or it is another user's. Set FOREGRAD_CACHE to a folder of your own.");
     }
   }
@@ -41,7 +39,7 @@ Path private_cache_folder(const Path& within) {
 Path cached_file(const Path& source, const std::string& purpose,
                  const std::function<void(const Path&)>& make) {
   std::string key = purpose;
-  for (const Path& part : std::filesystem::is_directory(source) ? files_in(source) : std::vector{source}) {
+  for (const Path& part : fs::is_directory(source) ? files_in(source) : std::vector{source}) {
     require_not_output(part);
     struct stat facts {};
     stat(part.c_str(), &facts);
@@ -50,12 +48,12 @@ Path cached_file(const Path& source, const std::string& purpose,
 #else
     const timespec changed = facts.st_ctim;  // unlike the time of the last write, no program can set it back
 #endif
-    key += text('|', std::filesystem::absolute(part).lexically_normal().string(), '|', facts.st_size, '|',
-                facts.st_ino, '|', changed.tv_sec, '.', changed.tv_nsec, '|',
-                static_cast<int64_t>(std::filesystem::last_write_time(part).time_since_epoch().count()));
+    key += text('|', fs::absolute(part).lexically_normal(), '|', facts.st_size, '|', facts.st_ino, '|',
+                changed.tv_sec, '.', changed.tv_nsec, '|',
+                static_cast<int64_t>(fs::last_write_time(part).time_since_epoch().count()));
   }
   Path file = private_cache_folder("converted") / text(std::hex, std::hash<std::string>()(key));
-  if (std::filesystem::exists(file)) return file;
+  if (fs::exists(file)) return file;
   replace_file(file, [&](const Path& aside) {
     make(aside);
     return chmod(aside.c_str(), 0600) == 0;

@@ -8,8 +8,8 @@ namespace fg {
 // zlib's CRC-32 and Adler-32, side by side.
 class Digest {
  public:
-  void add(std::string_view bytes);
-  void add_file(const Path& file);  // all of it, a block at a time. Throws InputError if it cannot be read
+  Digest& add(std::string_view bytes);
+  Digest& add_file(const Path& file);  // a block at a time. Throws InputError if it cannot be read
 
   std::string hex() const;  // 16 digits
 

@@ -1,13 +1,10 @@
 #include "data/faults.h"
 
 #include <algorithm>
-#include <iostream>
 
 #include "data/json.h"
 
 namespace fg {
-
-void warn(const std::string& message) { std::cerr << text("warning: ", message, '\n'); }
 
 std::string in_quotes(const std::string& value) { return excerpt(Json(value)); }
 

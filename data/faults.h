@@ -1,15 +1,20 @@
 // How readers tell the user what is wrong: everything in one pass, and nothing dropped in silence.
 #pragma once
 
+#include <iostream>
 #include <string>
 #include <vector>
 
+#include "data/lists.h"
 #include "engine/error.h"
 
 namespace fg {
 
 // Prints a line on standard error.
-void warn(const std::string& message);
+template <class... Parts>
+void warn(const Parts&... parts) {
+  std::cerr << text("warning: ", parts..., '\n');
+}
 
 // A user's text in quotes, cut short and with its control characters escaped.
 std::string in_quotes(const std::string& value);
@@ -17,8 +22,23 @@ std::string in_quotes(const std::string& value);
 // "a, b, c and 4 more"
 std::string some_of(const std::vector<std::string>& items, size_t limit = 3);
 
+template <class Names>
+std::string some_quoted(const Names& names, size_t limit = 3) {
+  return some_of(transformed(names, in_quotes), limit);
+}
+
 // "1 video", "2 videos"
 std::string counted(int64_t count, const std::string& noun);
+
+// Returns what `step` does. If that throws InputError, `place` is put before the message.
+template <class Step>
+auto with_place(const std::string& place, const Step& step) {
+  try {
+    return step();
+  } catch (const InputError& error) {
+    throw InputError(place, ": ", error.what());
+  }
+}
 
 class Faults {
  public:

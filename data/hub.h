@@ -5,6 +5,7 @@
 #pragma once
 
 #include "data/json.h"
+#include "data/outputs.h"
 #include "data/safetensors.h"
 
 namespace fg {
@@ -24,7 +25,6 @@ class ModelFiles {
 
  private:
   void read_record();
-  void lock_folder();
   std::optional<Path> fetch(const std::string& name);
   Safetensors read_weights(const Path& file) const;
   std::string url_of(const std::string& name) const;
@@ -33,7 +33,7 @@ class ModelFiles {
   Path folder_;
   // Where a download came from, and the digest of each file, or null for one that the model lacks.
   Json record_;
-  std::shared_ptr<void> lock_;  // held from the first fetch on
+  std::optional<FolderLock> lock_;  // held from the first fetch on
 };
 
 }  // namespace fg

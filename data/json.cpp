@@ -113,6 +113,14 @@ Json parse_json(std::string_view content, const std::string& source) {
 
 Json read_json(const Path& path) { return parse_json(map_file(path, kMaxJsonBytes).view, path.string()); }
 
+Json read_json_or_null(const Path& path) {
+  try {
+    return read_json(path);
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
 // A key is const, so a growing vector would copy every value. They are moved here instead.
 Json& append(Json& object, const std::string& key) {
   if (object.is_null()) object = Json::object();
@@ -146,10 +154,15 @@ const Json& field(const Json& object, const std::string& name) {
   static const Json absent;
   if (!object.is_object()) return absent;
   if (const auto exact = object.find(name); exact != object.end()) return *exact;
-  for (auto member = object.begin(); member != object.end(); ++member) {
-    if (folded(member.key()) == name) return *member;
+  for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
+    if (folded(key) == name) return value;
   }
   return absent;
+}
+
+std::string as_text(const Json& value) {
+  if (value.is_string()) return value;
+  return value.is_null() ? "" : dump(value);
 }
 
 std::optional<double> as_number(const Json& value) {

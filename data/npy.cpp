@@ -74,14 +74,12 @@ Array parse_npy(Bytes file) {
 }
 
 Array read_npy(const Path& path) {
-  Bytes file = map_file(path);
-  try {
-    Array array = parse_npy(std::move(file));
+  const Bytes file = map_file(path);
+  return with_place(path, [&] {
+    const Array array = parse_npy(file);
     array.require_readable();
     return array;
-  } catch (const InputError& error) {
-    throw InputError(path.string(), ": ", error.what());
-  }
+  });
 }
 
 void write_npy(const Path& path, const Tensor& x) {
@@ -105,7 +103,7 @@ void NpyWriter::add(std::span<const float> row) {
 void NpyWriter::finish() {
   out_.seekp(0) << header_for({rows_, width_});
   out_.close();
-  if (!out_) throw Error("cannot write ", path_.string(), ": ", std::strerror(errno));
+  if (!out_) throw Error("cannot write ", path_, ": ", std::strerror(errno));
 }
 
 }  // namespace fg

@@ -2,18 +2,15 @@
 #pragma once
 
 #include <fstream>
+#include <span>
 
-#include "data/array.h"
+#include "data/files.h"
 
 namespace fg {
-
-Array read_npy(const Path& path);
 
 // An array whose `type` is not a plain number, as "<f4" is, comes back unreadable.
 Array parse_npy(Bytes file);
 Array numpy_array(Bytes elements, const std::string& type, const Shape& shape, bool column_major);
-
-void write_npy(const Path& path, const Tensor& x);  // in its own type
 
 // Writes a matrix row by row, straight into `path`.
 class NpyWriter {

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <fstream>
@@ -14,14 +16,50 @@
 #include <random>
 #include <set>
 
-#include "data/leftovers.h"
 #include "engine/error.h"
 
 namespace fg {
 
-namespace fs = std::filesystem;
-
 namespace {
+
+// A signal handler may take no lock. So each slot is atomic, and whoever empties it owns the entry.
+constexpr size_t kMaxLeftovers = 4096;
+std::array<std::atomic<Path*>, kMaxLeftovers> leftovers;
+std::atomic<bool> process_is_ending = false;
+
+// A thread that goes on after the signal would make new files, or report the missing ones as errors.
+void wait_if_ending() {
+  while (process_is_ending) pause();
+}
+
+size_t enter_leftover(const Path& path) {
+  auto owned = std::make_unique<Path>(path);
+  wait_if_ending();
+  for (size_t slot = 0; slot < kMaxLeftovers; ++slot) {
+    Path* empty = nullptr;
+    if (!leftovers[slot].compare_exchange_strong(empty, owned.get())) continue;
+    std::ignore = owned.release();
+    return slot;
+  }
+  throw Error("more than ", kMaxLeftovers, " files are being written at once");
+}
+
+void clear_leftovers_and_end(int signal_number) {
+  if (process_is_ending.exchange(true)) return;  // another thread is at it
+  std::array<const Path*, kMaxLeftovers> entries;
+  size_t count = 0;
+  for (auto& slot : leftovers) {
+    if (const Path* entry = slot.exchange(nullptr)) entries[count++] = entry;
+  }
+  for (size_t i = 0; i < count; ++i) unlink(entries[i]->c_str());
+  for (size_t i = 0; i < count; ++i) rmdir(entries[i]->c_str());
+  std::signal(signal_number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  std::raise(signal_number);
+  _exit(128 + signal_number);  // the first process of a container is not ended by its own signal
+}
 
 std::mutex outputs_mutex;  // guards these three
 std::multiset<Path> files_to_replace;
@@ -106,19 +144,18 @@ void require_not_output(const Path& input) {
   for (const Path& output : files_to_replace) {
     std::error_code error;
     if (!fs::equivalent(input, output, error)) continue;
-    throw InputError(output.string(), " is both read and written by this command, so it would be lost. ",
+    throw InputError(output, " is both read and written by this command, so it would be lost. ",
                      "Choose another output.");
   }
 }
 
-FolderLock::FolderLock(const Path& folder) {
+FolderLock::FolderLock(const Path& folder, bool waits) {
   DIR* opened = opendir(folder.c_str());
-  if (opened == nullptr) throw InputError(folder.string(), ": ", std::strerror(errno));
+  if (opened == nullptr) throw InputError(folder, ": ", std::strerror(errno));
   folder_ = std::shared_ptr<DIR>(opened, closedir);
   // Some network file systems have no locks, and fail in another way. Work goes on there.
-  if (flock(dirfd(opened), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw InputError("another process is writing in ", folder.string(),
-                     ". Wait for it, or choose another folder.");
+  if (flock(dirfd(opened), waits ? LOCK_EX : LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw InputError("another process is writing in ", folder, ". Wait for it, or choose another folder.");
   }
 }
 
@@ -131,18 +168,18 @@ void inherit_mode(const Path& file, const Path& earlier) {
 void replace_file(const Path& path, const std::function<bool(const Path& aside)>& write) {
   std::error_code ignored;
   if (fs::exists(path, ignored) && !fs::is_regular_file(path)) {
-    throw InputError("cannot write ", path.string(), ": it exists and is not an ordinary file");
+    throw InputError("cannot write ", path, ": it exists and is not an ordinary file");
   }
   remove_abandoned_files(fs::absolute(path).parent_path());
   const std::optional<struct stat> old = mode_for(path);
   const Path aside = partial_name_for(path);
   const Leftover leftover(aside);
   const int created = open(aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
-  if (created < 0) throw InputError("cannot write ", path.string(), ": ", std::strerror(errno));
+  if (created < 0) throw InputError("cannot write ", path, ": ", std::strerror(errno));
   close(created);
   try {
     if (!write(aside) || !seal(aside, old)) {
-      throw Error("cannot write ", path.string(), ": ", std::strerror(errno));
+      throw Error("cannot write ", path, ": ", std::strerror(errno));
     }
     fs::rename(aside, path);
   } catch (...) {
@@ -158,6 +195,20 @@ void write_file(const Path& path, const std::function<void(std::ostream&)>& writ
     out.close();
     return out.good();
   });
+}
+
+void clear_leftovers_on_signals() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGPIPE}) {
+    const auto before = std::signal(number, clear_leftovers_and_end);
+    if (before == SIG_IGN) std::signal(number, SIG_IGN);  // as under nohup
+  }
+}
+
+Leftover::Leftover(const Path& file_or_empty_folder) : slot_(enter_leftover(file_or_empty_folder)) {}
+
+Leftover::~Leftover() {
+  delete leftovers[slot_].exchange(nullptr);
+  wait_if_ending();
 }
 
 }  // namespace fg

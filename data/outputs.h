@@ -9,8 +9,7 @@ namespace fg {
 class Output {
  public:
   explicit Output(const Path& file);
-  Output(const Output&) = delete;
-  Output& operator=(const Output&) = delete;
+  Output(Output&&) = delete;
   ~Output();
 
  private:
@@ -20,10 +19,11 @@ class Output {
 // Throws InputError if `input` is an Output. Whatever reads a user's file calls it, as map_file does.
 void require_not_output(const Path& input);
 
-// Keeps other processes of foregrad from writing in a folder while it lives. Throws InputError if one is.
+// Keeps other processes of foregrad from writing in a folder while it lives.
+// If one is, it `waits` for that one, or else throws InputError.
 class FolderLock {
  public:
-  explicit FolderLock(const Path& folder);
+  explicit FolderLock(const Path& folder, bool waits = false);
 
  private:
   std::shared_ptr<void> folder_;
@@ -31,5 +31,19 @@ class FolderLock {
 
 // When `file` is next written, it takes the mode and the group that `earlier` has now.
 void inherit_mode(const Path& file, const Path& earlier);
+
+// From now on Ctrl-C, SIGTERM and the like remove the partial file of each living Leftover before they end
+// the process. A signal runs no destructor, so nothing else would.
+void clear_leftovers_on_signals();
+
+class Leftover {
+ public:
+  explicit Leftover(const Path& file_or_empty_folder);
+  Leftover(Leftover&&) = delete;
+  ~Leftover();
+
+ private:
+  size_t slot_;
+};
 
 }  // namespace fg

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <utility>
 
 namespace fg {
 
@@ -12,10 +11,12 @@ size_t edit_distance(const std::string& a, const std::string& b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
-    size_t diagonal = row[0]++;
+    size_t diagonal = row[0];
+    ++row[0];
     for (size_t j = 1; j <= b.size(); ++j) {
-      diagonal =
-          std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1])}));
+      const size_t replacing = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({row[j] + 1, row[j - 1] + 1, replacing});
     }
   }
   return row.back();
@@ -45,6 +46,16 @@ std::vector<std::string> split_at(const std::string& list, char separator) {
   return parts;
 }
 
+std::vector<std::string> split_words(const std::string& line) {
+  std::vector<std::string> words = split_at(line, ' ');
+  std::erase(words, "");
+  return words;
+}
+
+bool is_one_of(const std::string& word, const std::string& words) {
+  return std::ranges::count(split_at(words, ' '), word) > 0;
+}
+
 std::optional<double> parse_number(const std::string& word) {
   const std::string digits = trimmed(word);
   if (digits.empty() || digits.find_first_not_of("0123456789+-.eE") != std::string::npos) return {};
@@ -72,8 +83,7 @@ std::string nearest(const std::string& word, const std::vector<std::string>& opt
   const auto cost = [&](const std::string& option) {  // "batch" is nearer to "batch_size" than to "beta"
     return std::pair(!option.starts_with(typed), edit_distance(typed, option));
   };
-  return *std::min_element(options.begin(), options.end(),
-                           [&](const auto& a, const auto& b) { return cost(a) < cost(b); });
+  return std::ranges::min(options, {}, cost);
 }
 
 }  // namespace fg

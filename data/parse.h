@@ -13,6 +13,10 @@ std::string trimmed(const std::string& word);
 std::string folded(const std::string& word);
 
 std::vector<std::string> split_at(const std::string& list, char separator);
+std::vector<std::string> split_words(const std::string& line);  // at spaces, with no empty ones
+
+// `words` has a space between each two.
+bool is_one_of(const std::string& word, const std::string& words);
 
 // A finite decimal number, and nothing else but spaces.
 std::optional<double> parse_number(const std::string& word);

@@ -54,18 +54,14 @@ void mask_parameters(std::string& line, size_t start) {
 
 std::string without_passwords(const std::string& message) {
   std::string masked;
-  for (size_t first = 0; first < message.size();) {
-    const size_t end = std::min(message.find('\n', first), message.size() - 1) + 1;
-    std::string line = message.substr(first, end - first);
-    const bool has_break = line.ends_with('\n');
-    if (has_break) line.pop_back();
+  for (std::string& line : split_at(message, '\n')) {
     for (size_t url = line.find("://"); url != std::string::npos; url = line.find("://", url + 3)) {
       mask_login(line, url + 3);
       mask_parameters(line, url + 3);
     }
-    masked += has_break ? line + '\n' : line;
-    first = end;
+    masked += line + '\n';
   }
+  masked.pop_back();
   return masked;
 }
 

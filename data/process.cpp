@@ -18,19 +18,18 @@
 namespace fg {
 namespace {
 
-std::string read_to_end(FILE* file) {
-  std::string content;
-  char block[4096];
-  while (const size_t count = std::fread(block, 1, sizeof block, file)) content.append(block, count);
-  return content;
-}
-
 // Appends what one read gives. Returns false at the end.
 bool read_some(int file, std::string& content) {
   char block[1 << 16];
   const ssize_t count = ::read(file, block, sizeof block);
   if (count > 0) content.append(block, count);
   return count > 0 || (count < 0 && errno == EINTR);
+}
+
+std::string read_to_end(FILE* file) {
+  std::string content;
+  while (read_some(fileno(file), content)) continue;
+  return content;
 }
 
 struct Pipe {
@@ -76,11 +75,9 @@ Process::Process(std::vector<std::string> arguments, Errors errors, const std::o
   if (!errors_) throw Error("cannot start ", arguments[0], ": ", std::strerror(errno));
   fcntl(fileno(errors_.get()), F_SETFD, FD_CLOEXEC);
 
-  FILE* const error_file = errors == Errors::show     ? stderr
-                           : errors == Errors::follow ? log.to.get()
-                                                      : errors_.get();
+  FILE* const kept_errors = errors == Errors::follow ? log.to.get() : errors_.get();
   const int files[3] = {input ? fileno(in.from.get()) : STDIN_FILENO, fileno(out.to.get()),
-                        fileno(error_file)};
+                        errors == Errors::show ? STDERR_FILENO : fileno(kept_errors)};
   std::vector<char*> argv(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
   id_ = spawn(argv.data(), files, fileno(failure.to.get()));

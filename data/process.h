@@ -20,8 +20,7 @@ class Process {
   // Throws InputError if the program is not installed.
   explicit Process(std::vector<std::string> arguments, Errors errors = Errors::collect,
                    const std::optional<std::string>& input = "");
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
+  Process(Process&&) = delete;
   ~Process();
 
   int id() const { return id_; }

@@ -33,8 +33,8 @@ Safetensors read_safetensors(const Path& path) {
   Bytes bytes = map_file(path);
   uint64_t length = kMaxHeaderBytes + 1;
   if (bytes.view.size() >= 8) std::memcpy(&length, bytes.view.data(), 8);
-  if (length > kMaxHeaderBytes) throw InputError(path.string(), " is not a safetensors file");
-  if (8 + length > bytes.view.size()) throw InputError(path.string(), " is truncated. Copy it again.");
+  if (length > kMaxHeaderBytes) throw InputError(path, " is not a safetensors file");
+  if (8 + length > bytes.view.size()) throw InputError(path, " is truncated. Copy it again.");
   const Json header = parse_json(bytes.view.substr(8, length), "the header of " + path.string());
   bytes.view.remove_prefix(8 + length);
 
@@ -47,16 +47,16 @@ Safetensors read_safetensors(const Path& path) {
         file.arrays.emplace(name, array_of(entry, bytes, name));
       }
     } catch (const InputError& error) {
-      throw InputError(path.string(), ", tensor ", in_quotes(name), ": ", error.what());
+      throw InputError(path, ", tensor ", in_quotes(name), ": ", error.what());
     } catch (const Json::exception&) {
-      throw InputError(path.string(), ": the entry ", in_quotes(name), " is damaged: ", excerpt(entry));
+      throw InputError(path, ": the entry ", in_quotes(name), " is damaged: ", excerpt(entry));
     }
   }
   return file;
 }
 
 Tensor Safetensors::tensor(const std::string& name) const {
-  if (!arrays.contains(name)) throw InputError(path.string(), " has no tensor ", name);
+  if (!arrays.contains(name)) throw InputError(path, " has no tensor ", name);
   return arrays.at(name).to_tensor();
 }
 
@@ -69,7 +69,7 @@ TensorMap Safetensors::group(const std::string& prefix) const {
 }
 
 const std::string& Safetensors::note(const std::string& key) const {
-  if (!metadata.contains(key)) throw InputError(path.string(), " has no '", key, "' in its metadata");
+  if (!metadata.contains(key)) throw InputError(path, " has no '", key, "' in its metadata");
   return metadata.at(key);
 }
 
@@ -78,8 +78,8 @@ void write_safetensors(const Path& path, const TensorMap& tensors, const Metadat
   if (!metadata.empty()) entries["__metadata__"] = metadata;
   // With the float64 tensors first, every element is aligned, which other readers need.
   std::vector<std::pair<std::string, Tensor>> ordered(tensors.begin(), tensors.end());
-  std::stable_partition(ordered.begin(), ordered.end(),
-                        [](const auto& entry) { return entry.second.dtype() == DType::float64; });
+  std::ranges::stable_partition(ordered,
+                                [](const auto& entry) { return entry.second.dtype() == DType::float64; });
   int64_t offset = 0;
   for (const auto& [name, x] : ordered) {
     const int64_t size = x.numel() * size_of(x.dtype());

@@ -1,5 +1,7 @@
 #include "data/windows.h"
 
+#include <algorithm>
+
 namespace fg {
 
 Windows::Windows(std::vector<Array> videos, int64_t length) : videos_(std::move(videos)), length_(length) {
@@ -31,7 +33,11 @@ void Windows::read(int64_t sample, int64_t offset, int64_t count, float* to) con
   const auto [video, own] = place(sample);
   const Array& features = videos_.at(video);
   for (int64_t step = own + offset; step < own + offset + count; ++step, to += features.cols()) {
-    step < 0 ? void(std::fill_n(to, features.cols(), 0)) : features.read_row(step, to);
+    if (step < 0) {
+      std::fill_n(to, features.cols(), 0);
+    } else {
+      features.read_row(step, to);
+    }
   }
 }
 

@@ -2,6 +2,8 @@
 // video's start. Windows are copied out batch by batch, never for the whole data set.
 #pragma once
 
+#include <span>
+
 #include "data/array.h"
 
 namespace fg {

@@ -5,7 +5,7 @@
 #include "autograd/gradcheck.h"
 #include "autograd/inspect.h"
 #include "autograd/ops.h"
-#include "data/npy.h"
+#include "data/array.h"
 #include "data/safetensors.h"
 #include "engine/dispatch.h"
 #include "engine/random.h"

@@ -1,7 +1,6 @@
 #include "data/labels/activitynet.h"
 
 #include "data/faults.h"
-#include "data/json.h"
 #include "data/parse.h"
 
 namespace fg {
@@ -18,11 +17,11 @@ const Json& videos_of(const Json& file, const Path& path, const std::string& key
                       const std::string& wrong_key) {
   const Json& videos = field(file, key).is_null() ? file : field(file, key);
   if (&videos == &file && field(file, wrong_key).is_object()) {
-    throw InputError(path.string(), " has \"", wrong_key, "\" where \"", key,
+    throw InputError(path, " has \"", wrong_key, "\" where \"", key,
                      "\" is expected. Were annotations and predictions swapped?");
   }
   if (!videos.is_object()) {
-    throw InputError(path.string(), " must hold {\"", key, "\": {\"<video>\": ...}}, not ", excerpt(videos));
+    throw InputError(path, " must hold {\"", key, "\": {\"<video>\": ...}}, not ", excerpt(videos));
   }
   return videos;
 }
@@ -30,12 +29,10 @@ const Json& videos_of(const Json& file, const Path& path, const std::string& key
 Segment segment_of(const Json& record, const std::string& place) {
   const Json &bounds = field(record, "segment"), &label = field(record, "label");
   const bool is_pair = bounds.is_array() && bounds.size() == 2;
-  const auto start = is_pair ? as_seconds(bounds[0]) : std::nullopt,
-             end = is_pair ? as_seconds(bounds[1]) : std::nullopt;
+  const auto start = is_pair ? as_seconds(bounds[0]) : std::nullopt;
+  const auto end = is_pair ? as_seconds(bounds[1]) : std::nullopt;
   if (!start || !end) refuse(place, "segment", bounds, "[start, end] in seconds, such as [1.5, 4]");
-  const std::string name = label.is_string()           ? label.get<std::string>()
-                           : label.is_number_integer() ? dump(label)
-                                                       : "";
+  const std::string name = label.is_string() || label.is_number_integer() ? as_text(label) : "";
   if (trimmed(name).empty()) refuse(place, "label", label, "the name of a class");
   return {*start, *end, name};
 }
@@ -53,7 +50,7 @@ Video video_of(const std::string& name, const Json& entry, const std::string& pl
   const Json &subset = field(entry, "subset"), &records = field(entry, "annotations");
   const Json& duration = field(entry, field(entry, "duration").is_null() ? "duration_second" : "duration");
   if (!records.is_array()) refuse(place, "annotations", records, "a list, which may be empty");
-  Video video{name, subset.is_string() ? subset.get<std::string>() : "", as_seconds(duration), {}};
+  Video video{name, subset.is_string() ? as_text(subset) : "", as_seconds(duration), {}};
   for (size_t i = 0; i < records.size(); ++i) {
     faults.attempt([&] {
       const std::string here = text(place, ", annotations[", i, "]");
@@ -69,12 +66,6 @@ Video video_of(const std::string& name, const Json& entry, const std::string& pl
   return video;
 }
 
-// A field such as "group" or EGTEA's "split", which may be text or a number.
-std::string word_in(const Json& entry, const std::string& key) {
-  const Json& value = field(entry, folded(key));
-  return value.is_string() ? value.get<std::string>() : value.is_null() ? "" : dump(value);
-}
-
 Json segment_record(const Segment& segment) {
   return {{"segment", {segment.start, segment.end}}, {"label", segment.label}};
 }
@@ -86,18 +77,18 @@ Annotations read_activitynet(const Path& path, const LabelOptions& options, Faul
   const std::string group_key = heading_for("group", options);
   Annotations annotations{path, {}};
   for (const auto& entry : videos_of(file, path, "database", "results").items()) {
-    const std::string place = text(path.string(), ": video ", in_quotes(entry.key()));
+    const std::string place = text(path, ": video ", in_quotes(entry.key()));
     faults.attempt([&] {
       Video& video = annotations.videos.emplace_back(video_of(entry.key(), entry.value(), place, faults));
-      video.group = word_in(entry.value(), group_key.empty() ? "group" : group_key);
+      video.group = as_text(field(entry.value(), group_key.empty() ? "group" : folded(group_key)));
       if (video.group.empty() && !group_key.empty()) {
         refuse(place, group_key, Json(), "the name of its group");
       }
       if (options.fold == 0) return;
-      if (word_in(entry.value(), "split").empty()) {
+      const std::string fold = as_text(field(entry.value(), "split"));  // as EGTEA has it
+      if (fold.empty())
         refuse(place, "split", Json(), "the number of its fold, since the setting fold is given");
-      }
-      video.subset = parse_number(word_in(entry.value(), "split")) == options.fold ? "test" : "train";
+      video.subset = parse_number(fold) == options.fold ? "test" : "train";
     });
   }
   return annotations;
@@ -108,7 +99,7 @@ Results read_results(const Path& path) {
   Results results;
   Faults faults;
   for (const auto& video : videos_of(file, path, "results", "database").items()) {
-    const std::string place = text(path.string(), ": results[", in_quotes(video.key()), "]");
+    const std::string place = text(path, ": results[", in_quotes(video.key()), "]");
     const Json& records = video.value();
     std::vector<Detection>& found = results.emplace_back(video.key(), std::vector<Detection>()).second;
     if (!records.is_array()) faults.add(place, " is ", excerpt(records), "; it must be a list of detections");
@@ -125,8 +116,7 @@ void write_annotations(const Path& path, const std::vector<Video>& videos) {
   for (const Video& video : videos) {
     Json& entry = append(database, video.name) = {{"subset", video.subset}};
     if (video.duration) entry["duration"] = *video.duration;
-    Json& records = entry["annotations"] = Json::array();
-    for (const Segment& segment : video.segments) records.push_back(segment_record(segment));
+    entry["annotations"] = transformed(video.segments, segment_record);
   }
   write_json(path, {{"database", std::move(database)}}, /*indent=*/1);
 }
@@ -146,10 +136,7 @@ Json results_file(Json records_by_video) {
 
 void write_results(const Path& path, const Results& results) {
   Json videos = Json::object();
-  for (const auto& [name, detections] : results) {
-    Json& records = append(videos, name) = Json::array();
-    for (const Detection& detection : detections) records.push_back(record_of(detection));
-  }
+  for (const auto& [name, detections] : results) append(videos, name) = transformed(detections, record_of);
   write_json(path, results_file(std::move(videos)));
 }
 

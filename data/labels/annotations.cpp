@@ -1,8 +1,6 @@
 #include "data/labels/annotations.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "data/faults.h"
 #include "data/parse.h"
@@ -42,20 +40,7 @@ std::vector<Video> Annotations::subset(const std::string& name) const {
         text(key.empty() ? "no subset" : in_quotes(members[0].subset), " (", members.size(), ")"));
   }
   if (containing.size() == 1) return subsets[containing[0]];
-  throw InputError(path.string(), ": no videos in subset ", in_quotes(name), "; the file has ",
-                   some_of(present, 20));
-}
-
-std::vector<std::string> names_of(const std::vector<ActionClass>& table) {
-  std::vector<std::string> names;
-  for (const ActionClass& action : table) names.push_back(action.name);
-  return names;
-}
-
-std::vector<std::string> names_of(const std::vector<Video>& videos) {
-  std::vector<std::string> names;
-  for (const Video& video : videos) names.push_back(video.name);
-  return names;
+  throw InputError(path, ": no videos in subset ", in_quotes(name), "; the file has ", some_of(present, 20));
 }
 
 void warn_of_odd_segments(const std::vector<Video>& videos) {
@@ -65,13 +50,13 @@ void warn_of_odd_segments(const std::vector<Video>& videos) {
     const auto is_odd = [&](const Segment& one) {
       return one.end <= std::max(one.start, 0.0) || one.start >= video.duration.value_or(kMaxSeconds);
     };
-    const int64_t here = std::count_if(video.segments.begin(), video.segments.end(), is_odd);
+    const int64_t here = std::ranges::count_if(video.segments, is_odd);
     count += here;
-    if (here > 0) names.push_back(in_quotes(video.name));
+    if (here > 0) names.push_back(video.name);
   }
   if (count == 0) return;
-  warn(text(counted(count, "segment"), " empty or outside ", counted(std::ssize(names), "video"),
-            ": not trained on, still scored. In ", some_of(names)));
+  warn(counted(count, "segment"), " empty or outside ", counted(std::ssize(names), "video"),
+       ": not trained on, still scored. In ", some_quoted(names));
 }
 
 ClassNumbers::ClassNumbers(const std::vector<ActionClass>& table) {
@@ -80,13 +65,10 @@ ClassNumbers::ClassNumbers(const std::vector<ActionClass>& table) {
 
 void require_known_labels(const std::vector<Video>& videos, const std::vector<std::string>& classes,
                           const Path& file) {
-  const std::set<std::string> known(classes.begin(), classes.end());
-  std::vector<std::string> unknown;
-  for (const std::string& label : Annotations{{}, videos}.classes()) {
-    if (!known.contains(label)) unknown.push_back(in_quotes(label));
-  }
+  std::vector<std::string> unknown = Annotations{{}, videos}.classes();
+  for (const std::string& name : classes) std::erase(unknown, name);
   if (unknown.empty()) return;
-  throw InputError(file.string(), " has labels that the run was not trained on: ", some_of(unknown, 10),
+  throw InputError(file, " has labels that the run was not trained on: ", some_quoted(unknown, 10),
                    ". Its classes are ", some_of(classes, 10), ".");
 }
 
@@ -95,9 +77,8 @@ bool has_labels(const std::vector<Video>& videos) { return !Annotations{{}, vide
 bool same_subset(const std::string& a, const std::string& b) { return subset_key(a) == subset_key(b); }
 
 bool Video::is_labelled(double time) const {
-  return labelled_parts.empty() || std::any_of(labelled_parts.begin(), labelled_parts.end(), [&](auto part) {
-           return part.first <= time && time <= part.second;
-         });
+  const auto holds_it = [&](const auto& part) { return part.first <= time && time <= part.second; };
+  return labelled_parts.empty() || std::ranges::any_of(labelled_parts, holds_it);
 }
 
 Groups::Groups(const std::vector<Video>& videos) {
@@ -113,7 +94,7 @@ Groups::Groups(const std::vector<Video>& videos) {
 
 void require_segments(const std::vector<Video>& subset, const Path& file) {
   if (!has_labels(subset)) {
-    throw InputError(file.string(), ": subset ", in_quotes(subset.at(0).subset), " has no labels");
+    throw InputError(file, ": subset ", in_quotes(subset.at(0).subset), " has no labels");
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "data/files.h"
 #include "data/labels/clock.h"
+#include "data/lists.h"
 
 namespace fg {
 
@@ -37,8 +38,6 @@ struct ActionClass {
   int64_t verb = -1, noun = -1;
 };
 
-std::vector<std::string> names_of(const std::vector<ActionClass>& table);
-
 // The place of a label in a table of classes, or -1 for the empty label.
 class ClassNumbers {
  public:
@@ -61,7 +60,11 @@ struct Video {
   Clock clock = {};                                         // of its rows, once they are open
 };
 
-std::vector<std::string> names_of(const std::vector<Video>& videos);
+// Of videos or of classes.
+template <class Named>
+std::vector<std::string> names_of(const std::vector<Named>& items) {
+  return transformed(items, &Named::name);
+}
 
 // Numbers the groups in the order of their names. A video with no group is one of its own.
 struct Groups {

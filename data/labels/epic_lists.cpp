@@ -1,10 +1,9 @@
-#include "data/labels/epic_lists.h"
-
 #include <algorithm>
 
-#include "data/labels/epic_actions.h"
+#include "data/labels/formats.h"
+#include "data/labels/resolve.h"
 #include "data/parse.h"
-#include "data/text/columns.h"
+#include "data/text/csv.h"
 #include "data/text/names.h"
 
 namespace fg {
@@ -13,9 +12,69 @@ namespace {
 constexpr double kListFramesPerSecond = 30;  // in RULSTM's lists, whatever the video's own rate
 
 bool is_rulstm_list(const std::string& stem) {
-  return std::set<std::string>{"training",        "validation", "test",
-                               "test_timestamps", "test_seen",  "test_unseen"}
-      .contains(stem.substr(0, stem.find_first_of("123456789")));
+  return is_one_of(stem.substr(0, stem.find_first_of("123456789")),
+                   "training validation test test_timestamps test_seen test_unseen");
+}
+
+// "take wrap:plastic" and "pick-up_jug:measuring" are "take plastic wrap" and "pick-up measuring jug".
+std::string epic_words(const std::string& name) {
+  const size_t gap = name.find_first_of(" _");
+  if (gap == std::string::npos) return name;
+  const std::vector<std::string> noun = split_at(name.substr(gap + 1), ':');
+  return text(name.substr(0, gap), ' ', noun.size() > 1 ? noun.back() + ' ' : "", noun.front());
+}
+
+// "Inspect/Read_recipe" and "Take_eating:utensil" are "Inspect recipe" and "Take eating utensil".
+std::string egtea_words(const std::string& name) {
+  const size_t gap = name.find('_');
+  if (gap == std::string::npos) return name;
+  std::string noun = name.substr(gap + 1);
+  for (const char mark : {':', '_'}) std::ranges::replace(noun, mark, ' ');
+  return text(name.substr(0, std::min(gap, name.find('/'))), ' ', noun);
+}
+
+ActionClass action_in(const Columns& file) {
+  const std::string& name = file.word("action");
+  if (file.has_header()) {
+    return {name, epic_words(name), file.whole("verb", kMaxClasses), file.whole("noun", kMaxClasses)};
+  }
+  const std::vector<std::string> pair = split_at(file.word("verb_noun"), '_');
+  const double verb = parse_number(pair.front()).value_or(-1), noun = parse_number(pair.back()).value_or(-1);
+  if (pair.size() != 2 || std::min(verb, noun) < 0 || std::max(verb, noun) >= kMaxClasses) {
+    throw InputError(
+        in_quotes(file.word("verb_noun")),
+        " must be a verb and a noun such as 3_7, or the file needs the header id,verb,noun,action");
+  }
+  return {name, egtea_words(name), static_cast<int64_t>(verb), static_cast<int64_t>(noun)};
+}
+
+// RULSTM's actions.csv, in any of its three layouts.
+std::vector<ActionClass> read_action_table(const Path& path) {
+  Columns file(path, "action", {"id", "verb_noun", "action"});
+  std::map<int64_t, ActionClass> by_id;
+  Faults faults;
+  file.for_each_row(faults, [&] {
+    if (!by_id.emplace(file.whole("id", kMaxClasses), action_in(file)).second) {
+      throw InputError("the id ", file.word("id"), " appears twice");
+    }
+  });
+  faults.throw_if_any();
+
+  std::vector<ActionClass> table;
+  std::set<std::string> names;
+  for (auto& [id, action] : by_id) {
+    if (id != std::ssize(table)) break;
+    if (!names.insert(action.name).second) action.name += text(" #", id);
+    table.push_back(action);
+  }
+  if (table.empty() || table.size() < by_id.size()) {
+    throw InputError(path, " has no action with the id ", table.size());
+  }
+  return table;
+}
+
+std::pair<int64_t, int64_t> verb_and_noun(const Columns& row) {
+  return {row.whole("verb_class", kMaxClasses), row.whole("noun_class", kMaxClasses)};
 }
 
 class ListReader {
@@ -42,25 +101,25 @@ class ListReader {
       }
     }
     // EGTEA's lists are numbered by their split.
+    bool has_folds = false;
     for (const auto& [stem, path] : files_) {
+      if (!is_rulstm_list(stem)) continue;
       const size_t digit = std::min(stem.find_first_of("123456789"), stem.size());
       const std::string subset = stem == "test_timestamps" ? "test" : stem.substr(0, digit);
-      const bool in_fold =
-          digit == stem.size() || stem.substr(digit) == text(std::max<int64_t>(options_.fold, 1));
-      if (is_rulstm_list(stem) && in_fold && !ids_.contains(subset)) read_rulstm(path, subset);
+      const std::string fold = stem.substr(digit);
+      has_folds = has_folds || !fold.empty();
+      const bool in_fold = fold.empty() || fold == text(std::max<int64_t>(options_.fold, 1));
+      if (in_fold && !ids_.contains(subset)) read_rulstm(path, subset);
     }
     if (ids_.empty()) {
-      faults_.add(annotations_.path.string(), " has no list such as training.csv or EPIC_100_train.csv",
+      faults_.add(annotations_.path, " has no list such as training.csv or EPIC_100_train.csv",
                   options_.fold > 0 ? " for this fold" : "");
     }
-    if (options_.fold > 1 && !options_.inherited.contains("fold") && !has_folds()) {
-      faults_.add("fold is ", options_.fold, ", but ", annotations_.path.string(),
+    if (options_.fold > 1 && !options_.inherited.contains("fold") && !has_folds) {
+      faults_.add("fold is ", options_.fold, ", but ", annotations_.path,
                   " has no numbered lists such as training", options_.fold, ".csv. Leave fold out.");
     }
-    if (!repeats_.empty()) {
-      warn(text(annotations_.path.string(), ": leaving out ", counted(std::ssize(repeats_), "repeated row"),
-                ": ", some_of(repeats_)));
-    }
+    warn_of_repeats(repeats_, annotations_.path);
     read_groups();
     read_durations();
     if (options_.target != "action") {
@@ -73,31 +132,29 @@ class ListReader {
  private:
   using Sample = std::tuple<std::string, double, double, std::string>;  // video, start, end and label
 
-  bool has_folds() const {
-    return std::any_of(files_.begin(), files_.end(), [](const auto& file) {
-      return is_rulstm_list(file.first) && file.first.find_first_of("123456789") != std::string::npos;
-    });
+  // A list that the folder lacks has no rows. Its header is the row that names `key`.
+  void for_each_row(const std::string& stem, const std::string& key, Faults& faults,
+                    const std::function<void(const Columns&)>& read) {
+    if (!files_.contains(stem)) return;
+    Columns file(files_[stem], key);
+    file.for_each_row(faults, [&] { read(file); });
   }
 
   // The name of each verb or noun, from EPIC's list of them.
   std::map<int64_t, std::string> class_names(const std::string& part) {
     std::map<int64_t, std::string> names;
-    if (!files_.contains("epic_100_" + part + "_classes")) return names;
-    Columns file(files_["epic_100_" + part + "_classes"], "key");
-    file.for_each_row(faults_, [&] { names[file.whole("id", kMaxClasses)] = file.word("key"); });
+    for_each_row("epic_100_" + part + "_classes", "key", faults_,
+                 [&](const Columns& row) { names[row.whole("id", kMaxClasses)] = row.word("key"); });
     return names;
   }
 
   // Without RULSTM's table, the actions are the pairs of a verb and a noun that occur, in their order.
   std::vector<ActionClass> actions_in_epic_lists() {
     std::set<std::pair<int64_t, int64_t>> pairs;
+    Faults later;  // reading the rows finds them again
     for (const char* stem : {"epic_100_train", "epic_100_validation"}) {
-      if (!files_.contains(stem)) continue;
-      Faults later;  // reading the rows finds them again
-      Columns file(files_[stem], "narration_id");
-      file.for_each_row(later, [&] {
-        pairs.emplace(file.whole("verb_class", kMaxClasses), file.whole("noun_class", kMaxClasses));
-      });
+      for_each_row(stem, "narration_id", later,
+                   [&](const Columns& row) { pairs.insert(verb_and_noun(row)); });
     }
     auto verbs = class_names("verb"), nouns = class_names("noun");
     std::vector<ActionClass> table;
@@ -110,11 +167,10 @@ class ListReader {
   }
 
   void read_durations() {
-    if (!files_.contains("epic_100_video_info")) return;
     std::map<std::string, double> durations;
-    Columns file(files_["epic_100_video_info"], "video_id");
-    file.for_each_row(faults_,
-                      [&] { durations[video_key(file.word("video_id"))] = file.seconds("duration"); });
+    for_each_row("epic_100_video_info", "video_id", faults_, [&](const Columns& row) {
+      durations[video_key(row.word("video_id"))] = row.seconds("duration");
+    });
     for (Video& video : annotations_.videos) {
       const double duration = durations[video_key(video.name)];
       if (duration > 0) video.duration = duration;
@@ -173,23 +229,20 @@ class ListReader {
 
   void read_epic(const std::string& stem, const std::string& id, const std::string& subset,
                  const std::set<std::string>& only_videos = {}) {
-    if (!files_.contains(stem)) return;
-    Columns file(files_[stem], id);
     std::vector<std::string> unlisted;
-    file.for_each_row(faults_, [&] {
+    for_each_row(stem, id, faults_, [&](const Columns& file) {
       if (!only_videos.empty() && !only_videos.contains(file.word("video_id"))) return;
       Segment segment{file.seconds("start_timestamp"), file.seconds("stop_timestamp"), "", file.word(id)};
       if (subset != "test") {
-        const auto action =
-            by_pair_.find({file.whole("verb_class", kMaxClasses), file.whole("noun_class", kMaxClasses)});
-        action == by_pair_.end() ? unlisted.push_back(in_quotes(segment.id))
-                                 : void(segment.label = action->second->name);
+        const auto action = by_pair_.find(verb_and_noun(file));
+        if (action == by_pair_.end()) unlisted.push_back(segment.id);
+        if (action != by_pair_.end()) segment.label = action->second->name;
       }
       add(subset, file.word("video_id"), segment);
     });
     if (unlisted.empty()) return;
-    warn(text(files_[stem].string(), ": actions.csv lacks the verb and noun of ",
-              counted(std::ssize(unlisted), "row"), ", which count as unlabelled: ", some_of(unlisted)));
+    warn(files_[stem], ": actions.csv lacks the verb and noun of ", counted(std::ssize(unlisted), "row"),
+         ", which count as unlabelled: ", some_quoted(unlisted));
   }
 
   // With the header, if there is one: no id, class or participant is named like it.
@@ -220,16 +273,16 @@ class ListReader {
       groups["tail_" + part] = first_column(text("validation_tail_", part, "s_ids"));
     }
 
-    const std::set<int64_t> verbs = class_numbers("epic_100_tail_verbs"),
-                            nouns = class_numbers("epic_100_tail_nouns");
+    const std::set<int64_t> verbs = class_numbers("epic_100_tail_verbs");
+    const std::set<int64_t> nouns = class_numbers("epic_100_tail_nouns");
     const std::set<std::string> people = first_column("epic_100_unseen_participant_ids_validation");
-    std::map<std::string, const ActionClass*> by_name;
-    for (const ActionClass& action : annotations_.table) by_name[action.name] = &action;
+    std::map<std::string, ActionClass> by_name;
+    for (const ActionClass& action : annotations_.table) by_name[action.name] = action;
     for (const Video& video : annotations_.videos) {
       for (const Segment& segment : video.segments) {
         if (segment.label.empty()) continue;
-        const bool verb = verbs.contains(by_name[segment.label]->verb),
-                   noun = nouns.contains(by_name[segment.label]->noun);
+        const ActionClass& action = by_name[segment.label];
+        const bool verb = verbs.contains(action.verb), noun = nouns.contains(action.noun);
         if (verb) groups["tail_verb"].insert(segment.id);
         if (noun) groups["tail_noun"].insert(segment.id);
         if (verb || noun) groups["tail_action"].insert(segment.id);
@@ -252,13 +305,13 @@ class ListReader {
 
 bool is_epic_list(const Path& path) {
   std::error_code error;
-  const bool is_folder = std::filesystem::is_directory(path, error);
-  if (!is_folder && !(has_extension(path, "csv") && std::filesystem::exists(path, error))) return false;
+  const bool is_folder = fs::is_directory(path, error);
+  if (!is_folder && !(has_extension(path, "csv") && fs::exists(path, error))) return false;
   std::set<std::string> stems;
-  for (const Path& file : files_in(is_folder ? path : std::filesystem::absolute(path).parent_path(), "csv")) {
+  for (const Path& file : files_in(is_folder ? path : fs::absolute(path).parent_path(), "csv")) {
     stems.insert(folded(file.stem()));
   }
-  return std::any_of(stems.begin(), stems.end(), [&](const std::string& stem) {
+  return std::ranges::any_of(stems, [&](const std::string& stem) {
     const bool is_list = stem.starts_with("epic_100_") ||
                          (stems.contains("actions") && (is_rulstm_list(stem) || stem.starts_with("epic_")));
     return is_list && (is_folder || stem == folded(path.stem()));
@@ -266,11 +319,8 @@ bool is_epic_list(const Path& path) {
 }
 
 Annotations read_epic_lists(const Path& path, const LabelOptions& options, Faults& faults) {
-  return ListReader(std::filesystem::is_directory(path) ? path
-                    : path.has_parent_path()            ? path.parent_path()
-                                                        : ".",
-                    options, faults)
-      .read();
+  const Path folder = fs::is_directory(path) ? path : path.parent_path();
+  return ListReader(folder.empty() ? "." : folder, options, faults).read();
 }
 
 }  // namespace fg

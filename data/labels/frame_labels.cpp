@@ -1,5 +1,4 @@
-#include "data/labels/frame_labels.h"
-
+#include "data/labels/formats.h"
 #include "data/parse.h"
 #include "data/text/csv.h"
 #include "data/text/names.h"
@@ -8,15 +7,13 @@ namespace fg {
 namespace {
 
 Path ground_truth_folder(const Path& path) {
-  return folded((std::filesystem::absolute(path) / "").parent_path().filename()) == "groundtruth"
-             ? path
-             : path / "groundTruth";
+  const std::string name = (fs::absolute(path) / "").parent_path().filename();
+  return folded(name) == "groundtruth" ? path : path / "groundTruth";
 }
 
 // Without empty lines at the end, and each without its spaces.
 std::vector<std::string> lines_of(const Path& file) {
-  std::vector<std::string> lines = split_at(std::string(read_text(file).view), '\n');
-  for (std::string& line : lines) line = trimmed(line);
+  std::vector<std::string> lines = transformed(split_at(std::string(read_text(file).view), '\n'), trimmed);
   while (!lines.empty() && lines.back().empty()) lines.pop_back();
   return lines;
 }
@@ -24,8 +21,8 @@ std::vector<std::string> lines_of(const Path& file) {
 // The label of each id, and of each label, by class_key. A line is "3 pour", or else "pour 3".
 std::map<std::string, std::string> read_mapping(const Path& file) {
   std::map<std::string, std::string> labels;
-  for (const std::string& line :
-       std::filesystem::exists(file) ? lines_of(file) : std::vector<std::string>()) {
+  if (!fs::exists(file)) return labels;
+  for (const std::string& line : lines_of(file)) {
     const size_t gap = line.find_first_of(" \t");
     if (gap == std::string::npos) continue;
     std::string id = line.substr(0, gap), label = trimmed(line.substr(gap));
@@ -46,20 +43,20 @@ std::map<std::string, std::string> read_bundles(const Path& root, int64_t fold) 
     const std::string bundle = text(subset, ".split", std::max<int64_t>(fold, 1), ".bundle");
     for (const Path& file :
          {root / "splits" / bundle, root / bundle, root / "splits" / (fold > 1 ? bundle : subset + ".txt")}) {
-      if (!std::filesystem::exists(file)) continue;
+      if (!fs::exists(file)) continue;
       for (const std::string& line : lines_of(file)) {
         if (line.empty() || line[0] == '#') continue;
         const std::string video = has_extension(line, "txt") ? Path(line).stem().string() : line;
         const std::string& first = subsets.emplace(video_key(video), subset).first->second;
         if (first == subset) continue;
-        throw InputError(file.string(), " lists ", in_quotes(video), ", which is also in the subset ", first,
+        throw InputError(file, " lists ", in_quotes(video), ", which is also in the subset ", first,
                          ". Keep it in one.");
       }
       break;
     }
   }
   if (subsets.empty() && fold > 0) {
-    throw InputError(root.string(), " has no splits/train.split", fold, ".bundle");
+    throw InputError(root, " has no splits/train.split", fold, ".bundle");
   }
   return subsets;
 }
@@ -67,14 +64,14 @@ std::map<std::string, std::string> read_bundles(const Path& root, int64_t fold) 
 // Frames a to b are the time from a / rate to (b + 1) / rate.
 Video read_runs(const Path& file, const std::map<std::string, std::string>& mapping, double rate) {
   const std::vector<std::string> lines = lines_of(file);
-  if (lines.empty()) throw InputError(file.string(), " has no labels");
+  if (lines.empty()) throw InputError(file, " has no labels");
   Video video{file.stem(), "", static_cast<double>(lines.size()) / rate, {}};
   for (size_t first = 0, end = 0; first < lines.size(); first = end) {
     const std::string key = class_key(lines[first]);
     while (end < lines.size() && (lines[end] == lines[first] || class_key(lines[end]) == key)) ++end;
     const auto known = mapping.find(key);
     if (lines[first].empty() || (!mapping.empty() && known == mapping.end())) {
-      throw InputError(file.string(), ", line ", first + 1, ": ", in_quotes(lines[first]),
+      throw InputError(file, ", line ", first + 1, ": ", in_quotes(lines[first]),
                        " is no label of mapping.txt. Each frame needs one.");
     }
     const std::string& label = mapping.empty() ? lines[first] : known->second;
@@ -89,12 +86,12 @@ Video read_runs(const Path& file, const std::map<std::string, std::string>& mapp
 
 bool has_frame_labels(const Path& path) {
   std::error_code error;
-  return std::filesystem::is_directory(ground_truth_folder(path), error);
+  return fs::is_directory(ground_truth_folder(path), error);
 }
 
 Annotations read_frame_labels(const Path& path, const LabelOptions& options, Faults& faults) {
   if (options.label_rate == 0) {
-    throw InputError(path.string(),
+    throw InputError(path,
                      " has a label for each frame, and no frame rate. Give it with --set label_rate=FPS.");
   }
   const Path folder = ground_truth_folder(path), root = folder == path ? path / ".." : path;
@@ -111,8 +108,7 @@ Annotations read_frame_labels(const Path& path, const LabelOptions& options, Fau
     });
   }
   for (const auto& [name, subset] : subsets) {
-    faults.add(folder.string(), " has no labels for ", in_quotes(name), ", which the split lists under ",
-               subset);
+    faults.add(folder, " has no labels for ", in_quotes(name), ", which the split lists under ", subset);
   }
   return annotations;
 }

@@ -52,9 +52,7 @@ std::vector<std::string> words_of(const std::string& heading) {
     spaced += letter < 128 && std::isalpha(letter) == 0 && letter != '\'' ? ' ' : static_cast<char>(letter);
     before = letter;
   }
-  std::vector<std::string> words = split_at(folded(spaced), ' ');
-  std::erase(words, "");
-  return words;
+  return split_words(folded(spaced));
 }
 
 // A unit is a word of its own. A short one must not come first, as in "min time" or "s_time".
@@ -95,8 +93,7 @@ std::pair<std::string, std::string> named_heading(const std::string& role, const
 }  // namespace
 
 bool is_time(const std::string& role) {
-  return role == "start" || role == "end" || role == "duration" || role == "gentime" ||
-         role == "time_offset" || role.starts_with("labelled_");
+  return is_one_of(role, "start end duration gentime time_offset labelled_from labelled_to");
 }
 
 std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
@@ -175,8 +172,7 @@ void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& opt
 }
 
 void require_known_roles(const LabelOptions& options) {
-  std::vector<std::string> roles;
-  for (const auto& [role, usual] : kUsualHeadings) roles.push_back(role);
+  const std::vector<std::string> roles = keys_of(kUsualHeadings);
   for (const std::string& item : items_of(options.columns)) {
     const size_t colon = item.find_first_of(":=");
     if (colon != std::string::npos && kUsualHeadings.contains(folded(item.substr(0, colon)))) continue;

@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "data/labels/activitynet.h"
-#include "data/labels/epic_lists.h"
-#include "data/labels/frame_labels.h"
+#include "data/labels/formats.h"
 #include "data/labels/resolve.h"
-#include "data/labels/spreadsheet.h"
 #include "data/parse.h"
-#include "data/text/columns.h"
+#include "data/text/csv.h"
 #include "data/text/names.h"
 
 namespace fg {
@@ -16,37 +14,34 @@ namespace {
 
 bool is_sheet(const Path& path) {
   if (has_extension(path, "xlsx xls xlsm ods numbers")) {
-    throw InputError(path.string(), " is a workbook. Save its sheet as \"CSV UTF-8\".");
+    throw InputError(path, " is a workbook. Save its sheet as \"CSV UTF-8\".");
   }
   return has_extension(path, "csv tsv tab txt");
 }
 
-// Only a spreadsheet leaves the unit of its times open.
-void require_own_unit(const Path& path, const LabelOptions& options, const std::string& own_unit) {
+// Only a spreadsheet leaves its unit of time and its columns open, though JSON lets one name the field of its
+// groups.
+void require_no_sheet_settings(const Path& path, const LabelOptions& options, const std::string& own_unit,
+                               const std::string& open_role = "") {
   const auto refuse = [&](const std::string& key, const std::string& value) {
     if (options.inherited.contains(key)) return;
-    throw InputError(key, " is ", value, ", but the format of ", path.string(),
-                     " fixes the unit of its times. Leave ", key, " out.");
+    throw InputError(key, " is ", value, ", but the format of ", path, " fixes the unit of its times. Leave ",
+                     key, " out.");
   };
   if (options.time_unit != "auto" && !options.time_unit.starts_with(own_unit)) {
     refuse("time_unit", options.time_unit);
   }
   if (options.label_rate > 0 && own_unit != "frames") refuse("label_rate", text(options.label_rate));
-}
-
-// Only a spreadsheet has columns to choose, though JSON lets one name the field of its groups.
-void require_own_columns(const Path& path, const LabelOptions& options, const std::string& open_role = "") {
   if (options.inherited.contains("columns")) return;
   for (const std::string& item : items_of(options.columns)) {
     if (!open_role.empty() && !heading_for(open_role, {.columns = item}).empty()) continue;
-    throw InputError("columns has ", in_quotes(item), ", but the format of ", path.string(),
+    throw InputError("columns has ", in_quotes(item), ", but the format of ", path,
                      " fixes the names of its fields. Leave that out, or give the labels as a spreadsheet.");
   }
 }
 
 Annotations read_json_file(const Path& path, const LabelOptions& options, Faults& faults) {
-  require_own_unit(path, options, "s");
-  require_own_columns(path, options, "group");
+  require_no_sheet_settings(path, options, "s", "group");
   return read_activitynet(path, options, faults);
 }
 
@@ -55,7 +50,7 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
   const std::vector<Path> files = files_in(folder, "json"), sheets = files_in(folder, "csv tsv");
   if (files.empty() && sheets.size() == 1) return read_spreadsheet(sheets[0], options, faults);
   if (files.size() != 1) {
-    throw InputError(folder.string(),
+    throw InputError(folder,
                      " holds neither EPIC's or RULSTM's lists, nor a folder groundTruth, nor exactly one "
                      "JSON or CSV file. Name the file.");
   }
@@ -76,8 +71,8 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
     const std::string& listed = subsets[video_key(video.name)];
     if (video.subset.empty()) video.subset = listed;
     if (listed.empty() || same_subset(listed, video.subset)) continue;
-    faults.add("the subset of ", in_quotes(video.name), " is ", in_quotes(video.subset), " in ",
-               files[0].string(), " and ", in_quotes(listed),
+    faults.add("the subset of ", in_quotes(video.name), " is ", in_quotes(video.subset), " in ", files[0],
+               " and ", in_quotes(listed),
                " in the CSV file beside it. Correct one, or name the JSON file alone.");
   }
   return annotations;
@@ -85,16 +80,14 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
 
 Annotations read_any(const Path& path, const LabelOptions& options, Faults& faults) {
   if (is_epic_list(path)) {
-    require_own_unit(path, options, "s");
-    require_own_columns(path, options);
+    require_no_sheet_settings(path, options, "s");
     return read_epic_lists(path, options, faults);
   }
   if (has_frame_labels(path)) {
-    require_own_unit(path, options, "frames");
-    require_own_columns(path, options);
+    require_no_sheet_settings(path, options, "frames");
     return read_frame_labels(path, options, faults);
   }
-  if (std::filesystem::is_directory(path)) return read_json_folder(path, options, faults);
+  if (fs::is_directory(path)) return read_json_folder(path, options, faults);
   if (is_sheet(path)) return read_spreadsheet(path, options, faults);
   return read_json_file(path, options, faults);
 }
@@ -102,10 +95,8 @@ Annotations read_any(const Path& path, const LabelOptions& options, Faults& faul
 }  // namespace
 
 std::vector<std::string> items_of(const std::string& list) {
-  std::vector<std::string> items;
-  for (const std::string& item : split_at(list == "none" ? "" : list, ',')) {
-    if (!trimmed(item).empty()) items.push_back(trimmed(item));
-  }
+  std::vector<std::string> items = transformed(split_at(list == "none" ? "" : list, ','), trimmed);
+  std::erase(items, "");
   return items;
 }
 
@@ -123,22 +114,22 @@ Annotations read_labels(const Path& path, const LabelOptions& options, Faults& f
   Annotations annotations = read_any(path, options, faults);
   if (options.target != "action" && !annotations.lists_samples && !options.inherited.contains("target")) {
     faults.add("target is ", options.target,
-               ", but only EPIC's and RULSTM's lists have verbs and nouns, and ", path.string(),
+               ", but only EPIC's and RULSTM's lists have verbs and nouns, and ", path,
                " is neither. Leave target out.");
   }
   resolve(annotations, options, faults);
   if (annotations.videos.empty()) {
     faults.throw_if_any();
-    throw InputError(path.string(), " lists no videos");
+    throw InputError(path, " lists no videos");
   }
   if (!annotations.table.empty()) return annotations;
   const std::vector<std::string> labels = annotations.classes();
   if (std::ssize(labels) > kMaxClasses) {
-    throw InputError(path.string(), " has ", labels.size(), " labels, and the limit is ", kMaxClasses);
+    throw InputError(path, " has ", labels.size(), " labels, and the limit is ", kMaxClasses);
   }
   for (const std::string& label : labels) {
     std::string& words = annotations.table.emplace_back(ActionClass{label, label}).words;
-    std::replace(words.begin(), words.end(), '_', ' ');
+    std::ranges::replace(words, '_', ' ');
   }
   return annotations;
 }
@@ -152,9 +143,7 @@ Annotations read_labels(const Path& path, const LabelOptions& options) {
 
 Results read_detections(const Path& path) {
   if (!is_sheet(path)) return resolved(read_results(path), path);
-  Results results = resolved(read_results_sheet(path), path);
-  drop_repeats(results, path);
-  return results;
+  return without_repeats(resolved(read_results_sheet(path), path), path);
 }
 
 }  // namespace fg

@@ -12,7 +12,7 @@ namespace {
 struct WrittenPath {
   explicit WrittenPath(const std::string& as_written) : written(as_written) {
     std::string plain = name_key(as_written);
-    std::replace(plain.begin(), plain.end(), '\\', '/');
+    std::ranges::replace(plain, '\\', '/');
     Path path = Path(plain).lexically_normal();
     if (!path.has_filename()) path = path.parent_path();
     if (path.has_parent_path()) folders = '/' + path.parent_path().string();
@@ -41,7 +41,7 @@ class VideoNumbers {
     const WrittenPath path(written);
     for (const WrittenPath& earlier : spellings_[number]) {
       if (path.may_be(earlier)) continue;
-      throw InputError(file_.string(), ": two paths have the name ", in_quotes(video_name(written)), ": ",
+      throw InputError(file_, ": two paths have the name ", in_quotes(video_name(written)), ": ",
                        in_quotes(earlier.written), " and ", in_quotes(written),
                        ". A video is known by its name alone, so give each file a name of its own.");
     }
@@ -59,7 +59,7 @@ class VideoNumbers {
 void absorb(const Video& again, Video& video, const Path& file) {
   const auto require = [&](bool agree, const char* what, const std::string& a, const std::string& b) {
     if (agree || a.empty() || b.empty()) return;
-    throw InputError(file.string(), ": ", in_quotes(video.name), " and ", in_quotes(again.name),
+    throw InputError(file, ": ", in_quotes(video.name), " and ", in_quotes(again.name),
                      " are one video, but the ", what, " of one is ", in_quotes(a), " and that of the other ",
                      in_quotes(b), ". Correct one, or rename it if they are two videos.");
   };
@@ -112,12 +112,9 @@ std::vector<std::string> commonest_spellings(const Annotations& annotations) {
   }
   std::vector<std::string> chosen;
   for (const auto& [key, spellings] : counts) {
-    const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
-    chosen.push_back(std::max_element(spellings.begin(), spellings.end(), rarer)->first);
+    chosen.push_back(commonest(spellings).first);
     if (spellings.size() == 1) continue;
-    std::vector<std::string> shown;
-    for (const auto& [spelling, count] : spellings) shown.push_back(in_quotes(spelling));
-    warn(text(annotations.path.string(), ": the labels ", some_of(shown), " count as one class"));
+    warn(annotations.path, ": the labels ", some_quoted(keys_of(spellings)), " count as one class");
   }
   return chosen;
 }
@@ -125,12 +122,12 @@ std::vector<std::string> commonest_spellings(const Annotations& annotations) {
 // A trained model's own spellings come first.
 void merge_classes(Annotations& annotations, const std::vector<std::string>& known_classes) {
   const Spellings known(known_classes, class_key);
-  const Spellings commonest(
-      annotations.lists_samples ? annotations.classes() : commonest_spellings(annotations), class_key);
+  const Spellings usual(annotations.lists_samples ? annotations.classes() : commonest_spellings(annotations),
+                        class_key);
   for (Video& video : annotations.videos) {
     for (Segment& segment : video.segments) {
       if (segment.label.empty()) continue;
-      segment.label = known.knows(segment.label) ? known(segment.label) : commonest(segment.label);
+      segment.label = known.knows(segment.label) ? known(segment.label) : usual(segment.label);
     }
   }
   for (ActionClass& action : annotations.table) action.name = known(action.name);
@@ -141,7 +138,7 @@ void require_match(const std::string& key, const std::vector<std::string>& unmat
                    const std::vector<std::string>& present, const LabelOptions& options, const Path& file,
                    Faults& faults) {
   if (unmatched.empty() || options.inherited.contains(key)) return;
-  faults.add(key, " names ", in_quotes(unmatched[0]), ", which ", file.string(), " lacks",
+  faults.add(key, " names ", in_quotes(unmatched[0]), ", which ", file, " lacks",
              present.empty() ? "" : text(". The nearest is ", in_quotes(nearest(unmatched[0], present))),
              ". Correct the name, or leave it out.");
 }
@@ -151,15 +148,9 @@ void exclude_videos(Annotations& annotations, const LabelOptions& options, Fault
   const Spellings to_exclude(wanted, video_key);
   const std::vector<std::string> present = names_of(annotations.videos);
   std::erase_if(annotations.videos, [&](const Video& video) { return to_exclude.knows(video.name); });
-
-  std::set<std::string> excluded;
-  for (const std::string& name : present) {
-    if (to_exclude.knows(name)) excluded.insert(name);
-  }
-  annotations.excluded = {excluded.begin(), excluded.end()};
-  const Spellings matched(annotations.excluded, video_key);
-  std::vector<std::string> unmatched = wanted;
-  std::erase_if(unmatched, [&](const std::string& name) { return matched.knows(name); });
+  const std::set<std::string> names(present.begin(), present.end());
+  annotations.excluded = to_exclude.known_among({names.begin(), names.end()});
+  const std::vector<std::string> unmatched = Spellings(present, video_key).unknown_among(wanted);
   require_match("exclude_videos", unmatched, present, options, annotations.path, faults);
 }
 
@@ -173,7 +164,7 @@ bool is_of_thumos(const Video& video) {
 void ignore_labels(Annotations& annotations, const LabelOptions& options, Faults& faults) {
   std::vector<std::string> labels = items_of(options.ignore_labels);
   if (options.ignore_labels == "auto") {
-    if (!std::all_of(annotations.videos.begin(), annotations.videos.end(), is_of_thumos)) return;
+    if (!std::ranges::all_of(annotations.videos, is_of_thumos)) return;
     labels = {kThumosUndecided};
   }
   const std::vector<std::string> present = annotations.classes();
@@ -185,8 +176,8 @@ void ignore_labels(Annotations& annotations, const LabelOptions& options, Faults
       count += std::erase_if(video.segments, [&](const Segment& one) { return class_key(one.label) == key; });
     }
     if (count > 0) {
-      warn(text("ignoring ", counted(static_cast<int64_t>(count), "segment"), " labelled ", in_quotes(label),
-                " (ignore_labels)"));
+      warn("ignoring ", counted(static_cast<int64_t>(count), "segment"), " labelled ", in_quotes(label),
+           " (ignore_labels)");
     } else if (label != kThumosUndecided) {  // some copies of THUMOS come without it
       unmatched.push_back(label);
     }
@@ -202,8 +193,8 @@ void keep_labelled_parts(std::vector<Video>& videos) {
     outside.insert(outside.end(), count, in_quotes(video.name));
   }
   if (outside.empty()) return;
-  warn(text("leaving out ", counted(std::ssize(outside), "segment"), " outside the labelled part of ",
-            some_of(outside)));
+  warn("leaving out ", counted(std::ssize(outside), "segment"), " outside the labelled part of ",
+       some_of(outside));
 }
 
 // Keeps the first row of each `identity`, and notes where the others were.
@@ -211,24 +202,19 @@ template <class Row, class Identity>
 void keep_first(const std::string& video, std::vector<Row>& rows, const Identity& identity,
                 std::vector<std::string>& repeats) {
   std::set<decltype(identity(rows[0]))> seen;
-  std::vector<Row> kept;
-  for (const Row& row : rows) {
-    if (seen.insert(identity(row)).second) {
-      kept.push_back(row);
-    } else {
-      repeats.push_back(text(in_quotes(video), " at ", row.start, " s"));
-    }
-  }
-  rows = std::move(kept);
-}
-
-void warn_of_repeats(const std::vector<std::string>& repeats, const Path& file) {
-  if (repeats.empty()) return;
-  warn(text(file.string(), ": leaving out ", counted(std::ssize(repeats), "repeated row"), ": ",
-            some_of(repeats)));
+  std::erase_if(rows, [&](const Row& row) {
+    const bool is_new = seen.insert(identity(row)).second;
+    if (!is_new) repeats.push_back(text(in_quotes(video), " at ", row.start, " s"));
+    return !is_new;
+  });
 }
 
 }  // namespace
+
+void warn_of_repeats(const std::vector<std::string>& repeats, const Path& file) {
+  if (repeats.empty()) return;
+  warn(file, ": leaving out ", counted(std::ssize(repeats), "repeated row"), ": ", some_of(repeats));
+}
 
 void resolve(Annotations& annotations, const LabelOptions& options, Faults& faults) {
   merge_subsets(annotations.videos);
@@ -243,9 +229,11 @@ void resolve(Annotations& annotations, const LabelOptions& options, Faults& faul
   exclude_videos(annotations, options, faults);
   merge_classes(annotations, options.known_classes);
   keep_labelled_parts(annotations.videos);
-  if (!annotations.lists_samples && !options.keeps_repeats) {
-    drop_repeats(annotations.videos, annotations.path);
-  }
+  if (annotations.lists_samples || options.keeps_repeats) return;
+  const auto identity = [](const Segment& one) { return std::tuple(one.start, one.end, one.label); };
+  std::vector<std::string> repeats;
+  for (Video& video : annotations.videos) keep_first(video.name, video.segments, identity, repeats);
+  warn_of_repeats(repeats, annotations.path);
 }
 
 Results resolved(const Results& results, const Path& file) {
@@ -259,20 +247,14 @@ Results resolved(const Results& results, const Path& file) {
   return merged;
 }
 
-void drop_repeats(std::vector<Video>& videos, const Path& file) {
-  const auto identity = [](const Segment& one) { return std::tuple(one.start, one.end, one.label); };
-  std::vector<std::string> repeats;
-  for (Video& video : videos) keep_first(video.name, video.segments, identity, repeats);
-  warn_of_repeats(repeats, file);
-}
-
-void drop_repeats(Results& results, const Path& file) {
+Results without_repeats(Results results, const Path& file) {
   const auto identity = [](const Detection& one) {
     return std::tuple(one.start, one.end, one.score, one.gentime, class_key(one.label));
   };
   std::vector<std::string> repeats;
   for (auto& [video, detections] : results) keep_first(video, detections, identity, repeats);
   warn_of_repeats(repeats, file);
+  return results;
 }
 
 }  // namespace fg

@@ -13,10 +13,9 @@ void resolve(Annotations& annotations, const LabelOptions& options, Faults& faul
 // Gives each video one entry under its plain name. Throws InputError if two paths have one name.
 Results resolved(const Results& results, const Path& file);
 
-// Keeps the first of the segments of a video that have the same times and label.
-void drop_repeats(std::vector<Video>& videos, const Path& file);
+// Keeps the first of the detections of a video that have the same times, label and score.
+Results without_repeats(Results results, const Path& file);
 
-// Likewise, for detections that also have the same score.
-void drop_repeats(Results& results, const Path& file);
+void warn_of_repeats(const std::vector<std::string>& repeats, const Path& file);
 
 }  // namespace fg

@@ -1,13 +1,12 @@
-#include "data/labels/spreadsheet.h"
-
 #include <algorithm>
 #include <cmath>
 #include <iostream>
 
+#include "data/labels/formats.h"
 #include "data/labels/headings.h"
 #include "data/labels/time_cells.h"
 #include "data/parse.h"
-#include "data/text/columns.h"
+#include "data/text/csv.h"
 #include "data/text/names.h"
 
 namespace fg {
@@ -20,13 +19,17 @@ class Sheet {
       : options_(options),
         columns_(path, [&](const std::vector<std::string>& cells) { return roles_in(cells); }),
         cells_(columns_.separator()) {
-    if (columns_.has_header()) {
-      see_times();
-      return;
+    if (!columns_.has_header()) {
+      throw InputError(path, " has no row of headings with a video, a start, an end and a label",
+                       missing_.empty() ? "" : text(". The nearest row has no ", some_of(missing_, 4)), ". ",
+                       advice);
     }
-    throw InputError(path.string(), " has no row of headings with a video, a start, an end and a label",
-                     missing_.empty() ? "" : text(". The nearest row has no ", some_of(missing_, 4)), ". ",
-                     advice);
+    columns_.preview_rows([&] {
+      for (const auto& [role, heading] : roles_) {
+        if (!is_time(role) || !columns_.filled(role)) continue;
+        cells_.observe(columns_.word(role), /*bound=*/role == "start" || role == "end");
+      }
+    });
   }
 
   Columns& columns() { return columns_; }
@@ -36,10 +39,9 @@ class Sheet {
     return columns_.filled(role) ? unprotected(columns_.word(role)) : "";
   }
 
-  // The last frame belongs to the segment, so a frame that `ends` one counts to its own end.
-  double seconds(const std::string& role, bool ends) const {
+  double seconds(const std::string& role) const {
     const auto time = cells_.read(columns_.word(role), roles_.at(role).unit);
-    const double seconds = time ? in_seconds(*time, role == "duration", ends) : NAN;
+    const double seconds = time ? in_seconds(*time, role) : NAN;
     if (std::abs(seconds) <= kMaxSeconds) return seconds;
     throw InputError(roles_.at(role).text, " is ", in_quotes(columns_.word(role)),
                      "; it must be a time such as 83.5 or 1:23.5");
@@ -48,18 +50,16 @@ class Sheet {
   // A column "duration" beside an end may be the segment's own, in seconds or in the unit of its start.
   bool duration_is_of_segment() const {
     const Segment own = segment();
-    if (std::abs(seconds("duration", /*ends=*/false) - (own.end - own.start)) < 1) return true;
+    if (std::abs(seconds("duration") - (own.end - own.start)) < 1) return true;
     const auto time = cells_.read(columns_.word("duration"), roles_.at("start").unit);
-    return time &&
-           std::abs(in_seconds(*time, /*is_length=*/true, /*ends=*/false) / (own.end - own.start) - 1) < 0.1;
+    return time && std::abs(in_seconds(*time, "duration") / (own.end - own.start) - 1) < 0.1;
   }
 
   // BORIS adds an observation's time offset to its times.
   Segment segment() const {
-    const double offset = columns_.filled("time_offset") ? seconds("time_offset", /*ends=*/false) : 0;
-    const double start = seconds("start", /*ends=*/false);
-    const double end =
-        columns_.has("end") ? seconds("end", /*ends=*/true) : start + seconds("duration", /*ends=*/false);
+    const double offset = columns_.filled("time_offset") ? seconds("time_offset") : 0;
+    const double start = seconds("start");
+    const double end = columns_.has("end") ? seconds("end") : start + seconds("duration");
     return {start - offset, end - offset, unprotected(columns_.word("label"))};
   }
 
@@ -83,21 +83,12 @@ class Sheet {
     return names;
   }
 
-  void see_times() {
-    Faults later;  // reading the rows finds them again
-    columns_.for_each_row(later, [&] {
-      for (const auto& [role, heading] : roles_) {
-        if (is_time(role) && columns_.filled(role)) {
-          cells_.see(columns_.word(role), /*bound=*/role == "start" || role == "end");
-        }
-      }
-    });
-  }
-
-  double in_seconds(const TimeCells::Time& time, bool is_length, bool ends) const {
+  // The last frame belongs to the segment, so a frame that ends one counts to its own end.
+  double in_seconds(const TimeCells::Time& time, const std::string& role) const {
     const auto& [number, unit] = time;
     if (unit.starts_with("frames")) {
-      const double first = unit == "frames_from_1" && !is_length ? 1 : 0;
+      const double first = unit == "frames_from_1" && role != "duration" ? 1 : 0;
+      const bool ends = role == "end" || role == "labelled_to";
       return (number - first + (ends ? 1 : 0)) / options_.label_rate;
     }
     if (unit == "ns") return number / 1e9;
@@ -115,22 +106,18 @@ class Sheet {
 };
 
 // A video's subset, group and duration may stand in any of its rows, and must not differ between them.
-template <class T>
-void agree(const std::string& what, const std::string& video, const T& value, T& kept, const T& none) {
-  if (value == none) return;
-  if (kept != none && name_key(text(kept)) != name_key(text(value))) {
-    throw InputError("the ", what, " of ", in_quotes(video), " is ", in_quotes(text(value)), " here and ",
-                     in_quotes(text(kept)), " above");
-  }
-  if (kept == none) kept = value;
+void agree(const std::string& what, const std::string& video, const std::string& value, std::string& kept) {
+  if (kept.empty()) kept = value;
+  if (value.empty() || name_key(kept) == name_key(value)) return;
+  throw InputError("the ", what, " of ", in_quotes(video), " is ", in_quotes(value), " here and ",
+                   in_quotes(kept), " above");
 }
 
 // A column "duration" may be that of each row's video, or of its segment.
 bool has_video_durations(Sheet& sheet) {
   if (!sheet.columns().has("duration") || !sheet.columns().has("end")) return false;
-  Faults later;  // reading the rows finds them again
   int64_t votes = 0;
-  sheet.columns().for_each_row(later, [&] { votes += sheet.duration_is_of_segment() ? -1 : 1; });
+  sheet.columns().preview_rows([&] { votes += sheet.duration_is_of_segment() ? -1 : 1; });
   return votes > 0;
 }
 
@@ -139,8 +126,7 @@ void require_one_file_per_clock(Sheet& sheet, Faults& faults) {
   if (!sheet.columns().has("observation")) return;
   using Span = std::pair<double, double>;                           // the first and the last start
   std::map<std::string, std::map<std::string, Span>> observations;  // and in each, by video
-  Faults later;                                                     // reading the rows finds them again
-  sheet.columns().for_each_row(later, [&] {
+  sheet.columns().preview_rows([&] {
     const Segment segment = sheet.segment();
     auto& videos = observations[sheet.columns().word("observation")];
     Span& span = videos.try_emplace(sheet.word("video"), segment.start, segment.start).first->second;
@@ -177,7 +163,7 @@ void echo(const Sheet& sheet, const Annotations& annotations) {
 Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faults& faults) {
   require_known_roles(options);
   if (options.fold > 0 && !options.inherited.contains("fold")) {
-    throw InputError("fold is ", options.fold, ", but ", path.string(),
+    throw InputError("fold is ", options.fold, ", but ", path,
                      " is a spreadsheet, which has no folds. Leave fold out, and choose the videos with a "
                      "column subset, or draw others with --set split_seed=N.");
   }
@@ -195,13 +181,12 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
     const auto [place, is_new] = places.emplace(name_key(name), annotations.videos.size());
     Video& video =
         is_new ? annotations.videos.emplace_back(Video{name, "", {}, {}}) : annotations.videos[place->second];
-    if (!same_subset(sheet.word("subset"), video.subset)) {
-      agree<std::string>("subset", name, sheet.word("subset"), video.subset, "");
-    }
-    agree<std::string>("group", name, sheet.word("group"), video.group, "");
+    if (!same_subset(sheet.word("subset"), video.subset))
+      agree("subset", name, sheet.word("subset"), video.subset);
+    agree("group", name, sheet.word("group"), video.group);
     if (row.filled("labelled_from") || row.filled("labelled_to")) {
-      const std::pair part(row.filled("labelled_from") ? sheet.seconds("labelled_from", false) : 0,
-                           row.filled("labelled_to") ? sheet.seconds("labelled_to", true) : kMaxSeconds);
+      const std::pair part(row.filled("labelled_from") ? sheet.seconds("labelled_from") : 0,
+                           row.filled("labelled_to") ? sheet.seconds("labelled_to") : kMaxSeconds);
       if (part.second <= part.first) {
         throw InputError("the labelled part ends at ", part.second, " s, and starts at ", part.first, " s");
       }
@@ -209,36 +194,36 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
     }
 
     const bool no_duration = !row.filled("duration") || name_key(row.word("duration")) == "na";
-    std::optional<Segment> segment;
     if (row.filled("duration") && no_duration &&
         (!row.filled("end") || sheet.word("start") == sheet.word("end") ||
          name_key(sheet.word("end")) == "na")) {
       ++points;  // BORIS's point events
     } else if (row.filled("start") || row.filled("end") || row.filled("label")) {
-      segment = sheet.segment();
-      if (segment->end <= segment->start) {
-        throw InputError("the end, ", segment->end, " s, is not after the start, ", segment->start,
+      const Segment segment = sheet.segment();
+      if (segment.end <= segment.start) {
+        throw InputError("the end, ", segment.end, " s, is not after the start, ", segment.start,
                          " s. Swap or correct the times.");
       }
-      video.segments.push_back(*segment);
+      video.segments.push_back(segment);
     }
     if (no_duration || !of_videos) return;
-    double duration = video.duration.value_or(0);
-    agree<double>("duration", name, sheet.seconds("duration", false), duration, 0);
+    const double duration = sheet.seconds("duration");
+    std::string earlier = text(video.duration.value_or(duration));
+    if (duration != 0) agree("duration", name, text(duration), earlier);
+    if (video.duration) return;
     if (duration <= 0) throw InputError("the video's duration is ", duration, " s; it must be more than 0");
     video.duration = duration;
   });
-  if (points > 0) warn(text(path.string(), ": skipping ", counted(points, "point event")));
+  if (points > 0) warn(path, ": skipping ", counted(points, "point event"));
   echo(sheet, annotations);
   return annotations;
 }
 
 Results read_results_sheet(const Path& path) {
-  Sheet sheet(
-      path, {},
-      "Head its columns video, start, end, label and score, since the setting columns is for labels alone.");
+  Sheet sheet(path, {},
+              "Head its columns video, start, end, label and score: the setting columns is for labels.");
   if (!sheet.columns().has("score")) {
-    throw InputError(path.string(), " has no column score, which detections need");
+    throw InputError(path, " has no column score, which detections need");
   }
   Results results;
   std::map<std::string, size_t> places;
@@ -249,12 +234,11 @@ Results read_results_sheet(const Path& path) {
     if (is_new) results.push_back({name, {}});
     if (sheet.word("label").empty() && sheet.word("start").empty()) return;
     std::string digits = sheet.columns().word("score");
-    std::replace(digits.begin(), digits.end(), ',', '.');
+    std::ranges::replace(digits, ',', '.');
     const auto score = parse_number(digits);
     if (!score) throw InputError("the score is ", in_quotes(sheet.word("score")), "; it must be a number");
-    results[place->second].second.push_back(
-        {sheet.segment(), *score,
-         sheet.columns().filled("gentime") ? std::optional(sheet.seconds("gentime", false)) : std::nullopt});
+    Detection& detection = results[place->second].second.emplace_back(Detection{sheet.segment(), *score, {}});
+    if (sheet.columns().filled("gentime")) detection.gentime = sheet.seconds("gentime");
   });
   faults.throw_if_any();
   return results;

@@ -1,18 +1,20 @@
 #include "data/labels/subset_checks.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "data/parse.h"
 #include "data/text/names.h"
+#include "engine/random.h"
 
 namespace fg {
 namespace {
 
-const std::vector<std::string> kUsualSubsets = {"train",      "training", "val",    "valid",
-                                                "validation", "test",     "testing"};
+const std::vector<std::string> kUsualSubsets =
+    split_words("train training val valid validation test testing");
 
 bool is_among(const std::string& subset, const std::vector<std::string>& names) {
-  return std::any_of(names.begin(), names.end(), [&](const auto& name) { return same_subset(subset, name); });
+  return std::ranges::any_of(names, [&](const auto& name) { return same_subset(subset, name); });
 }
 
 // "test_b" and "fold2" are a word and a suffix. Subsets may differ in the suffix on purpose.
@@ -40,17 +42,16 @@ void check_spelling(const Annotations& annotations, const std::vector<std::strin
   }
   for (const auto& [subset, videos] : members) {
     if (subset.empty()) {
-      faults.add(annotations.path.string(), " has subsets, but none for ",
-                 counted(std::ssize(videos), "video"), ": ", some_of(videos, 10),
-                 ". Give each a subset, or \"unused\" to leave it out.");
+      faults.add(annotations.path, " has subsets, but none for ", counted(std::ssize(videos), "video"), ": ",
+                 some_of(videos, 10), ". Give each a subset, or \"unused\" to leave it out.");
     }
     if (subset.empty() || is_among(subset, in_use) || is_among(without_suffix(subset), kUsualSubsets)) {
       continue;
     }
     for (const std::string& meant : spellings) {
       if (!is_slip_for(subset, meant)) continue;
-      faults.add(annotations.path.string(), ": the subset of ", some_of(videos, 10), " is ",
-                 in_quotes(subset), ", which looks like a slip for ", in_quotes(meant),
+      faults.add(annotations.path, ": the subset of ", some_of(videos, 10), " is ", in_quotes(subset),
+                 ", which looks like a slip for ", in_quotes(meant),
                  ". Correct it, or give it a name that is clearly another, such as \"unused\".");
       break;
     }
@@ -66,7 +67,7 @@ void check_groups(const Annotations& annotations, const std::vector<std::string>
     const std::string group = name_key(video.group);
     const Video& first = *first_of_group.emplace(group, &video).first->second;
     if (same_subset(first.subset, video.subset) || !reported.insert(group).second) continue;
-    faults.add(annotations.path.string(), ": the group ", in_quotes(video.group), " is in the subsets ",
+    faults.add(annotations.path, ": the group ", in_quotes(video.group), " is in the subsets ",
                in_quotes(first.subset), " (", in_quotes(first.name), ") and ", in_quotes(video.subset), " (",
                in_quotes(video.name),
                "). Put each group in one subset. If they share groups on purpose, remove the groups.");
@@ -76,8 +77,7 @@ void check_groups(const Annotations& annotations, const std::vector<std::string>
 }  // namespace
 
 bool has_subsets(const Annotations& annotations) {
-  return std::any_of(annotations.videos.begin(), annotations.videos.end(),
-                     [](const Video& video) { return !video.subset.empty(); });
+  return !std::ranges::all_of(annotations.videos, [](const Video& video) { return video.subset.empty(); });
 }
 
 std::string subset_spelling(const Annotations& annotations, const std::string& name) {
@@ -101,10 +101,32 @@ void check_order_of_times(const std::vector<Video>& videos, const Path& file, Fa
   for (const Video& video : videos) {
     for (const Segment& segment : video.segments) {
       if (segment.end >= segment.start) continue;
-      faults.add(file.string(), ": video ", in_quotes(video.name), ": the segment [", segment.start, ", ",
-                 segment.end, "] ends before it starts. Swap or correct the times.");
+      faults.add(file, ": video ", in_quotes(video.name), ": the segment [", segment.start, ", ", segment.end,
+                 "] ends before it starts. Swap or correct the times.");
     }
   }
+}
+
+Split draw_subset(const std::vector<Video>& videos, double share, const std::string& subset, uint64_t seed,
+                  const std::set<std::string>& seen) {
+  const Groups groups(videos);
+  if (groups.count < 2) {
+    throw InputError("the videos form one group, which cannot be split for a ", subset, " subset");
+  }
+  const std::vector<int64_t> order = shuffled_order(groups.count, seed, 0);
+  std::vector<int64_t> turns = order;  // of each group
+  for (size_t i = 0; i < videos.size(); ++i) {
+    if (seen.contains(videos[i].name)) turns[groups.of_video[i]] = groups.count + order[groups.of_video[i]];
+  }
+  std::vector<int64_t> sorted = turns;
+  std::ranges::sort(sorted);
+  const int64_t size =
+      std::clamp<int64_t>(std::llround(share * static_cast<double>(groups.count)), 1, groups.count - 1);
+  Split split;
+  for (size_t i = 0; i < videos.size(); ++i) {
+    if (turns[groups.of_video[i]] < sorted[size]) split[videos[i].name] = subset;
+  }
+  return split;
 }
 
 }  // namespace fg

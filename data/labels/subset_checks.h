@@ -1,4 +1,4 @@
-// What must hold of a file's own subsets before any of them is trained on or scored.
+// What must hold of a file's own subsets, and how subsets are drawn for a file that has none.
 #pragma once
 
 #include "data/faults.h"
@@ -17,5 +17,12 @@ void check_subsets(const Annotations& annotations, const std::vector<std::string
 
 // Adds a fault for each segment that ends before it starts. No model can learn or find such a one.
 void check_order_of_times(const std::vector<Video>& videos, const Path& file, Faults& faults);
+
+using Split = std::map<std::string, std::string>;  // the subset of each video that was given one
+
+// Names about `share` of the groups among `videos` as `subset`: at least one, and never all. So no person or
+// video is on both sides. A group with a video named in `seen` is drawn only when no other is left.
+Split draw_subset(const std::vector<Video>& videos, double share, const std::string& subset, uint64_t seed,
+                  const std::set<std::string>& seen = {});
 
 }  // namespace fg

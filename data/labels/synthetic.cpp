@@ -1,7 +1,6 @@
 #include "data/labels/synthetic.h"
 
 #include "data/labels/activitynet.h"
-#include "data/npy.h"
 #include "engine/random.h"
 
 namespace fg {
@@ -11,8 +10,8 @@ constexpr std::array kActions = {"chop", "pour", "rinse", "stir"};
 constexpr double kStepSeconds = 0.5;
 
 int64_t draw(int64_t low, int64_t high) {
-  return std::min(high, static_cast<int64_t>(
-                            uniform({}, static_cast<double>(low), static_cast<double>(high + 1)).item()));
+  const double x = uniform({}, static_cast<double>(low), static_cast<double>(high + 1)).item();
+  return std::min(high, static_cast<int64_t>(x));
 }
 
 // Adds actions to the noise in `features`. `patterns` is [actions, 2, width].
@@ -41,7 +40,7 @@ std::vector<Segment> act_out(const Tensor& patterns, Tensor& features) {
 void write_synthetic_videos(const Path& folder, const SyntheticOptions& options) {
   const RandomScope scope(options.seed);
   const Tensor patterns = normal({kActions.size(), 2, options.width});
-  std::filesystem::create_directories(folder / "features");
+  fs::create_directories(folder / "features");
   std::vector<Video> videos;
   for (int64_t i = 0; i < options.train_videos + options.test_videos; ++i) {
     Tensor features = normal({draw(options.steps, options.steps * 5 / 4), options.width});

@@ -58,7 +58,7 @@ struct WrittenTime {
 
 }  // namespace
 
-void TimeCells::see(const std::string& cell, bool bound) {
+void TimeCells::observe(const std::string& cell, bool bound) {
   const WrittenTime time(cell);
   if (time.grouping != 0 && !stands_between_thousands(time.number, time.grouping)) return;
   if (time.decimal != 0) decimal_.emplace(time.decimal, cell);
@@ -77,7 +77,7 @@ std::optional<TimeCells::Time> TimeCells::read(const std::string& cell, const st
     if (!stands_between_thousands(time.number, time.grouping)) return {};
     std::erase(time.number, time.grouping);
   }
-  std::replace(time.number.begin(), time.number.end(), ',', '.');
+  std::ranges::replace(time.number, ',', '.');
   const std::optional<double> number = parse_seconds(time.number);
   return number ? std::optional(Time{*number, time.unit}) : std::nullopt;
 }

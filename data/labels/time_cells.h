@@ -13,7 +13,7 @@ class TimeCells {
   explicit TimeCells(char separator) : separator_(separator) {}  // that between the file's cells
 
   // A `bound` is a segment's start or end.
-  void see(const std::string& cell, bool bound);
+  void observe(const std::string& cell, bool bound);
 
   struct Time {
     double number;

@@ -7,22 +7,20 @@
 namespace fg {
 
 FeatureIndex::FeatureIndex(const Path& path, const std::vector<Video>& videos) : path_(path) {
-  namespace fs = std::filesystem;
   if (!fs::exists(path)) {
-    throw InputError(path.string(),
-                     " does not exist. Features are a folder with a file <video>.npy for each video.");
+    throw InputError(path, " does not exist. Features are a folder with a file <video>.npy for each video.");
   }
   const bool is_folder = fs::is_directory(path);
   if (is_folder ? fs::exists(path / "data.mdb") : path.filename() == "data.mdb") {
-    database_ = open_lmdb(is_folder ? path : fs::absolute(path).parent_path());
-    names_ = database_->videos;
-    for (const std::string& name : names_) in_database_[video_key(name)].push_back(name);
+    for (const auto& [name, rows] : read_lmdb(is_folder ? path : fs::absolute(path).parent_path())) {
+      names_.push_back(name);
+      stored_[video_key(name)].push_back({path, name, "", rows});
+    }
     return;
   }
 
   const auto videos_with = [&](const std::string& suffix) {
-    return std::count_if(videos.begin(), videos.end(),
-                         [&](const Video& video) { return has(video_key(video.name) + suffix); });
+    return std::ranges::count_if(videos, [&](const Video& one) { return has(video_key(one.name) + suffix); });
   };
   const std::vector<Path> files = is_folder ? files_in(path, kStoreExtensions) : std::vector{path};
   for (const Path& file : files) files_[video_key(file.stem())].push_back(file);
@@ -39,7 +37,7 @@ FeatureIndex::FeatureIndex(const Path& path, const std::vector<Video>& videos) :
     for (const auto& entry : fs::directory_iterator(path)) {
       names_.push_back(entry.path().filename().string() + (entry.is_directory() ? "/" : ""));
     }
-    std::sort(names_.begin(), names_.end());
+    std::ranges::sort(names_);
   }
 
   // One "water_flow" beside "water" is another video. If most videos have such a twin, it is their stream.
@@ -48,12 +46,11 @@ FeatureIndex::FeatureIndex(const Path& path, const std::vector<Video>& videos) :
   }
 }
 
-// Any part of an array's name may be its video, as in "v0/rgb", "rgb/v0" and "train/v0". The rest is its
-// role.
+// Any part of an array's name may be its video, as in "v0/rgb", "rgb/v0" or "train/v0". The rest is its role.
 void FeatureIndex::add_store(const Path& file) {
   const bool holds_flow = name_key(file.stem()).find("flow") != std::string::npos;
   for (const auto& [name, array] : read_store(file)) {
-    names_.push_back(file == path_ ? name : text(file.filename().string(), name.empty() ? "" : ": ", name));
+    names_.push_back(file == path_ ? name : text(file.filename(), name.empty() ? "" : ": ", name));
     const std::vector<std::string> parts = split_at(name, '/');
     for (size_t video = 0; video < parts.size(); ++video) {
       std::string role;
@@ -72,15 +69,13 @@ std::vector<NamedArray> FeatureIndex::arrays_under(const std::string& key) const
   if (!files_.contains(key)) return {};
   const std::vector<Path>& files = files_.at(key);
   if (files.size() > 1) {
-    throw InputError("both ", files[0].string(), " and ", files[1].string(), " could be ", in_quotes(key),
-                     ". Keep one.");
+    throw InputError("both ", files[0], " and ", files[1], " could be ", in_quotes(key), ". Keep one.");
   }
   return arrays_in_file(files[0]).arrays;
 }
 
 std::set<std::string> FeatureIndex::videos(const std::vector<Video>& known) const {
   std::set<std::string> keys, roles;
-  for (const auto& [key, names] : in_database_) keys.insert(key);
   if (stored_.empty()) {
     for (const auto& [key, files] : files_) keys.insert(key);
   }
@@ -108,15 +103,7 @@ std::set<std::string> FeatureIndex::videos(const std::vector<Video>& known) cons
 
 std::optional<VideoArrays> FeatureIndex::find(const std::string& video) const {
   const std::string key = video_key(video);
-  VideoArrays found{text(path_.string(), ": ", in_quotes(video)), {}};
-  if (in_database_.contains(key)) {
-    for (const std::string& name : in_database_.at(key)) {
-      found.arrays.push_back({path_, name, "", database_->rows_of(name)});
-    }
-    return found;
-  }
-
-  found.arrays = arrays_under(key);
+  VideoArrays found{text(path_, ": ", in_quotes(video)), arrays_under(key)};
   for (const std::string& suffix : suffixes_) {
     for (NamedArray& array : arrays_under(key + suffix)) {
       array.role = suffix + (array.role.empty() ? "" : "/" + array.role);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "data/labels/annotations.h"
-#include "data/stores/lmdb.h"
 #include "data/stores/streams.h"
 
 namespace fg {
@@ -32,10 +31,8 @@ class FeatureIndex {
   Path path_;
   std::vector<std::string> names_;
   std::string extension_;
-  std::vector<std::string> suffixes_;  // as in "video_flow"
-  std::optional<FeatureDatabase> database_;
-  std::map<std::string, std::vector<std::string>> in_database_;  // these three by video_key
-  std::map<std::string, std::vector<Path>> files_;
+  std::vector<std::string> suffixes_;               // as in "video_flow"
+  std::map<std::string, std::vector<Path>> files_;  // these two by video_key
   std::map<std::string, std::vector<NamedArray>> stored_;
 };
 

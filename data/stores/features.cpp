@@ -4,7 +4,6 @@
 
 #include "data/faults.h"
 #include "data/parse.h"
-#include "data/stores/counters.h"
 #include "data/stores/feature_index.h"
 #include "data/stores/table.h"
 #include "data/stores/value_checks.h"
@@ -17,23 +16,23 @@ namespace {
 std::pair<int64_t, size_t> commonest_size(const std::vector<Streams>& all, int axis) {
   std::map<int64_t, size_t> counts;
   for (const Streams& streams : all) {
-    ++counts[streams.parts[0].shape()[axis] +
-             (streams.parts.size() > 1 ? streams.parts[1].shape()[axis] : 0)];
+    int64_t total = 0;
+    for (const Array& part : streams.parts) total += part.shape()[axis];
+    ++counts[total];
   }
-  return *std::max_element(counts.begin(), counts.end(), [](auto a, auto b) { return a.second < b.second; });
+  return commonest(counts);
 }
 
-// How far this axis is from growing in step with the videos' durations: the mean of |log(rate / median
-// rate)|.
+// How far this axis is from growing in step with the durations: the mean of |log(rate / median rate)|.
 double misfit_to_durations(const std::vector<Streams>& all, const std::vector<Video>& videos, int axis) {
   std::vector<double> log_rates;
   for (size_t i = 0; i < all.size(); ++i) {
     log_rates.push_back(
         std::log(static_cast<double>(all[i].parts[0].shape()[axis]) / videos[i].duration.value()));
   }
-  std::sort(log_rates.begin(), log_rates.end());
+  const double usual = median(log_rates);
   double total = 0;
-  for (const double log_rate : log_rates) total += std::abs(log_rate - log_rates[log_rates.size() / 2]);
+  for (const double log_rate : log_rates) total += std::abs(log_rate - usual);
   return total / static_cast<double>(log_rates.size());
 }
 
@@ -48,7 +47,7 @@ bool width_comes_first(const std::vector<Streams>& all, const std::vector<Video>
   if (with_those_rows <= with_those_cols) return false;
 
   const bool has_durations =
-      std::all_of(videos.begin(), videos.end(), [](const Video& video) { return video.duration > 0; });
+      std::ranges::all_of(videos, [](const Video& video) { return video.duration > 0; });
   if (has_durations && misfit_to_durations(all, videos, 1) < misfit_to_durations(all, videos, 0)) return true;
   std::set<int64_t> sizes;
   for (const Streams& streams : all) sizes.insert(streams.parts[0].cols());
@@ -83,10 +82,9 @@ void leave_out_counters(std::vector<Array>& arrays, const Path& path, int64_t ex
   if (counters.empty() || rest == 0 || rises == 0) return;
   if (expected_width > 0 ? rest != expected_width : rises < kLeastRises) return;
 
-  std::vector<std::string> numbers;
-  for (const int64_t column : counters) numbers.push_back(text(column));
-  warn(text(path.string(), ": leaving out column ", some_of(numbers),
-            " (counted from 0), which rises evenly, as frame numbers and times do"));
+  const auto numbers = transformed(counters, text<int64_t>);
+  warn(path, ": leaving out column ", some_of(numbers),
+       " (counted from 0), which rises evenly, as frame numbers and times do");
   for (Array& array : arrays) array = without_columns(array, counters);
 }
 
@@ -99,8 +97,7 @@ std::vector<Array> checked_matrices(std::vector<Streams> all, const std::vector<
   }
   const bool transposed = width_comes_first(all, videos, expected_width);
   if (transposed) {
-    warn(
-        text(path.string(), ": reading the features as [width, steps], since their first axis is the width"));
+    warn(path, ": reading the features as [width, steps], since their first axis is the width");
   }
   const int64_t width = commonest_size(all, transposed ? 0 : 1).first;
   std::vector<Array> arrays;
@@ -112,12 +109,10 @@ std::vector<Array> checked_matrices(std::vector<Streams> all, const std::vector<
     faults.attempt([&] {
       const Array& array = arrays.emplace_back(joined(streams, trimmed));
       if (array.cols() != width) {
-        faults.add(
-            streams.place, " has the shape ", array.shape(), ", where the other features are ", width,
-            " wide. Extract it as they were.",
-            all[0].parts[0].rows() == array.rows() && !transposed
-                ? " If all are [width, steps], give the width with --set feat_dim (for S-GEAR, feature_dim)."
-                : "");
+        const bool may_be_transposed = all[0].parts[0].rows() == array.rows() && !transposed;
+        faults.add(streams.place, " has the shape ", array.shape(), ", where the other features are ", width,
+                   " wide. Extract it as they were.",
+                   may_be_transposed ? text(" If all are [width, steps], ", kWidthAdvice) : "");
       }
       require_finite(array, streams.place);
       require_change(array, videos[i], streams.place);
@@ -125,8 +120,8 @@ std::vector<Array> checked_matrices(std::vector<Streams> all, const std::vector<
   }
   faults.throw_if_any();
   if (!trimmed.empty()) {
-    warn(text("rgb and flow differ by a step in ", counted(std::ssize(trimmed), "video"),
-              ", so that step is left out: ", some_of(trimmed)));
+    warn("rgb and flow differ by a step in ", counted(std::ssize(trimmed), "video"),
+         ", so that step is left out: ", some_of(trimmed));
   }
   leave_out_counters(arrays, path, expected_width);
   require_same_units(arrays, places);
@@ -135,14 +130,10 @@ std::vector<Array> checked_matrices(std::vector<Streams> all, const std::vector<
 
 // Those that belong to no wanted video show best how the two ways of naming differ.
 std::string what_it_has(const FeatureIndex& index, const std::vector<Video>& videos) {
-  std::set<std::string> wanted;
-  for (const Video& video : videos) wanted.insert(video_key(video.name));
+  const Spellings wanted(names_of(videos), video_key);
   std::vector<std::string> names = index.names();
-  if (names.empty()) return "It holds nothing.";
-  std::stable_partition(names.begin(), names.end(),
-                        [&](const std::string& name) { return !wanted.contains(video_key(name)); });
-  for (std::string& name : names) name = in_quotes(name);
-  return text("It has ", some_of(names), '.');
+  std::ranges::stable_partition(names, [&](const std::string& name) { return !wanted.knows(name); });
+  return names.empty() ? "It holds nothing." : text("It has ", some_quoted(names), '.');
 }
 
 }  // namespace
@@ -164,9 +155,8 @@ std::vector<Array> open_features(const Path& path, const std::vector<Video>& vid
     });
   }
   if (!missing.empty()) {
-    faults.add(path.string(), " has no features for ", missing.size(), " of ",
-               counted(std::ssize(videos), "video"), ": ", some_of(missing, 100), ". ",
-               what_it_has(index, videos),
+    faults.add(path, " has no features for ", missing.size(), " of ", counted(std::ssize(videos), "video"),
+               ": ", some_of(missing, 100), ". ", what_it_has(index, videos),
                " Add or rename them, or leave the videos out with --set exclude_videos=A,B.");
   }
   faults.attempt([&] { require_same_column_order(files); });

@@ -23,7 +23,4 @@ std::vector<std::string> stored_videos(const Path& path, const std::vector<Video
 // One video's own file.
 Array open_feature_file(const Path& file, int64_t width);
 
-// The `width` numbers of a line, with commas, semicolons or spaces between them. Throws InputError otherwise.
-std::vector<float> parse_row(const std::string& line, int64_t width);
-
 }  // namespace fg

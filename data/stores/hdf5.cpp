@@ -1,9 +1,8 @@
-#include "data/stores/hdf5.h"
-
+// The data sets of an HDF5 file.
 #include "data/cache_folder.h"
 #include "data/faults.h"
-#include "data/npy.h"
 #include "data/stores/hdf5_library.h"
+#include "data/stores/store.h"
 
 namespace fg::hdf5 {
 namespace {
@@ -66,7 +65,7 @@ void require_all_chunks(Handle set, Handle properties, const Shape& shape) {
 Path virtual_source(const Path& holder, const Path& name) {
   if (name == ".") return holder;
   for (const Path& place : {holder.parent_path() / name, holder.parent_path() / name.filename(), name}) {
-    if (std::filesystem::is_regular_file(place)) return place;
+    if (fs::is_regular_file(place)) return place;
   }
   throw InputError("it is a virtual data set, and its source ", in_quotes(name),
                    " is missing. Copy that file too.");
@@ -107,8 +106,7 @@ std::string require_written(Handle set, int depth = 0) {
     const Opened file(open_file(path));
     const Opened source(call<Handle>("H5Dopen2", file.id, name.c_str(), kDefault));
     versions += require_written(source.id, depth + 1);
-    versions +=
-        text('|', static_cast<int64_t>(std::filesystem::last_write_time(path).time_since_epoch().count()));
+    versions += text('|', static_cast<int64_t>(fs::last_write_time(path).time_since_epoch().count()));
     const Opened part(call<Handle>("H5Pget_virtual_vspace", properties.id, i));
     covered += call<int64_t>("H5Sget_select_npoints", part.id);
   }
@@ -124,11 +122,7 @@ std::string require_written(Handle set, int depth = 0) {
 void require_finished(const Array& array) {
   constexpr int64_t kLeastRows = 8;
   if (array.shape().rank() != 2 || array.shape().numel() == 0) return;
-  std::vector<float> values(array.cols());
-  const auto is_blank = [&](int64_t row) {
-    array.read_row(row, values.data());
-    return std::all_of(values.begin(), values.end(), [](float value) { return value == 0; });
-  };
+  const auto is_blank = [&](int64_t row) { return std::ranges::count(array.row(row), 0) == array.cols(); };
   int64_t written = array.rows();
   while (written > 0 && is_blank(written - 1)) --written;
   if (written == 0 || array.rows() - written < std::max(kLeastRows, array.rows() / 10)) return;

@@ -39,8 +39,7 @@ std::string error_stack() {
 
 std::string version() {
   unsigned major = 0, minor = 0, release = 0;
-  reinterpret_cast<int (*)(unsigned*, unsigned*, unsigned*)>(symbol("H5get_libversion"))(&major, &minor,
-                                                                                         &release);
+  call("H5get_libversion", &major, &minor, &release);
   return text(major, '.', minor, '.', release);
 }
 

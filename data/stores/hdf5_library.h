@@ -39,8 +39,7 @@ std::string call_for_name(const char* name, Arguments... arguments) {
 // Closes a handle of any kind.
 struct Opened {
   explicit Opened(Handle handle) : id(handle) {}
-  Opened(const Opened&) = delete;
-  Opened& operator=(const Opened&) = delete;
+  Opened(Opened&&) = delete;
   ~Opened() { reinterpret_cast<int (*)(Handle)>(find_symbol("H5Idec_ref"))(id); }
   Handle id;
 };

@@ -1,15 +1,13 @@
-#include "data/stores/lmdb.h"
-
 #include <cerrno>
 #include <iomanip>
 #include <mutex>
 
 #include "data/faults.h"
-#include "data/mapping.h"
+#include "data/files.h"
 #include "data/outputs.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
-#include "data/stores/number_type.h"
+#include "data/stores/store.h"
 
 #if __has_include(<lmdb.h>)
 #include <lmdb.h>
@@ -28,15 +26,14 @@ class Database {
     MDB_txn* transaction = nullptr;
     check(mdb_env_create(&environment));
     environment_.reset(environment, mdb_env_close);
-    check(mdb_env_set_mapsize(environment,
-                              4096));  // it grows to what is in use; the file may ask for a terabyte
+    check(mdb_env_set_mapsize(environment, 4096));  // it grows as needed; the file may ask for a terabyte
     check(mdb_env_open(environment, folder_.c_str(), MDB_RDONLY | MDB_NOLOCK | MDB_NOTLS | MDB_NORDAHEAD, 0));
     MDB_envinfo pages;
     MDB_stat sizes;
     mdb_env_info(environment, &pages);
     mdb_env_stat(environment, &sizes);
-    if ((pages.me_last_pgno + 1) * sizes.ms_psize > std::filesystem::file_size(folder_ / "data.mdb")) {
-      throw InputError((folder_ / "data.mdb").string(), " is truncated. Copy it again.");
+    if ((pages.me_last_pgno + 1) * sizes.ms_psize > fs::file_size(folder_ / "data.mdb")) {
+      throw InputError((folder_ / "data.mdb"), " is truncated. Copy it again.");
     }
     check(mdb_txn_begin(environment, nullptr, MDB_RDONLY, &transaction));
     transaction_.reset(transaction, mdb_txn_abort);
@@ -45,11 +42,20 @@ class Database {
     find_type();
   }
 
-  const std::map<std::string, int64_t>& rows_by_video() const { return rows_; }
-  int64_t width(const std::string& video) {
-    return std::ssize(row(video, rows_.at(video) - 1)) / type_->size;
+  // The arrays keep the database open.
+  static Store arrays_of(const std::shared_ptr<Database>& self) {
+    Store store;
+    for (const std::string& video : keys_of(self->rows_)) {
+      const int64_t rows = self->rows_[video];
+      const int64_t width = std::ssize(self->row(video, rows - 1)) / self->type_->size;
+      const auto read = [=](int64_t row, float* to) { self->read(video, row, {to, to + width}); };
+      store.emplace(video,
+                    Array(rows, width, read, [=](int64_t row) { return self->look_back(video, row); }));
+    }
+    return store;
   }
 
+ private:
   // Empty if there is none.
   std::string_view row(const std::string& video, int64_t row) {
     std::string key = text(video, kBeforeFrame, std::setfill('0'), std::setw(10), row + 1, ".jpg");
@@ -72,12 +78,11 @@ class Database {
     const std::string_view bytes = row(video, wanted - back);
     const bool fits = std::ssize(bytes) == std::ssize(to) * type_->size;
     if (fits) type_->convert(bytes.data(), type_->size, std::ssize(to), to.data());
-    if (fits && std::all_of(to.begin(), to.end(), is_feature)) return;
-    throw InputError(folder_.string(), ": frame ", wanted - back + 1, " of ", in_quotes(video), " is not ",
-                     to.size(), " finite ", type_name(), " numbers");
+    if (fits && std::ranges::all_of(to, is_feature)) return;
+    throw InputError(folder_, ": frame ", wanted - back + 1, " of ", in_quotes(video), " is not ", to.size(),
+                     " finite ", type_name(), " numbers");
   }
 
- private:
   // Keys are sorted, so a video's last is just before the first key past all of its own.
   void find_videos() {
     MDB_cursor* cursor = nullptr;
@@ -100,7 +105,7 @@ class Database {
       if (rows > 0) rows_[*video] = rows;
     }
     if (!rows_.empty()) return;
-    throw InputError(folder_.string(),
+    throw InputError(folder_,
                      other_key.empty() ? " holds no frames" : " has keys such as " + in_quotes(other_key),
                      ". A key must be <video>_frame_0000000001.jpg, with 10 digits that count from 1.");
   }
@@ -122,19 +127,12 @@ class Database {
         const std::string_view bytes = row(video, i);
         if (!bytes.empty() && (sample.empty() || bytes.size() == sample[0].size())) sample.push_back(bytes);
       }
-      if (sample.size() >= kSampleRows ||
-          (!sample.empty() && sample.size() * sample[0].size() >= kSampleBytes)) {
-        break;
-      }
+      const size_t bytes = sample.empty() ? 0 : sample.size() * sample[0].size();
+      if (sample.size() >= kSampleRows || bytes >= kSampleBytes) break;
     }
-    try {
-      type_ = &number_type_of(sample);
-    } catch (const InputError& error) {
-      throw InputError(folder_.string(), ": ", error.what());
-    }
+    type_ = with_place(folder_, [&] { return &number_type_of(sample); });
     if (type_->size == 4) return;
-    warn(text(folder_.string(), ": reading its rows as ", type_name(),
-              ", since their bytes fit that type and not float32"));
+    warn(folder_, ": reading its rows as ", type_name(), ", since their bytes fit that type and not float32");
   }
 
   std::string type_name() const {
@@ -145,12 +143,11 @@ class Database {
   }
   void check(int status) const {
     if (status == ENOMEM) {
-      throw no_room_to_map(folder_ / "data.mdb", std::filesystem::file_size(folder_ / "data.mdb"));
+      throw no_room_to_map(folder_ / "data.mdb", fs::file_size(folder_ / "data.mdb"));
     }
-    if (status > 0) {
-      throw InputError(folder_.string(), ": ", mdb_strerror(status));  // the system's, not the file's
-    }
-    if (status != 0) throw InputError(folder_.string(), " is no readable LMDB: ", mdb_strerror(status));
+    if (status == 0) return;
+    const bool is_the_systems = status > 0;
+    throw InputError(folder_, is_the_systems ? ": " : " is no readable LMDB: ", mdb_strerror(status));
   }
 
   Path folder_;
@@ -166,25 +163,14 @@ class Database {
 
 bool has_lmdb() { return true; }
 
-FeatureDatabase open_lmdb(const Path& folder) {
-  const auto database = std::make_shared<Database>(folder);
-  FeatureDatabase result;
-  for (const auto& [video, rows] : database->rows_by_video()) result.videos.push_back(video);
-  result.rows_of = [database](const std::string& video) {
-    const int64_t width = database->width(video);
-    const auto read = [=](int64_t row, float* to) { database->read(video, row, {to, to + width}); };
-    const auto look_back = [=](int64_t row) { return database->look_back(video, row); };
-    return Array(database->rows_by_video().at(video), width, read, look_back);
-  };
-  return result;
-}
+Store read_lmdb(const Path& folder) { return Database::arrays_of(std::make_shared<Database>(folder)); }
 
 }  // namespace fg
 #else
 bool fg::has_lmdb() { return false; }
 
-fg::FeatureDatabase fg::open_lmdb(const Path& folder) {
-  throw InputError(folder.string(),
+fg::Store fg::read_lmdb(const Path& folder) {
+  throw InputError(folder,
                    " is an LMDB, and this build has no liblmdb. Install it, and run `make clean all`.");
 }
 #endif

@@ -1,5 +1,4 @@
-#include "data/stores/number_type.h"
-
+// Which type of number some bare bytes hold. A database of features does not say.
 #include <array>
 #include <bit>
 #include <cstring>
@@ -7,6 +6,7 @@
 #include <set>
 
 #include "data/stores/features.h"
+#include "data/stores/store.h"
 
 namespace fg {
 namespace {
@@ -46,9 +46,8 @@ bool halves_are_alike(const std::vector<uint32_t>& words) {
 
 // In sparse float16 features, a number is often followed by 0. As one float32, the two are under 1e-40.
 bool are_often_subnormal(const std::vector<uint32_t>& words) {
-  const int64_t zeros = std::count(words.begin(), words.end(), 0);
-  const int64_t tiny =
-      std::count_if(words.begin(), words.end(), [](uint32_t word) { return word >> 16 == 0; }) - zeros;
+  const int64_t zeros = std::ranges::count(words, 0U);
+  const int64_t tiny = std::ranges::count_if(words, [](uint32_t word) { return word >> 16 == 0; }) - zeros;
   return 10 * tiny > std::ssize(words) - zeros;
 }
 
@@ -82,7 +81,7 @@ const ElementType& type_of_halves(const std::vector<std::string_view>& rows) {
     }
   }
   if (sizes.empty()) return *element_type("F16");
-  std::sort(sizes.begin(), sizes.end());
+  std::ranges::sort(sizes);
   const int small = sizes[sizes.size() / 20], large = sizes[sizes.size() - 1 - sizes.size() / 20];
 
   // Flags and small counts in float16 end in zeros, and its 1 is 1/128 as a bfloat16.

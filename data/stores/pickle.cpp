@@ -1,11 +1,14 @@
-#include "data/stores/pickle.h"
-
+// The plain arrays in a pickle, as NumPy and PyTorch write them.
+//
+// A pickle is a program for a small stack machine, which may call any Python function. This reader calls
+// none: it knows what a few array constructors would return, and refuses every other name.
 #include <cstring>
 #include <deque>
-#include <set>
 
 #include "data/faults.h"
 #include "data/npy.h"
+#include "data/parse.h"
+#include "data/stores/store.h"
 
 namespace fg {
 namespace {
@@ -14,18 +17,8 @@ constexpr size_t kMaxPickleSteps = 3'000'000;
 constexpr int kMaxPickleDepth = 16;
 
 struct Value {
-  enum Kind {
-    other,
-    integer,
-    string,
-    bytes,
-    sequence,
-    dictionary,
-    global,
-    dtype,
-    storage,
-    array
-  } kind = other;
+  enum Kind { other, integer, string, bytes, sequence, dictionary, global, dtype, storage, array };
+  Kind kind = other;
   int64_t number = 0;
   Bytes content = {};
   std::vector<Value*> items = {};  // of a dictionary: key, value, key, value
@@ -46,26 +39,36 @@ struct Value {
   }
 };
 
+// An instruction that pushes the bytes after it. Their count comes first, in `count_size` bytes.
+struct Literal {
+  uint8_t code;
+  Value::Kind kind;
+  int count_size;
+};
+constexpr Literal kLiterals[] = {{0x8c, Value::string, 1}, {'X', Value::string, 4}, {0x8d, Value::string, 8},
+                                 {'C', Value::bytes, 1},   {'B', Value::bytes, 4},  {0x8e, Value::bytes, 8},
+                                 {'U', Value::bytes, 1},   {'T', Value::bytes, 4},  {0x96, Value::bytes, 8}};
+
 // PyTorch names the type of most tensors by their storage's class, and that of newer ones directly.
 const ElementType* torch_type(const std::string& name) {
   static const std::map<std::string, std::string> types = {
-      {"torch FloatStorage", "F32"}, {"torch DoubleStorage", "F64"},
-      {"torch HalfStorage", "F16"},  {"torch BFloat16Storage", "BF16"},
-      {"torch LongStorage", "I64"},  {"torch IntStorage", "I32"},
-      {"torch ShortStorage", "I16"}, {"torch CharStorage", "I8"},
-      {"torch ByteStorage", "U8"},   {"torch BoolStorage", "BOOL"},
-      {"torch uint16", "U16"},       {"torch uint32", "U32"},
-      {"torch uint64", "U64"}};
-  return types.contains(name) ? element_type(types.at(name)) : nullptr;
+      {"FloatStorage", "F32"}, {"DoubleStorage", "F64"}, {"HalfStorage", "F16"},  {"BFloat16Storage", "BF16"},
+      {"LongStorage", "I64"},  {"IntStorage", "I32"},    {"ShortStorage", "I16"}, {"CharStorage", "I8"},
+      {"ByteStorage", "U8"},   {"BoolStorage", "BOOL"},  {"uint16", "U16"},       {"uint32", "U32"},
+      {"uint64", "U64"}};
+  const auto type = name.starts_with("torch.") ? types.find(name.substr(6)) : types.end();
+  return type == types.end() ? nullptr : element_type(type->second);
 }
 
-// What these would return holds no array, so it is passed over.
-bool makes_no_array(const std::string& function) {
-  static const std::set<std::string> functions = {
-      "numpy scalar",  "torch Size",   "torch device",   "builtins set", "builtins frozenset",
-      "builtins list", "builtins int", "builtins float", "builtins str", "builtins range"};
-  return functions.contains(function);
-}
+// The names that make arrays and dictionaries, and those whose results hold no array and are passed over.
+constexpr const char* kConstructors =
+    "collections.OrderedDict collections.defaultdict builtins.dict builtins.bytes _codecs.encode "
+    "torch._utils._rebuild_tensor_v2 torch._utils._rebuild_tensor_v3 torch._utils._rebuild_parameter "
+    "torch.storage._load_from_bytes torch.storage.UntypedStorage "
+    "numpy.ndarray numpy.dtype numpy._reconstruct numpy._frombuffer";
+constexpr const char* kPassedOver =
+    "numpy.scalar torch.Size torch.device builtins.set builtins.frozenset builtins.list builtins.int "
+    "builtins.float builtins.str builtins.range";
 
 Value array_value(Array array) {
   return {.kind = Value::array, .elements = std::make_shared<Array>(std::move(array))};
@@ -137,6 +140,10 @@ class Unpickler {
   }
 
   void run(uint8_t code) {
+    if (const Literal* literal = std::ranges::find(kLiterals, code, &Literal::code);
+        literal != std::end(kLiterals)) {
+      return push({literal->kind, 0, take_bytes(take<uint64_t>(literal->count_size))});
+    }
     switch (code) {
       case 0x95:
         return void(take_bytes(8));  // FRAME
@@ -154,6 +161,7 @@ class Unpickler {
         return recall(take<uint32_t>());
 
       case 'N':
+      case 0x8f:  // a set
         return push({});
       case 'G':
         return push({Value::other, 0, take_bytes(8)});  // a float
@@ -168,30 +176,13 @@ class Unpickler {
         return push({Value::integer, take<int32_t>()});
       case 0x8a:
         return push_long(take_bytes(take<uint8_t>()).view);
-      case 0x8c:
-        return push({Value::string, 0, take_bytes(take<uint8_t>())});
-      case 'X':
-        return push({Value::string, 0, take_bytes(take<uint32_t>())});
-      case 0x8d:
-        return push({Value::string, 0, take_bytes(take<uint64_t>())});
-      case 'C':
-      case 'U':
-        return push({Value::bytes, 0, take_bytes(take<uint8_t>())});
-      case 'B':
-      case 'T':
-        return push({Value::bytes, 0, take_bytes(take<uint32_t>())});
-      case 0x8e:
-      case 0x96:
-        return push({Value::bytes, 0, take_bytes(take<uint64_t>())});
 
       case '}':
         return push({Value::dictionary});
       case ']':
       case ')':
         return push({Value::sequence});
-      case 0x8f:  // a set
-        return push({});
-      case 0x90:  // its members
+      case 0x90:  // the members of a set
         return void(pop_to_mark());
       case 't':
       case 0x91:  // a frozen set
@@ -234,25 +225,11 @@ class Unpickler {
   }
 
   void push_global(std::string module, const std::string& name) {
-    static const std::set<std::string> known = {"collections OrderedDict",
-                                                "collections defaultdict",
-                                                "builtins dict",
-                                                "builtins bytes",
-                                                "_codecs encode",
-                                                "torch._utils _rebuild_tensor_v2",
-                                                "torch._utils _rebuild_tensor_v3",
-                                                "torch._utils _rebuild_parameter",
-                                                "torch.storage _load_from_bytes",
-                                                "torch.storage UntypedStorage",
-                                                "numpy ndarray",
-                                                "numpy dtype",
-                                                "numpy _reconstruct",
-                                                "numpy _frombuffer"};
     const std::string shown = module + '.' + name;
     if (module.starts_with("numpy.core.") || module.starts_with("numpy._core.")) module = "numpy";
     if (module == "__builtin__") module = "builtins";  // its name in protocol 2
-    const auto full = std::make_shared<std::string>(module + ' ' + name);
-    if (!known.contains(*full) && !makes_no_array(*full) && torch_type(*full) == nullptr) {
+    const auto full = std::make_shared<std::string>(module + '.' + name);
+    if (!is_one_of(*full, kConstructors) && !is_one_of(*full, kPassedOver) && torch_type(*full) == nullptr) {
       throw InputError("the pickle asks to run ", in_quotes(shown),
                        ", and foregrad reads only plain arrays and dictionaries. Save those alone, for "
                        "example with numpy.save.");
@@ -261,23 +238,23 @@ class Unpickler {
   }
 
   Value result_of(const std::string& function, const Value& arguments) {
-    if (function == "collections OrderedDict" && arguments.as(Value::sequence).items.empty()) {
+    if (function == "collections.OrderedDict" && arguments.as(Value::sequence).items.empty()) {
       return {Value::dictionary};
     }
-    if (function == "collections defaultdict") return {Value::dictionary};
-    if (function == "builtins bytes" && arguments.as(Value::sequence).items.empty()) return {Value::bytes};
-    if (makes_no_array(function)) return {};
-    if (function == "numpy _reconstruct") return {Value::array};  // `build` fills it
-    if (function == "numpy dtype") return {Value::dtype, '<', arguments[0].content};
-    if (function == "numpy _frombuffer") {
+    if (function == "collections.defaultdict") return {Value::dictionary};
+    if (function == "builtins.bytes" && arguments.as(Value::sequence).items.empty()) return {Value::bytes};
+    if (is_one_of(function, kPassedOver)) return {};
+    if (function == "numpy._reconstruct") return {Value::array};  // `build` fills it
+    if (function == "numpy.dtype") return {Value::dtype, '<', arguments[0].content};
+    if (function == "numpy._frombuffer") {
       return array_of_numpy(arguments[0], arguments[1], arguments[2], arguments[3].word() == "F");
     }
-    if (function == "_codecs encode") return from_latin1(arguments[0].as(Value::string).content.view);
-    if (function == "torch.storage _load_from_bytes") {
+    if (function == "_codecs.encode") return from_latin1(arguments[0].as(Value::string).content.view);
+    if (function == "torch.storage._load_from_bytes") {
       return inner_storage(arguments[0].as(Value::bytes).content);
     }
-    if (function == "torch._utils _rebuild_parameter") return arguments[0].as(Value::array);
-    if (function.starts_with("torch._utils _rebuild_tensor")) {
+    if (function == "torch._utils._rebuild_parameter") return arguments[0].as(Value::array);
+    if (function.starts_with("torch._utils._rebuild_tensor")) {
       return tensor(arguments, function.ends_with("v3"));
     }
     throw InputError("the pickle is damaged at ", function);
@@ -296,18 +273,18 @@ class Unpickler {
     return array_value(numpy_array(data.content, type, shape.shape(), column_major));
   }
 
-  // Protocol 2 has no bytes, so Python 3 writes them as text.
-  // This is the one case that is copied into memory.
+  // Protocol 2 has no bytes, so Python 3 writes them as text. This one case is copied into memory.
   Value from_latin1(std::string_view utf8) {
-    if ((copied_ += utf8.size()) > (size_t{256} << 20)) {
+    copied_ += utf8.size();
+    if (copied_ > (size_t{256} << 20)) {
       throw InputError(
           "a pickle of protocol 2 cannot be mapped, and this one is over 256 MiB. Save it with protocol=4.");
     }
     const auto bytes = std::make_shared<std::string>();
     for (size_t i = 0; i < utf8.size(); ++i) {
-      const auto first = static_cast<uint8_t>(utf8[i]);
-      *bytes +=
-          static_cast<char>(first < 128 || i + 1 == utf8.size() ? first : first << 6 | (utf8[++i] & 63));
+      int letter = static_cast<uint8_t>(utf8[i]);
+      if (letter >= 128 && i + 1 < utf8.size()) letter = letter << 6 | (utf8[++i] & 63);  // of two bytes
+      *bytes += static_cast<char>(letter);
     }
     return {Value::bytes, 0, {*bytes, bytes}};
   }
@@ -318,23 +295,19 @@ class Unpickler {
     }
     const bool lists_arrays =
         value.kind == Value::sequence && !value.items.empty() && value.items[0]->elements;
-    if ((value.elements || lists_arrays) && (name_bytes_ += name.size() + 256) > (size_t{256} << 20)) {
-      throw InputError("the pickle has too many arrays");
-    }
+    if (value.elements || lists_arrays) name_bytes_ += name.size() + 256;
+    if (name_bytes_ > (size_t{256} << 20)) throw InputError("the pickle has too many arrays");
     if (value.elements) store.insert_or_assign(name, *value.elements);
     if (lists_arrays) {
       const Shape shape{std::ssize(value.items), value.items[0]->elements->shape().numel()};
-      store.insert_or_assign(
-          name,
-          Array::unreadable(
-              shape, "it is a list of arrays. Make it one with numpy.stack, or name them in a dictionary."));
+      const char* reason =
+          "it is a list of arrays. Make it one with numpy.stack, or name them in a dictionary.";
+      store.insert_or_assign(name, Array::unreadable(shape, reason));
     }
     for (size_t i = 0; value.kind == Value::dictionary && i + 1 < value.items.size(); i += 2) {
       const Value& key = *value.items[i];
-      collect(*value.items[i + 1],
-              name + (depth > 0 ? "/" : "") +
-                  (key.kind == Value::integer ? std::to_string(key.number) : key.word()),
-              depth + 1, store);
+      const std::string word = key.kind == Value::integer ? text(key.number) : key.word();
+      collect(*value.items[i + 1], depth > 0 ? text(name, '/', word) : word, depth + 1, store);
     }
   }
 
@@ -345,9 +318,9 @@ class Unpickler {
     return taken;
   }
   template <class T>
-  T take() {
-    T number;
-    std::memcpy(&number, take_bytes(sizeof number).view.data(), sizeof number);
+  T take(size_t size = sizeof(T)) {
+    T number = 0;
+    std::memcpy(&number, take_bytes(size).view.data(), size);
     return number;
   }
   std::string take_line() {

@@ -36,7 +36,7 @@ class DistinctValues {
     constexpr size_t kKept = 1024;
     const Entry entry{hash_of(x), x};
     if (entries_.size() == kKept && entry.first >= entries_.back().first) return;
-    const auto place = std::lower_bound(entries_.begin(), entries_.end(), entry);
+    const auto place = std::ranges::lower_bound(entries_, entry);
     if (place != entries_.end() && *place == entry) return;
     entries_.insert(place, entry);
     if (entries_.size() > kKept) entries_.pop_back();
@@ -44,9 +44,8 @@ class DistinctValues {
 
   // Tukey's fences, set wide: a value is wild if it lies four times the width of the middle 98% beyond that.
   Bounds fences() const {
-    std::vector<double> values;
-    for (const Entry& entry : entries_) values.push_back(entry.second);
-    std::sort(values.begin(), values.end());
+    auto values = transformed(entries_, [](const Entry& entry) { return double{entry.second}; });
+    std::ranges::sort(values);
     if (values.size() < 3) return {-INFINITY, INFINITY};
     const size_t tail = (values.size() + 99) / 100;
     const Bounds middle{values[tail], values[values.size() - 1 - tail]};
@@ -83,7 +82,7 @@ class ColumnFit {
     return true;
   }
 
-  // A little beyond all that is not wild. HAT pads with zeros, which stay as they are if that does no harm.
+  // A little beyond all that is not wild. Zeros pad a video's start, and stay as they are if that is safe.
   Bounds limits() const {
     const double deviation = tame_.deviation();
     const Bounds limits{range_.low - 3 * deviation, range_.high + 3 * deviation};
@@ -126,9 +125,7 @@ void for_each_row(std::span<const Array> features, const Visit& visit) {
 
 template <class Column, class Measure>
 Tensor of_each(const std::vector<Column>& columns, const Measure& measure) {
-  std::vector<double> values;
-  for (const Column& column : columns) values.push_back(measure(column));
-  return from_values({std::ssize(values)}, values);
+  return from_values({std::ssize(columns)}, transformed(columns, measure));
 }
 
 }  // namespace
@@ -167,29 +164,30 @@ Standardizer fit_standardizer(std::span<const Array> features, std::span<const V
     for (size_t j = 0; j < values.size(); ++j) samples[j].add(values[j]);
   });
 
-  std::vector<ColumnFit> columns;
-  for (const DistinctValues& sample : samples) columns.emplace_back(sample.fences());
+  auto columns =
+      transformed(samples, [](const DistinctValues& sample) { return ColumnFit(sample.fences()); });
   int64_t wild = 0;
   std::string first_wild;
   for_each_row(features, [&](size_t video, int64_t row, const std::vector<float>& values) {
     for (size_t j = 0; j < values.size(); ++j) {
-      if (columns[j].add(values[j]) || ++wild > 1) continue;
+      const bool is_wild = !columns[j].add(values[j]);
+      if (is_wild) ++wild;
+      if (!is_wild || wild > 1) continue;
       first_wild = text(values[j], " in ", in_quotes(videos[video].name), ", row ", row, ", column ", j);
     }
   });
 
-  if (std::all_of(columns.begin(), columns.end(),
-                  [](const ColumnFit& column) { return column.is_constant(); })) {
+  if (std::ranges::all_of(columns, &ColumnFit::is_constant)) {
     throw InputError(
         "the training features are constant: every row is the same, so there is nothing to learn. Check the "
         "videos, and extract them again.");
   }
   if (wild > 0) {
-    warn(text("clipping ", counted(wild, "feature value"), " far outside the rest of a column; the first is ",
-              first_wild));
+    warn("clipping ", counted(wild, "feature value"), " far outside the rest of a column; the first is ",
+         first_wild);
   }
   return {of_each(columns, [](const ColumnFit& column) { return column.after_clipping().mean; }),
-          of_each(columns, [](const ColumnFit& column) { return column.deviation(); }),
+          of_each(columns, &ColumnFit::deviation),
           of_each(columns, [](const ColumnFit& column) { return column.limits().low; }),
           of_each(columns, [](const ColumnFit& column) { return column.limits().high; })};
 }
@@ -210,15 +208,11 @@ Standardizer fit_plain_standardizer(std::span<const Array> features) {
   for_each_row(features, [&](size_t /*video*/, int64_t /*row*/, const std::vector<float>& values) {
     for (size_t j = 0; j < values.size(); ++j) columns[j].add(values[j]);
   });
-  std::vector<double> deviations;
-  for (const Moments& column : columns) {
-    if (column.deviation() > 0) deviations.push_back(column.deviation());
-  }
-  std::sort(deviations.begin(), deviations.end());
-  const double least = deviations.empty() ? 1 : deviations[deviations.size() / 2] / 10;
-  return {.mean = of_each(columns, [](const Moments& column) { return column.mean; }),
-          .deviation =
-              of_each(columns, [&](const Moments& column) { return std::max(column.deviation(), least); })};
+  std::vector<double> deviations = transformed(columns, &Moments::deviation);
+  std::erase(deviations, 0);
+  const double least = deviations.empty() ? 1 : median(deviations) / 10;
+  const auto deviation = [&](const Moments& column) { return std::max(column.deviation(), least); };
+  return {of_each(columns, &Moments::mean), of_each(columns, deviation)};
 }
 
 }  // namespace fg

@@ -3,8 +3,6 @@
 #include "data/faults.h"
 #include "data/npy.h"
 #include "data/safetensors.h"
-#include "data/stores/hdf5.h"
-#include "data/stores/pickle.h"
 #include "data/stores/table.h"
 #include "data/stores/zip.h"
 

@@ -1,6 +1,6 @@
 #include "data/stores/streams.h"
 
-#include <set>
+#include <algorithm>
 
 #include "data/faults.h"
 #include "data/parse.h"
@@ -14,21 +14,21 @@ std::string last_word(const std::string& role) { return folded(role.substr(role.
 bool is_flow(const NamedArray& named) { return folded(named.role).find("flow") != std::string::npos; }
 
 bool is_main(const NamedArray& named) {
-  static const std::set<std::string> words = {"", "feats", "features", "rgb"};
-  return !is_flow(named) && words.contains(last_word(named.role));
+  const std::string word = last_word(named.role);
+  return !is_flow(named) && (word.empty() || is_one_of(word, "feats features rgb"));
 }
 
 // A mask, a vector, a few numbers about the video, or a table that is named for something else.
 bool is_beside_features(const NamedArray& named) {
-  static const std::set<std::string> words = {
-      "mask",  "masks",     "valid",      "label", "labels", "target",  "targets", "segments", "time",
-      "times", "timestamp", "timestamps", "ms",    "index",  "indices", "idx",     "id",       "ids"};
+  constexpr const char* kWords =
+      "mask masks valid label labels target targets segments time times timestamp timestamps ms index "
+      "indices idx id ids";
   const Shape& shape = named.array.shape();
   if (shape.rank() < 2 || named.array.is_boolean()) return true;
   if (is_main(named)) return false;
-  const int64_t longest = *std::max_element(shape.begin(), shape.end());
+  const int64_t longest = *std::ranges::max_element(shape);
   const bool is_slight = shape.numel() <= longest || longest <= 4;
-  return words.contains(last_word(named.role)) || (is_slight && !is_flow(named));
+  return is_one_of(last_word(named.role), kWords) || (is_slight && !is_flow(named));
 }
 
 // Those that may hold features.
@@ -38,7 +38,7 @@ std::vector<NamedArray> candidates_among(const std::vector<NamedArray>& arrays) 
   if (!candidates.empty()) return candidates;
 
   // Then all that is left is a matrix with an odd name, or features of the wrong shape.
-  const auto named_main = std::find_if(arrays.begin(), arrays.end(), is_main);
+  const auto named_main = std::ranges::find_if(arrays, is_main);
   if (named_main != arrays.end()) return {*named_main};
   for (const NamedArray& named : arrays) {
     if (arrays.size() == 1 || (named.array.shape().rank() >= 2 && !named.array.is_boolean())) {
@@ -54,11 +54,7 @@ std::string place_of(const NamedArray& named) {
 
 Array as_matrix(const NamedArray& named) {
   Array array = named.array;
-  try {
-    array.require_readable();
-  } catch (const InputError& error) {
-    throw InputError(place_of(named), ": ", error.what());
-  }
+  with_place(place_of(named), [&] { array.require_readable(); });
   const Shape stored = array.shape();
   for (int axis = stored.rank() - 1; axis >= 0 && array.shape().rank() > 2; --axis) {
     if (stored[axis] == 1) array = array.without(axis);
@@ -82,13 +78,11 @@ bool have_width(const std::vector<NamedArray>& streams, int64_t width) {
 }
 
 std::string listed(const std::vector<NamedArray>& arrays) {
-  std::vector<std::string> names;
-  const bool in_one_file = std::all_of(arrays.begin(), arrays.end(),
-                                       [&](const NamedArray& named) { return named.file == arrays[0].file; });
-  for (const NamedArray& named : arrays) {
-    names.push_back(in_one_file ? in_quotes(named.name) : place_of(named));
-  }
-  return names.empty() ? "no arrays" : some_of(names, 10);
+  if (arrays.empty()) return "no arrays";
+  const bool in_one_file =
+      std::ranges::count(arrays, arrays[0].file, &NamedArray::file) == std::ssize(arrays);
+  return in_one_file ? some_quoted(transformed(arrays, &NamedArray::name), 10)
+                     : some_of(transformed(arrays, place_of), 10);
 }
 
 }  // namespace
@@ -106,8 +100,8 @@ Streams choose_streams(const VideoArrays& video, int64_t expected_width) {
   }
   if (found.size() == 1) return {video.place, {as_matrix(found[0])}};
 
-  std::stable_partition(found.begin(), found.end(), [](const NamedArray& named) { return !is_flow(named); });
-  std::stable_partition(found.begin(), found.end(), is_main);
+  std::ranges::stable_partition(found, [](const NamedArray& named) { return !is_flow(named); });
+  std::ranges::stable_partition(found, is_main);
   const bool is_pair = found.size() == 2 && !is_flow(found[0]) && is_flow(found[1]);
   const bool has_main = is_main(found[0]) && !is_main(found[1]);
 
@@ -126,9 +120,7 @@ Streams choose_streams(const VideoArrays& video, int64_t expected_width) {
   throw InputError(video.place, " holds ", listed(found),
                    ", and each may be features. Keep one, or join them into one; only a second with \"flow\" "
                    "in its name is joined for you.",
-                   has_main ? text(" To take ", listed({found[0]}),
-                                   " alone, give its width with --set feat_dim (for S-GEAR, feature_dim).")
-                            : "");
+                   has_main ? text(" To take ", listed({found[0]}), " alone, ", kWidthAdvice) : "");
 }
 
 }  // namespace fg

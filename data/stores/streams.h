@@ -29,4 +29,7 @@ struct Streams {
 // is a model whose `expected_width` (0 if there is none) is that of the main matrix alone.
 Streams choose_streams(const VideoArrays& video, int64_t expected_width);
 
+inline constexpr const char* kWidthAdvice =
+    "give the width with --set feat_dim or feature_dim, whichever the model has.";
+
 }  // namespace fg

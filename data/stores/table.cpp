@@ -7,15 +7,14 @@
 #include "data/faults.h"
 #include "data/npy.h"
 #include "data/parse.h"
+#include "data/stores/features.h"
 #include "data/text/csv.h"
 
 namespace fg {
 namespace {
 
 bool stands_for_a_number(const std::string& cell) {
-  static const std::set<std::string> words = {"",   "nan", "-nan", "inf",  "-inf",
-                                              "na", "n/a", "#n/a", "null", "none"};
-  return words.contains(folded(cell));
+  return trimmed(cell).empty() || is_one_of(folded(cell), "nan -nan inf -inf na n/a #n/a null none");
 }
 
 // "clip7" and "True" are. "1.2 cm" is a number that cannot be read, and must not be skipped.
@@ -84,14 +83,13 @@ class TableReader {
   enum class Kind { feature, counter, words };
 
   std::optional<double> number_in(std::string cell) const {
-    if (decimal_commas_) std::replace(cell.begin(), cell.end(), ',', '.');
+    if (decimal_commas_) std::ranges::replace(cell, ',', '.');
     return parse_number(cell);
   }
 
   bool is_mostly_numbers(const std::vector<std::string>& cells) const {
-    const int64_t numbers = std::count_if(
-        cells.begin(), cells.end(), [&](const std::string& cell) { return number_in(cell).has_value(); });
-    return 2 * numbers >= std::ssize(cells);
+    const auto is_number = [&](const std::string& cell) { return number_in(cell).has_value(); };
+    return 2 * std::ranges::count_if(cells, is_number) >= std::ssize(cells);
   }
 
   bool is_heading(const std::vector<std::string>& cells) const {
@@ -126,8 +124,7 @@ bool numbers_the_columns(std::span<const std::string> cells) {
 }
 
 bool heads_a_counter(const std::string& heading) {
-  static const std::set<std::string> counters = {"", "frame", "time", "timestamp", "index", "step"};
-  return counters.contains(folded(heading));
+  return trimmed(heading).empty() || is_one_of(folded(heading), "frame time timestamp index step");
 }
 
 void require_same_column_order(const std::vector<Path>& files) {
@@ -139,8 +136,8 @@ void require_same_column_order(const std::vector<Path>& files) {
     const std::vector<std::string> first = first_headings(first_file);
     if (headings == first) continue;
     const auto [here, there] = std::ranges::mismatch(headings, first);
-    throw InputError(file.string(), " has the column ", in_quotes(*here), " where ", first_file.string(),
-                     " has ", in_quotes(*there), ". Put the columns of all files in one order.");
+    throw InputError(file, " has the column ", in_quotes(*here), " where ", first_file, " has ",
+                     in_quotes(*there), ". Put the columns of all files in one order.");
   }
 }
 
@@ -156,15 +153,35 @@ Array read_table(const Path& path) {
     const char separator = separators[decimal_commas && separators[0] == ',' ? 1 : 0];
     parse_csv(file.view, separator, path, [&](CsvRow row) {
       if (is_spaced && row.cells[0].starts_with('#')) return true;
-      if (is_spaced) {
-        row.cells = split_at(row.cells[0], ' ');
-        std::erase(row.cells, "");
-      }
+      if (is_spaced) row.cells = split_words(row.cells[0]);
       reader.add(row);
       return true;
     });
     reader.finish();
   }));
+}
+
+std::vector<float> parse_row(const std::string& line, int64_t width) {
+  std::string cells = line;
+  const bool has_semicolons = line.find(';') != std::string::npos;
+  if (has_semicolons) std::ranges::replace(cells, ',', '.');
+  const bool spaced = cells.find_first_of(",;") == std::string::npos;
+  if (spaced) std::ranges::replace(cells, '\t', ' ');
+  std::vector<std::string> words = spaced ? split_words(cells) : split_at(cells, has_semicolons ? ';' : ',');
+  if (!words.empty() && words.back().empty()) words.pop_back();
+  if (std::ssize(words) != width) {
+    throw InputError("it has ", counted(std::ssize(words), "value"), "; this model needs ", width);
+  }
+  std::vector<float> row;
+  for (const std::string& word : words) {
+    const double number = parse_number(word).value_or(NAN);
+    if (!(std::abs(number) <= kMaxFeature)) {
+      throw InputError("column ", row.size(), " is ", in_quotes(word), "; it must be a finite number below ",
+                       kMaxFeature);
+    }
+    row.push_back(static_cast<float>(number));
+  }
+  return row;
 }
 
 }  // namespace fg

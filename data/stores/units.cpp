@@ -59,11 +59,7 @@ void UnitCheck::add(const Array& rows) {
   constexpr int64_t kDatabaseRows = 1024;  // a database is too large to read whole
   if (columns_.empty()) return;
   const int64_t stride = rows.may_lack_rows() ? 1 + rows.rows() / kDatabaseRows : 1;
-  std::vector<float> values(rows.cols());
-  for (int64_t row = 0; row < rows.rows(); row += stride) {
-    rows.read_row(row, values.data());
-    add(values);
-  }
+  for (int64_t row = 0; row < rows.rows(); row += stride) add(rows.row(row));
 }
 
 // A few columns may leave their limits in any new video, so it takes many, or some that are far out.

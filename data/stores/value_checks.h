@@ -14,4 +14,11 @@ void require_change(const Array& features, const Video& video, const std::string
 // A video in other units than the rest, such as pixels among fractions, would flatten them or be flattened.
 void require_same_units(const std::vector<Array>& features, const std::vector<std::string>& places);
 
+// The columns that rise evenly from each row to the next, in every video. Frame numbers and times are no
+// features: a model would learn from them when things happen in the training videos, not what they look like.
+std::vector<int64_t> counting_columns(const std::vector<Array>& videos);
+
+// `columns` are in order.
+Array without_columns(const Array& matrix, const std::vector<int64_t>& columns);
+
 }  // namespace fg

@@ -39,10 +39,11 @@ std::map<std::string, Bytes> read_zip(const Path& path) {
     if (++count > kMaxMembers) throw InputError("the archive has more than ", kMaxMembers, " members");
     char name[1024] = {};
     unz_file_info64 info;
-    require_zip(status == UNZ_OK &&
-                unzGetCurrentFileInfo64(archive, &info, name, sizeof name - 1, nullptr, 0, nullptr, 0) ==
-                    UNZ_OK &&
-                (info.flag & 1) == 0 && unzOpenCurrentFile(archive) == UNZ_OK);
+    require_zip(status == UNZ_OK);
+    require_zip(unzGetCurrentFileInfo64(archive, &info, name, sizeof name - 1, nullptr, 0, nullptr, 0) ==
+                UNZ_OK);
+    const bool is_encrypted = (info.flag & 1) != 0;
+    require_zip(!is_encrypted && unzOpenCurrentFile(archive) == UNZ_OK);
     const uint64_t offset = unzGetCurrentFileZStreamPos64(archive), size = info.uncompressed_size;
     if (info.compression_method == 0 || size == 0) {
       require_zip(offset <= file.view.size() && size <= file.view.size() - offset);

@@ -7,8 +7,7 @@
 
 namespace fg {
 
-// Each member by name. A stored one is mapped where it lies,
-// and a compressed one is unpacked once into the cache.
+// Each member by name. A stored one is mapped where it lies, a compressed one unpacked once into the cache.
 std::map<std::string, Bytes> read_zip(const Path& path);
 
 // Each file is under 4 GiB.

@@ -4,6 +4,8 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <cmath>
+#include <iomanip>
 #include <utility>
 
 #include "data/parse.h"
@@ -29,14 +31,9 @@ struct Collected {
 };
 
 bool is_utf8(std::string_view content) {
-  const auto* at = reinterpret_cast<const uint8_t*>(content.data());
-  for (const uint8_t* end = at + content.size(); at != end;) {
-    int32_t point = *at;
-    const int64_t length = point < 128 ? 1 : utf8proc_iterate(at, end - at, &point);
-    if (length < 0 || point == 0) return false;
-    at += length;
-  }
-  return true;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(content.data());
+  const bool decodes = utf8proc_decompose(bytes, std::ssize(content), nullptr, 0, utf8proc_option_t{}) >= 0;
+  return decodes && content.find('\0') == std::string::npos;  // UTF-16 has zeros
 }
 
 bool starts_like_formula(const std::string& cell) {
@@ -49,11 +46,11 @@ bool starts_like_formula(const std::string& cell) {
 Bytes read_text(const Path& path) {
   Bytes file = map_file(path, kMaxTextBytes);
   if (file.view.starts_with("PK\3\4")) {
-    throw InputError(path.string(), " is a workbook or an archive, not text. Save it as \"CSV UTF-8\".");
+    throw InputError(path, " is a workbook or an archive, not text. Save it as \"CSV UTF-8\".");
   }
   if (file.view.starts_with("\xEF\xBB\xBF")) file.view.remove_prefix(3);
   if (!is_utf8(file.view)) {
-    throw InputError(path.string(),
+    throw InputError(path,
                      " is not UTF-8 text: it has another encoding, such as UTF-16 or Windows-1252. Save it "
                      "as \"CSV UTF-8\".");
   }
@@ -63,9 +60,8 @@ Bytes read_text(const Path& path) {
 std::string likely_separators(std::string_view content) {
   const std::string_view start = content.substr(0, 4096);
   std::string separators = ",;\t|";
-  std::stable_sort(separators.begin(), separators.end(), [&](char a, char b) {
-    return std::count(start.begin(), start.end(), a) > std::count(start.begin(), start.end(), b);
-  });
+  std::ranges::stable_sort(separators, std::greater(),
+                           [&](char mark) { return std::ranges::count(start, mark); });
   return separators;
 }
 
@@ -84,12 +80,12 @@ void parse_csv(std::string_view content, char separator, const Path& path,
     const std::string_view line = content.substr(0, std::min(content.find(newline), content.size() - 1) + 1);
     content.remove_prefix(line.size());
     if (line.size() > kMaxLineBytes) {
-      throw InputError(path.string(), ", line ", number, " is longer than ", kMaxLineBytes >> 20, " MiB");
+      throw InputError(path, ", line ", number, " is longer than ", kMaxLineBytes >> 20, " MiB");
     }
     if (csv_parse(&parser, line.data(), line.size(), Collected::add_cell, Collected::end_row, &collected) !=
             line.size() ||
         (content.empty() && csv_fini(&parser, Collected::add_cell, Collected::end_row, &collected) != 0)) {
-      throw InputError(path.string(), ", line ", number,
+      throw InputError(path, ", line ", number,
                        ": a quotation mark is out of place or never closed. Put the cell in quotes, and "
                        "double those in it.");
     }
@@ -99,10 +95,10 @@ void parse_csv(std::string_view content, char separator, const Path& path,
   }
 }
 
-std::vector<CsvRow> read_csv(const Path& path, char separator) {
+std::vector<CsvRow> read_csv(const Path& path) {
   const Bytes file = read_text(path);
   std::vector<CsvRow> rows;
-  parse_csv(file.view, separator != 0 ? separator : likely_separators(file.view)[0], path, [&](CsvRow row) {
+  parse_csv(file.view, likely_separators(file.view)[0], path, [&](CsvRow row) {
     rows.push_back(std::move(row));
     return true;
   });
@@ -111,14 +107,108 @@ std::vector<CsvRow> read_csv(const Path& path, char separator) {
 
 std::string csv_cell(const std::string& value) {
   const std::string safe = starts_like_formula(value) ? text('\'', value) : value;
-  if (safe.find_first_of(",;\"\t\r\n") == std::string::npos) return safe;
-  std::string quoted(2 * safe.size() + 2, ' ');
-  quoted.resize(csv_write(quoted.data(), quoted.size(), safe.data(), safe.size()));
-  return quoted;
+  return safe.find_first_of(",;\"\t\r\n") == std::string::npos ? safe : text(std::quoted(safe, '"', '"'));
 }
 
 std::string unprotected(const std::string& cell) {
   return cell.starts_with('\'') && starts_like_formula(cell) ? cell.substr(1) : cell;
+}
+
+Columns::Columns(const Path& path, const Namer& names_in) : path_(path) {
+  constexpr int kMaxTitleRows = 100;
+  const Bytes file = read_text(path);
+  for (const char separator : likely_separators(file.view)) {
+    std::vector<std::string> header, names;
+    std::string unfit;
+    int titles = 0;
+    try {
+      parse_csv(file.view, separator, path, [&](CsvRow row) {
+        if (names.empty()) {
+          header = row.cells;
+          unfit = text(path, ", line ", row.line, ": ");
+          names = names_in(header);
+          unfit.clear();
+        }
+        if (row.cells != header) rows_.push_back(std::move(row));  // joined files repeat their header
+        return !names.empty() || ++titles < kMaxTitleRows;
+      });
+    } catch (const InputError& error) {
+      // Before the header, the separator may only be another.
+      if (!names.empty() || !unfit.empty()) throw InputError(unfit, error.what());
+    }
+    has_header_ = !names.empty();
+    if (!has_header_) continue;
+    separator_ = separator;
+    name_columns(names);
+    return;
+  }
+}
+
+Columns::Columns(const Path& path, const std::string& key, const std::vector<std::string>& otherwise)
+    : Columns(path, [&](const std::vector<std::string>& cells) {
+        return std::ranges::count(cells, key, folded) > 0 ? cells : std::vector<std::string>();
+      }) {
+  if (has_header_) return;
+  rows_ = read_csv(path);
+  if (otherwise.empty()) throw InputError(path, " has no column ", key);
+  name_columns(otherwise);
+}
+
+void Columns::name_columns(const std::vector<std::string>& names) {
+  width_ = names.size();
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!places_.emplace(folded(names[i]), i).second && !names[i].empty()) {
+      throw InputError(path_, " has two columns named ", in_quotes(names[i]));
+    }
+  }
+}
+
+void Columns::for_each_row(Faults& faults, const std::function<void()>& read) {
+  for (const CsvRow& row : rows_) {
+    row_ = &row;
+    try {
+      if (has_header_ && row.cells.size() > width_) {
+        throw InputError("the row has ", row.cells.size(), " cells under ", width_,
+                         " headings. Put a cell that holds the separator in quotes.");
+      }
+      read();
+    } catch (const InputError& error) {
+      faults.add(path_, ", line ", row.line, ": ", error.what());
+    }
+  }
+}
+
+void Columns::preview_rows(const std::function<void()>& read) {
+  Faults ignored;
+  for_each_row(ignored, read);
+}
+
+bool Columns::filled(const std::string& column) const {
+  return has(column) && places_.at(column) < row_->cells.size() && !row_->cells[places_.at(column)].empty();
+}
+
+const std::string& Columns::word(const std::string& column) const {
+  if (!filled(column)) {
+    throw InputError("the row that starts with ", in_quotes(row_->cells[0]), " has no ", column);
+  }
+  return row_->cells[places_.at(column)];
+}
+
+int64_t Columns::whole(const std::string& column, int64_t limit) const {
+  const double number = parse_number(word(column)).value_or(-1);
+  if (number < 0 || number >= static_cast<double>(limit) || number != std::floor(number)) {
+    throw InputError(column, " is ", in_quotes(word(column)), "; it must be a whole number from 0 to ",
+                     limit - 1);
+  }
+  return static_cast<int64_t>(number);
+}
+
+double Columns::seconds(const std::string& column) const {
+  const double time = parse_seconds(word(column)).value_or(-1);
+  if (time < 0 || time > 1e9) {
+    throw InputError(column, " is ", in_quotes(word(column)), "; it must be a time such as 00:01:23.50");
+  }
+  return time;
 }
 
 }  // namespace fg

@@ -1,8 +1,11 @@
 // Text files, and comma-separated ones through libcsv.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <vector>
 
+#include "data/faults.h"
 #include "data/files.h"
 
 namespace fg {
@@ -23,11 +26,47 @@ std::string likely_separators(std::string_view content);
 // Passes on each row that is not empty, with its cells trimmed, until `use` returns false.
 void parse_csv(std::string_view content, char separator, const Path& path,
                const std::function<bool(CsvRow)>& use);
-std::vector<CsvRow> read_csv(const Path& path, char separator = 0);  // 0: the likeliest
+std::vector<CsvRow> read_csv(const Path& path);  // with the likeliest separator
 
-// A cell for writing. A spreadsheet would run text that starts like a formula,
-// so that gets an apostrophe first.
+// A cell for writing. Text that starts like a formula gets an apostrophe, or a spreadsheet would run it.
 std::string csv_cell(const std::string& value);
 std::string unprotected(const std::string& cell);  // without that apostrophe
+
+// A CSV file whose columns go by name.
+class Columns {
+ public:
+  // The header is the first row that names `key`, and what stands above it is a title. A file with no such
+  // row has the columns `otherwise`.
+  Columns(const Path& path, const std::string& key, const std::vector<std::string>& otherwise = {});
+
+  // The header is the first row for which `names_in` returns names, under whichever separator gives one.
+  using Namer = std::function<std::vector<std::string>(const std::vector<std::string>& cells)>;
+  Columns(const Path& path, const Namer& names_in);
+
+  bool has(const std::string& column) const { return places_.contains(column); }
+  bool has_header() const { return has_header_; }
+  char separator() const { return separator_; }
+
+  // Calls `read` for each row, and collects its errors under the file's name and the line.
+  void for_each_row(Faults& faults, const std::function<void()>& read);
+  void preview_rows(const std::function<void()>& read);  // ignores errors, which the reading finds again
+
+  // Of the current row. They throw InputError if the cell is missing or wrong.
+  bool filled(const std::string& column) const;
+  const std::string& word(const std::string& column) const;
+  int64_t whole(const std::string& column, int64_t limit) const;  // from 0 to limit - 1
+  double seconds(const std::string& column) const;
+
+ private:
+  void name_columns(const std::vector<std::string>& names);
+
+  Path path_;
+  std::vector<CsvRow> rows_;
+  std::map<std::string, size_t> places_;
+  const CsvRow* row_ = nullptr;
+  size_t width_ = 0;
+  bool has_header_ = false;
+  char separator_ = ',';
+};
 
 }  // namespace fg

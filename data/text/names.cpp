@@ -11,7 +11,7 @@
 namespace fg {
 
 std::string name_key(const std::string& name) {
-  if (std::all_of(name.begin(), name.end(), [](unsigned char letter) { return letter < 128; })) {
+  if (std::ranges::all_of(name, [](unsigned char letter) { return letter < 128; })) {
     return folded(name);
   }
   const std::unique_ptr<uint8_t, void (*)(void*)> key(
@@ -60,6 +60,16 @@ Spellings::Spellings(const std::vector<std::string>& known, Key key)
 
 std::string Spellings::operator()(const std::string& name) const {
   return exact_.contains(name) || !knows(name) ? name : by_key_.at(key_(name));
+}
+
+std::vector<std::string> Spellings::known_among(std::vector<std::string> names) const {
+  std::erase_if(names, [&](const std::string& name) { return !knows(name); });
+  return names;
+}
+
+std::vector<std::string> Spellings::unknown_among(std::vector<std::string> names) const {
+  std::erase_if(names, [&](const std::string& name) { return knows(name); });
+  return names;
 }
 
 }  // namespace fg

@@ -28,6 +28,8 @@ class Spellings {
 
   bool knows(const std::string& name) const { return by_key_.contains(key_(name)); }
   std::string operator()(const std::string& name) const;
+  std::vector<std::string> known_among(std::vector<std::string> names) const;
+  std::vector<std::string> unknown_among(std::vector<std::string> names) const;
 
  private:
   Key key_;

@@ -13,19 +13,14 @@ namespace {
 
 constexpr int64_t kLongestWord = 100;  // in characters; a longer one is unknown
 
-std::vector<int32_t> code_points(const std::string& sentence, bool without_accents) {
-  const auto decode = [&](std::vector<int32_t>& points) {
-    return utf8proc_decompose(reinterpret_cast<const uint8_t*>(sentence.data()), std::ssize(sentence),
-                              points.data(), std::ssize(points),
-                              without_accents ? UTF8PROC_DECOMPOSE : utf8proc_option_t{});
-  };
-  std::vector<int32_t> points;
-  if (decode(points) < 0) throw InputError(in_quotes(sentence), " is not UTF-8 text");
-  points.resize(decode(points));
-  decode(points);
-  if (without_accents) {
-    std::erase_if(points, [](int32_t point) { return utf8proc_category(point) == UTF8PROC_CATEGORY_MN; });
-  }
+// Decomposed, a character is at most four code points, and each accent is one of its own.
+std::vector<int32_t> code_points(const std::string& sentence, bool decomposed) {
+  std::vector<int32_t> points(4 * sentence.size());
+  const auto count = utf8proc_decompose(reinterpret_cast<const uint8_t*>(sentence.data()),
+                                        std::ssize(sentence), points.data(), std::ssize(points),
+                                        decomposed ? UTF8PROC_DECOMPOSE : utf8proc_option_t{});
+  if (count < 0) throw InputError(in_quotes(sentence), " is not UTF-8 text");
+  points.resize(count);
   return points;
 }
 
@@ -41,22 +36,21 @@ bool stands_alone(int32_t point) {
                      [&](auto range) { return range.first <= point && point <= range.second; });
 }
 
+// Control characters are dropped, and so are accents if the model is uncased.
 std::vector<std::string> words_of(const std::string& sentence, bool uncased) {
-  std::vector<std::string> words(1);
+  std::string spaced;
   for (const int32_t point : code_points(sentence, uncased)) {
     const utf8proc_category_t kind = utf8proc_category(point);
-    if (point == '\t' || point == '\n' || point == '\r' ||
-        (kind >= UTF8PROC_CATEGORY_ZS && kind <= UTF8PROC_CATEGORY_ZP)) {
-      words.emplace_back();
-    } else if (kind < UTF8PROC_CATEGORY_CC && point != 0xFFFD) {  // control characters are dropped
-      uint8_t bytes[4];
-      const std::string letter(
-          bytes, bytes + utf8proc_encode_char(uncased ? utf8proc_tolower(point) : point, bytes));
-      stands_alone(point) ? void(words.insert(words.end(), {letter, ""})) : void(words.back() += letter);
-    }
+    const bool is_separator = kind >= UTF8PROC_CATEGORY_ZS && kind <= UTF8PROC_CATEGORY_ZP;
+    if (is_separator || point == '\t' || point == '\n' || point == '\r') spaced += ' ';
+    if (kind >= UTF8PROC_CATEGORY_ZS || point == 0xFFFD || (uncased && kind == UTF8PROC_CATEGORY_MN))
+      continue;
+    uint8_t bytes[4];
+    const std::string letter(bytes,
+                             bytes + utf8proc_encode_char(uncased ? utf8proc_tolower(point) : point, bytes));
+    spaced += stands_alone(point) ? ' ' + letter + ' ' : letter;
   }
-  std::erase(words, "");
-  return words;
+  return split_words(spaced);
 }
 
 }  // namespace
@@ -71,7 +65,7 @@ WordPiece::WordPiece(const Path& vocabulary, bool uncased) : uncased_(uncased) {
   }
   for (const char* special : {"<s>", "</s>", "[UNK]"}) {
     if (!numbers_.contains(special)) {
-      throw InputError(vocabulary.string(), " has no token ", special, ", so it is not MPNet's");
+      throw InputError(vocabulary, " has no token ", special, ", so it is not MPNet's");
     }
   }
 }
@@ -80,11 +74,11 @@ void WordPiece::read_tokenizer_json(const Path& file) {
   const Json tokenizer = read_json(file);
   const Json &model = field(tokenizer, "model"), &pieces = field(model, "vocab");
   if (!pieces.is_object() || field(model, "continuing_subword_prefix") != "##") {
-    throw InputError(file.string(), " holds no WordPiece vocabulary, so it is not MPNet's");
+    throw InputError(file, " holds no WordPiece vocabulary, so it is not MPNet's");
   }
   for (const auto& [piece, number] : pieces.items()) {
     if (!number.is_number_unsigned() || number > INT32_MAX) {
-      throw InputError(file.string(), ": the token ", in_quotes(piece), " has the number ", excerpt(number));
+      throw InputError(file, ": the token ", in_quotes(piece), " has the number ", excerpt(number));
     }
     numbers_[piece] = number;
     size_ = std::max(size_, numbers_[piece] + 1);
@@ -104,8 +98,9 @@ void WordPiece::add_pieces(const std::string& word, std::vector<int64_t>& tokens
   const size_t before = tokens.size();
   const bool too_long = std::ssize(code_points(word, false)) > kLongestWord;
   for (size_t begin = 0, end = 0; begin < word.size(); begin = end) {
-    const auto piece = [&] { return std::string(begin > 0 ? 2 : 0, '#') + word.substr(begin, end - begin); };
-    for (end = too_long ? 0 : word.size(); end > begin && !numbers_.contains(piece());) --end;
+    const auto piece = [&] { return (begin > 0 ? "##" : "") + word.substr(begin, end - begin); };
+    end = too_long ? begin : word.size();
+    while (end > begin && !numbers_.contains(piece())) --end;
     if (end == begin) {
       tokens.resize(before);
       tokens.push_back(numbers_.at("[UNK]"));

@@ -30,9 +30,11 @@ class Cache {
     const std::lock_guard lock(mutex_);
     if (places_.contains(key)) return;
     places_[key] = entries_.insert(entries_.begin(), {key, std::move(value), bytes});
-    for (room_ -= bytes; room_ < 0; entries_.pop_back()) {
+    room_ -= bytes;
+    while (room_ < 0) {
       room_ += entries_.back().bytes;
       places_.erase(entries_.back().key);
+      entries_.pop_back();
     }
   }
 

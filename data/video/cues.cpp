@@ -30,8 +30,8 @@ void MotionCues::add(const Image& frame) {
 // and Kanade, 1981), damped where the picture is flat, and compressed so that slow motion shows beside fast.
 void MotionCues::append_to(std::vector<float>& row) {
   for (const Sums& s : cells_) {
-    const double pixels = std::max(s.pixels, 1.0), xx = s.xx + 1e-3 * pixels, yy = s.yy + 1e-3 * pixels,
-                 determinant = xx * yy - s.xy * s.xy;
+    const double pixels = std::max(s.pixels, 1.0), xx = s.xx + 1e-3 * pixels, yy = s.yy + 1e-3 * pixels;
+    const double determinant = xx * yy - s.xy * s.xy;
     const double u = (s.xy * s.yt - yy * s.xt) / determinant, v = (s.xy * s.xt - xx * s.yt) / determinant;
     for (const double cue : {std::log(0.002 + s.change / pixels), std::asinh(10 * u), std::asinh(10 * v)}) {
       row.push_back(static_cast<float>(cue));

@@ -6,8 +6,8 @@
 #include <iomanip>
 
 #include "data/faults.h"
-#include "data/video/ffmpeg.h"
-#include "data/video/ppm.h"
+#include "data/parse.h"
+#include "data/video/image_headers.h"
 
 namespace fg {
 namespace {
@@ -23,13 +23,24 @@ std::vector<std::string> ffmpeg_command(const Recording& video, const VideoDecod
   // Numbered anew at the output's own rate, the frames leave ffmpeg with none added or dropped.
   filters += ",setpts=N";
 
-  std::vector<std::string> command = {"ffmpeg",   "-nostdin", "-hide_banner",
-                                      "-nostats", "-v",       "repeat+level+info"};
-  // Where the size changes, ffmpeg would start its filters afresh, and they would lose count of the frames.
-  command.insert(command.end(), {"-reinit_filter", "0"});
-  command.insert(command.end(), job.input.begin(), job.input.end());
-  command.insert(command.end(), {"-map", "0:V:0", "-vf", filters, "-r", rate, "-pix_fmt", "rgb24", "-c:v",
-                                 "ppm", "-threads", "1", "-flush_packets", "1", "-f", "image2pipe", "-"});
+  // Without -reinit_filter 0, ffmpeg would restart its filters where the size changes, and lose count of
+  // frames.
+  std::vector<std::string> command =
+      split_words("ffmpeg -nostdin -hide_banner -nostats -v repeat+level+info -reinit_filter 0");
+  const auto add = [&](const std::vector<std::string>& more) {
+    std::ranges::copy(more, std::back_inserter(command));
+  };
+  add(job.seeking);
+  if (job.address.empty()) {
+    add({"-protocol_whitelist", "file", "-i", as_input(video.path)});
+  } else {
+    add({"-threads", "1", "-analyzeduration", "500000"});  // more of either would hold frames back
+    if (job.address.starts_with("/dev/video")) add({"-f", "v4l2"});
+    if (job.address == "-") add({"-protocol_whitelist", "pipe"});
+    add({"-i", job.address == "-" ? "pipe:0" : job.address});
+  }
+  add({"-map", "0:V:0", "-vf", filters, "-r", rate});
+  add(split_words("-pix_fmt rgb24 -c:v ppm -threads 1 -flush_packets 1 -f image2pipe -"));
   return command;
 }
 
@@ -65,7 +76,7 @@ bool has_first_size(const Image& picture, const Recording& video, bool is_rotate
 
 // The filter that gives every picture the size of the first.
 std::string scale_to_first(const Recording& video) {
-  VideoDecoder decoder(video, {{"-protocol_whitelist", "file", "-i", as_input(video.path)}, video.rate});
+  VideoDecoder decoder(video, {video.rate});
   const std::optional<Image> first = decoder.next();
   if (!first) decoder.refuse_as_cut_at(0);
   return text(",scale=", first->width, ':', first->height);
@@ -78,14 +89,10 @@ void decode_from(double lead, const Recording& video, std::span<const int64_t>& 
                  const std::function<void(int64_t, Image)>& use) {
   const std::vector<int64_t> asked = frames_to_ask(video, wanted);
   const auto middle_of = [&](int64_t frame) { return (static_cast<double>(frame) + 0.5) / video.rate; };
-  VideoDecoder::Job job{{"-protocol_whitelist", "file", "-copyts", "-start_at_zero"},
-                        video.rate,
-                        static_cast<double>(asked[0]) / video.rate};
+  VideoDecoder::Job job{video.rate, static_cast<double>(asked[0]) / video.rate};
   const bool seeks = job.start > lead;
-  if (seeks) {
-    job.input.insert(job.input.end(), {"-noaccurate_seek", "-ss", text(std::fixed, job.start - lead)});
-  }
-  job.input.insert(job.input.end(), {"-i", as_input(video.path)});
+  if (seeks) job.seeking = {"-noaccurate_seek", "-ss", text(std::fixed, job.start - lead)};
+  job.seeking.insert(job.seeking.end(), {"-copyts", "-start_at_zero"});
   if (std::ssize(asked) <= asked.back() - asked[0]) {
     job.filters = text(",select='", is_among(asked, asked[0]), "'");
   }
@@ -98,12 +105,8 @@ void decode_from(double lead, const Recording& video, std::span<const int64_t>& 
     const bool is_cut = !next && (!picture || decoder.failed() || frame < video.frames - kSlackFrames);
     if (seeks && (is_cut || decoder.log.first_time > middle_of(asked[0]))) return;
     if (is_cut) decoder.refuse_as_cut_at(middle_of(frame));
-    try {
-      decoder.require_whole_by(middle_of(frame));
-    } catch (const InputError&) {
-      if (seeks) return;  // the decoder may only lack what came before the seek
-      throw;
-    }
+    if (seeks && decoder.damage_by(middle_of(frame))) return;  // it may only lack what came before the seek
+    decoder.require_whole_by(middle_of(frame));
     if (seeks && next && scaling.empty() && !has_first_size(*next, video, decoder.log.is_rotated)) {
       scaling = scale_to_first(video);
       return;
@@ -123,7 +126,7 @@ VideoDecoder::VideoDecoder(const Recording& video, const Job& job)
       name_(video.path),
       ragged_from_(ragged_end_of(video)),
       ffmpeg_(ffmpeg_command(video, job), Process::Errors::follow,
-              job.input.back() == "pipe:0" ? std::nullopt : std::optional<std::string>("")) {}
+              job.address == "-" ? std::nullopt : std::optional<std::string>("")) {}
 
 std::optional<Image> VideoDecoder::next() {
   if (status_) return {};
@@ -152,9 +155,14 @@ std::optional<Image> VideoDecoder::read_picture() {
   return image;
 }
 
-void VideoDecoder::require_whole_by(double seconds) const {
+std::optional<Damage> VideoDecoder::damage_by(double seconds) const {
   const std::optional<Damage> damage = log.damage_by(seconds);
-  if (!damage || damage->from >= ragged_from_) return;
+  return damage && damage->from < ragged_from_ ? damage : std::nullopt;
+}
+
+void VideoDecoder::require_whole_by(double seconds) const {
+  const std::optional<Damage> damage = damage_by(seconds);
+  if (!damage) return;
   throw InputError(name_, " is truncated or damaged from about ", std::fixed, std::setprecision(1),
                    damage->from, " s (", damage->cause,
                    "). Use a whole copy, or leave it out. To take it as a player shows ",
@@ -171,7 +179,7 @@ void VideoDecoder::refuse_as_cut_at(double seconds) const {
 }
 
 void VideoDecoder::report_harmless_complaint() const {
-  if (!log.complaint.empty()) warn(text(name_, " lacks no frame, but ffmpeg says: ", log.complaint));
+  if (!log.complaint.empty()) warn(name_, " lacks no frame, but ffmpeg says: ", log.complaint);
 }
 
 // A seek in a file with no index lands anywhere near, and the first picture is then the next key frame's. So

@@ -10,9 +10,10 @@ namespace fg {
 class VideoDecoder {
  public:
   struct Job {
-    std::vector<std::string> input;  // ffmpeg's options, up to and with the source
-    double rate, start = 0;          // of the pictures: so many a second, from this second on
-    std::string filters = {};        // applied to those, each after a comma
+    double rate, start = 0;                 // of the pictures: so many a second, from this second on
+    std::string filters = {};               // applied to those, each after a comma
+    std::vector<std::string> seeking = {};  // ffmpeg's options for its input
+    std::string address = {};               // of a stream, or "-" for standard input
   };
 
   // For a stream, `video` has only a name.
@@ -20,6 +21,7 @@ class VideoDecoder {
 
   std::optional<Image> next();  // nothing at the end
   bool failed() const { return status_.value_or(0) != 0; }
+  std::optional<Damage> damage_by(double seconds) const;  // as in the log, but for a ragged end
 
   // Each throws InputError, which names the video.
   void require_whole_by(double seconds) const;

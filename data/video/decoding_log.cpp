@@ -1,7 +1,6 @@
 #include "data/video/decoding_log.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "data/parse.h"
 
@@ -32,9 +31,7 @@ bool tells_of_lost_bytes(const std::string& message) {
 
 }  // namespace
 
-bool is_broadcast(const std::string& format) {
-  return std::ranges::count(split_at("mpegts mpeg hls rtsp rtp", ' '), format) > 0;
-}
+bool is_broadcast(const std::string& format) { return is_one_of(format, "mpegts mpeg hls rtsp rtp"); }
 
 void DecodingLog::take_lines(std::string& log) {
   const size_t whole = log.rfind('\n') + 1;

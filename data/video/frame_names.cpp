@@ -1,11 +1,10 @@
-#include "data/video/frame_names.h"
-
+// The order of a folder's frames, from the numbers in their names.
 #include <algorithm>
 #include <cmath>
 
 #include "data/faults.h"
-#include "data/files.h"
 #include "data/parse.h"
+#include "data/video/recording.h"
 
 namespace fg {
 namespace {
@@ -15,14 +14,10 @@ constexpr const char* kDigits = "0123456789";
 // One way to read a time from a name without its extension. It gives -1 if the name has none.
 using TimeInName = std::function<double(const std::string& stem)>;
 
-std::vector<std::string> runs_of(const char* letters, const std::string& stem) {
-  std::vector<std::string> runs;
-  for (size_t first = stem.find_first_of(letters); first != std::string::npos;) {
-    const size_t end = stem.find_first_not_of(letters, first);
-    runs.push_back(stem.substr(first, end - first));
-    first = stem.find_first_of(letters, end);
-  }
-  return runs;
+std::vector<std::string> runs_of(std::string_view letters, std::string stem) {
+  std::ranges::replace_if(
+      stem, [&](char letter) { return letters.find(letter) == std::string::npos; }, ' ');
+  return split_words(stem);
 }
 
 // From 0 at the front, or from -1 at the back.
@@ -93,11 +88,7 @@ std::vector<std::string> in_order_of_time(const std::vector<std::string>& names,
     for (const std::string& name : names) frames.emplace_back(time_in(Path(name).stem()), name);
     std::ranges::sort(frames);
     const std::vector<size_t> uneven = uneven_places(frames);
-    if (uneven.empty()) {
-      std::vector<std::string> ordered;
-      for (const auto& [time, name] : frames) ordered.push_back(name);
-      return ordered;
-    }
+    if (uneven.empty()) return transformed(frames, &TimedNames::value_type::second);
     if (uneven.size() >= fewest_faults) continue;
     fewest_faults = uneven.size();
     fault = text(in_quotes(frames[uneven[0]].second), " follows ", in_quotes(frames[uneven[0] - 1].second));

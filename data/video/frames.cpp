@@ -5,13 +5,11 @@
 #include "data/faults.h"
 
 namespace fg {
-
 namespace {
 
 constexpr int64_t kEntryBytes = 256;  // what the cache spends on a frame besides its pixels
 
-// Of one frame, once it is shrunk. The size of a folder's frames is not known, but it ends under twice
-// `side`.
+// Of one frame, once it is shrunk. The size of a folder's frames is unknown, but ends under twice `side`.
 double frame_bytes(const Recording& recording, int64_t side) {
   const auto [short_side, long_side] = std::minmax(recording.width, recording.height);
   const int64_t stored = short_side > 0 ? short_side : 2 * side - 1;
@@ -43,12 +41,12 @@ std::map<int64_t, Frame> FrameStore::get(int64_t recording, const std::set<int64
   std::vector<int64_t> missing;
   for (const int64_t frame : frames) {
     const auto cached = cache_.find({recording, frame});
-    cached ? void(found[frame] = *cached) : missing.push_back(frame);
+    if (cached) found[frame] = *cached;
+    if (!cached) missing.push_back(frame);
   }
   if (missing.empty()) return found;
 
-  // Starting ffmpeg costs as much as decoding hundreds of small frames, so a file that fits is read once,
-  // whole.
+  // Starting ffmpeg costs as much as decoding hundreds of small frames, so a file that fits is read whole.
   const Recording& source = recordings_.at(recording);
   if (all_fit_ && source.images.empty()) {
     missing.resize(source.frames);

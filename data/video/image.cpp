@@ -1,7 +1,9 @@
 #include "data/video/image.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "data/video/image_headers.h"
-#include "data/video/ppm.h"
 #include "engine/error.h"
 
 #define STB_IMAGE_IMPLEMENTATION
@@ -17,6 +19,27 @@
 
 namespace fg {
 namespace {
+
+// A point between two pixels.
+struct Tap {
+  int64_t low, high;
+  float share;  // of `high`
+};
+
+std::vector<Tap> taps_along(int64_t length, int64_t shortest, const View& view, double place, bool flip) {
+  const int64_t resized = std::max(length * view.short_side / shortest, view.short_side);
+  const int64_t offset = std::llrint(place * static_cast<double>(resized - view.crop));  // halves go to even
+  std::vector<Tap> taps;
+  for (int64_t i = offset; i < offset + view.crop; ++i) {
+    const double centre = static_cast<double>(flip ? resized - 1 - i : i) + 0.5;
+    const double source =
+        std::max(centre * static_cast<double>(length) / static_cast<double>(resized) - 0.5, 0.0);
+    const auto low = static_cast<int64_t>(source);
+    taps.push_back(
+        {low, std::min(low + 1, length - 1), static_cast<float>(source - static_cast<double>(low))});
+  }
+  return taps;
+}
 
 Image averaged(const Image& image, int64_t height, int64_t width) {
   const auto covered = [](int64_t i, int64_t from, int64_t to) {
@@ -65,7 +88,7 @@ Image upright(Image stored, int orientation) {
 Image read_image(const Path& path) {
   const Bytes file = map_file(path);
   if (is_ppm(file.view)) return read_ppm(file.view, path);
-  if (is_cut_short(file.view)) throw InputError(path.string(), " is truncated. Use a whole copy.");
+  if (is_cut_short(file.view)) throw InputError(path, " is truncated. Use a whole copy.");
   int width = 0, height = 0, channels = 0;
   const std::shared_ptr<uint8_t> pixels(
       stbi_load_from_memory(reinterpret_cast<const uint8_t*>(file.view.data()),
@@ -73,8 +96,7 @@ Image read_image(const Path& path) {
                             &channels, 3),
       stbi_image_free);
   if (!pixels || width * height == 0) {
-    throw InputError(path.string(),
-                     " is not a readable image: ", pixels ? "it is empty" : stbi_failure_reason());
+    throw InputError(path, " is not a readable image: ", pixels ? "it is empty" : stbi_failure_reason());
   }
   Image stored{height, width, {pixels.get(), pixels.get() + int64_t{3} * width * height}};
   return upright(std::move(stored), exif_orientation(file.view));
@@ -86,5 +108,23 @@ Image shrink_towards(Image image, int64_t side) {
 }
 
 Image squeezed(const Image& image, int64_t side) { return averaged(image, side, side); }
+
+void render(const Image& image, const View& view, float* planes) {
+  const int64_t shortest = std::min(image.height, image.width);
+  const std::vector<Tap> rows = taps_along(image.height, shortest, view, view.top, false);
+  const std::vector<Tap> cols = taps_along(image.width, shortest, view, view.left, view.flip);
+  const auto between = [](float a, float b, float share) { return a + share * (b - a); };
+  for (int channel = 0; channel < 3; ++channel) {
+    for (const Tap& row : rows) {
+      const uint8_t *above = &image.rgb[3 * row.low * image.width + channel],
+                    *below = &image.rgb[3 * row.high * image.width + channel];
+      for (const auto& [low, high, share] : cols) {
+        *planes++ = between(between(above[3 * low], above[3 * high], share),
+                            between(below[3 * low], below[3 * high], share), row.share) /
+                    255;
+      }
+    }
+  }
+}
 
 }  // namespace fg

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "data/curl.h"
 #include "data/faults.h"
 #include "data/parse.h"
-#include "data/video/ffmpeg.h"
 
 namespace fg {
 namespace {
@@ -17,13 +17,8 @@ std::string scheme_of(const std::string& source) {
 // A server can tell the length of a file, and not that of a broadcast.
 bool server_states_length(const std::string& url) {
   try {
-    Process curl(
-        {"curl", "--silent", "--fail", "--head", "--location", "--globoff", "--max-time", "2", "--url", url});
-    const std::string answers = folded(curl.rest_of_output());
-    const size_t last = answers.rfind("\nhttp/") + 1;  // those before it are redirections
-    const size_t length = answers.find("\ncontent-length:", last);
-    return curl.finish() == 0 && length != std::string::npos &&
-           std::atoll(&answers[answers.find(':', length) + 1]) > 0;
+    CurlAnswer answer = curl(url, {"--fail", "--head", "--max-time", "2", "--output", "/dev/null"});
+    return answer.curl_status == 0 && parse_number(answer.headers["content-length"]) > 0;
   } catch (const InputError&) {
     return false;  // curl is optional
   }
@@ -32,9 +27,8 @@ bool server_states_length(const std::string& url) {
 }  // namespace
 
 bool is_url_or_camera(const std::string& source) {
-  const std::set<std::string> schemes = {"http",  "https", "rtsp", "rtsps", "rtmp",
-                                         "rtmps", "rtp",   "srt",  "tcp",   "udp"};
-  return source.starts_with("/dev/video") || schemes.contains(scheme_of(source));
+  return source.starts_with("/dev/video") ||
+         is_one_of(scheme_of(source), "http https rtsp rtsps rtmp rtmps rtp srt tcp udp");
 }
 
 // The server is asked last, and only now, since a live one may take a single connection.
@@ -51,32 +45,22 @@ bool VideoStream::is_live() {
 FrameReader::FrameReader(const Recording& recording, double rate, int64_t side)
     : source_(recording), rate_(rate), side_(side) {
   if (recording.rate == 0) {
-    throw InputError(recording.path.string(),
-                     " is a folder of frames. Give their rate with --set folder_rate=FPS.");
+    throw InputError(recording.path, " is a folder of frames. Give their rate with --set folder_rate=FPS.");
   }
-  if (recording.images.empty()) {
-    start_decoder({"-protocol_whitelist", "file", "-i", as_input(recording.path)});
-  }
+  if (recording.images.empty()) start_decoder("");
 }
 
-// One decoding thread and a short look at the input, since both hold frames back.
 FrameReader::FrameReader(VideoStream* stream, double rate, int64_t side)
     : stream_(stream), rate_(rate), side_(side) {
-  const std::string& address = stream->address_;
   source_.path = stream->name();
   require_ffmpeg(source_.path);
-  std::vector<std::string> input = {"-threads", "1", "-analyzeduration", "500000"};
-  if (address.starts_with("/dev/video")) input.insert(input.end(), {"-f", "v4l2"});
-  if (address == "-") input.insert(input.end(), {"-protocol_whitelist", "pipe"});
-  input.insert(input.end(), {"-i", address == "-" ? "pipe:0" : address});
-  start_decoder(input);
+  start_decoder(stream->address_);
   stream->decoder_ = decoder_;
 }
 
-void FrameReader::start_decoder(std::vector<std::string> input) {
-  VideoDecoder::Job job{std::move(input), rate_};
-  if (side_ > 0) job.filters = text(",scale=", side_, ':', side_, ":flags=area");
-  decoder_ = std::make_shared<VideoDecoder>(source_, job);
+void FrameReader::start_decoder(const std::string& address) {
+  const std::string squeeze = side_ > 0 ? text(",scale=", side_, ':', side_, ":flags=area") : "";
+  decoder_ = std::make_shared<VideoDecoder>(source_, VideoDecoder::Job{rate_, 0, squeeze, {}, address});
 }
 
 std::optional<Image> FrameReader::next() {
@@ -103,8 +87,8 @@ void FrameReader::check_picture(double seconds) {
   if (!damage) return;
   if (stream_ == nullptr || !stream_->is_live()) return decoder_->require_whole_by(seconds);
   if (!was_in_damage) {
-    warn(text(stream_->name(), " lost frames from about ", damage->from, " s (", damage->cause,
-              "). Those steps are skipped."));
+    warn(stream_->name(), " lost frames from about ", damage->from, " s (", damage->cause,
+         "). Those steps are skipped.");
   }
   stream_->lost_frames = true;
   decoder_->log.forget_before(seconds + 1 / rate_);
@@ -112,9 +96,9 @@ void FrameReader::check_picture(double seconds) {
 
 void FrameReader::check_end(double seconds) const {
   // A file has been measured. Of a stream, only ffmpeg can tell.
-  const bool is_cut = stream_ != nullptr ? decoder_->log.ended_early()
-                                         : (seconds + 1 / rate_) * source_.rate <
-                                               static_cast<double>(source_.frames - kSlackFrames);
+  const double frames = (seconds + 1 / rate_) * source_.rate + kSlackFrames;
+  const bool is_cut =
+      stream_ != nullptr ? decoder_->log.ended_early() : frames < static_cast<double>(source_.frames);
   if (is_cut || decoder_->failed()) decoder_->refuse_as_cut_at(seconds);
   if (stream_ == nullptr) decoder_->report_harmless_complaint();
 }

@@ -40,7 +40,7 @@ class FrameReader {
   std::optional<Image> next();
 
  private:
-  void start_decoder(std::vector<std::string> input);
+  void start_decoder(const std::string& address);
   void check_picture(double seconds);
   void check_end(double seconds) const;
 

@@ -1,6 +1,9 @@
 // A video file, read through the ffmpeg and ffprobe programs, or a folder of numbered images.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "data/labels/annotations.h"
 #include "data/video/image.h"
 
@@ -25,17 +28,33 @@ struct Recording {
   bool may_end_anywhere = false;  // it was written as a stream, so it has no length to fall short of
 };
 
+inline constexpr const char* kImageExtensions = "jpg jpeg png bmp ppm";
+
+// A container's duration can be a frame or two more than its pictures last.
+inline constexpr int64_t kSlackFrames = 2;
+
+// For ffmpeg. The prefix keeps a name from being read as an option or a protocol.
+inline std::string as_input(const Path& file) { return "file:" + fs::absolute(file).string(); }
+
+// Throws InputError, naming the file that needs them, unless ffmpeg and ffprobe are installed.
+void require_ffmpeg(const Path& file);
+
 Recording open_recording(const Path& path);
 std::string recording_name(const Path& path);  // of a file, without its extension
 
-// Every video file and folder of frames under `folder`.
+// Every video file and folder of frames, up to 8 folders under `folder`, in the order of their paths.
 std::vector<Path> find_recordings(const Path& folder);
 
 // What each video could be, by the key of its name.
 std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const std::vector<Video>& videos);
 
-// Finds <video>.<any extension> or <video>/ for each video, at any depth under `folder`.
+// Finds <video>.<any extension> or <video>/ for each video.
 // Throws one InputError with all faults.
 std::vector<Recording> open_recordings(const Path& folder, const std::vector<Video>& videos);
+
+// Some part of the names must rise evenly: a count (img_9, img_10), a time (33, 67, 100 or 0.5, 0.75), or a
+// time of day (12-00-59, 12-01-00). Names with no digits stay in their order. Throws InputError, naming
+// `folder`, if a frame is missing or there twice, since every later one would then be read at a wrong time.
+std::vector<std::string> in_order_of_time(const std::vector<std::string>& names, const std::string& folder);
 
 }  // namespace fg

@@ -1,6 +1,6 @@
-#include "data/video/frame_names.h"
 #include "data/video/image.h"
 #include "data/video/image_headers.h"
+#include "data/video/recording.h"
 #include "tests/train/program.h"
 
 namespace fg {

@@ -5,7 +5,6 @@
 #include <csignal>
 
 #include "data/cache_folder.h"
-#include "data/leftovers.h"
 #include "tests/support.h"
 
 namespace fg {

@@ -3,10 +3,7 @@
 #include <numeric>
 
 #include "data/stores/features.h"
-#include "data/stores/hdf5.h"
-#include "data/stores/lmdb.h"
-#include "data/stores/number_type.h"
-#include "data/stores/pickle.h"
+#include "data/stores/store.h"
 #include "data/stores/zip.h"
 #include "tests/support.h"
 

@@ -1,7 +1,7 @@
 // Which arrays and columns become a video's features.
 #include <iostream>
 
-#include "data/mapping.h"
+#include "data/files.h"
 #include "data/npy.h"
 #include "data/safetensors.h"
 #include "data/stores/features.h"

@@ -1,6 +1,6 @@
 
 #include "data/video/frames.h"
-#include "data/video/pixels.h"
+#include "data/video/image.h"
 #include "data/video/reader.h"
 #include "tests/support.h"
 #include "tests/train/program.h"

@@ -7,6 +7,7 @@
 #include "data/labels/labels.h"
 #include "data/stores/embeddings.h"
 #include "data/stores/features.h"
+#include "data/stores/table.h"
 #include "data/text/wordpiece.h"
 
 namespace fg {

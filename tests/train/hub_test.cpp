@@ -27,20 +27,34 @@ class ServedHub : public testing::Test {
 };
 
 TEST_F(ServedHub, IsAskedAgainWhileItIsBusy) {
-  std::vector<int> failures = {408, 429, 520};
+  std::vector<int> failures = {408, 429, 502};
   const WebServer hub([&](const std::string& path) {
     if (!path.ends_with("/config.json") || failures.empty()) return model_file(path);
     const int status = failures.back();
     failures.pop_back();
-    return http_answer(status, "busy", "Retry-After: 0\r\n");
+    return http_answer(status, "busy", "Retry-After: 1\r\n");
   });
   EXPECT_EQ(embed(hub).status, 0);
   EXPECT_EQ(content_of(folder / "cache/owner/tiny/config.json"),
             content_of("tests/golden/pretrained/mpnet/config.json"));
 
-  const WebServer down([](const std::string&) { return http_answer(503, "", "Retry-After: 0\r\n"); });
+  const WebServer down([](const std::string&) { return http_answer(503, "", "Retry-After: 1\r\n"); });
   EXPECT_TRUE(contains(embed(down).err, "answers 503. That is temporary"));
   EXPECT_EQ(down.requests_with("GET"), 4);
+}
+
+TEST_F(ServedHub, IsAskedAgainIfTheConnectionBreaksButNotForAFileThatItLacks) {
+  bool has_broken = false;
+  const WebServer hub([&](const std::string& path) {
+    const std::string answer = model_file(path);
+    const bool breaks = path.ends_with("vocab.txt") && !std::exchange(has_broken, true);
+    return breaks ? answer.substr(0, answer.size() - 10) : answer;
+  });
+  EXPECT_EQ(embed(hub).status, 0);
+  EXPECT_EQ(content_of(folder / "cache/owner/tiny/vocab.txt"),
+            content_of("tests/golden/pretrained/mpnet/vocab.txt"));
+  EXPECT_EQ(hub.requests_with("tokenizer_config.json"), 1);
+  EXPECT_FALSE(std::filesystem::exists(folder / "cache/owner/tiny/tokenizer_config.json"));
 }
 
 TEST_F(ServedHub, AloneGetsTheToken) {

@@ -4,11 +4,10 @@
 #include <iostream>
 #include <thread>
 
-#include "data/leftovers.h"
-#include "data/mapping.h"
+#include "data/files.h"
+#include "data/outputs.h"
 #include "data/parse.h"
-#include "data/stores/hdf5.h"
-#include "data/stores/lmdb.h"
+#include "data/stores/store.h"
 #include "data/terminal.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"

@@ -2,7 +2,7 @@
 
 #include <iomanip>
 
-#include "data/labels/step_length.h"
+#include "data/labels/clock.h"
 #include "train/inputs/subsets.h"
 
 namespace fg {
@@ -29,7 +29,7 @@ class Durations {
     if (settings.step_seconds == 0) settings.set("step_seconds", found.step, Source::data);
     if (!agrees(settings, found)) {
       if (request_.trained) {
-        throw InputError(request_.data.string(), ": the model was trained at ", settings.step_seconds,
+        throw InputError(request_.data, ": the model was trained at ", settings.step_seconds,
                          " s a step, and these files imply ", found.step,
                          " s. Use data at its rate, or go on regardless with --set step_seconds=",
                          std::setprecision(9), found.step, ".");
@@ -59,7 +59,7 @@ class Durations {
   void settle_unaided(TrainingSettings& settings) const {
     if (is_database_) settings.derive("step_seconds", kDatabaseStep);
     if (settings.step_seconds > 0) return;
-    throw InputError(request_.data.string(),
+    throw InputError(request_.data,
                      ": the annotations give no durations. Say how long a row of features lasts, with --set "
                      "step_seconds=SECONDS.");
   }
@@ -117,11 +117,10 @@ class Durations {
 void report_misfits(const ClockRequest& request, const std::vector<std::string>& misfits,
                     const TrainingSettings& settings) {
   if (misfits.empty()) return;
-  const std::string fault =
-      text(request.data.string(), ": at ", settings.step_seconds, " s a row, the rows of ",
-           counted(std::ssize(misfits), "video"), " do not fit the duration: ");
+  const std::string fault = text(request.data, ": at ", settings.step_seconds, " s a row, the rows of ",
+                                 counted(std::ssize(misfits), "video"), " do not fit the duration: ");
   if (settings.stretch_rows) {
-    return warn(text(fault, some_of(misfits), ". Each is read at its own rate (stretch_rows)."));
+    return warn(fault, some_of(misfits), ". Each is read at its own rate (stretch_rows).");
   }
   throw InputError(
       fault, some_of(misfits, kVideosNamed), ".\n",

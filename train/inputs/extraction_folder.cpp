@@ -5,18 +5,16 @@
 #include "data/cache_folder.h"
 #include "data/digest.h"
 #include "train/run/old_values.h"
+#include "train/run/run_paths.h"
 
 namespace fg {
 namespace {
 
 // Of every byte of a file, or of a folder's frames in their order.
 std::string digest_of_content(const Path& path) {
+  if (!fs::is_directory(path)) return Digest().add_file(path).hex();
   Digest digest;
-  if (!std::filesystem::is_directory(path)) {
-    digest.add_file(path);
-  } else {
-    for (const std::string& frame : open_recording(path).images) digest.add_file(path / frame);
-  }
+  for (const std::string& frame : open_recording(path).images) digest.add_file(path / frame);
   return digest.hex();
 }
 
@@ -36,32 +34,24 @@ std::string digest_of_video(const Path& video) {
 bool has_moved(const Path& one, const Path& other) {
   if (!one.is_absolute() || !other.is_absolute() || one.filename() != other.filename()) return false;
   std::error_code error;
-  return !std::filesystem::exists(one, error) || !std::filesystem::exists(other, error);
-}
-
-// It starts with a dot, as no model's name on the Hub does. A link keeps its own name.
-std::string source_path(const Path& folder, const Path& target) {
-  const Path relative = std::filesystem::relative(target.parent_path(), folder) / target.filename();
-  return relative.string().starts_with('.') ? relative : "." / relative;
+  return !fs::exists(one, error) || !fs::exists(other, error);
 }
 
 }  // namespace
 
 Path ExtractionFolder::resolved(const Json& relative) const {
-  if (!relative.is_string()) return {};
-  return (std::filesystem::weakly_canonical(std::filesystem::absolute(path_)) / relative.get<std::string>())
-      .lexically_normal();
+  return relative.is_string() ? absolute_path(path_, relative) : "";
 }
 
 std::optional<Json> ExtractionFolder::description() const {
-  if (!std::filesystem::exists(description_file())) return {};
+  if (!fs::exists(description_file())) return {};
   Json description = with_old_values("extractor", read_json(description_file()));
   if (field(description, "format_version") != extractor_description({})["format_version"]) {
-    throw InputError(description_file().string(), " is damaged, or from a newer foregrad");
+    throw InputError(description_file(), " is damaged, or from a newer foregrad");
   }
   Json& extractor = description["extractor"];
   if (!extractor.is_string() || as_number(field(description, "step_seconds")).value_or(0) <= 0) {
-    throw InputError(description_file().string(), " is damaged: it needs extractor and step_seconds");
+    throw InputError(description_file(), " is damaged: it needs extractor and step_seconds");
   }
   if (extractor.get<std::string>().starts_with('.')) extractor = resolved(extractor).string();
   return description;
@@ -70,7 +60,7 @@ std::optional<Json> ExtractionFolder::description() const {
 void ExtractionFolder::describe(const TrainingSettings& settings) const {
   Json description = extractor_description(settings);
   const Path backbone = settings.extractor;
-  if (backbone.is_absolute()) description["extractor"] = source_path(path_, backbone);
+  if (backbone.is_absolute()) description["extractor"] = path_from(path_, backbone);
   write_json(description_file(), description, /*indent=*/2);
 }
 
@@ -89,57 +79,45 @@ std::optional<std::string> ExtractionFolder::difference_from(const TrainingSetti
   }
   const std::string name = stored->at("extractor");
   std::error_code absent;
-  if (name == settings.extractor || std::filesystem::equivalent(name, settings.extractor, absent)) return {};
+  if (name == settings.extractor || fs::equivalent(name, settings.extractor, absent)) return {};
   return has_moved(name, settings.extractor) ? std::nullopt : std::optional("extractor");
 }
 
 void ExtractionFolder::require_made_as(const TrainingSettings& trained) const {
   const std::optional<std::string> key = difference_from(trained);
   if (!key) return;
-  throw InputError(description_file().string(), ": ", *key, " is ",
-                   excerpt(field(description().value(), *key)), ", but the model was trained with ",
-                   dump(extractor_description(trained)[*key]),
+  throw InputError(description_file(), ": ", *key, " is ", excerpt(field(description().value(), *key)),
+                   ", but the model was trained with ", dump(extractor_description(trained)[*key]),
                    ". Extract these features again in that way, at --rate ", 1 / trained.step_seconds, '.');
-}
-
-// Null if there is no record that can be read.
-Json ExtractionFolder::source_of(const std::string& name) const {
-  try {
-    return read_json(source_file(name));
-  } catch (const InputError&) {
-    return {};
-  }
 }
 
 void ExtractionFolder::require_no_replaced_video(const std::vector<Path>& feature_files) const {
   Faults faults;
   for (const Path& file : feature_files) {
-    const Json source = source_of(file.stem());
+    const Json source = read_json_or_null(source_file(file.stem()));
     const Path video = resolved(field(source, "video"));
     std::error_code error;
     // Features may be shared without their videos, and a folder of frames emptied to make room.
-    if (access(video.c_str(), R_OK) != 0 || std::filesystem::is_empty(video, error)) continue;
+    if (access(video.c_str(), R_OK) != 0 || fs::is_empty(video, error)) continue;
     if (field(source, "video_digest") == digest_of_video(video)) continue;
-    faults.add(video.string(), " has changed since ", file.string(),
-               " was made from it. Run `extract` again, or ", "to keep those features, delete ",
-               source_file(file.stem()).string());
+    faults.add(video, " has changed since ", file, " was made from it. Run `extract` again, or ",
+               "to keep those features, delete ", source_file(file.stem()).string());
   }
   faults.throw_if_any();
 }
 
 ExtractionFolder::State ExtractionFolder::state_of(const Path& video, double folder_rate) const {
   const std::string name = recording_name(video);
-  const Json source = source_of(name);
-  if (source.is_null() || !std::filesystem::exists(features_file(name))) return State::unknown;
+  const Json source = read_json_or_null(source_file(name));
+  if (source.is_null() || !fs::exists(features_file(name))) return State::unknown;
   const Json& digest = field(source, "video_digest");
   if (digest != digest_of_video(video)) {
     const Path earlier = resolved(field(source, "video"));
-    if (!std::filesystem::exists(earlier) || digest != digest_of_video(earlier)) return State::replaced;
-    throw InputError(features_file(name).string(), " was made from ", earlier.string(), ", and ",
-                     video.string(), " has the same name. Rename one, or delete those features.");
+    if (!fs::exists(earlier) || digest != digest_of_video(earlier)) return State::replaced;
+    throw InputError(features_file(name), " was made from ", earlier, ", and ", video,
+                     " has the same name. Rename one, or delete those features.");
   }
-  const bool other_rate =
-      std::filesystem::is_directory(video) && folder_rate > 0 && field(source, "rate") != folder_rate;
+  const bool other_rate = fs::is_directory(video) && folder_rate > 0 && field(source, "rate") != folder_rate;
   const bool altered = field(source, "features_digest") != digest_of_content(features_file(name));
   return other_rate || altered ? State::unknown : State::current;
 }
@@ -147,18 +125,19 @@ ExtractionFolder::State ExtractionFolder::state_of(const Path& video, double fol
 // The record is written last, so a kill between the two files leaves features that are made again.
 void ExtractionFolder::add(const Recording& recording, const Extractor& extractor) const {
   const std::string name = recording_name(recording.path);
-  Json source = {{"video", source_path(path_, std::filesystem::absolute(recording.path))},
+  const Path video = stored_path(recording.path);  // if it is a link, it keeps its own name
+  Json source = {{"video", Path(path_from(path_, video.parent_path())) / video.filename()},
                  {"video_digest", digest_of_video(recording.path)},
                  {"rate", recording.rate}};
   extractor.write(recording, features_file(name));
   source["features_digest"] = digest_of_content(features_file(name));
-  std::filesystem::create_directories(source_file(name).parent_path());
+  fs::create_directories(source_file(name).parent_path());
   write_json(source_file(name), source, /*indent=*/2);
 }
 
 void ExtractionFolder::remove_features_of(const Path& video) const {
-  std::filesystem::remove(features_file(recording_name(video)));
-  std::filesystem::remove(source_file(recording_name(video)));
+  fs::remove(features_file(recording_name(video)));
+  fs::remove(source_file(recording_name(video)));
 }
 
 }  // namespace fg

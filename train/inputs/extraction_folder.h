@@ -35,7 +35,6 @@ class ExtractionFolder {
  private:
   Path features_file(const std::string& name) const { return path_ / (name + ".npy"); }
   Path source_file(const std::string& name) const { return path_ / ".sources" / (name + ".json"); }
-  Json source_of(const std::string& name) const;
   Path resolved(const Json& relative) const;
 
   Path path_;

@@ -30,13 +30,12 @@ Json extractor_description(const TrainingSettings& settings) {
 
 std::string extractor_named(const std::string& backbone) {
   if (backbone == "none" || backbone == "light") return "light";
-  return std::filesystem::exists(backbone) ? stored_path(backbone) : backbone;
+  return fs::exists(backbone) ? stored_path(backbone) : backbone;
 }
 
 Extractor::Extractor(const TrainingSettings& settings, Device device)
     : step_seconds_(settings.step_seconds), motion_cues_(settings.motion_cues) {
-  constexpr double kMotionRate =
-      15;  // frames a second, at least: between frames further apart, motion has no direction
+  constexpr double kMotionRate = 15;  // frames a second. Between fewer, motion has no direction
   if (step_seconds_ < 1e-3 || step_seconds_ > 3600) {
     throw InputError("a row of ", step_seconds_,
                      " s cannot be extracted. The rate must be from one an hour to 1000 a second.");
@@ -44,7 +43,7 @@ Extractor::Extractor(const TrainingSettings& settings, Device device)
   if (motion_cues_) frames_per_row_ = std::max<int64_t>(std::llround(kMotionRate * step_seconds_), 1);
   if (settings.extractor == "light") return;
   const bool was_there = settings.extractor_digest != "none" && Path(settings.extractor).is_absolute();
-  if (was_there && !std::filesystem::exists(settings.extractor)) {
+  if (was_there && !fs::exists(settings.extractor)) {
     throw InputError("the backbone that made this model's features is no longer in ", settings.extractor,
                      ". Say where it is with --set extractor=FOLDER, or for `report` and --resume, correct "
                      "extractor in the run's config.json.");
@@ -85,14 +84,15 @@ std::vector<float> Extractor::appearance(const Image& frame) const {
 // A last step that is not whole gives no row.
 Extractor::Rows Extractor::rows_from(FrameReader frames) const {
   return [this, frames, motion = MotionCues(),
-          looks = std::vector<float>()](bool hurry) mutable -> std::optional<std::vector<float>> {
+          last = std::vector<float>()](bool skipped) mutable -> std::optional<std::vector<float>> {
     std::optional<Image> frame;
     for (int64_t i = 0; i < frames_per_row_; ++i) {
-      if (!(frame = frames.next())) return {};
+      frame = frames.next();
+      if (!frame) return {};
       if (motion_cues_) motion.add(*frame);
     }
-    if (!hurry || looks.empty()) looks = appearance(*frame);
-    std::vector<float> row = looks;
+    if (!skipped || last.empty()) last = appearance(*frame);
+    std::vector<float> row = last;
     if (motion_cues_) motion.append_to(row);
     return row;
   };
@@ -101,9 +101,10 @@ Extractor::Rows Extractor::rows_from(FrameReader frames) const {
 void Extractor::write(const Recording& recording, const Path& npy_file) const {
   replace_file(npy_file, [&](const Path& aside) {
     NpyWriter out(aside);
-    for (const Rows rows = rows_of(recording); const auto row = rows(/*hurry=*/false);) out.add(*row);
+    const Rows next_row = rows_of(recording);
+    while (const auto row = next_row(/*skipped=*/false)) out.add(*row);
     if (out.rows() == 0) {
-      throw InputError(recording.path.string(), " is shorter than one step, ", step_seconds_, " s");
+      throw InputError(recording.path, " is shorter than one step, ", step_seconds_, " s");
     }
     out.finish();
     return true;

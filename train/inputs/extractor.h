@@ -23,8 +23,9 @@ class Extractor {
   int64_t width() const;
   const std::string& digest() const { return digest_; }  // for the setting extractor_digest
 
-  // The rows of one source, one by one. In a `hurry` it repeats the last appearance, and so skips the ViT.
-  using Rows = std::function<std::optional<std::vector<float>>(bool hurry)>;
+  // The rows of one source, one by one. A row that will be `skipped` repeats the last appearance, to save
+  // time.
+  using Rows = std::function<std::optional<std::vector<float>>(bool skipped)>;
   template <class VideoSource>
   Rows rows_of(const VideoSource& source) const {
     return rows_from(FrameReader(source, static_cast<double>(frames_per_row_) / step_seconds_, side_));

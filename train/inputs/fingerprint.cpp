@@ -1,5 +1,7 @@
 #include "train/inputs/fingerprint.h"
 
+#include <numeric>
+
 #include "data/digest.h"
 #include "data/stores/features.h"
 #include "data/text/names.h"
@@ -14,39 +16,27 @@ constexpr int64_t kSampledPlaces = 32, kSampledBytes = 4096;
 constexpr size_t kFirstVideos = 3;
 
 // All of 0 to count - 1 if they are few, and else evenly spread from the first to the last.
-std::vector<int64_t> sampled(int64_t count) {
-  const int64_t places = std::min(count, kSampledPlaces);
+std::vector<int64_t> sampled(int64_t count, int64_t most = kSampledPlaces) {
+  const int64_t places = std::min(count, most);
   std::vector<int64_t> indices;
   for (int64_t i = 0; i < places; ++i) indices.push_back(i * (count - 1) / std::max<int64_t>(places - 1, 1));
   return indices;
 }
 
-void add_rows(const Array& features, Digest& digest) {
+Digest with_rows(Digest digest, const Array& features) {
   digest.add(text(features.rows(), 'x', features.cols()));
-  std::vector<float> values(features.cols());
-  const auto add_row = [&](int64_t row) {
-    features.read_row(row, values.data());
+  for (const int64_t row : sampled(features.rows(), features.may_lack_rows() ? kSampledPlaces : INT64_MAX)) {
+    if (features.look_back(row) < 0) continue;
+    const std::vector<float> values = features.row(row);
     digest.add({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
-  };
-  if (!features.may_lack_rows()) {
-    for (int64_t row = 0; row < features.rows(); ++row) add_row(row);
-    return;
   }
-  for (const int64_t row : sampled(features.rows())) {
-    if (features.look_back(row) >= 0) add_row(row);
-  }
-}
-
-std::string digest_of_rows(const Array& features) {
-  Digest digest;
-  add_rows(features, digest);
-  return digest.hex();
+  return digest;
 }
 
 // A video file, or a folder of frames.
 void add_recording(const Path& path, Digest& digest) {
   const std::vector<Path> files =
-      std::filesystem::is_directory(path) ? files_in(path, "jpg jpeg png bmp ppm") : std::vector{path};
+      fs::is_directory(path) ? files_in(path, kImageExtensions) : std::vector{path};
   digest.add(text(files.size()));
   for (const int64_t file : sampled(std::ssize(files))) {
     const Bytes bytes = map_file(files[file]);
@@ -82,8 +72,7 @@ std::string digest_of_media(const std::vector<Video>& videos, const DataPlaces& 
                             const std::vector<Array>& features) {
   Digest digest;
   if (places.videos.empty()) {
-    for (const Array& rows : features) add_rows(rows, digest);
-    return digest.hex();
+    return std::accumulate(features.begin(), features.end(), digest, with_rows).hex();
   }
   const auto paths = find_by_name(places.videos, videos);
   for (const Video& video : videos) add_recording(paths.at(name_key(video.name)).at(0), digest);
@@ -99,7 +88,7 @@ Json fingerprint_of(const Subsets& subsets, const DataPlaces& places, const std:
                       {"features", digest_of_media(videos, places, features)}};
   if (!places.videos.empty()) return fingerprint;
   for (size_t i = 0; i < std::min(kFirstVideos, subsets.train.size()); ++i) {
-    fingerprint["first_features"][video_key(videos[i].name)] = digest_of_rows(features[i]);
+    fingerprint["first_features"][video_key(videos[i].name)] = with_rows({}, features[i]).hex();
   }
   return fingerprint;
 }
@@ -107,8 +96,8 @@ Json fingerprint_of(const Subsets& subsets, const DataPlaces& places, const std:
 void keep_fingerprint(const Json& fingerprint, DataPlaces& places, const Path& run) {
   const auto require_same = [&](const char* part, const char* what, const Path& place) {
     if (places.fingerprint.is_null() || field(places.fingerprint, part) == fingerprint[part]) return;
-    throw InputError("the data have changed since ", run.string(), " began: ", place.string(), " has other ",
-                     what, ". Restore them, or start a new run with --init ", run.string());
+    throw InputError("the data have changed since ", run, " began: ", place, " has other ", what,
+                     ". Restore them, or start a new run with --init ", run.string());
   };
   require_same("subsets", "videos, subsets or groups, or another order of them", places.annotations);
   require_same("segments", "segments, labels or durations", places.annotations);
@@ -130,9 +119,9 @@ void require_own_features(const DataPlaces& places, int64_t width) {
     return;  // scoring does not need the training videos
   }
   for (size_t i = 0; i < videos.size(); ++i) {
-    if (digests.at(videos[i].name) == digest_of_rows(features[i])) return;
+    if (digests.at(videos[i].name) == with_rows({}, features[i]).hex()) return;
   }
-  throw InputError(places.features.string(), " has other features than the run was trained on, as for ",
+  throw InputError(places.features, " has other features than the run was trained on, as for ",
                    in_quotes(videos[0].name),
                    ". Give `eval` or `report` the run's own with --features, or name these there to score "
                    "them all the same.");

@@ -1,4 +1,4 @@
-// The settings that both models have: how to read the data, how to split them, and the loop's.
+// The settings that every model has: how to read the data, how to split them, and the loop's.
 #pragma once
 
 #include "data/labels/clock.h"
@@ -21,7 +21,7 @@ struct TrainingSettings : Settings {
 
   double step_seconds = 0;                // of a row, or of a frame. 0: not known yet
   double window_seconds = 0;              // of the clip that a row covers. 0: one step
-  bool stretch_rows = false;              // over each video's duration, as HAT's authors do
+  bool stretch_rows = false;              // over each video's duration
   std::string extractor = "none";         // what made the features from videos: "light", or a pretrained ViT
   std::string extractor_digest = "none";  // of that ViT, which may since have been moved or replaced
   bool motion_cues = true;

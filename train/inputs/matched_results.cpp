@@ -1,17 +1,9 @@
 #include "train/inputs/matched_results.h"
 
 #include "data/text/names.h"
-#include "train/run/statistics.h"
 
 namespace fg {
 namespace {
-
-template <class Names>
-std::string some_quoted(const Names& names) {
-  std::vector<std::string> shown;
-  for (const std::string& name : names) shown.push_back(in_quotes(name));
-  return some_of(shown, 5);
-}
 
 Results of_scored_videos(const Results& results, const Path& file, const ScoredSubset& subset,
                          const LabelOptions& options) {
@@ -30,19 +22,19 @@ Results of_scored_videos(const Results& results, const Path& file, const ScoredS
     }
   }
   if (!unknown.empty()) {
-    throw InputError(file.string(), " has detections for ", counted(std::ssize(unknown), "video"), " that ",
-                     subset.annotations.path.string(), " lacks: ", some_quoted(unknown),
+    throw InputError(file, " has detections for ", counted(std::ssize(unknown), "video"), " that ",
+                     subset.annotations.path, " lacks: ", some_quoted(unknown),
                      ". Its videos are named like ", in_quotes(subset.videos[0].name),
                      ". Correct the names, or leave these out with --set exclude_videos=A,B.");
   }
   if (kept.empty() && !results.empty()) {
-    throw InputError(file.string(), " names no video of the subset ", in_quotes(subset.name), ", such as ",
+    throw InputError(file, " names no video of the subset ", in_quotes(subset.name), ", such as ",
                      in_quotes(subset.videos[0].name), ". Choose the subset of ", in_quotes(results[0].first),
                      " with --subset.");
   }
   if (!others.empty()) {
-    warn(text("not scoring the results for ", counted(std::ssize(others), "video"), " outside the subset ",
-              in_quotes(subset.name), ": ", some_quoted(others)));
+    warn("not scoring the results for ", counted(std::ssize(others), "video"), " outside the subset ",
+         in_quotes(subset.name), ": ", some_quoted(others));
   }
   return kept;
 }
@@ -61,7 +53,7 @@ void require_matching_labels(const Results& results, const Path& file, const Sco
     }
   }
   if (unknown.empty() || undetected.empty()) return;
-  throw InputError(file.string(), " has labels that are no class of ", subset.annotations.path.string(), ": ",
+  throw InputError(file, " has labels that are no class of ", subset.annotations.path, ": ",
                    some_quoted(unknown), ". It has no detection of ", some_quoted(undetected),
                    ". Give each class one name in both files, or leave a label out with --set "
                    "ignore_labels=A,B.");
@@ -108,8 +100,7 @@ void require_matching_times(const Results& results, const Path& file, const Scor
   const size_t count = detected.lengths.size();
   const auto require_few = [&](const std::vector<std::string>& odd, const char* what) {
     if (2 * odd.size() <= count) return;
-    throw InputError(file.string(), ": ", odd.size(), " of ", count, " detections ", what, ": ", some_of(odd),
-                     advice);
+    throw InputError(file, ": ", odd.size(), " of ", count, " detections ", what, ": ", some_of(odd), advice);
   };
   require_few(reversed, "end before they start");
   require_few(outside, "start after their video ends");
@@ -117,7 +108,7 @@ void require_matching_times(const Results& results, const Path& file, const Scor
   constexpr size_t kFewestToTell = 5;
   const bool differ = labelled.dwarfs(detected) || (!has_durations && detected.dwarfs(labelled));
   if (count < kFewestToTell || !differ) return;
-  throw InputError(file.string(), " and ", subset.annotations.path.string(),
+  throw InputError(file, " and ", subset.annotations.path,
                    " seem to differ in their unit of time. Detections last about ", median(detected.lengths),
                    " s and reach ", detected.latest, " s, and labels last about ", median(labelled.lengths),
                    " s and reach ", labelled.latest, " s", advice);
@@ -142,11 +133,7 @@ Results matched_results(const Results& results, const Path& file, const ScoredSu
 }
 
 std::vector<std::string> absent_videos(const Results& results, const ScoredSubset& subset) {
-  std::set<std::string> named;
-  for (const auto& [video, detections] : results) named.insert(video_key(video));
-  std::vector<std::string> absent = names_of(subset.videos);
-  std::erase_if(absent, [&](const std::string& video) { return named.contains(video_key(video)); });
-  return absent;
+  return Spellings(keys_of(results), video_key).unknown_among(names_of(subset.videos));
 }
 
 }  // namespace fg

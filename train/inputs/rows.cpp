@@ -1,15 +1,13 @@
 #include "train/inputs/rows.h"
 
 #include "data/cache_folder.h"
-#include "data/labels/step_length.h"
-#include "data/npy.h"
+#include "data/labels/clock.h"
 #include "data/stores/features.h"
 #include "train/distributed/sharing.h"
 #include "train/inputs/extraction_folder.h"
 #include "train/inputs/extractor.h"
 #include "train/inputs/fingerprint.h"
 #include "train/run/progress.h"
-#include "train/run/statistics.h"
 
 namespace fg {
 namespace {
@@ -72,7 +70,7 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
   const Json& place = field(*description, "extractor");
   if (!is_same_vit) {
     settings.take_from("extractor", place, file);
-  } else if (Path(settings.extractor).is_absolute() && !std::filesystem::exists(settings.extractor)) {
+  } else if (Path(settings.extractor).is_absolute() && !fs::exists(settings.extractor)) {
     settings.set("extractor", place, Source::data);
   }
   const Json& digest = field(*description, "extractor_digest");
@@ -87,7 +85,7 @@ void require_no_video_settings(const RowRequest& request, const TrainingSettings
   if (request.trained && !extracted) keys.emplace_back("extractor");
   for (const std::string& key : keys) {
     if (!settings.was_asked(key)) continue;
-    throw InputError(key, " has no effect on the features in ", request.places.features.string(),
+    throw InputError(key, " has no effect on the features in ", request.places.features,
                      ". Leave it out, or give --videos.");
   }
 }
@@ -97,8 +95,8 @@ void require_every_row(const std::vector<Array>& rows, const std::vector<Video>&
   Faults faults;
   for (size_t i = 0; i < videos.size(); ++i) {
     if (const std::optional<int64_t> row = first_missing_row(rows[i])) {
-      faults.add(data.string(), " has no frame ", *row + 1, " of ", in_quotes(videos[i].name),
-                 ", nor one just before it, and HAT reads every frame. Use the full database.");
+      faults.add(data, " has no frame ", *row + 1, " of ", in_quotes(videos[i].name),
+                 ", nor one just before it, and this model reads every frame. Use the full database.");
     }
   }
   faults.throw_if_any();
@@ -107,8 +105,8 @@ void require_every_row(const std::vector<Array>& rows, const std::vector<Video>&
 void require_folder_rate(const Recording& folder, double rate, double duration) {
   const Length length{static_cast<double>(folder.frames), duration};
   if (fitting({length}, Clock::every(1 / rate))[0]) return;
-  throw InputError(folder.path.string(), " has ", folder.frames, " frames, which at folder_rate=", rate,
-                   " last ", length.rows / rate, " s, not ", duration,
+  throw InputError(folder.path, " has ", folder.frames, " frames, which at folder_rate=", rate, " last ",
+                   length.rows / rate, " s, not ", duration,
                    ". Correct the frames or the duration, or give each folder its own rate with --set "
                    "folder_rate=0.");
 }
@@ -118,18 +116,17 @@ void require_folder_rate(const Recording& folder, double rate, double duration) 
 std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& videos,
                              TrainingSettings& settings) {
   const Path& media = request.places.media();
-  if (request.trained && !std::filesystem::exists(media)) {
+  if (request.trained && !fs::exists(media)) {
     throw InputError(in_quotes(media),
                      " does not exist. Say where the data are with --features or --videos.");
   }
-  const bool from_videos = !request.places.videos.empty(),
-             extracted = from_videos || follow_description(request, settings);
+  const bool from_videos = !request.places.videos.empty();
+  const bool extracted = from_videos || follow_description(request, settings);
   if (!from_videos) require_no_video_settings(request, settings, extracted);
   std::vector<Array> rows =
       from_videos ? extracted_rows(request, videos, settings) : open_features(media, videos, request.width);
   if (request.trained && rows[0].cols() != request.width) {
-    throw InputError(media.string(), ": features are ", rows[0].cols(), " wide; this model needs ",
-                     request.width);
+    throw InputError(media, ": features are ", rows[0].cols(), " wide; this model needs ", request.width);
   }
   if (extracted) {
     settings.take_from("window_seconds", 0, media);
@@ -149,13 +146,12 @@ void choose_extractor(const std::vector<Video>& videos, const std::vector<Record
                       TrainingSettings& settings) {
   if (settings.extractor == "none") settings.set("extractor", "light", Source::data);
   if (settings.step_seconds > 0) return;
-  std::vector<double> lengths, rates;
+  std::vector<double> lengths;
   for (const Video& video : videos) {
     if (video.subset != videos[0].subset) continue;
     for (const Segment& segment : video.segments) lengths.push_back(segment.end - segment.start);
   }
-  for (const Recording& recording : recordings) rates.push_back(recording.rate);
-  const double rate = std::clamp(median(rates), 1.0, 120.0);
+  const double rate = std::clamp(median(transformed(recordings, &Recording::rate)), 1.0, 120.0);
   settings.set("step_seconds", std::clamp(std::round(median(lengths) / 6 * rate), 1.0, 60 * rate) / rate,
                Source::data);
 }
@@ -165,16 +161,13 @@ std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Vi
   std::vector<Recording> recordings = open_recordings(folder, videos);
   for (size_t i = 0; i < videos.size(); ++i) {
     Recording& one = recordings[i];
-    if (one.rate == 0 && folder_rate > 0 && videos[i].duration) {
-      require_folder_rate(one, folder_rate, *videos[i].duration);
-    }
+    if (one.rate > 0) continue;
+    const std::optional<double> duration = videos[i].duration;
+    if (folder_rate > 0 && duration) require_folder_rate(one, folder_rate, *duration);
+    one.rate = duration ? static_cast<double>(one.frames) / *duration : otherwise;
+    if (folder_rate > 0) one.rate = folder_rate;
     if (one.rate == 0) {
-      one.rate = folder_rate > 0      ? folder_rate
-                 : videos[i].duration ? static_cast<double>(one.frames) / *videos[i].duration
-                                      : otherwise;
-    }
-    if (one.rate == 0) {
-      throw InputError(one.path.string(),
+      throw InputError(one.path,
                        " is a folder of frames, and its video has no duration. Give their rate with --set "
                        "folder_rate=FPS.");
     }

@@ -13,11 +13,10 @@ ScoredSubset::ScoredSubset(const RunFolder& run, const DataPlaces& places, const
   if (asked.empty() && name == "none") {
     throw InputError("the run has no test subset. Name one with --subset.");
   }
-  if (!std::filesystem::exists(places.annotations)) {
+  if (!fs::exists(places.annotations)) {
     throw InputError(in_quotes(places.annotations),
                      " does not exist. Say where the annotations are with --annotations.");
   }
-  const TrainedOn record = TrainedOn::of(run);
   LabelOptions options = label_options(settings);
   options.known_classes = classes;
   Faults faults;
@@ -25,21 +24,19 @@ ScoredSubset::ScoredSubset(const RunFolder& run, const DataPlaces& places, const
   check_subsets(annotations, {settings.train_subset, settings.val_subset, name}, faults);
   faults.throw_if_any();
 
-  if (has_subsets(annotations)) {
-    apply_split(places.split, settings.train_subset, annotations);
-  } else {
-    place_videos(record, places.split, settings);
-  }
+  const bool is_undivided = !has_subsets(annotations);
+  apply_split(places.split, settings.train_subset, annotations);
+  if (is_undivided) place_videos(TrainedOn::of(run), settings);
   try {
     videos = annotations.subset(name);
   } catch (const InputError& error) {
-    throw InputError(error.what(), ". Choose another with --subset, or give videos that ",
-                     run.path().string(), " was not trained on.");
+    throw InputError(error.what(), ". Choose another with --subset, or give videos that ", run.path(),
+                     " was not trained on.");
   }
   check_order_of_times(videos, annotations.path, faults);
   faults.throw_if_any();
   is_training = is(settings.train_subset);
-  require_unseen_by(record, run.path(), settings);
+  require_unseen_by(run, settings);
 }
 
 ScoredSubset::ScoredSubset(const Path& annotations_file, TrainingSettings settings,
@@ -64,26 +61,20 @@ bool ScoredSubset::is(const std::string& subset) const {
 }
 
 void ScoredSubset::require_unseen_by(const RunFolder& run, const TrainingSettings& settings) const {
-  require_unseen_by(TrainedOn::of(run), run.path(), settings);
-}
-
-void ScoredSubset::require_unseen_by(const TrainedOn& record, const Path& run,
-                                     const TrainingSettings& settings) const {
   if (is_training) return;
-  require_unseen(videos, annotations, record, run, /*as_test=*/is(settings.test_subset));
+  const TrainedOn record = TrainedOn::of(run);
+  require_unseen(videos, annotations, record, run.path(), /*as_test=*/is(settings.test_subset));
   if (is(settings.val_subset) || annotations.lists_samples) return;
   for (const Video& video : videos) {
     if (!record.validated_on(video)) continue;
-    throw InputError("the subset ", in_quotes(name), " of ", annotations.path.string(), " cannot test ",
-                     run.string(), ", which chose its epoch on ", in_quotes(video.name),
-                     ". Move that video to the subset ", in_quotes(settings.val_subset), ".");
+    throw InputError("the subset ", in_quotes(name), " of ", annotations.path, " cannot test ", run.path(),
+                     ", which chose its epoch on ", in_quotes(video.name), ". Move that video to the subset ",
+                     in_quotes(settings.val_subset), ".");
   }
 }
 
 // In annotations with no subsets, each video is where the run had it, and a new one is for testing.
-void ScoredSubset::place_videos(const TrainedOn& record, const Split& split,
-                                const TrainingSettings& settings) {
-  apply_split(split, settings.train_subset, annotations);
+void ScoredSubset::place_videos(const TrainedOn& record, const TrainingSettings& settings) {
   const std::vector<Exposure> exposures = record.exposures(annotations.videos, annotations);
   for (size_t i = 0; i < exposures.size(); ++i) {
     Video& video = annotations.videos[i];
@@ -97,9 +88,9 @@ void ScoredSubset::place_videos(const TrainedOn& record, const Split& split,
     } else {
       video.subset = "unused";
       annotations.excluded.push_back(video.name);
-      warn(text("leaving out ", in_quotes(video.name), ", since the run ",
-                exposures[i] == Exposure::same_group ? "was trained on its group"
-                                                     : "is too old to list its videos, and may know it"));
+      warn("leaving out ", in_quotes(video.name), ", since the run ",
+           exposures[i] == Exposure::same_group ? "was trained on its group"
+                                                : "is too old to list its videos, and may know it");
     }
   }
 }
@@ -108,17 +99,11 @@ void ScoredSubset::find_unlabelled(const DataPlaces& places) {
   std::vector<std::string> present;
   Faults unreadable;  // what is scored has been read
   unreadable.attempt([&] {
-    if (places.videos.empty()) {
-      present = stored_videos(places.features, videos);
-      return;
-    }
-    for (const Path& path : find_recordings(places.videos)) present.push_back(recording_name(path));
+    present = places.videos.empty() ? stored_videos(places.features, videos)
+                                    : transformed(find_recordings(places.videos), recording_name);
   });
-  const Spellings labelled(names_of(annotations.videos), video_key);
-  const Spellings excluded(annotations.excluded, video_key);
-  for (const std::string& video : present) {
-    if (!labelled.knows(video) && !excluded.knows(video)) unlabelled.push_back(video_name(video));
-  }
+  present = Spellings(names_of(annotations.videos), video_key).unknown_among(present);
+  unlabelled = transformed(Spellings(annotations.excluded, video_key).unknown_among(present), video_name);
 }
 
 std::vector<std::string> ScoredSubset::without_segments() const {
@@ -138,10 +123,9 @@ Json ScoredSubset::to_json() const {
 
 std::string ScoredSubset::note() const {
   std::string lines = is_training ? "This is the run's training subset, so these are no test scores.\n" : "";
-  const auto count = [&](const char* heading, std::vector<std::string> names) {
-    if (names.empty()) return;
-    for (std::string& video : names) video = in_quotes(video);
-    lines += text(heading, counted(std::ssize(names), "video"), " (", some_of(names), ").\n");
+  const auto count = [&](const char* heading, const std::vector<std::string>& names) {
+    if (!names.empty())
+      lines += text(heading, counted(std::ssize(names), "video"), " (", some_quoted(names), ").\n");
   };
   count("Not scored, as excluded: ", annotations.excluded);
   count("Not scored, as the annotations have no labels for them: ", unlabelled);

@@ -31,8 +31,7 @@ struct ScoredSubset {
 
  private:
   bool is(const std::string& subset) const;
-  void require_unseen_by(const TrainedOn& record, const Path& run, const TrainingSettings& settings) const;
-  void place_videos(const TrainedOn& record, const Split& split, const TrainingSettings& settings);
+  void place_videos(const TrainedOn& record, const TrainingSettings& settings);
   std::vector<std::string> without_segments() const;
 };
 

@@ -1,9 +1,7 @@
 #include "train/inputs/subsets.h"
 
-#include <iomanip>
 #include <iostream>
 
-#include "data/labels/subset_checks.h"
 #include "data/text/names.h"
 #include "train/run/progress.h"
 
@@ -15,8 +13,7 @@ struct EarlierRun {
   TrainedOn record;
 };
 
-// The names of the videos that any of `runs` may have learnt from. For a test, also those that chose an
-// epoch.
+// The names of the videos that any of `runs` may have learnt from, or for a test, chosen an epoch on.
 std::set<std::string> seen_by(const std::vector<EarlierRun>& runs, const Annotations& annotations,
                               bool for_test) {
   std::set<std::string> seen;
@@ -34,10 +31,10 @@ std::set<std::string> seen_by(const std::vector<EarlierRun>& runs, const Annotat
 
 void take_drawn(const Split& drawn, const TrainingSettings& settings, Annotations& annotations,
                 Split& split) {
-  std::cerr << "Drew " << counted(std::ssize(drawn), "video") << " for the subset "
-            << in_quotes(drawn.begin()->second) << ", by "
-            << (annotations.videos[0].group.empty() ? "video" : "group")
-            << ". The run's config.json lists them.\n";
+  std::cerr << text("Drew ", counted(std::ssize(drawn), "video"), " for the subset ",
+                    in_quotes(drawn.begin()->second), ", by ",
+                    annotations.videos[0].group.empty() ? "video" : "group",
+                    ". The run's config.json lists them.\n");
   for (const auto& [video, subset] : drawn) split[video] = subset;
   apply_split(split, settings.train_subset, annotations);
 }
@@ -45,7 +42,7 @@ void take_drawn(const Split& drawn, const TrainingSettings& settings, Annotation
 Split draw_test(const Annotations& annotations, const TrainingSettings& settings,
                 const std::set<std::string>& seen) {
   if (Groups(annotations.videos).count < 2) {
-    throw InputError(annotations.path.string(),
+    throw InputError(annotations.path,
                      " has no subsets, and only one video or group, so none is left to test on. Add more, "
                      "or --set test_subset=none.");
   }
@@ -54,8 +51,7 @@ Split draw_test(const Annotations& annotations, const TrainingSettings& settings
   std::erase_if(drawn, [&](const auto& entry) { return seen.contains(entry.first); });
   if (drawn.empty()) {
     throw InputError("the run that this one starts from was trained on every video or group of ",
-                     annotations.path.string(),
-                     ", so none is left to test on. Add more, or --set test_subset=none.");
+                     annotations.path, ", so none is left to test on. Add more, or --set test_subset=none.");
   }
   return drawn;
 }
@@ -93,7 +89,7 @@ void restore_split(const Split& split, const std::string& train_subset, Annotati
   for (const Video& video : annotations.videos) {
     if (!drew_all || !video.subset.empty()) continue;
     throw InputError("the data have changed: the run drew no subset for ", in_quotes(video.name), " of ",
-                     annotations.path.string(), ". Restore the file, or start a new run with --init.");
+                     annotations.path, ". Restore the file, or start a new run with --init.");
   }
 }
 
@@ -127,15 +123,9 @@ void require_test_apart(const Subsets& subsets, const TrainingSettings& settings
 
 // The videos that are in no subset in use, by their own subset.
 std::string describe_unused(const Subsets& subsets) {
-  std::vector<std::string> in_use;
-  for (const auto* videos : {&subsets.train, &subsets.val, &subsets.test}) {
-    if (!videos->empty()) in_use.push_back(videos->front().subset);
-  }
   std::map<std::string, int64_t> counts;
-  for (const Video& video : subsets.annotations.videos) {
-    const auto is_its_own = [&](const std::string& subset) { return same_subset(video.subset, subset); };
-    if (std::none_of(in_use.begin(), in_use.end(), is_its_own)) ++counts[video.subset];
-  }
+  for (const Video& video : subsets.annotations.videos) ++counts[video.subset];
+  for (const Video& video : subsets.all()) counts.erase(video.subset);
   std::vector<std::string> parts;
   for (const auto& [subset, count] : counts) {
     parts.push_back(text(counted(count, "video"), " of the subset ", in_quotes(subset)));
@@ -241,7 +231,7 @@ void inherit_label_settings(TrainingSettings& settings) {
 
 void choose_test_subset(const Annotations& annotations, TrainingSettings& settings) {
   const auto has_labels_in = [&](const char* subset) {
-    return std::any_of(annotations.videos.begin(), annotations.videos.end(), [&](const Video& video) {
+    return std::ranges::any_of(annotations.videos, [&](const Video& video) {
       return same_subset(video.subset, subset) && has_labels({video});
     });
   };

@@ -1,7 +1,7 @@
 // Where a run's data are, and their labelled videos by subset.
 #pragma once
 
-#include "data/labels/split.h"
+#include "data/labels/subset_checks.h"
 #include "train/inputs/input_settings.h"
 #include "train/inputs/trained_on.h"
 

@@ -2,26 +2,21 @@
 
 #include "data/digest.h"
 #include "data/labels/activitynet.h"
-#include "data/labels/subset_checks.h"
 #include "data/text/names.h"
 #include "train/inputs/subsets.h"
 
 namespace fg {
 namespace {
 
-std::string group_digest(const Video& video) {
-  Digest digest;
-  digest.add(name_key(video.group));
-  return digest.hex();
-}
+std::string group_digest(const Video& video) { return Digest().add(name_key(video.group)).hex(); }
 
 // The videos in the results that an older run wrote when it finished.
 std::set<std::string> tested_videos(const RunFolder& run, const std::string& test_subset) {
   std::set<std::string> keys;
-  if (std::filesystem::exists(run.predictions())) {
+  if (fs::exists(run.predictions())) {
     for (const auto& [video, detections] : read_results(run.predictions())) keys.insert(video_key(video));
   }
-  if (std::filesystem::exists(run.logits(test_subset))) {
+  if (fs::exists(run.logits(test_subset))) {
     const std::string samples = read_safetensors(run.logits(test_subset)).note("samples");
     for (const Json& sample : parse_json(samples, run.logits(test_subset).string())) {
       const std::string id = sample.at(0);  // <video>_<number>
@@ -33,9 +28,7 @@ std::set<std::string> tested_videos(const RunFolder& run, const std::string& tes
 
 }  // namespace
 
-TrainedOn TrainedOn::of(const RunFolder& run) { return read(run, 0); }
-
-TrainedOn TrainedOn::read(const RunFolder& run, int generation) {
+TrainedOn TrainedOn::of(const RunFolder& run, int generation) {
   constexpr int kMaxGenerations = 8;  // runs that were written over may lead in a circle
   const Json config = run.read_config();
   TrainedOn record;
@@ -45,11 +38,11 @@ TrainedOn TrainedOn::read(const RunFolder& run, int generation) {
     record.recall(run, config);
     for (const char* key : {"init", "visual_prototypes"}) {
       const RunFolder earlier(data.value(key, ""));
-      if (earlier.path().empty() || !std::filesystem::exists(earlier.config())) continue;
-      if (generation < kMaxGenerations) record.add(read(earlier, generation + 1));
+      if (earlier.path().empty() || !fs::exists(earlier.config())) continue;
+      if (generation < kMaxGenerations) record.add(of(earlier, generation + 1));
     }
   } catch (const Json::exception& error) {
-    throw InputError(run.config().string(), " is damaged: ", error.what());
+    throw InputError(run.config(), " is damaged: ", error.what());
   }
   return record;
 }
@@ -81,9 +74,8 @@ void TrainedOn::recall(const RunFolder& run, const Json& config) {
     });
     add(train, annotations);
     if (settings.val_subset != "none") set_validation(annotations.subset(settings.val_subset));
-    const std::vector<Video> test = annotations.subset(settings.test_subset);
-    const bool changed =
-        std::any_of(test.begin(), test.end(), [&](const Video& video) { return is_in_doubt(video); });
+    const auto in_doubt = [&](const Video& video) { return is_in_doubt(video); };
+    const bool changed = std::ranges::any_of(annotations.subset(settings.test_subset), in_doubt);
     if (!changed || annotations.lists_samples) tested_.clear();
   });
 }
@@ -132,8 +124,7 @@ bool TrainedOn::validated_on(const Video& video) const { return validation_.cont
 
 bool TrainedOn::is_in_doubt(const Video& video) const {
   const auto is_traced = [&](const Segment& segment) { return segment.start > untraced_until_; };
-  return !tested_.contains(video_key(video.name)) &&
-         std::any_of(video.segments.begin(), video.segments.end(), is_traced);
+  return !tested_.contains(video_key(video.name)) && std::ranges::any_of(video.segments, is_traced);
 }
 
 std::vector<Exposure> TrainedOn::exposures(const std::vector<Video>& videos,
@@ -143,7 +134,7 @@ std::vector<Exposure> TrainedOn::exposures(const std::vector<Video>& videos,
     if (videos_.contains(key)) return true;
     if (!samples_.contains(key)) return false;
     const auto is_known = [&](const Segment& one) { return samples_.at(key).contains({one.start, one.end}); };
-    return !annotations.lists_samples || std::any_of(video.segments.begin(), video.segments.end(), is_known);
+    return !annotations.lists_samples || std::ranges::any_of(video.segments, is_known);
   };
   // These annotations may name groups that those of training did not.
   std::set<std::string> groups = groups_;
@@ -152,15 +143,12 @@ std::vector<Exposure> TrainedOn::exposures(const std::vector<Video>& videos,
     if (!video.group.empty() && was_trained_on(video)) groups.insert(group_digest(video));
     same_data = same_data || tested_.contains(video_key(video.name));
   }
-  const auto exposure_of = [&](const Video& video) {
+  return transformed(videos, [&](const Video& video) {
     if (was_trained_on(video)) return Exposure::trained;
     if (!video.group.empty() && groups.contains(group_digest(video))) return Exposure::same_group;
     if (same_data && !annotations.lists_samples && is_in_doubt(video)) return Exposure::unknown;
     return Exposure::none;
-  };
-  std::vector<Exposure> result;
-  for (const Video& video : videos) result.push_back(exposure_of(video));
-  return result;
+  });
 }
 
 void require_unseen(const std::vector<Video>& videos, const Annotations& annotations, const TrainedOn& record,
@@ -174,8 +162,8 @@ void require_unseen(const std::vector<Video>& videos, const Annotations& annotat
   }
   const auto refuse = [&](Exposure exposure, const char* what) {
     if (!names.contains(exposure)) return;
-    throw InputError("the subset ", in_quotes(videos[0].subset), " of ", annotations.path.string(),
-                     " cannot test ", run.string(), ", which ", what, ' ', some_of(names[exposure], 10),
+    throw InputError("the subset ", in_quotes(videos[0].subset), " of ", annotations.path, " cannot test ",
+                     run, ", which ", what, ' ', some_of(names[exposure], 10),
                      ". Test on other videos, or move these to another subset. If they are other videos of "
                      "the same names, rename them.");
   };

@@ -17,7 +17,7 @@ enum class Exposure {
 class TrainedOn {
  public:
   // Its record. For an older run, what its drawn split, its annotations and its predictions still tell.
-  static TrainedOn of(const RunFolder& run);
+  static TrainedOn of(const RunFolder& run, int generation = 0);
 
   static TrainedOn from_json(const Json& record);
   Json to_json() const;
@@ -31,7 +31,6 @@ class TrainedOn {
   bool validated_on(const Video& video) const;
 
  private:
-  static TrainedOn read(const RunFolder& run, int generation);
   void recall(const RunFolder& run, const Json& config);
   bool is_in_doubt(const Video& video) const;
 

@@ -10,7 +10,7 @@ TensorMap recompute_pretrained_golden(const Safetensors& golden, Device device) 
   const Json config = parse_json(golden.note("config"), golden.path.string());
   const auto model = [&](const char* key) {
     const Path beside = golden.path.parent_path() / config.at(key).get<std::string>();
-    return std::filesystem::exists(beside) ? beside.string() : config.at(key).get<std::string>();
+    return fs::exists(beside) ? beside.string() : config.at(key).get<std::string>();
   };
   if (config.contains("encoder")) {
     return {{"output/embeddings", embed_sentences(model("encoder"), config.at("sentences"), device)}};

@@ -16,7 +16,7 @@ Json read_mpnet_description(ModelFiles& files) {
   Json description = files.read_object("config.json");
   for (const auto& [key, needed] : {std::pair("model_type", "mpnet"), {"hidden_act", "gelu"}}) {
     if (!description.contains(key) || description[key] == needed) continue;
-    throw InputError((files.folder() / "config.json").string(), ": ", key, " is ", excerpt(description[key]),
+    throw InputError((files.folder() / "config.json"), ": ", key, " is ", excerpt(description[key]),
                      ", and only ", needed, " is supported. Give an MPNet, such as ", kDefaultEncoder, '.');
   }
   return description;
@@ -43,7 +43,7 @@ Mpnet load_mpnet(const Safetensors& file, const Json& description) {
     if (weights.contains(name) && weights[name].rank() == 2 && weights[name].numel() > 0) {
       return weights[name].shape();
     }
-    throw InputError(file.path.string(), " is not an MPNet: it has no matrix ", name);
+    throw InputError(file.path, " is not an MPNet: it has no matrix ", name);
   };
   const Shape words = shape_of("embeddings.word_embeddings.weight");
   MpnetConfig config{.vocabulary = words[0],
@@ -55,8 +55,7 @@ Mpnet load_mpnet(const Safetensors& file, const Json& description) {
                      .epsilon = as_number(field(description, "layer_norm_eps")).value_or(1e-5)};
   while (weights.contains(text("encoder.layer.", config.depth, ".intermediate.dense.weight"))) ++config.depth;
   if (config.width % config.heads != 0) {
-    throw InputError(file.path.string(), ": ", config.heads, " heads do not divide the width, ",
-                     config.width);
+    throw InputError(file.path, ": ", config.heads, " heads do not divide the width, ", config.width);
   }
   Mpnet network(config);
   load_state(weights, network.state(), file.path);
@@ -73,7 +72,7 @@ Tensor embed_sentences(const std::string& encoder, const std::vector<std::string
   Mpnet network = load_mpnet(files.weights(), description);
   network.to({.device = device});
   if (tokenizer.size() > network.words.size(0)) {
-    throw InputError(files.folder().string(), ": the vocabulary has ", tokenizer.size(),
+    throw InputError(files.folder(), ": the vocabulary has ", tokenizer.size(),
                      " tokens, and the model only ", network.words.size(0));
   }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cmath>
 
-#include "data/faults.h"
 #include "train/pretrained/vit_description.h"
 #include "train/run/weights.h"
 
@@ -56,7 +55,7 @@ PretrainedVit::PretrainedVit(const std::string& name_or_folder) {
   const Shape patches = shape_of("patch_embed.proj.weight", 4), positions = shape_of("pos_embed", 3);
   const int64_t side = std::llround(std::sqrt(positions[1] - 1));
   if (side < 1 || positions != Shape{1, 1 + side * side, patches[0]}) {
-    throw InputError(path().string(), ": ", names_in_file("pos_embed")[0], " is ", positions,
+    throw InputError(path(), ": ", names_in_file("pos_embed")[0], " is ", positions,
                      ", which is not a class token and a square grid of width ", patches[0]);
   }
   config = {
@@ -75,24 +74,22 @@ PretrainedVit::PretrainedVit(const std::string& name_or_folder) {
 
 void PretrainedVit::follow(const VitDescription& described, const Path& config_file) {
   if (described.width.value_or(config.width) != config.width) {
-    throw InputError(config_file.string(), " describes a ViT of width ", *described.width, ", and ",
-                     path().string(), " has ", config.width,
-                     ". Give the model's own config.json, or add its num_attention_heads.");
+    throw InputError(config_file, " describes a ViT of width ", *described.width, ", and ", path(), " has ",
+                     config.width, ". Give the model's own config.json, or add its num_attention_heads.");
   }
   if (config.heads < 1 || config.width % config.heads != 0) {
-    throw InputError(config_file.string(), ": ", config.heads, " heads do not divide the width, ",
-                     config.width);
+    throw InputError(config_file, ": ", config.heads, " heads do not divide the width, ", config.width);
   }
   const int64_t mlp_width = shape_of("blocks.0.mlp.fc1.weight", 2)[0];
   if (mlp_width != 4 * config.width) {
-    throw InputError(path().string(), ": its MLPs are ", mlp_width, " wide, and only 4 times the width, ",
+    throw InputError(path(), ": its MLPs are ", mlp_width, " wide, and only 4 times the width, ",
                      4 * config.width, ", is supported. Give another backbone.");
   }
   has_qkv_bias_ = described.has_qkv_bias;
 
   // transformers scales pixels by 0.5 unless it is told otherwise. timm's models each have their own numbers.
   if (naming_ == kTimm && !described.states_pixel_scale) {
-    throw InputError(config_file.string(), " does not say how pixels are scaled. Add ",
+    throw InputError(config_file, " does not say how pixels are scaled. Add ",
                      R"("pretrained_cfg": {"mean": [R, G, B], "std": [R, G, B]}.)");
   }
   pixel_mean = described.pixel_mean;
@@ -116,12 +113,11 @@ Shape PretrainedVit::shape_of(const std::string& name, int rank) const {
   const std::string theirs = names_in_file(name)[0];
   const auto array = file_.arrays.find(theirs);
   if (array == file_.arrays.end()) {
-    throw InputError(path().string(), " is no ViT in Hugging Face's or timm's naming: ", theirs,
-                     " is missing");
+    throw InputError(path(), " is no ViT in Hugging Face's or timm's naming: ", theirs, " is missing");
   }
   const Shape& shape = array->second.shape();
   if (shape.rank() != rank || shape.numel() == 0) {
-    throw InputError(path().string(), ": ", theirs, " is ", shape, " where ", rank, " axes are needed");
+    throw InputError(path(), ": ", theirs, " is ", shape, " where ", rank, " axes are needed");
   }
   return shape;
 }

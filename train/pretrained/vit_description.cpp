@@ -64,21 +64,16 @@ void read_timm_architecture(const Json& config, VitDescription& vit) {
 
 void read_timm_arguments(const Json& arguments, VitDescription& vit) {
   // These show in the weights, or matter only to the classifier.
-  const std::vector<std::string> harmless = split_at(
+  constexpr const char* kHarmless =
       "embed_dim num_heads qkv_bias depth img_size patch_size num_classes global_pool fc_norm "
-      "dynamic_img_size "
-      "weight_init",
-      ' ');
+      "dynamic_img_size weight_init";
   const Json plain = {{"mlp_ratio", 4},       {"in_chans", 3},           {"act_layer", "gelu"},
                       {"pos_embed", "learn"}, {"class_token", true},     {"reg_tokens", 0},
                       {"pre_norm", false},    {"no_embed_class", false}, {"final_norm", true},
                       {"qk_norm", false}};
   for (const auto& [key, value] : arguments.items()) {
     const bool is_dropout = key.ends_with("_rate");
-    if (value.is_null() || value == field(plain, key) || is_dropout ||
-        std::ranges::count(harmless, key) > 0) {
-      continue;
-    }
+    if (value.is_null() || value == field(plain, key) || is_dropout || is_one_of(key, kHarmless)) continue;
     throw InputError("model_args sets ", in_quotes(key), " to ", excerpt(value),
                      ", which is not supported. Give another backbone.");
   }
@@ -122,11 +117,9 @@ void read_image_processor(const Json& processor, VitDescription& vit) {
 // Runs `read`, and puts the file's name before its faults.
 void reading(const Path& file, const std::function<void()>& read) {
   try {
-    read();
-  } catch (const InputError& error) {
-    throw InputError(file.string(), ": ", error.what());
+    with_place(file, read);
   } catch (const Json::exception& error) {
-    throw InputError(file.string(), " is damaged: ", error.what());
+    throw InputError(file, " is damaged: ", error.what());
   }
 }
 

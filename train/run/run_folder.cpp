@@ -4,7 +4,6 @@
 #include <list>
 
 #include "data/json.h"
-#include "data/leftovers.h"
 #include "data/outputs.h"
 #include "data/parse.h"
 

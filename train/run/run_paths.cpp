@@ -19,16 +19,6 @@ Json with_each_path(Json config, const std::function<std::string(const std::stri
   return config;
 }
 
-// Through symbolic links there are two ways to `target`. The one that climbs less stays within a study's
-// folder.
-std::string path_from(const Path& folder, const Path& target) {
-  const Path as_given = target.lexically_relative(folder);
-  const Path resolved = fs::weakly_canonical(target).lexically_relative(folder);
-  const auto climb = [](const Path& path) { return std::count(path.begin(), path.end(), Path("..")); };
-  const std::string way = climb(as_given) <= climb(resolved) ? as_given : resolved;
-  return way.starts_with("../") ? way : "./" + way;
-}
-
 }  // namespace
 
 std::string stored_path(const Path& path) {
@@ -39,21 +29,33 @@ std::string stored_path(const Path& path) {
   return whole.has_filename() ? whole : whole.parent_path();
 }
 
-Json with_relative_paths(Json config, const Path& folder) {
+// Through symbolic links there are two ways. The one that climbs less stays within a study's folder.
+std::string path_from(const Path& folder, const Path& target) {
   const Path base = fs::weakly_canonical(stored_path(folder));
+  const Path as_given = Path(stored_path(target)).lexically_relative(base);
+  const Path resolved = fs::weakly_canonical(stored_path(target)).lexically_relative(base);
+  const auto climb = [](const Path& path) { return std::count(path.begin(), path.end(), Path("..")); };
+  const std::string way = climb(as_given) <= climb(resolved) ? as_given : resolved;
+  return way.starts_with("../") ? way : "./" + way;
+}
+
+std::string absolute_path(const Path& folder, const std::string& way) {
+  return stored_path((fs::weakly_canonical(stored_path(folder)) / way).lexically_normal());
+}
+
+Json with_relative_paths(Json config, const Path& folder) {
   return with_each_path(std::move(config), [&](const std::string& path) {
     std::error_code error;
     const bool is_word = path == "none" || path == "light";
     const bool is_local = Path(path).is_absolute() || (!is_word && fs::exists(path, error));
-    return is_local ? path_from(base, stored_path(path)) : path;
+    return is_local ? path_from(folder, path) : path;
   });
 }
 
 Json with_absolute_paths(Json config, const Path& folder) {
-  const Path base = fs::weakly_canonical(stored_path(folder));
   return with_each_path(std::move(config), [&](const std::string& path) {
     const bool is_relative = path.starts_with("./") || path.starts_with("../");
-    return is_relative ? stored_path((base / path).lexically_normal()) : path;
+    return is_relative ? absolute_path(folder, path) : path;
   });
 }
 

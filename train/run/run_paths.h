@@ -9,6 +9,10 @@ namespace fg {
 // As a config holds a path in memory: absolute, and in one spelling.
 std::string stored_path(const Path& path);
 
+// The way from `folder` to `target`. It starts with "./" or "../", as no model's name on the Hub does.
+std::string path_from(const Path& folder, const Path& target);
+std::string absolute_path(const Path& folder, const std::string& way);
+
 // The content of config.json as it is written into `folder`. Each path then starts with "./" or "../".
 Json with_relative_paths(Json config, const Path& folder);
 

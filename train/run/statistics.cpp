@@ -7,11 +7,6 @@
 
 namespace fg {
 
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values.empty() ? 0 : values[values.size() / 2];
-}
-
 double median_length(const std::vector<Video>& videos) {
   std::vector<double> lengths;
   for (const Video& video : videos) {

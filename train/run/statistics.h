@@ -3,12 +3,11 @@
 #include <vector>
 
 #include "data/json.h"
+#include "data/lists.h"
 #include "data/labels/annotations.h"
 #include "train/tasks/intervals.h"
 
 namespace fg {
-
-double median(std::vector<double> values);  // 0 if there are none
 
 // In seconds. A gap is from the start of one action to that of the next. With none, it gives the length.
 double median_length(const std::vector<Video>& videos);

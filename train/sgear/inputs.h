@@ -4,7 +4,7 @@
 #include "data/labels/annotations.h"
 #include "data/stores/standardizer.h"
 #include "data/video/frames.h"
-#include "data/video/pixels.h"
+#include "data/video/image.h"
 #include "models/sgear/network.h"
 #include "train/inputs/dataset.h"
 #include "train/sgear/sgear_settings.h"

@@ -1,8 +1,9 @@
-#include "data/labels/step_length.h"
+#include "data/labels/clock.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
+
+#include "data/lists.h"
 
 namespace fg {
 namespace {
@@ -15,22 +16,14 @@ constexpr double kLongestWindow = 8;  // seconds
 constexpr double kFrameRates[] = {1,  2,  3,  4,  5,  6,  8,  10,           12,           15,
                                   20, 25, 30, 24, 48, 50, 60, 30e3 / 1001., 24e3 / 1001., 60e3 / 1001.};
 
-double at_share(std::vector<double> values, double share) {
-  std::sort(values.begin(), values.end());
-  return values[static_cast<size_t>(share * static_cast<double>(values.size()))];
-}
-
 // The rows that each video lacks, to reach its duration.
 std::vector<double> gaps_of(const std::vector<Length>& videos, const Clock& clock) {
-  std::vector<double> gaps;
-  for (const Length& video : videos) gaps.push_back(clock.steps_at(video.seconds) - video.rows);
-  return gaps;
+  return transformed(videos, [&](const Length& video) { return clock.steps_at(video.seconds) - video.rows; });
 }
 
 bool is_exact_for_most(const std::vector<Length>& videos, const Clock& clock) {
-  const std::vector<double> gaps = gaps_of(videos, clock);
-  return 2 * std::ranges::count_if(gaps, [](double gap) { return std::abs(gap) < kExact; }) >
-         std::ssize(gaps);
+  const auto is_exact = [](double gap) { return std::abs(gap) < kExact; };
+  return 2 * std::ranges::count_if(gaps_of(videos, clock), is_exact) > std::ssize(videos);
 }
 
 // An extractor may drop or pad a few rows, and a file's sound may outlast its picture a little.
@@ -93,9 +86,9 @@ double step_alone(std::vector<Length> videos, double window) {
     }
   }
   const double longest = std::ranges::max(videos, {}, &Length::rows).rows;
-  const double median = median_step(videos);
-  if (is_exact_for_most(videos, Clock::every(median))) {
-    return in_whole_frames(median, kExact * median / longest).value_or(median);
+  const double usual = median_step(videos);
+  if (is_exact_for_most(videos, Clock::every(usual))) {
+    return in_whole_frames(usual, kExact * usual / longest).value_or(usual);
   }
   double squares = 0, products = 0;
   for (const Length& video : videos) {
@@ -110,8 +103,8 @@ double step_alone(std::vector<Length> videos, double window) {
 // Returns 0 if they do not.
 double window_at(const std::vector<Length>& videos, double step) {
   const std::vector<double> gaps = gaps_of(videos, Clock::every(step));
-  const double low = at_share(gaps, 0.1), high = at_share(gaps, 0.9);
-  if (at_share(gaps, 0.5) < 1 - kExact || low < 0.5 || high - low > 2 * low) return 0;
+  const double low = percentile(gaps, 10), high = percentile(gaps, 90);
+  if (median(gaps) < 1 - kExact || low < 0.5 || high - low > 2 * low) return 0;
 
   // A wrong step leaves gaps too. Then another step leaves none.
   const double other = median_step(videos);
@@ -146,16 +139,14 @@ Clock fit_clock(std::vector<Length> videos, const KnownClock& known) {
                            [&](const Length& video) { return std::abs(video.seconds / video.rows - usual); });
   for (const size_t half = (videos.size() + 1) / 2;; videos.resize(videos.size() * 9 / 10)) {
     const Clock clock = clock_of_all(videos, known);
-    const std::vector<bool> fits = fitting(videos, clock);
-    if (videos.size() <= half || std::count(fits.begin(), fits.end(), false) == 0) return clock;
+    if (videos.size() <= half || std::ranges::count(fitting(videos, clock), false) == 0) return clock;
   }
 }
 
 std::vector<bool> fitting(const std::vector<Length>& videos, const Clock& clock) {
-  const auto has_whole_seconds = [](const Length& video) {
-    return video.seconds == std::floor(video.seconds);
-  };
-  const bool rounded = std::ranges::all_of(videos, has_whole_seconds) && !is_exact_for_most(videos, clock);
+  const auto is_whole = [](double x) { return x == std::floor(x); };
+  const bool rounded =
+      std::ranges::all_of(videos, is_whole, &Length::seconds) && !is_exact_for_most(videos, clock);
   std::vector<bool> fits;
   for (const Length& video : videos) {
     const double gap = std::abs(video.seconds - clock.seconds_at(video.rows));
@@ -166,9 +157,7 @@ std::vector<bool> fitting(const std::vector<Length>& videos, const Clock& clock)
 }
 
 double median_step(const std::vector<Length>& videos) {
-  std::vector<double> steps;
-  for (const Length& video : videos) steps.push_back(video.seconds / video.rows);
-  return at_share(steps, 0.5);
+  return median(transformed(videos, [](const Length& video) { return video.seconds / video.rows; }));
 }
 
 bool has_usual_frame_rate(const Length& video) {
