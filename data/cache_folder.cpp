@@ -1,9 +1,8 @@
-#include "data/cache_folder.h"
-
+// The cache of downloads and converted files.
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "data/outputs.h"
+#include "data/files.h"
 #include "engine/error.h"
 
 namespace fg {

@@ -1,5 +1,4 @@
-#include "data/curl.h"
-
+// One request to a server, through the curl program.
 #include <iomanip>
 
 #include "data/parse.h"

@@ -1,11 +1,11 @@
-#include "data/digest.h"
-
+// A short name for some content, the same on every machine. It tells a change by accident, not by design.
 #include <zlib.h>
 
 #include <cstring>
 #include <fstream>
 #include <iomanip>
 
+#include "data/files.h"
 #include "engine/error.h"
 
 namespace fg {

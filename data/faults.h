@@ -63,4 +63,17 @@ class Faults {
   std::vector<std::string> messages_;
 };
 
+// With *** for the password in each URL, and for parameters such as ?token=.
+std::string without_passwords(const std::string& message);
+
+// Each control character as an escape of JSON's, such as \u001b, so that JSON keeps its meaning.
+// A byte that is no UTF-8 becomes \x9b or the like.
+std::string printable(const std::string& word);
+
+// The same with the line breaks kept, and without passwords.
+std::string safe_to_print(const std::string& message);
+
+// From now on, all that is written to std::cout and std::cerr passes through safe_to_print.
+void guard_standard_streams();
+
 }  // namespace fg

@@ -12,7 +12,6 @@
 #include <fstream>
 #include <iostream>
 
-#include "data/outputs.h"
 #include "data/parse.h"
 #include "engine/error.h"
 

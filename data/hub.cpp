@@ -3,11 +3,9 @@
 #include <iostream>
 #include <set>
 
-#include "data/cache_folder.h"
-#include "data/curl.h"
-#include "data/digest.h"
 #include "data/faults.h"
 #include "data/parse.h"
+#include "data/process.h"
 
 namespace fg {
 namespace {

@@ -4,8 +4,8 @@
 // before its weights. $HF_ENDPOINT names a mirror, and $HF_TOKEN opens private models.
 #pragma once
 
+#include "data/files.h"
 #include "data/json.h"
-#include "data/outputs.h"
 #include "data/safetensors.h"
 
 namespace fg {

@@ -3,8 +3,8 @@
 #include <charconv>
 #include <unordered_set>
 
+#include "data/faults.h"
 #include "data/parse.h"
-#include "data/passwords.h"
 #include "engine/error.h"
 
 namespace fg {

@@ -1,9 +1,9 @@
-#include "data/npy.h"
-
+// NumPy's .npy format: a magic word, a version, a header in Python's syntax, and the raw elements.
 #include <cstring>
 
 #include "data/faults.h"
 #include "data/parse.h"
+#include "data/stores/store.h"
 #include "engine/kernels.h"
 
 namespace fg {

@@ -1,5 +1,4 @@
-#include "data/outputs.h"
-
+// What keeps a write from harming anything else.
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -16,6 +15,7 @@
 #include <random>
 #include <set>
 
+#include "data/files.h"
 #include "engine/error.h"
 
 namespace fg {

@@ -1,7 +1,7 @@
-#include "data/passwords.h"
-
+// Passwords and tokens within the URLs of a message.
 #include <algorithm>
 
+#include "data/faults.h"
 #include "data/parse.h"
 
 namespace fg {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,5 +40,17 @@ class Process {
   File output_{nullptr, std::fclose}, errors_{nullptr, std::fclose};
   int id_ = 0;
 };
+
+// One request to a server, through the curl program.
+struct CurlAnswer {
+  int curl_status = 0, http_status = 0;
+  std::map<std::string, std::string> headers;  // with those of redirections, by name in lower case
+  std::string errors;
+};
+
+// A `token` goes to the server of `url`, and not to one that it redirects to. `options` are curl's own, and
+// must say where the content goes. Throws InputError if curl is not installed.
+CurlAnswer curl(const std::string& url, std::vector<std::string> options, const std::string& token = "",
+                bool show_progress = false);
 
 }  // namespace fg

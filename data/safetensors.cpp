@@ -78,8 +78,8 @@ void write_safetensors(const Path& path, const TensorMap& tensors, const Metadat
   if (!metadata.empty()) entries["__metadata__"] = metadata;
   // With the float64 tensors first, every element is aligned, which other readers need.
   std::vector<std::pair<std::string, Tensor>> ordered(tensors.begin(), tensors.end());
-  std::ranges::stable_partition(ordered,
-                                [](const auto& entry) { return entry.second.dtype() == DType::float64; });
+  std::stable_partition(ordered.begin(), ordered.end(),
+                        [](const auto& entry) { return entry.second.dtype() == DType::float64; });
   int64_t offset = 0;
   for (const auto& [name, x] : ordered) {
     const int64_t size = x.numel() * size_of(x.dtype());

@@ -1,14 +1,11 @@
-#include "data/terminal.h"
-
+// Users' text on its way to a terminal or a log. A control character there could redraw the screen.
 #include <utf8proc.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <iomanip>
-#include <iostream>
 
-#include "data/passwords.h"
-#include "engine/error.h"
+#include "data/faults.h"
 
 namespace fg {
 namespace {

@@ -1,6 +1,5 @@
-#include "data/labels/activitynet.h"
-
-#include "data/faults.h"
+// The JSON layouts of ActivityNet, which most work on action detection uses.
+#include "data/labels/labels.h"
 #include "data/parse.h"
 
 namespace fg {

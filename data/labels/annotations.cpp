@@ -4,7 +4,6 @@
 
 #include "data/faults.h"
 #include "data/parse.h"
-#include "data/text/names.h"
 
 namespace fg {
 

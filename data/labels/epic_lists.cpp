@@ -1,10 +1,9 @@
+// The lists of EPIC-Kitchens and of RULSTM, which also has EGTEA's: a folder of CSV files as published.
 #include <algorithm>
 
 #include "data/labels/formats.h"
-#include "data/labels/resolve.h"
 #include "data/parse.h"
 #include "data/text/csv.h"
-#include "data/text/names.h"
 
 namespace fg {
 namespace {

@@ -1,5 +1,9 @@
-// The readers that read_labels chooses among, beside ActivityNet's. docs/data.md describes each format.
+// The parts of read_labels: a reader for each format, and the rules that hold for all.
 #pragma once
+
+#include <map>
+#include <optional>
+#include <string>
 
 #include "data/labels/labels.h"
 
@@ -21,5 +25,63 @@ Annotations read_epic_lists(const Path& path, const LabelOptions& options, Fault
 // `path` is the data set's folder, or its groundTruth.
 bool has_frame_labels(const Path& path);
 Annotations read_frame_labels(const Path& path, const LabelOptions& options, Faults& faults);
+
+// Which column of a spreadsheet is which.
+struct Heading {
+  size_t column;
+  std::string text, unit;  // the unit that it names, such as "ms", or nothing
+};
+
+// By role: video, start, end, label, subset, group, duration, labelled_from, labelled_to, observation,
+// time_offset, score and gentime.
+std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
+
+bool is_time(const std::string& role);
+
+// Gives a time whose heading names no unit that of the start or the end, or else `options.time_unit`. A
+// video's duration takes neither. Throws InputError if the setting contradicts a heading, or frames have no
+// rate.
+void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& options);
+
+// Throws InputError if `options.columns` names an unknown role.
+void require_known_roles(const LabelOptions& options);
+
+// Times as spreadsheets write them. "1,200" is 1.2 in one file and 1200 in another, so all of a file's times
+// are seen before any is read.
+class TimeCells {
+ public:
+  explicit TimeCells(char separator) : separator_(separator) {}  // that between the file's cells
+
+  // A `bound` is a segment's start or end.
+  void observe(const std::string& cell, bool bound);
+
+  struct Time {
+    double number;
+    std::string unit;
+  };
+
+  // The unit is the cell's own, as in "90 ms" or "1:23.5", or else its column's. Returns nothing if the cell
+  // is no time, and throws InputError if the file does not show what its comma or point means.
+  std::optional<Time> read(const std::string& cell, const std::string& unit) const;
+
+ private:
+  bool groups_thousands(const std::string& number, char mark, const std::string& unit) const;
+
+  char separator_;
+  std::map<char, std::string> decimal_, grouping_, unclear_;  // an example of each use of a mark
+  double largest_plain_ = 0;                                  // of the bounds without a mark
+};
+
+// Gives each video one entry under its plain name, each class one spelling and each segment an id.
+// Then leaves out repeated segments, and what `options` excludes.
+void resolve(Annotations& annotations, const LabelOptions& options, Faults& faults);
+
+// Gives each video one entry under its plain name. Throws InputError if two paths have one name.
+Results resolved(const Results& results, const Path& file);
+
+// Keeps the first of the detections of a video that have the same times, label and score.
+Results without_repeats(Results results, const Path& file);
+
+void warn_of_repeats(const std::vector<std::string>& repeats, const Path& file);
 
 }  // namespace fg

@@ -1,7 +1,7 @@
+// A label for each frame, as MS-TCN's data sets have it.
 #include "data/labels/formats.h"
 #include "data/parse.h"
 #include "data/text/csv.h"
-#include "data/text/names.h"
 
 namespace fg {
 namespace {

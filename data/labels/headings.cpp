@@ -1,7 +1,7 @@
-#include "data/labels/headings.h"
-
+// Which column of a spreadsheet is which.
 #include <algorithm>
 
+#include "data/labels/formats.h"
 #include "data/parse.h"
 
 namespace fg {

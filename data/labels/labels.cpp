@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "data/labels/activitynet.h"
 #include "data/labels/formats.h"
-#include "data/labels/resolve.h"
 #include "data/parse.h"
 #include "data/text/csv.h"
-#include "data/text/names.h"
 
 namespace fg {
 namespace {

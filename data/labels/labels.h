@@ -2,6 +2,8 @@
 #pragma once
 
 #include "data/faults.h"
+#include "data/files.h"
+#include "data/json.h"
 #include "data/labels/annotations.h"
 
 namespace fg {
@@ -34,5 +36,47 @@ Annotations read_labels(const Path& path, const LabelOptions& options = {});
 
 // ActivityNet's results layout, or a spreadsheet with a score column.
 Results read_detections(const Path& path);
+
+// What must hold of a file's own subsets, and how subsets are drawn for a file that has none.
+bool has_subsets(const Annotations& annotations);
+
+// The file's own spelling of the subset that `name` chooses, or `name` if it chooses none.
+std::string subset_spelling(const Annotations& annotations, const std::string& name);
+
+// Adds a fault for videos with no subset, for each subset that looks like a slip for one `in_use`, and for a
+// group that is in two subsets.
+void check_subsets(const Annotations& annotations, const std::vector<std::string>& in_use, Faults& faults);
+
+// Adds a fault for each segment that ends before it starts. No model can learn or find such a one.
+void check_order_of_times(const std::vector<Video>& videos, const Path& file, Faults& faults);
+
+using Split = std::map<std::string, std::string>;  // the subset of each video that was given one
+
+// Names about `share` of the groups among `videos` as `subset`: at least one, and never all. So no person or
+// video is on both sides. A group with a video named in `seen` is drawn only when no other is left.
+Split draw_subset(const std::vector<Video>& videos, double share, const std::string& subset, uint64_t seed,
+                  const std::set<std::string>& seen = {});
+
+// The JSON layouts of ActivityNet, which most work on action detection uses. docs/data.md shows both.
+Annotations read_activitynet(const Path& path, const LabelOptions& options, Faults& faults);
+Results read_results(const Path& path);  // throws one InputError that lists every fault
+
+void write_annotations(const Path& path, const std::vector<Video>& videos);
+void write_results(const Path& path, const Results& results);
+
+Json record_of(const Detection& detection);
+Json results_file(Json records_by_video);
+
+// A made-up data set, for the demo and the tests.
+struct SyntheticOptions {
+  uint64_t seed = 0;
+  int64_t train_videos = 12, test_videos = 3;
+  int64_t steps = 200, width = 32;  // of the shortest video, at two steps a second
+};
+
+// Writes annotations.json and features/ under `folder`. Each of four actions moves the features from one
+// random pattern to another as it unfolds, under noise of the same size.
+// Nine times in ten they come in one order.
+void write_synthetic_videos(const Path& folder, const SyntheticOptions& options = {});
 
 }  // namespace fg

@@ -1,9 +1,9 @@
-#include "data/labels/resolve.h"
-
+// What a video and a class are. A reader gives names as its file writes them, and the rules here hold for
+// every format.
 #include <algorithm>
 
+#include "data/labels/formats.h"
 #include "data/parse.h"
-#include "data/text/names.h"
 
 namespace fg {
 namespace {

@@ -1,13 +1,11 @@
+// A user's own table, or a labelling tool's export: a row for each segment, under headings of their choice.
 #include <algorithm>
 #include <cmath>
 #include <iostream>
 
 #include "data/labels/formats.h"
-#include "data/labels/headings.h"
-#include "data/labels/time_cells.h"
 #include "data/parse.h"
 #include "data/text/csv.h"
-#include "data/text/names.h"
 
 namespace fg {
 namespace {

@@ -1,10 +1,9 @@
-#include "data/labels/subset_checks.h"
-
+// What must hold of a file's own subsets, and how subsets are drawn for a file that has none.
 #include <algorithm>
 #include <cmath>
 
+#include "data/labels/labels.h"
 #include "data/parse.h"
-#include "data/text/names.h"
 #include "engine/random.h"
 
 namespace fg {

@@ -1,6 +1,5 @@
-#include "data/labels/synthetic.h"
-
-#include "data/labels/activitynet.h"
+// A made-up data set, for the demo and the tests.
+#include "data/labels/labels.h"
 #include "engine/random.h"
 
 namespace fg {

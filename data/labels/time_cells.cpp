@@ -1,10 +1,9 @@
-#include "data/labels/time_cells.h"
-
+// Times as spreadsheets write them.
 #include <algorithm>
 
 #include "data/faults.h"
+#include "data/labels/formats.h"
 #include "data/parse.h"
-#include "data/text/names.h"
 
 namespace fg {
 namespace {

@@ -1,13 +1,10 @@
-#include "data/stores/embeddings.h"
-
-#include <cmath>
-
+// A vector for each class, [K, width].
 #include "data/faults.h"
 #include "data/json.h"
+#include "data/parse.h"
 #include "data/safetensors.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"
-#include "data/text/names.h"
 
 namespace fg {
 namespace {

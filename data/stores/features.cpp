@@ -5,9 +5,7 @@
 #include "data/faults.h"
 #include "data/parse.h"
 #include "data/stores/feature_index.h"
-#include "data/stores/table.h"
-#include "data/stores/value_checks.h"
-#include "data/text/names.h"
+#include "data/stores/store.h"
 
 namespace fg {
 namespace {
@@ -132,7 +130,8 @@ std::vector<Array> checked_matrices(std::vector<Streams> all, const std::vector<
 std::string what_it_has(const FeatureIndex& index, const std::vector<Video>& videos) {
   const Spellings wanted(names_of(videos), video_key);
   std::vector<std::string> names = index.names();
-  std::ranges::stable_partition(names, [&](const std::string& name) { return !wanted.knows(name); });
+  std::stable_partition(names.begin(), names.end(),
+                        [&](const std::string& name) { return !wanted.knows(name); });
   return names.empty() ? "It holds nothing." : text("It has ", some_quoted(names), '.');
 }
 

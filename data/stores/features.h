@@ -5,6 +5,7 @@
 
 #include "data/array.h"
 #include "data/labels/annotations.h"
+#include "engine/tensor.h"
 
 namespace fg {
 
@@ -22,5 +23,12 @@ std::vector<std::string> stored_videos(const Path& path, const std::vector<Video
 
 // One video's own file.
 Array open_feature_file(const Path& file, int64_t width);
+
+// A vector for each class, [K, width]. The file's extension decides its format:
+//   .json          {"class name": [numbers], ...}, in any order
+//   .npy           a matrix with a row for each class, in their order
+//   .safetensors   one such matrix. If its metadata list the "classes", in any order
+Tensor read_embeddings(const Path& file, const std::vector<ActionClass>& classes);
+void write_embeddings(const Path& file, const Tensor& rows, const std::vector<ActionClass>& classes);
 
 }  // namespace fg

@@ -1,10 +1,10 @@
+// RULSTM's databases of features: the key <video>_frame_<10 digits, from 1>.jpg holds bare numbers.
 #include <cerrno>
 #include <iomanip>
 #include <mutex>
 
 #include "data/faults.h"
 #include "data/files.h"
-#include "data/outputs.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"

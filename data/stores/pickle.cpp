@@ -6,7 +6,6 @@
 #include <deque>
 
 #include "data/faults.h"
-#include "data/npy.h"
 #include "data/parse.h"
 #include "data/stores/store.h"
 

@@ -2,6 +2,8 @@
 //   z = (clip(x, low, high) - mean) / deviation
 #pragma once
 
+#include <span>
+
 #include "data/array.h"
 #include "data/labels/annotations.h"
 
@@ -31,5 +33,38 @@ double share_clipped(const Standardizer& standardizer, std::span<const Array> fe
 // As foregrad 0.1.0 made it, and so as its unfinished runs need it: with no clipping, and with no deviation
 // under a tenth of the median one.
 Standardizer fit_plain_standardizer(std::span<const Array> features);
+
+// Compares rows with the limits. If the standardizer has none, all rows pass.
+class UnitCheck {
+ public:
+  explicit UnitCheck(const Standardizer& trained);
+
+  void add(std::span<const float> row);
+  void add(const Array& rows);
+
+  // Each throws InputError, which starts with `place`. A quiet start is no fault, so only the first suits an
+  // input that has not ended.
+  void require_within_limits(const std::string& place) const;
+  void require_same_units(const std::string& place) const;
+
+  // The largest value so far, as a share of its column's limit. It is 0 if that tells nothing.
+  double reach() const;
+
+ private:
+  struct Column {
+    double excess_of(double x) const;
+
+    double low, high;
+    double last = 0, largest = 0;
+    int64_t changes = 0, outside = 0, far_outside = 0;
+    double example = 0;  // of a value outside
+  };
+
+  std::vector<Column> columns_;
+};
+
+// For the labelled videos of a subset. Throws one InputError with all faults.
+void require_trained_units(const Standardizer& trained, std::span<const Array> features,
+                           std::span<const Video> videos);
 
 }  // namespace fg

@@ -1,10 +1,7 @@
 #include "data/stores/store.h"
 
 #include "data/faults.h"
-#include "data/npy.h"
 #include "data/safetensors.h"
-#include "data/stores/table.h"
-#include "data/stores/zip.h"
 
 namespace fg {
 namespace {

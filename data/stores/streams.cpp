@@ -1,9 +1,9 @@
-#include "data/stores/streams.h"
-
+// Which of a video's arrays are its features.
 #include <algorithm>
 
 #include "data/faults.h"
 #include "data/parse.h"
+#include "data/stores/feature_index.h"
 
 namespace fg {
 namespace {
@@ -100,8 +100,8 @@ Streams choose_streams(const VideoArrays& video, int64_t expected_width) {
   }
   if (found.size() == 1) return {video.place, {as_matrix(found[0])}};
 
-  std::ranges::stable_partition(found, [](const NamedArray& named) { return !is_flow(named); });
-  std::ranges::stable_partition(found, is_main);
+  std::stable_partition(found.begin(), found.end(), [](const NamedArray& named) { return !is_flow(named); });
+  std::stable_partition(found.begin(), found.end(), is_main);
   const bool is_pair = found.size() == 2 && !is_flow(found[0]) && is_flow(found[1]);
   const bool has_main = is_main(found[0]) && !is_main(found[1]);
 

@@ -1,13 +1,10 @@
-#include "data/stores/table.h"
-
-#include <map>
+// A matrix of features in a CSV file.
 #include <set>
 
-#include "data/cache_folder.h"
 #include "data/faults.h"
-#include "data/npy.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
+#include "data/stores/store.h"
 #include "data/text/csv.h"
 
 namespace fg {

@@ -1,9 +1,10 @@
-#include "data/stores/units.h"
-
+// A model that standardises its features knows the limits of each column. Features in other units would be
+// clipped to those limits, or shrink to nothing between them, and the model would still give an answer.
 #include <algorithm>
 #include <cmath>
 
 #include "data/faults.h"
+#include "data/stores/standardizer.h"
 
 namespace fg {
 namespace {

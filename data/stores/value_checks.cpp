@@ -1,10 +1,10 @@
-#include "data/stores/value_checks.h"
-
+// Values that cannot be a video's features.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "data/faults.h"
+#include "data/stores/feature_index.h"
 #include "data/stores/features.h"
 
 namespace fg {

@@ -1,10 +1,9 @@
-#include "data/stores/zip.h"
-
+// ZIP archives, through minizip. NumPy's .npz and PyTorch's .pt files are such archives.
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
 
-#include "data/cache_folder.h"
 #include "data/faults.h"
+#include "data/stores/store.h"
 
 namespace fg {
 namespace {

@@ -1,5 +1,4 @@
-#include "data/text/names.h"
-
+// Names of videos and classes, which two files may spell in two ways.
 #include <utf8proc.h>
 
 #include <algorithm>

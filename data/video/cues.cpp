@@ -1,6 +1,7 @@
-#include "data/video/cues.h"
-
+// Features that need no network: where a square picture moves, which way, and its colours.
 #include <cmath>
+
+#include "data/video/image.h"
 
 namespace fg {
 

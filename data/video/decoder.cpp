@@ -7,7 +7,7 @@
 
 #include "data/faults.h"
 #include "data/parse.h"
-#include "data/video/image_headers.h"
+#include "data/video/image.h"
 
 namespace fg {
 namespace {

@@ -1,8 +1,12 @@
-#include "data/video/decoding_log.h"
-
+// What ffmpeg's log says of a video: when its frames were shown, and where it is damaged.
+//
+// ffmpeg goes on past damage. It paints over a broken frame, and shows the last good one in place of those
+// that it lost. A pause between frames proves nothing by itself, since phones and screen recorders leave out
+// frames on purpose, and nor does a complaint, since many are harmless. Both together do.
 #include <algorithm>
 
 #include "data/parse.h"
+#include "data/video/decoder.h"
 
 namespace fg {
 namespace {

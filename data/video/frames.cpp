@@ -1,8 +1,8 @@
-#include "data/video/frames.h"
-
+// Decoded frames of many recordings, within a bounded cache.
 #include <numeric>
 
 #include "data/faults.h"
+#include "data/video/recording.h"
 
 namespace fg {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/video/image_headers.h"
 #include "engine/error.h"
 
 #define STB_IMAGE_IMPLEMENTATION

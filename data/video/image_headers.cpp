@@ -1,9 +1,9 @@
-#include "data/video/image_headers.h"
-
+// What stb_image overlooks or misreads in the file of an image.
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
 
+#include "data/video/image.h"
 #include "engine/error.h"
 
 namespace fg {

@@ -1,10 +1,9 @@
-#include "data/video/reader.h"
-
+// Frames from first to last at a fixed rate, from a recording or from a stream.
 #include <utility>
 
-#include "data/curl.h"
 #include "data/faults.h"
 #include "data/parse.h"
+#include "data/video/decoder.h"
 
 namespace fg {
 namespace {

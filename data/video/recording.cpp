@@ -1,10 +1,9 @@
 #include "data/video/recording.h"
 
 #include "data/faults.h"
+#include "data/files.h"
 #include "data/json.h"
-#include "data/outputs.h"
 #include "data/parse.h"
-#include "data/text/names.h"
 #include "data/video/decoder.h"
 
 namespace fg {

@@ -1,4 +1,4 @@
-#include "data/labels/activitynet.h"
+#include "data/labels/labels.h"
 #include "data/parse.h"
 #include "tests/support.h"
 

@@ -1,6 +1,6 @@
-#include "data/npy.h"
 #include "data/safetensors.h"
 #include "data/stores/features.h"
+#include "data/stores/store.h"
 #include "data/windows.h"
 #include "tests/support.h"
 

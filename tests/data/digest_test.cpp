@@ -1,4 +1,4 @@
-#include "data/digest.h"
+#include "data/files.h"
 
 #include "tests/support.h"
 

@@ -1,5 +1,4 @@
 #include "data/video/image.h"
-#include "data/video/image_headers.h"
 #include "data/video/recording.h"
 #include "tests/train/program.h"
 

@@ -1,10 +1,9 @@
-#include "data/outputs.h"
+#include "data/files.h"
 
 #include <sys/stat.h>
 
 #include <csignal>
 
-#include "data/cache_folder.h"
 #include "tests/support.h"
 
 namespace fg {

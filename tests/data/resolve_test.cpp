@@ -1,6 +1,6 @@
 // The same videos and classes from every format.
 #include "data/labels/labels.h"
-#include "data/text/names.h"
+#include "data/parse.h"
 #include "data/video/recording.h"
 #include "tests/support.h"
 

@@ -1,5 +1,4 @@
 #include "data/labels/labels.h"
-#include "data/labels/subset_checks.h"
 #include "data/text/csv.h"
 #include "tests/support.h"
 

@@ -4,7 +4,6 @@
 
 #include "data/stores/features.h"
 #include "data/stores/store.h"
-#include "data/stores/zip.h"
 #include "tests/support.h"
 
 namespace fg {

@@ -2,9 +2,9 @@
 #include <iostream>
 
 #include "data/files.h"
-#include "data/npy.h"
 #include "data/safetensors.h"
 #include "data/stores/features.h"
+#include "data/stores/store.h"
 #include "tests/support.h"
 
 namespace fg {

@@ -1,8 +1,5 @@
-#include "data/terminal.h"
-
-#include "data/passwords.h"
-
 #include "data/faults.h"
+
 #include "tests/train/program.h"
 
 namespace fg {

@@ -1,7 +1,7 @@
 
-#include "data/video/frames.h"
+#include "data/video/decoder.h"
 #include "data/video/image.h"
-#include "data/video/reader.h"
+#include "data/video/recording.h"
 #include "tests/support.h"
 #include "tests/train/program.h"
 #include "tests/web_server.h"

@@ -3,11 +3,10 @@
 #include <fstream>
 #include <iostream>
 
-#include "data/cache_folder.h"
+#include "data/files.h"
 #include "data/labels/labels.h"
-#include "data/stores/embeddings.h"
 #include "data/stores/features.h"
-#include "data/stores/table.h"
+#include "data/stores/store.h"
 #include "data/text/wordpiece.h"
 
 namespace fg {

@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "data/json.h"
-#include "data/labels/activitynet.h"
+#include "data/labels/labels.h"
 #include "tests/support.h"
 #include "train/hat/detector.h"
 #include "train/hat/training.h"

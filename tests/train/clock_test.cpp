@@ -1,6 +1,5 @@
-#include "data/labels/activitynet.h"
-#include "data/labels/synthetic.h"
-#include "data/npy.h"
+#include "data/labels/labels.h"
+#include "data/stores/store.h"
 #include "tests/train/program.h"
 #include "train/model.h"
 #include "train/sgear/inputs.h"

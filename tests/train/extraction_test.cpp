@@ -1,6 +1,6 @@
 // Extracted features know what they were made from, and how.
-#include "data/npy.h"
 #include "data/safetensors.h"
+#include "data/stores/store.h"
 #include "tests/train/program.h"
 
 namespace fg {

@@ -1,9 +1,8 @@
 #include <fstream>
 
-#include "data/labels/activitynet.h"
-#include "data/labels/synthetic.h"
-#include "data/npy.h"
+#include "data/labels/labels.h"
 #include "data/safetensors.h"
+#include "data/stores/store.h"
 #include "tests/train/program.h"
 #include "train/run/run_folder.h"
 

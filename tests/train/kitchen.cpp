@@ -2,7 +2,7 @@
 
 #include <minizip/unzip.h>
 
-#include "data/npy.h"
+#include "data/stores/store.h"
 
 namespace fg {
 namespace {

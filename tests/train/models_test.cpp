@@ -1,5 +1,5 @@
 // What every row of the table of models must do, for each of its tasks. A new model is tested here unasked.
-#include "data/labels/synthetic.h"
+#include "data/labels/labels.h"
 #include "tests/train/program.h"
 #include "train/model.h"
 

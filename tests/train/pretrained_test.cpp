@@ -1,7 +1,7 @@
-#include "data/stores/embeddings.h"
+#include "train/pretrained/pretrained.h"
+#include "data/stores/features.h"
 #include "data/text/wordpiece.h"
 #include "tests/train/program.h"
-#include "train/pretrained/vit.h"
 
 namespace fg {
 namespace {

@@ -1,6 +1,6 @@
 #include "tests/train/program.h"
 
-#include "data/cache_folder.h"
+#include "data/files.h"
 #include "data/parse.h"
 #include "data/process.h"
 

@@ -2,7 +2,7 @@
 #include <csignal>
 #include <thread>
 
-#include "data/labels/synthetic.h"
+#include "data/labels/labels.h"
 #include "data/parse.h"
 #include "data/process.h"
 #include "tests/train/kitchen.h"

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "data/labels/synthetic.h"
+#include "data/labels/labels.h"
 #include "tests/train/program.h"
 #include "train/hat/hat_settings.h"
 #include "train/run/provenance.h"

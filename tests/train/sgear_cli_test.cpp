@@ -1,6 +1,6 @@
-#include "data/labels/activitynet.h"
-#include "data/npy.h"
+#include "data/labels/labels.h"
 #include "data/safetensors.h"
+#include "data/stores/store.h"
 #include "tests/train/kitchen.h"
 #include "train/tasks/anticipation.h"
 

@@ -1,6 +1,6 @@
 #include "data/stores/standardizer.h"
 
-#include "data/npy.h"
+#include "data/stores/store.h"
 #include "tests/train/program.h"
 #include "train/hat/hat_settings.h"
 #include "train/hat/training.h"

@@ -1,9 +1,8 @@
 // Every command has the same subsets, and none tests a run on what it has learnt from.
-#include "data/labels/subset_checks.h"
-#include "data/labels/synthetic.h"
-#include "data/npy.h"
+#include "train/inputs/subsets.h"
+#include "data/labels/labels.h"
+#include "data/stores/store.h"
 #include "tests/train/program.h"
-#include "train/inputs/trained_on.h"
 #include "train/run/run_paths.h"
 
 namespace fg {

@@ -1,7 +1,7 @@
 // Features in other units than a model was trained on.
-#include "data/stores/units.h"
+#include "data/stores/standardizer.h"
 
-#include "data/npy.h"
+#include "data/stores/store.h"
 #include "tests/train/program.h"
 
 namespace fg {

@@ -1,7 +1,7 @@
 // From video files with awkward names to features, events and a page.
-#include "data/npy.h"
 #include "data/process.h"
-#include "data/video/cues.h"
+#include "data/stores/store.h"
+#include "data/video/image.h"
 #include "tests/train/program.h"
 
 namespace fg {

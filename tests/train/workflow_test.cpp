@@ -3,11 +3,10 @@
 #include <fstream>
 #include <thread>
 
-#include "data/labels/activitynet.h"
-#include "data/labels/synthetic.h"
-#include "data/npy.h"
+#include "data/labels/labels.h"
 #include "data/process.h"
 #include "data/safetensors.h"
+#include "data/stores/store.h"
 #include "tests/train/program.h"
 #include "train/tasks/detection_metrics.h"
 

@@ -5,7 +5,7 @@
 #include <list>
 
 #include "autograd/inspect.h"
-#include "data/outputs.h"
+#include "data/files.h"
 #include "data/parse.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"

@@ -4,9 +4,7 @@
 #include <iostream>
 
 #include "autograd/ops.h"
-#include "data/labels/activitynet.h"
 #include "data/labels/labels.h"
-#include "data/labels/synthetic.h"
 #include "train/cli/training_options.h"
 #include "train/report/report.h"
 #include "train/run/progress.h"

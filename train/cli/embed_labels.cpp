@@ -1,8 +1,8 @@
 #include "data/faults.h"
 #include "data/labels/labels.h"
-#include "data/stores/embeddings.h"
+#include "data/stores/features.h"
 #include "train/cli/command_line.h"
-#include "train/pretrained/sentences.h"
+#include "train/pretrained/pretrained.h"
 
 namespace fg::cli {
 

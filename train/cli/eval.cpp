@@ -1,6 +1,6 @@
 #include "train/cli/command_line.h"
 #include "train/distributed/sharing.h"
-#include "train/inputs/fingerprint.h"
+#include "train/inputs/subsets.h"
 #include "train/run/provenance.h"
 #include "train/tasks/anticipation.h"
 #include "train/tasks/evaluation.h"

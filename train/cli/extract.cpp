@@ -1,8 +1,7 @@
-#include "data/outputs.h"
-#include "data/text/names.h"
+#include "data/files.h"
+#include "data/parse.h"
 #include "train/cli/command_line.h"
 #include "train/distributed/sharing.h"
-#include "train/inputs/extraction_folder.h"
 #include "train/inputs/extractor.h"
 #include "train/run/progress.h"
 

@@ -1,6 +1,5 @@
 #include "data/parse.h"
-#include "data/stores/zip.h"
-#include "data/text/names.h"
+#include "data/stores/store.h"
 #include "train/cli/command_line.h"
 #include "train/tasks/anticipation.h"
 #include "train/tasks/evaluation.h"

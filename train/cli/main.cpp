@@ -5,10 +5,8 @@
 #include <thread>
 
 #include "data/files.h"
-#include "data/outputs.h"
 #include "data/parse.h"
 #include "data/stores/store.h"
-#include "data/terminal.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
 #include "engine/ranks.h"

@@ -1,8 +1,8 @@
 #include "train/tasks/anticipation.h"
 
+#include "data/faults.h"
 #include "data/parse.h"
-#include "data/stores/embeddings.h"
-#include "data/terminal.h"
+#include "data/stores/features.h"
 #include "train/cli/command_line.h"
 
 namespace fg::cli {

@@ -1,8 +1,8 @@
 #include "data/json.h"
-#include "data/text/names.h"
+#include "data/parse.h"
 #include "train/cli/command_line.h"
-#include "train/inputs/clocks.h"
-#include "train/inputs/matched_results.h"
+#include "train/inputs/rows.h"
+#include "train/inputs/scored_subset.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::cli {

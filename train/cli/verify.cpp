@@ -2,7 +2,7 @@
 
 #include "autograd/gradcheck.h"
 #include "train/cli/command_line.h"
-#include "train/pretrained/golden.h"
+#include "train/pretrained/pretrained.h"
 
 namespace fg::cli {
 namespace {

@@ -1,7 +1,7 @@
 // A trained HAT: all that is needed to turn features into detections.
 #pragma once
 
-#include "data/labels/activitynet.h"
+#include "data/labels/labels.h"
 #include "data/stores/standardizer.h"
 #include "data/windows.h"
 #include "engine/replay.h"

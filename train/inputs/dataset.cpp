@@ -1,6 +1,6 @@
 #include "train/inputs/dataset.h"
 
-#include "data/video/frames.h"
+#include "data/video/recording.h"
 #include "train/inputs/extractor.h"
 
 namespace fg {

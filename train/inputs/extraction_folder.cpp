@@ -1,9 +1,8 @@
-#include "train/inputs/extraction_folder.h"
-
+// The folder that `extract` writes, and the records that tell when its features are stale.
 #include <unistd.h>
 
-#include "data/cache_folder.h"
-#include "data/digest.h"
+#include "data/files.h"
+#include "train/inputs/extractor.h"
 #include "train/run/old_values.h"
 #include "train/run/run_paths.h"
 

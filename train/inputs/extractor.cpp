@@ -1,8 +1,9 @@
 #include "train/inputs/extractor.h"
 
-#include "data/digest.h"
-#include "data/npy.h"
-#include "train/pretrained/vit.h"
+#include "data/array.h"
+#include "data/files.h"
+#include "data/stores/store.h"
+#include "train/pretrained/pretrained.h"
 
 namespace fg {
 namespace {

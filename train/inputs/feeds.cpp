@@ -2,10 +2,9 @@
 
 #include "data/parse.h"
 #include "data/stores/features.h"
+#include "data/stores/standardizer.h"
 #include "data/stores/store.h"
-#include "data/stores/table.h"
-#include "data/stores/units.h"
-#include "train/inputs/extraction_folder.h"
+#include "train/inputs/extractor.h"
 
 namespace fg {
 namespace {

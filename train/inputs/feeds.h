@@ -3,7 +3,7 @@
 
 #include <istream>
 
-#include "data/stores/units.h"
+#include "data/stores/standardizer.h"
 #include "train/inputs/extractor.h"
 #include "train/model.h"
 

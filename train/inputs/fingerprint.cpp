@@ -1,12 +1,12 @@
-#include "train/inputs/fingerprint.h"
-
+// Digests of the data that a run reads. They do not depend on where the files are, nor on their format.
 #include <numeric>
 
-#include "data/digest.h"
+#include "data/files.h"
+#include "data/parse.h"
 #include "data/stores/features.h"
-#include "data/text/names.h"
 #include "data/video/recording.h"
 #include "engine/host_device.h"
+#include "train/inputs/subsets.h"
 
 namespace fg {
 namespace {

@@ -1,6 +1,6 @@
-#include "train/inputs/matched_results.h"
-
-#include "data/text/names.h"
+// Results from a file, matched with the subset that they are scored on.
+#include "data/parse.h"
+#include "train/inputs/scored_subset.h"
 
 namespace fg {
 namespace {

@@ -1,12 +1,10 @@
 #include "train/inputs/rows.h"
 
-#include "data/cache_folder.h"
+#include "data/files.h"
 #include "data/labels/clock.h"
 #include "data/stores/features.h"
 #include "train/distributed/sharing.h"
-#include "train/inputs/extraction_folder.h"
 #include "train/inputs/extractor.h"
-#include "train/inputs/fingerprint.h"
 #include "train/run/progress.h"
 
 namespace fg {

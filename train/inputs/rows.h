@@ -1,8 +1,9 @@
 // The features of some videos, from files or extracted from the videos themselves, and how long a row lasts.
 #pragma once
 
+#include "data/array.h"
 #include "data/video/recording.h"
-#include "train/inputs/clocks.h"
+#include "train/inputs/input_settings.h"
 #include "train/inputs/subsets.h"
 
 namespace fg {
@@ -30,5 +31,27 @@ void choose_extractor(const std::vector<Video>& videos, const std::vector<Record
 // Throws InputError if the first two contradict each other.
 std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Video>& videos,
                                         double folder_rate, double otherwise = 0);
+
+// One clock for all videos of a run, so that a row has the same time in train, eval, predict and stream.
+// docs/time.md gives the rules.
+struct ClockRequest {
+  Path data = {};              // for messages
+  bool trained = false;        // then the settings are fixed, and the files must agree with them
+  bool counts_frames = false;  // as in Annotations
+  bool reads_every_row = true;
+};
+
+// Of a database: the first that no earlier row stands in for.
+std::optional<int64_t> first_missing_row(const Array& features);
+
+// Finds step_seconds and window_seconds from the durations, or checks them against those, and gives every
+// video its clock and a duration. Throws InputError, with their names, if videos do not fit that clock.
+void set_clocks(const ClockRequest& request, const std::vector<Array>& features, std::vector<Video>& videos,
+                TrainingSettings& settings);
+
+// Throws InputError if a subset's labels lie mostly outside its videos, or only in their first moments:
+// both are what a wrong unit of time does. A model that looks `ahead` seconds needs no more of a video.
+void require_labels_in_time(const std::vector<Video>& videos, const TrainingSettings& settings,
+                            double ahead = 0);
 
 }  // namespace fg

@@ -1,8 +1,8 @@
 #include "train/inputs/scored_subset.h"
 
-#include "data/labels/subset_checks.h"
+#include "data/labels/labels.h"
+#include "data/parse.h"
 #include "data/stores/features.h"
-#include "data/text/names.h"
 #include "data/video/recording.h"
 
 namespace fg {

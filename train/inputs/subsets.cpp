@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "data/text/names.h"
+#include "data/parse.h"
 #include "train/run/progress.h"
 
 namespace fg {

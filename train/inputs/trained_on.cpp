@@ -1,8 +1,6 @@
-#include "train/inputs/trained_on.h"
-
-#include "data/digest.h"
-#include "data/labels/activitynet.h"
-#include "data/text/names.h"
+// What a run has learnt from, so that no command scores it as a test.
+#include "data/files.h"
+#include "data/parse.h"
 #include "train/inputs/subsets.h"
 
 namespace fg {

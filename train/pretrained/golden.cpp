@@ -1,8 +1,7 @@
-#include "train/pretrained/golden.h"
-
+// Golden files of pretrained models,
+// as tests/oracle/pretrained.py writes them with Hugging Face's transformers.
 #include "data/json.h"
-#include "train/pretrained/sentences.h"
-#include "train/pretrained/vit.h"
+#include "train/pretrained/pretrained.h"
 
 namespace fg {
 

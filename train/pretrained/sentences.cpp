@@ -1,10 +1,10 @@
-#include "train/pretrained/sentences.h"
-
+// Sentence embeddings from a pretrained MPNet.
 #include "data/faults.h"
 #include "data/hub.h"
 #include "data/json.h"
 #include "data/text/wordpiece.h"
 #include "models/mpnet.h"
+#include "train/pretrained/pretrained.h"
 #include "train/run/progress.h"
 #include "train/run/weights.h"
 

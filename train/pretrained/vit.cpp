@@ -1,8 +1,8 @@
-#include "train/pretrained/vit.h"
-
+// A pretrained ViT, in Hugging Face's or timm's naming.
 #include <array>
 #include <cmath>
 
+#include "train/pretrained/pretrained.h"
 #include "train/pretrained/vit_description.h"
 #include "train/run/weights.h"
 

@@ -4,7 +4,7 @@
 #include <iomanip>
 #include <numeric>
 
-#include "data/text/names.h"
+#include "data/parse.h"
 #include "engine/host_device.h"
 #include "engine/random.h"
 #include "train/run/statistics.h"

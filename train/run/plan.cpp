@@ -1,6 +1,6 @@
 #include "train/run/plan.h"
 
-#include "train/inputs/fingerprint.h"
+#include "train/inputs/subsets.h"
 #include "train/model.h"
 
 namespace fg {

@@ -1,6 +1,6 @@
 #include "train/run/provenance.h"
 
-#include "data/digest.h"
+#include "data/files.h"
 #include "train/run/run_folder.h"
 
 namespace fg {

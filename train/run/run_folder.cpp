@@ -3,8 +3,8 @@
 #include <iostream>
 #include <list>
 
+#include "data/files.h"
 #include "data/json.h"
-#include "data/outputs.h"
 #include "data/parse.h"
 
 namespace fg {

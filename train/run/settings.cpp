@@ -7,7 +7,6 @@
 #include "data/faults.h"
 #include "data/json.h"
 #include "data/parse.h"
-#include "data/terminal.h"
 #include "engine/storage.h"
 
 namespace fg {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "data/json.h"
-#include "data/lists.h"
 #include "data/labels/annotations.h"
+#include "data/lists.h"
 #include "train/tasks/intervals.h"
 
 namespace fg {

@@ -3,8 +3,8 @@
 
 #include "data/labels/annotations.h"
 #include "data/stores/standardizer.h"
-#include "data/video/frames.h"
 #include "data/video/image.h"
+#include "data/video/recording.h"
 #include "models/sgear/network.h"
 #include "train/inputs/dataset.h"
 #include "train/sgear/sgear_settings.h"

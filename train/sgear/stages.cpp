@@ -1,6 +1,6 @@
 // The paper's chain: a pretrained ViT, then recognition for the visual prototypes, then frames, then
 // features.
-#include "train/pretrained/vit.h"
+#include "train/pretrained/pretrained.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"
 

@@ -2,9 +2,9 @@
 // prototypes.
 #include <iostream>
 
-#include "data/stores/embeddings.h"
+#include "data/stores/features.h"
 #include "engine/random.h"
-#include "train/pretrained/vit.h"
+#include "train/pretrained/pretrained.h"
 #include "train/run/weights.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"

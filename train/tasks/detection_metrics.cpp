@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "data/text/names.h"
+#include "data/parse.h"
 #include "engine/error.h"
 #include "train/run/statistics.h"
 

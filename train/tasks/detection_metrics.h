@@ -4,7 +4,7 @@
 #include <map>
 
 #include "data/json.h"
-#include "data/labels/activitynet.h"
+#include "data/labels/labels.h"
 #include "train/tasks/intervals.h"
 
 namespace fg {

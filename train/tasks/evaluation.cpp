@@ -1,7 +1,7 @@
 #include "train/tasks/evaluation.h"
 
-#include "data/stores/units.h"
-#include "data/text/names.h"
+#include "data/parse.h"
+#include "data/stores/standardizer.h"
 #include "train/run/statistics.h"
 #include "train/tasks/anticipation.h"
 

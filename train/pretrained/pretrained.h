@@ -1,11 +1,15 @@
-// A pretrained ViT, in Hugging Face's or timm's naming.
+// Pretrained models, from a folder or from the Hugging Face Hub.
 #pragma once
 
+#include <vector>
+
 #include "data/safetensors.h"
+#include "engine/tensor.h"
 #include "models/vit.h"
 
 namespace fg {
 
+// A pretrained ViT, in Hugging Face's or timm's naming.
 struct VitDescription;
 
 class PretrainedVit {
@@ -34,5 +38,16 @@ class PretrainedVit {
   Naming naming_ = kTimm;
   bool has_qkv_bias_ = true;
 };
+
+// Sentence embeddings from a pretrained MPNet.
+inline constexpr const char* kDefaultEncoder = "sentence-transformers/all-mpnet-base-v2";
+
+// [sentences, width] on the CPU: the mean of the last layer over each sentence's tokens, not scaled to unit
+// length. `encoder` is a folder that transformers saved, or a name on the Hugging Face Hub.
+Tensor embed_sentences(const std::string& encoder, const std::vector<std::string>& sentences, Device device);
+
+// Their config names a "backbone" or an "encoder":
+// a folder beside the file, or anything that those flags take.
+TensorMap recompute_pretrained_golden(const Safetensors& golden, Device device);
 
 }  // namespace fg
