@@ -2,7 +2,7 @@
 #include "train/model.h"
 
 #include "engine/random.h"
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 #include "train/tasks/anticipation.h"
 
 namespace fg {
@@ -13,11 +13,7 @@ Answers answers_to(Model& model, const Video& video, const Array& features) {
   const NoGrad no_grad;
   const std::unique_ptr<Streamer> streamer = model.stream(video.clock, kBatch);
   Answers answers;
-  for (int64_t row = 0; row < features.rows(); ++row) {
-    Step step{std::vector<float>(features.cols())};
-    features.read_row(row, step.row.data());
-    streamer->push(std::move(step), answers);
-  }
+  for (int64_t row = 0; row < features.rows(); ++row) streamer->push({features.row(row)}, answers);
   streamer->finish(answers);
   return answers;
 }

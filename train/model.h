@@ -4,10 +4,10 @@
 
 #include "autograd/ops.h"
 #include "data/stores/standardizer.h"
+#include "train/model_settings.h"
 #include "train/model_table.h"
 #include "train/run/plan.h"
 #include "train/tasks/anticipation.h"
-#include "train/tasks/model_settings.h"
 #include "train/tasks/streamer.h"
 
 namespace fg {

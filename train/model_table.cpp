@@ -1,6 +1,7 @@
 #include "train/model_table.h"
 
 #include "data/parse.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 
@@ -33,6 +34,26 @@ std::string model_names() {
   std::string names;
   for (const ModelKind& kind : models()) names += (names.empty() ? "" : "|") + kind.name;
   return names;
+}
+
+void apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settings& settings) {
+  if (name_or_file.empty()) return;
+  std::vector<std::string> names;
+  for (const Recipe& recipe : kind.recipes) {
+    names.push_back(recipe.name);
+    if (recipe.name != folded(name_or_file)) continue;
+    for (const std::string& assignment : recipe.confirmed) settings.set(assignment, Source::recipe);
+    for (const std::string& assignment : recipe.inferred) settings.set(assignment, Source::inferred);
+    return;
+  }
+  std::error_code error;
+  if (!std::filesystem::exists(name_or_file, error)) {
+    throw InputError(in_quotes(name_or_file), " is neither a file nor a recipe. Those of ", kind.name,
+                     " are ", names.empty() ? "none" : some_of(names, names.size()), ".");
+  }
+  const Json file =
+      with_absolute_paths(read_json(name_or_file), Path(stored_path(name_or_file)).parent_path());
+  settings.set_all(field(file, "settings").is_object() ? field(file, "settings") : file, name_or_file);
 }
 
 }  // namespace fg

@@ -1,14 +1,43 @@
 // The table of models: what the commands know of each before there is a run of it.
 #pragma once
 
+#include <set>
+
 #include "data/safetensors.h"
 #include "train/checks/workloads.h"
-#include "train/run/papers.h"
+#include "train/run/settings.h"
 
 namespace fg {
 
 class Model;
 struct Import;
+
+// A paper's settings.
+struct Recipe {
+  std::string name, about;
+  std::vector<std::string> confirmed, inferred;  // assignments, over the model's standard values
+};
+
+struct PublishedTable {
+  struct Row {
+    std::string name;
+    double percent;
+    std::vector<std::string> assignments = {};
+  };
+  std::string name, about, recipe, metric;
+  int folds;  // 0 if the data set has one split
+  std::vector<Row> rows;
+  std::vector<std::string> differences;  // of our protocol from the paper's
+
+  // If the paper trains in stages: the settings that one takes from the stage before.
+  std::set<std::string> inherited_keys = {};
+};
+
+// Differences that several tables have.
+inline constexpr const char* kOwnRandomNumbers =
+    "Initial weights, dropout and the order of samples come from our own random numbers.";
+inline constexpr const char* kInferredSettings =
+    "Some settings are inferred: `foregrad recipes NAME` marks them.";
 
 // A golden file holds a small model's weights and a batch, with what PyTorch computed from them in float64.
 // The scripts in tests/oracle write them, and docs/testing.md lists their tensors.
@@ -33,7 +62,7 @@ struct ModelKind {
   // The rest may be left out.
 
   std::vector<std::string> inference_keys = {};  // its own settings that may change after training
-  Json old_settings = {};                        // see train/run/old_values.h
+  Json old_settings = {};                        // see with_old_values
   bool reads_frames = false;  // then --backbone is a part of the model, and not the extractor
 
   std::vector<Recipe> recipes = {};
@@ -51,5 +80,8 @@ const std::vector<ModelKind>& models();
 const ModelKind& model_named(const std::string& word);
 
 std::string model_names();  // "a|b|c"
+
+// Applies one of the model's recipes, or a JSON file of settings such as a run's config.json, or nothing.
+void apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settings& settings);
 
 }  // namespace fg

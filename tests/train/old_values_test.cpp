@@ -1,4 +1,4 @@
-#include "train/run/old_values.h"
+#include "train/run/run_folder.h"
 
 #include "tests/support.h"
 #include "train/model.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "tests/support.h"
-#include "train/checks/op_cases.h"
+#include "train/checks/selftest.h"
 
 namespace fg {
 namespace {

@@ -6,7 +6,6 @@
 #include "data/labels/labels.h"
 #include "tests/train/program.h"
 #include "train/hat/hat_settings.h"
-#include "train/run/provenance.h"
 #include "train/run/run_folder.h"
 
 namespace fg {

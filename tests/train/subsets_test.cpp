@@ -3,7 +3,7 @@
 #include "data/labels/labels.h"
 #include "data/stores/store.h"
 #include "tests/train/program.h"
-#include "train/run/run_paths.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/checks/op_cases.h"
+#include "train/checks/selftest.h"
 
 #include <cmath>
 

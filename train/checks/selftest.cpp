@@ -5,7 +5,6 @@
 #include "autograd/ops.h"
 #include "engine/cpu/isa.h"
 #include "engine/random.h"
-#include "train/checks/op_cases.h"
 #include "train/optimizer.h"
 
 namespace fg {

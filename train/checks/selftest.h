@@ -5,6 +5,15 @@
 
 namespace fg {
 
+// One line for each op, layer and loss buys its gradient check and its comparison across devices.
+struct OpCase {
+  std::string name;
+  std::vector<Tensor> inputs;
+  TensorFunction function;
+};
+
+std::vector<OpCase> op_cases(uint64_t seed);
+
 struct Check {
   std::string group, name;
   std::function<CheckResult()> run;

@@ -3,8 +3,8 @@
 #include "engine/host_device.h"
 #include "engine/storage.h"
 #include "train/cli/training_options.h"
-#include "train/run/statistics.h"
 #include "train/run/training.h"
+#include "train/tasks/statistics.h"
 
 namespace fg::cli {
 namespace {
@@ -41,8 +41,8 @@ void count_classes(const Subsets& subsets, Printout& findings) {
     findings.lines += text("  and ", counts.size() - kShown, " more, which --json lists\n");
   }
   if (!untrained.empty()) {
-    warn(text("no segment to train on for ", counted(std::ssize(untrained), "class"), ": ",
-              some_of(untrained)));
+    warn("no segment to train on for ", counted(std::ssize(untrained), "class"), ": ",
+              some_of(untrained));
   }
 
   Json sizes;

@@ -199,12 +199,12 @@ void CommandLine::print_profile() const {
 
 void require_free_output(const Path& file, bool overwrite) {
   if (file.empty()) return;
-  const Path out = std::filesystem::absolute(file);
-  if (std::filesystem::is_directory(out) || !std::filesystem::is_directory(out.parent_path())) {
+  const Path out = fs::absolute(file);
+  if (fs::is_directory(out) || !fs::is_directory(out.parent_path())) {
     throw InputError("the output is ", in_quotes(file), "; it must name a file in a folder that exists");
   }
-  if (std::filesystem::exists(out) && !overwrite) {
-    throw InputError(file.string(), " exists. Choose another name, or replace it with --overwrite.");
+  if (fs::exists(out) && !overwrite) {
+    throw InputError(file, " exists. Choose another name, or replace it with --overwrite.");
   }
   static std::list<Output> outputs;  // for the rest of the command
   outputs.emplace_back(file);

@@ -14,8 +14,6 @@
 namespace fg::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr double kShownSeconds = 45, kShownScore = 0.5;
 constexpr const char* kMarker = "SYNTHETIC.txt";  // it also tells that a folder is the demo's to write over
 
@@ -134,10 +132,10 @@ Status demo(CommandLine& line) {
                      SampleLogits::read(anticipation_run.logits("test"), std::ssize(annotations.table)),
                      annotations.table),
            '\n', anticipation_table(anticipation.test.object),
-           "\nOpen the reports in a browser: ", detection_run.report().string(), " and ",
-           anticipation_run.report().string(), "\nYour own data go the same way, with any of ", model_names(),
-           ":\n  foregrad train ", detector.name, " --annotations ", request.data.annotations.string(),
-           " --features ", request.data.features.string(), " --out my-run\n"));
+           "\nOpen the reports in a browser: ", detection_run.report(), " and ",
+           anticipation_run.report(), "\nYour own data go the same way, with any of ", model_names(),
+           ":\n  foregrad train ", detector.name, " --annotations ", request.data.annotations,
+           " --features ", request.data.features, " --out my-run\n"));
   return kSuccess;
 }
 

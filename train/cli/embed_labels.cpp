@@ -19,21 +19,17 @@ Status embed_labels(CommandLine& line) {
   TrainingSettings settings;
   settings.assign_only(line.assignments, label_keys());
   const std::vector<ActionClass> classes = read_labels(annotations, label_options(settings)).table;
-  if (classes.empty()) throw InputError(annotations.string(), " has no labels");
-  std::vector<std::string> names, sentences;
-  for (const ActionClass& action : classes) {
-    names.push_back(action.name);
-    sentences.push_back(action.words);
-  }
+  if (classes.empty()) throw InputError(annotations, " has no labels");
+  const std::vector<std::string> sentences = transformed(classes, &ActionClass::words);
   const Tensor rows = embed_sentences(encoder, sentences, line.device);
   write_embeddings(out, rows, classes);
   line.print({{"out", out.string()},
               {"encoder", encoder},
               {"width", rows.size(1)},
-              {"classes", names},
+              {"classes", names_of(classes)},
               {"words", sentences}},
              text("Wrote ", rows.size(1), " numbers for each of ", counted(std::ssize(classes), "label"),
-                  " to ", out.string(), ". Train with them: --prototypes ", out.string(), '\n'));
+                  " to ", out, ". Train with them: --prototypes ", out, '\n'));
   return kSuccess;
 }
 

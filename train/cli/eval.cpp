@@ -1,9 +1,9 @@
 #include "train/cli/command_line.h"
 #include "train/distributed/sharing.h"
 #include "train/inputs/subsets.h"
-#include "train/run/provenance.h"
+#include "train/run/run_folder.h"
 #include "train/tasks/anticipation.h"
-#include "train/tasks/evaluation.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg::cli {
 namespace {
@@ -52,7 +52,7 @@ Printout eval_anticipation(Model& model, const Dataset& data, const ScoredSubset
              {"tau_a", options.tau_a},
              {"num_samples", logits.samples.size()},
              {"logits", file.string()}},
-            text("Wrote the logits of ", counted(std::ssize(logits.samples), "sample"), " to ", file.string(),
+            text("Wrote the logits of ", counted(std::ssize(logits.samples), "sample"), " to ", file,
                  ". They have no labels to be scored by.\n")};
   }
   Json object = score_logits(model, logits, subset.annotations, subset.name);

@@ -8,20 +8,18 @@
 namespace fg::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 // An empty folder, or one that the same extraction began.
 void require_extraction_folder(const Path& out, const TrainingSettings& settings) {
   const ExtractionFolder folder(out);
   if (const std::optional<Json> earlier = folder.description()) {
     const std::optional<std::string> key = folder.difference_from(settings);
     if (!key) return;
-    throw InputError(out.string(), " holds features that were made with ", *key, '=',
+    throw InputError(out, " holds features that were made with ", *key, '=',
                      excerpt(field(*earlier, *key)), ", not ", dump(extractor_description(settings)[*key]),
                      ". Choose another folder.");
   }
   if (fs::exists(out) && (!fs::is_directory(out) || !files_in(out, "npy").empty())) {
-    throw InputError(out.string(), " is a file, or holds other features. Choose a new or empty folder.");
+    throw InputError(out, " is a file, or holds other features. Choose a new or empty folder.");
   }
 }
 
@@ -31,10 +29,10 @@ std::vector<Path> videos_to_extract(const Path& folder) {
   for (const Path& path : videos) {
     const auto [first, is_new] = by_name.emplace(video_key(recording_name(path)), path);
     if (!is_new) {
-      throw InputError(first->second.string(), " and ", path.string(), " have one name. Rename one.");
+      throw InputError(first->second, " and ", path, " have one name. Rename one.");
     }
   }
-  if (videos.empty()) throw InputError(folder.string(), " holds no video files and no folders of frames");
+  if (videos.empty()) throw InputError(folder, " holds no video files and no folders of frames");
   return videos;
 }
 
@@ -78,7 +76,7 @@ Status extract(CommandLine& line) {
       Recording recording = open_recording(video);
       if (recording.rate == 0) recording.rate = settings.folder_rate;
       if (recording.rate == 0) {
-        throw InputError(recording.path.string(),
+        throw InputError(recording.path,
                          " is a folder of frames. Give their rate with --set folder_rate=FPS.");
       }
       seconds += std::ceil(static_cast<double>(recording.frames) / recording.rate);
@@ -117,9 +115,9 @@ Status extract(CommandLine& line) {
                  {"width", extractor.width()},
                  {"num_videos", total},
                  {"num_extracted", recordings.size()}});
-  line.print(object, text(out.string(), " has the features of ", counted(total, "video"), " (",
+  line.print(object, text(out, " has the features of ", counted(total, "video"), " (",
                           recordings.size(), " new): ", extractor.width(), " numbers for every ",
-                          settings.step_seconds, " s. Train on them with --features ", out.string(), '\n'));
+                          settings.step_seconds, " s. Train on them with --features ", out, '\n'));
   return kSuccess;
 }
 

@@ -2,7 +2,7 @@
 #include "data/stores/store.h"
 #include "train/cli/command_line.h"
 #include "train/tasks/anticipation.h"
-#include "train/tasks/evaluation.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg::cli {
 namespace {
@@ -14,7 +14,7 @@ struct Member {
 };
 
 Member read_member(const std::string& word) {
-  const size_t colon = std::filesystem::is_directory(word) ? std::string::npos : word.rfind(':');
+  const size_t colon = fs::is_directory(word) ? std::string::npos : word.rfind(':');
   const double weight = colon == std::string::npos ? 1 : parse_number(word.substr(colon + 1)).value_or(-1);
   if (weight < 0 || weight > 1e6) {
     throw InputError(in_quotes(word), " must be RUN:WEIGHT, with a weight from 0 to 1000000 such as 1.5");
@@ -22,10 +22,10 @@ Member read_member(const std::string& word) {
   const RunFolder run(word.substr(0, colon));
   Member member{run, weight, read_model(run)};
   if (member.model->settings().detects()) {
-    throw InputError(run.path().string(), " is a run of ", member.model->kind.name,
+    throw InputError(run.path(), " is a run of ", member.model->kind.name,
                      " that detects, and fuse needs runs that anticipate");
   }
-  if (!run.finished()) throw InputError(run.path().string(), " is unfinished. ", run.how_to_finish());
+  if (!run.finished()) throw InputError(run.path(), " is unfinished. ", run.how_to_finish());
   return member;
 }
 
@@ -51,7 +51,7 @@ std::optional<std::string> unsaved_sample(const SampleLogits& logits, const std:
       if (!starts.contains(id)) {
         if (observable && !unsaved) unsaved = id;
       } else if (std::abs(starts[id] - start) > 1.0 / 30) {  // RULSTM rounds EPIC's times
-        throw InputError(file.string(), " was made for other annotations: its sample ", in_quotes(id),
+        throw InputError(file, " was made for other annotations: its sample ", in_quotes(id),
                          " starts at ", starts[id], " s, not ", start, " s. Make it again with: ", advice);
       }
     }
@@ -63,18 +63,18 @@ std::optional<std::string> unsaved_sample(const SampleLogits& logits, const std:
 SampleLogits logits_of(const Member& member, const ScoredSubset& subset, Device device) {
   const Path file = member.run.logits(subset.videos[0].subset);
   const std::string advice =
-      text("foregrad eval ", member.run.path().string(), " --subset ", subset.name, " --save-logits");
+      text("foregrad eval ", member.run.path(), " --subset ", subset.name, " --save-logits");
   std::string lack = "does not exist";
-  if (std::filesystem::exists(file)) {
+  if (fs::exists(file)) {
     SampleLogits logits = SampleLogits::read(file, std::ssize(subset.annotations.table));
     if (!subset.annotations.lists_samples) adopt_ids(subset.videos, logits);
     const std::optional<std::string> unsaved = unsaved_sample(logits, subset.videos, file, advice);
     if (!unsaved) return logits;
     lack = "lacks the sample " + in_quotes(*unsaved);
   }
-  if (!std::filesystem::exists(member.model->data.media())) {
-    throw InputError(file.string(), ' ', lack, ", and the run's data are not in ",
-                     member.model->data.media().string(), ". Make it with: ", advice, " --features DIR");
+  if (!fs::exists(member.model->data.media())) {
+    throw InputError(file, ' ', lack, ", and the run's data are not in ",
+                     member.model->data.media(), ". Make it with: ", advice, " --features DIR");
   }
   const Dataset data = load_and_open(member.run, *member.model, subset, device);
   return member.model->anticipate(data, member.model->settings().tau_a);
@@ -132,7 +132,7 @@ class Ensemble {
   Printout submit(const std::string& test, const std::string& declared_levels, const Path& zip) {
     Model& first = *members_[0].model;
     if (first.classes[0].verb < 0) {
-      throw InputError("a submission needs verbs and nouns, which ", members_[0].run.path().string(),
+      throw InputError("a submission needs verbs and nouns, which ", members_[0].run.path(),
                        " lacks");
     }
     const std::vector<Video> listed =
@@ -148,15 +148,15 @@ class Ensemble {
       const ActionScores scores = fused(subset);
       files[name] = submission_file(scores, subset.annotations.table, subset.videos, levels);
       for (const Video& video : subset.videos) {
-        for (const Segment& segment : video.segments) {
-          ++(scores.rows.contains(segment.id) ? samples : dropped);
-        }
+        const auto is_scored = [&](const Segment& segment) { return scores.rows.contains(segment.id); };
+        samples += std::ranges::count_if(video.segments, is_scored);
+        dropped += std::ranges::count_if(video.segments, std::not_fn(is_scored));
       }
     }
     write_zip(zip, files);
     return {
         {{"submission", zip.string()}, {"tau_a", tau_a_}, {"num_samples", samples}, {"num_dropped", dropped}},
-        text("Wrote ", zip.string(), ": scores for ", counted(samples, "sample"), ", and zeros for ", dropped,
+        text("Wrote ", zip, ": scores for ", counted(samples, "sample"), ", and zeros for ", dropped,
              " with nothing to observe.\n")};
   }
 
@@ -179,7 +179,7 @@ class Ensemble {
     }
     tau_a_ = *times.begin();
     if (times.size() > 1) {
-      warn(text("the runs differ in tau_a, so their ensemble has the least, ", tau_a_, " s"));
+      warn("the runs differ in tau_a, so their ensemble has the least, ", tau_a_, " s");
     }
     return fuse_scores(weighted, subset.annotations.table);
   }

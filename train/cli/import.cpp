@@ -3,9 +3,8 @@
 #include <iostream>
 
 #include "train/cli/command_line.h"
-#include "train/run/provenance.h"
+#include "train/run/run_folder.h"
 #include "train/run/training.h"
-#include "train/run/weights.h"
 
 namespace fg::cli {
 namespace {
@@ -17,7 +16,7 @@ std::unique_ptr<Model> model_of(const Import& request) {
     if (std::unique_ptr<Model> model = kind.import(request)) return model;
     titles.push_back(kind.title);
   }
-  throw InputError(request.weights.path.string(),
+  throw InputError(request.weights.path,
                    " holds the weights of none of these models: ", some_of(titles, titles.size()));
 }
 
@@ -29,7 +28,7 @@ std::vector<ActionClass> imported_classes(const Path& annotations, const ModelSe
   for (int64_t k = 0; k < count && annotations.empty(); ++k) classes.push_back({text(k), text(k)});
   if (!annotations.empty()) classes = read_labels(annotations, label_options(settings)).table;
   if (std::ssize(classes) == count) return classes;
-  throw InputError(annotations.string(), " has ", classes.size(), " classes, and ", checkpoint.string(),
+  throw InputError(annotations, " has ", classes.size(), " classes, and ", checkpoint,
                    " has ", count);
 }
 
@@ -70,7 +69,7 @@ Status import(CommandLine& line) {
   if (request.suppression) write_safetensors(run.suppression(), request.suppression->tensors());
   write_weights(run, tensors, {true, 0, 0});
   line.print({{"run", out.string()}, {"model", model->kind.name}, {"tensors", tensors.size()}},
-             text("Imported ", counted(std::ssize(tensors), "tensor"), " into ", out.string(), ".\n"));
+             text("Imported ", counted(std::ssize(tensors), "tensor"), " into ", out, ".\n"));
   return kSuccess;
 }
 

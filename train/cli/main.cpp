@@ -55,8 +55,7 @@ const Command& command_named(const std::string& word) {
 }
 
 std::string version() {
-  std::vector<std::string> isas;
-  for (const cpu::Isa isa : cpu::supported_isas()) isas.push_back(cpu::name_of(isa));
+  const std::vector<std::string> isas = transformed(cpu::supported_isas(), cpu::name_of);
   return text("foregrad 0.3.0\ndevices: cpu, reference, emu",
               kBuiltWithCuda ? ", cuda" : " (make CUDA=1 adds cuda)",
               "\ninstruction sets on this CPU: ", some_of(isas, isas.size()), "\nthreads: ", num_threads(),
@@ -136,8 +135,8 @@ int main(int argc, char** argv) {
     return fg::ranks::leads() ? status : 0;
   } catch (const fg::InputError& error) {
     return fail(error, fg::cli::kBadInput);
-  } catch (const std::filesystem::filesystem_error& error) {
-    return fail(fg::Error(error.path1().string(), ": ", error.code().message()), fg::cli::kBadInput);
+  } catch (const fs::filesystem_error& error) {
+    return fail(fg::Error(error.path1(), ": ", error.code().message()), fg::cli::kBadInput);
   } catch (const std::bad_alloc&) {
     return fail(fg::Error("out of memory"), fg::cli::kFailure);
   } catch (const std::exception& error) {

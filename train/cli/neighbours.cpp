@@ -22,7 +22,7 @@ Status neighbours(CommandLine& line) {
   model->load(run, Device::cpu);
   TensorMap prototypes = model->prototypes();
   if (prototypes.empty())
-    throw InputError(folder.string(), " is a run of ", model->kind.name, ", which has no prototypes");
+    throw InputError(folder, " is a run of ", model->kind.name, ", which has no prototypes");
   if (!language_file.empty()) prototypes["language"] = read_embeddings(language_file, model->classes);
   const bool has_language = prototypes.contains("language");
   Json object = compare_neighbours(prototypes, names_of(model->classes), top);

@@ -5,7 +5,7 @@
 #include "train/cli/command_line.h"
 #include "train/inputs/feeds.h"
 #include "train/run/progress.h"
-#include "train/tasks/live_model.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg::cli {
 namespace {
@@ -15,15 +15,15 @@ std::vector<std::pair<std::string, Path>> inputs_of(const std::vector<std::strin
   std::vector<std::pair<std::string, Path>> inputs;
   std::map<std::string, Path> seen;
   for (const Path word : words) {
-    std::vector<Path> paths = std::filesystem::is_directory(word) ? find_recordings(word) : std::vector{word};
+    std::vector<Path> paths = fs::is_directory(word) ? find_recordings(word) : std::vector{word};
     if (paths.empty()) paths = files_in(word, kStoreExtensions);
-    if (paths.empty()) throw InputError(word.string(), " holds no videos and no features");
+    if (paths.empty()) throw InputError(word, " holds no videos and no features");
     for (const Path& path : paths) {
-      if (!std::filesystem::exists(path)) throw InputError(path.string(), " does not exist");
+      if (!fs::exists(path)) throw InputError(path, " does not exist");
       const std::string name = video_name(recording_name(path));
       const auto [first, is_new] = seen.emplace(video_key(name), path);
       if (!is_new) {
-        throw InputError(first->second.string(), " and ", path.string(), " have one name, ", in_quotes(name),
+        throw InputError(first->second, " and ", path, " have one name, ", in_quotes(name),
                          ". Predict them apart.");
       }
       inputs.emplace_back(name, path);
@@ -110,7 +110,7 @@ Status predict(CommandLine& line) {
   });
   line.print({{"out", out.string()}, {"num_videos", inputs.size()}, {"num_records", count}},
              text("Wrote ", counted(count, detections ? "detection" : "prediction"), " for ",
-                  counted(std::ssize(inputs), "video"), " to ", out.string(), '\n'));
+                  counted(std::ssize(inputs), "video"), " to ", out, '\n'));
   return kSuccess;
 }
 

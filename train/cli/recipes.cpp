@@ -40,7 +40,7 @@ Status recipes(CommandLine& line) {
     line.print(all.object, all.lines + "\nPrint one in full with `foregrad recipes NAME`.\n");
     return kSuccess;
   }
-  if (!std::filesystem::exists(name)) {
+  if (!fs::exists(name)) {
     throw InputError(in_quotes(name), " is neither a file nor a recipe. `foregrad recipes` lists them.");
   }
   const Json model = field(read_json(name), "model");

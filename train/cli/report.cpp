@@ -17,7 +17,7 @@ Status report(CommandLine& line) {
   const RunFolder run(folder);
   if (out.empty()) out = run.report();
   write_report(run, moved, subset, out, line.device);
-  line.print({{"report", out.string()}}, text("Wrote ", out.string(), ". Open it in a browser.\n"));
+  line.print({{"report", out.string()}}, text("Wrote ", out, ". Open it in a browser.\n"));
   return kSuccess;
 }
 

@@ -4,10 +4,9 @@
 #include "data/parse.h"
 #include "train/cli/training_options.h"
 #include "train/distributed/sharing.h"
-#include "train/run/old_values.h"
-#include "train/run/provenance.h"
-#include "train/run/statistics.h"
+#include "train/run/run_folder.h"
 #include "train/run/training.h"
+#include "train/tasks/statistics.h"
 
 namespace fg::cli {
 namespace {
@@ -68,7 +67,7 @@ class Reproduction {
         const TrainingOutcome outcome = outcome_of_run(request);
         if (!outcome.finished) return {};
         if (!field(outcome.test.object, table_.metric).is_number()) {
-          throw InputError(request.run.string(), " has no scores. It needs a test subset.");
+          throw InputError(request.run, " has no scores. It needs a test subset.");
         }
         note_departures(request);
         of_seeds[i] += outcome.test.object.at(table_.metric).get<double>() / folds;
@@ -104,7 +103,7 @@ class Reproduction {
       difference = first_difference(planned["data"], field(stored, "data"));  // then only the paths tell
     }
     if (!difference) return;
-    throw InputError(request.run.string(), " was trained with other settings or data: ", difference->what,
+    throw InputError(request.run, " was trained with other settings or data: ", difference->what,
                      " was ", difference->second, ", and is now ", difference->first,
                      ". Choose another --out, or remove that run.");
   }
@@ -113,7 +112,7 @@ class Reproduction {
   TrainingOutcome outcome_of_run(TrainingRequest request) const {
     const RunFolder run(request.run);
     prepare_to_resume(run.path());
-    const bool exists = std::filesystem::exists(run.config());
+    const bool exists = fs::exists(run.config());
     require_agreement("the number of runs in " + run.path().filename().string(), exists ? 1 : 0);
     if (exists) {
       require_same_run(request);
@@ -180,8 +179,7 @@ Printout list_of_tables() {
   Printout all;
   for (const ModelKind& kind : models()) {
     for (const PublishedTable& table : kind.tables) {
-      std::vector<std::string> rows;
-      for (const auto& row : table.rows) rows.push_back(row.name);
+      const std::vector<std::string> rows = transformed(table.rows, &PublishedTable::Row::name);
       all.object[table.name] = {{"about", table.about}, {"rows", rows}};
       all.lines += text(table.name, ": ", table.about, "\n  rows: ", some_of(rows, rows.size()), '\n');
     }

@@ -43,7 +43,7 @@ void settle_absent_videos(const Results& results, const Path& file, bool of_run,
                           ScoredSubset& subset) {
   const std::vector<std::string> absent = absent_videos(results, subset);
   if (absent.empty()) return;
-  const std::string fact = text(file.string(), " has no results for ", absent.size(), " of ",
+  const std::string fact = text(file, " has no results for ", absent.size(), " of ",
                                 counted(std::ssize(subset.videos), "video"), " of the subset ",
                                 in_quotes(subset.name), ", such as ", in_quotes(absent[0]));
   if (of_run) throw InputError(fact, ". The run has not seen them: score it with `foregrad eval`.");
@@ -91,7 +91,7 @@ Status score(CommandLine& line) {
   ScoredSubset subset = model ? ScoredSubset(run, model->data, settings, classes, asked)
                               : ScoredSubset(annotations, settings, asked);
   if (!has_labels(subset.videos)) {
-    throw InputError(annotations.string(), ": subset ", in_quotes(subset.name),
+    throw InputError(annotations, ": subset ", in_quotes(subset.name),
                      " has no labels, so it cannot be scored. `predict` needs none.");
   }
   const Results matched = matched_results(results, file, subset, settings.labels, classes);

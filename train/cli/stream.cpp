@@ -7,7 +7,7 @@
 #include "train/cli/command_line.h"
 #include "train/inputs/feeds.h"
 #include "train/run/progress.h"
-#include "train/tasks/live_model.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg::cli {
 namespace {
@@ -67,8 +67,8 @@ class StallWatch {
       const Stopwatch waited;
       while (waited.seconds() < seconds && still_waits()) continue;
       if (!still_waits()) continue;
-      warn(text(source, " has stalled: nothing came for ", as_duration(waited.seconds()),
-                ". Still waiting; Ctrl-C stops."));
+      warn(source, " has stalled: nothing came for ", as_duration(waited.seconds()),
+                ". Still waiting; Ctrl-C stops.");
       while (still_waits()) continue;
       std::cerr << text("Waited ", as_duration(waited.seconds()), " for ", source, '\n');
     }

@@ -1,6 +1,6 @@
 #include "train/cli/training_options.h"
 #include "train/distributed/sharing.h"
-#include "train/run/provenance.h"
+#include "train/run/run_folder.h"
 #include "train/run/training.h"
 
 namespace fg::cli {
@@ -10,7 +10,7 @@ const ModelKind& model_to_train(const std::string& name, const TrainingRequest& 
   if (request.resume) {
     const ModelKind& stored = read_model(RunFolder(request.run))->kind;
     if (name.empty() || &model_named(name) == &stored) return stored;
-    throw InputError(request.run.string(), " is a run of ", stored.name, ", not of ", model_named(name).name);
+    throw InputError(request.run, " is a run of ", stored.name, ", not of ", model_named(name).name);
   }
   if (!name.empty()) model_named(name);  // a mistake in it is told first
   if (name.empty() || request.data.annotations.empty() || request.data.media().empty() ||
@@ -27,7 +27,7 @@ TrainingOutcome outcome_for(const ModelKind& kind, const TrainingRequest& reques
   const RunFolder run(request.run);
   if (!request.resume || !is_complete(run)) return fg::train(kind, request);
   if (!request.assignments.empty()) {
-    throw InputError(run.path().string(), " is finished, so ", in_quotes(request.assignments[0]),
+    throw InputError(run.path(), " is finished, so ", in_quotes(request.assignments[0]),
                      " would change nothing. To train on, start a new run with --init ", run.path().string());
   }
   // Its scores are printed again, and must not pass for those of other data.

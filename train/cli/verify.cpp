@@ -18,7 +18,7 @@ GoldenKind kind_of(const Safetensors& golden) {
   for (const GoldenKind& kind : kinds) {
     if (config.contains(kind.key)) return kind;
   }
-  throw InputError(golden.path.string(),
+  throw InputError(golden.path,
                    " is not the golden file of a model: it has no tensor loss/total, or no model's config");
 }
 

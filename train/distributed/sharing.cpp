@@ -2,7 +2,7 @@
 
 #include "autograd/ops.h"
 #include "engine/kernels.h"
-#include "train/run/provenance.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

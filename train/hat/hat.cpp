@@ -1,7 +1,7 @@
 #include "train/hat/hat.h"
 
 #include "train/hat/training.h"
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 
@@ -39,12 +39,12 @@ void Hat::load(const RunFolder& run, Device device) {
   }
   run.weights();  // throws if there are none
   if (!run.finished() && online) {
-    throw InputError(run.path().string(), " is unfinished: its suppression network is not trained. ",
+    throw InputError(run.path(), " is unfinished: its suppression network is not trained. ",
                      run.how_to_finish(),
                      "\nOr score the weights so far offline, with --set postprocess=nms.");
   }
-  if (online && !std::filesystem::exists(run.suppression())) {
-    throw InputError(run.path().string(),
+  if (online && !fs::exists(run.suppression())) {
+    throw InputError(run.path(),
                      " has no suppression.safetensors, which online detection needs and a run with ",
                      "postprocess=nms does not train. Score it offline with --set postprocess=nms.");
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/hat/config.h"
-#include "train/tasks/model_settings.h"
+#include "train/model_settings.h"
 
 namespace fg::hat {
 

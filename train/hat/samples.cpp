@@ -34,12 +34,12 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
     }
   }
   for (const auto& [kind, places] : oddities) {
-    warn(text(counted(std::ssize(places), "segment"), ' ', kind, ": ", some_of(places)));
+    warn(counted(std::ssize(places), "segment"), ' ', kind, ": ", some_of(places));
   }
 
   if (std::all_of(actions.begin(), actions.end(), [](const auto& of_video) { return of_video.empty(); })) {
     throw InputError(
-        annotations.string(), ": subset ", in_quotes(data.videos[0].subset),
+        annotations, ": subset ", in_quotes(data.videos[0].subset),
         " has no segment to train on. Segments are [start, end] in seconds, within the video's duration.");
   }
   return actions;

@@ -6,7 +6,7 @@
 #include "engine/ranks.h"
 #include "train/hat/hat.h"
 #include "train/hat/training.h"
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::hat {

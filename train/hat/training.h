@@ -7,7 +7,7 @@
 #include "models/hat/loss.h"
 #include "models/hat/network.h"
 #include "train/hat/hat_settings.h"
-#include "train/inputs/dataset.h"
+#include "train/inputs/rows.h"
 
 namespace fg::hat {
 

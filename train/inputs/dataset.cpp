@@ -1,4 +1,4 @@
-#include "train/inputs/dataset.h"
+#include "train/inputs/rows.h"
 
 #include "data/video/recording.h"
 #include "train/inputs/extractor.h"

@@ -3,8 +3,7 @@
 
 #include "data/files.h"
 #include "train/inputs/extractor.h"
-#include "train/run/old_values.h"
-#include "train/run/run_paths.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

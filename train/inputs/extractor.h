@@ -4,7 +4,7 @@
 #include "data/video/decoder.h"
 #include "data/video/image.h"
 #include "models/vit.h"
-#include "train/inputs/input_settings.h"
+#include "train/model_settings.h"
 
 namespace fg {
 

@@ -4,7 +4,7 @@
 #include "data/array.h"
 #include "data/labels/annotations.h"
 #include "data/labels/labels.h"
-#include "train/inputs/input_settings.h"
+#include "train/model_settings.h"
 #include "train/run/run_folder.h"
 
 namespace fg {

@@ -2,9 +2,9 @@
 // other models, and the smallest example of one. docs/linear.md describes it.
 #include "engine/host_device.h"
 #include "layers/basic.h"
-#include "train/run/statistics.h"
 #include "train/run/training.h"
 #include "train/tasks/anticipation.h"
+#include "train/tasks/statistics.h"
 
 namespace fg {
 namespace {
@@ -231,13 +231,9 @@ class LinearModel : public Model {
     std::vector<std::pair<Tensor, int64_t>> kept;
     for (int64_t i = 0, count = 0; i < std::ssize(data.videos); ++i) {
       RowMemory memory(standardizer, settings_.pace_seconds * data.videos[i].clock.rate);
-      std::vector<float> row(settings_.feat_dim);
       Tensor x;
       for (int64_t next = 0; const auto& [step, label] : labels_of(data, i)) {
-        for (; next <= step; ++next) {
-          data.features[i].read_row(next, row.data());
-          x = memory.add(row);
-        }
+        for (; next <= step; ++next) x = memory.add(data.features[i].row(next));
         if (count++ % every == 0) kept.emplace_back(x, label);
       }
     }

@@ -6,7 +6,7 @@
 #include "models/mpnet.h"
 #include "train/pretrained/pretrained.h"
 #include "train/run/progress.h"
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "train/pretrained/pretrained.h"
 #include "train/pretrained/vit_description.h"
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

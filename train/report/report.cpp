@@ -7,9 +7,9 @@
 #include "data/parse.h"
 #include "engine/host_device.h"
 #include "engine/random.h"
-#include "train/run/statistics.h"
 #include "train/tasks/anticipation.h"
-#include "train/tasks/evaluation.h"
+#include "train/tasks/statistics.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg {
 namespace {
@@ -43,7 +43,7 @@ void add_curves(const RunFolder& run, Json& page) {
 std::string link_to(const Path& file, const Path& page) {
   std::string link = "./";
   for (const unsigned char letter :
-       std::filesystem::proximate(file, std::filesystem::absolute(page).parent_path()).string()) {
+       fs::proximate(file, fs::absolute(page).parent_path()).string()) {
     link += std::isalnum(letter) != 0 || letter == '/' || letter == '.'
                 ? text(letter)
                 : text('%', std::hex, std::setfill('0'), std::setw(2), int{letter});
@@ -53,7 +53,7 @@ std::string link_to(const Path& file, const Path& page) {
 
 // Bars are [start, end, label] and, for what was found, its score.
 Json timelines(const std::vector<Video>& videos, const Path& folder, const Path& out) {
-  const auto files = std::filesystem::is_directory(folder) ? find_by_name(folder, videos)
+  const auto files = fs::is_directory(folder) ? find_by_name(folder, videos)
                                                            : std::map<std::string, std::vector<Path>>();
   Json all;
   for (const Video& video : videos) {
@@ -66,7 +66,7 @@ Json timelines(const std::vector<Video>& videos, const Path& folder, const Path&
     }
     const auto found = files.find(name_key(video.name));
     if (found != files.end() && found->second.size() == 1 &&
-        !std::filesystem::is_directory(found->second[0])) {
+        !fs::is_directory(found->second[0])) {
       entry["file"] = link_to(found->second[0], out);
     }
   }

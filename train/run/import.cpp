@@ -54,7 +54,7 @@ void Import::require_stated(Model& model, bool recipe_fits, std::vector<std::str
   std::erase_if(keys, [&](const std::string& key) { return model.settings().source(key) == Source::given; });
   if (keys.empty()) return;
   throw InputError(
-      "the weights in ", weights.path.string(), " do not tell ", some_of(keys, keys.size()),
+      "the weights in ", weights.path, " do not tell ", some_of(keys, keys.size()),
       ". Give each with --set, or the --recipe that this model was trained with: a paper's, or a ",
       "run's config.json.");
 }
@@ -65,9 +65,9 @@ TensorMap Import::inputs() const {
   const Metadata notes = read_safetensors(path).metadata;
   if (!notes.contains("has_inputs")) return {};
   const Path beside = RunFolder(path.parent_path()).inputs();
-  if (std::filesystem::exists(beside)) return read_safetensors(beside).group();
+  if (fs::exists(beside)) return read_safetensors(beside).group();
   if (!notes.contains("reads_shifted_features")) return {};
-  throw InputError(path.string(), " needs the inputs.safetensors of its run. Copy that file beside it.");
+  throw InputError(path, " needs the inputs.safetensors of its run. Copy that file beside it.");
 }
 
 }  // namespace fg

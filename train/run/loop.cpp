@@ -11,15 +11,14 @@
 #include "engine/kernels.h"
 #include "engine/random.h"
 #include "train/run/interruption.h"
-#include "train/run/provenance.h"
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {
 
 double number_in(const Safetensors& file, const std::string& key) {
   const auto number = parse_number(file.note(key));
-  if (!number || std::abs(*number) > 1e15) throw InputError(file.path.string(), ": '", key, "' is damaged");
+  if (!number || std::abs(*number) > 1e15) throw InputError(file.path, ": '", key, "' is damaged");
   return *number;
 }
 
@@ -52,7 +51,7 @@ std::vector<std::span<const int64_t>> own_shares(std::span<const int64_t> indice
 Loop::Loop(RunFolder run, const LoopOptions& options, int64_t max_steps)
     : run_(std::move(run)), options_(options) {
   // Rank 0 decides, since the others may see the checkpoint of a run that is being replaced.
-  const bool has_checkpoint = std::filesystem::exists(run_.checkpoint());
+  const bool has_checkpoint = fs::exists(run_.checkpoint());
   const bool resumes = ranks::largest(ranks::leads() && has_checkpoint ? 1 : 0) > 0;
   if (resumes && has_checkpoint) {
     resumed_ = read_safetensors(run_.checkpoint());
@@ -63,8 +62,8 @@ Loop::Loop(RunFolder run, const LoopOptions& options, int64_t max_steps)
   require_agreement("the checkpoint's step", steps_);
   require_agreement("the step to stop at", last_step_);
   if (ranks::place().count > options.batch_size) {
-    warn(text(ranks::place().count, " ranks share batches of ", options.batch_size,
-              ", so some have nothing to do. Raise batch_size, or use fewer."));
+    warn(ranks::place().count, " ranks share batches of ", options.batch_size,
+              ", so some have nothing to do. Raise batch_size, or use fewer.");
   }
 }
 
@@ -80,7 +79,7 @@ bool Loop::fit(const Phase& phase) {
   } catch (const InputError&) {
     throw;
   } catch (const Error& error) {
-    if (!std::filesystem::exists(run_.checkpoint())) throw;
+    if (!fs::exists(run_.checkpoint())) throw;
     throw Error(error.what(), "\nThe run keeps its last good checkpoint. ", run_.how_to_finish());
   }
   if (phase_start_ == 0) first_kept_epoch_ = kept_.epoch;
@@ -252,7 +251,7 @@ void Loop::log(const Phase& phase, int64_t epoch, int64_t step, const Losses& lo
                {"loss", losses.total}, {"terms", losses.terms}, {"rate_factor", rate_factor}};
   if (rating) line["score"] = *rating;
   if (!(log_ << dump(line) << '\n' << std::flush)) {
-    throw Error("cannot write ", run_.log().string(), ": ", std::strerror(errno));
+    throw Error("cannot write ", run_.log(), ": ", std::strerror(errno));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "train/run/old_values.h"
+#include "train/run/run_folder.h"
 
 #include "train/model_table.h"
 

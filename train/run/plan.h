@@ -1,7 +1,7 @@
 // From what the user asked for to checked data and complete settings. Nothing here writes into the run.
 #pragma once
 
-#include "train/inputs/dataset.h"
+#include "train/inputs/rows.h"
 
 namespace fg {
 
@@ -20,7 +20,7 @@ struct TrainingRequest {
 };
 
 struct Plan {
-  bool has_checkpoint() const { return request.resume && std::filesystem::exists(run.checkpoint()); }
+  bool has_checkpoint() const { return request.resume && fs::exists(run.checkpoint()); }
 
   TrainingRequest request;
   RunFolder run;

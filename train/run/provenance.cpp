@@ -1,7 +1,6 @@
-#include "train/run/provenance.h"
+#include "train/run/run_folder.h"
 
 #include "data/files.h"
-#include "train/run/run_folder.h"
 
 namespace fg {
 
@@ -13,8 +12,8 @@ Json digests_of(const std::vector<Path>& runs_or_files) {
   std::vector<std::string> digests;
   for (const Path& source : runs_or_files) {
     if (source.empty()) continue;
-    const Path file = std::filesystem::is_directory(source) ? RunFolder(source).model() : source;
-    if (std::filesystem::is_fifo(file)) continue;  // it can be read only once
+    const Path file = fs::is_directory(source) ? RunFolder(source).model() : source;
+    if (fs::is_fifo(file)) continue;  // it can be read only once
     Digest digest;
     digest.add_file(file);
     digests.push_back(digest.hex());

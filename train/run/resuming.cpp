@@ -1,27 +1,17 @@
-#include "train/run/provenance.h"
+#include "train/run/run_folder.h"
 
 #include "engine/ranks.h"
 
 namespace fg {
 namespace {
 
-template <class Reader>
-bool is_readable(const Path& file, const Reader& read) {
-  try {
-    read(file);
-    return true;
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
 void repair_from_checkpoint(const RunFolder& run) {
   const Safetensors checkpoint = read_safetensors(run.checkpoint());
   if (!checkpoint.metadata.contains("config")) return;  // foregrad 0.1.0 made no copies
   const Json config = parse_json(checkpoint.note("config"), "the config in " + checkpoint.path.string());
-  if (!is_readable(run.config(), read_json)) write_json(run.config(), config, /*indent=*/2);
+  if (read_json_or_null(run.config()).is_null()) write_json(run.config(), config, /*indent=*/2);
   if (const auto difference = difference_from_plan(config, read_json(run.config()))) {
-    throw InputError(checkpoint.path.string(),
+    throw InputError(checkpoint.path,
                      " belongs to another run than config.json does: ", difference->what, " is ",
                      difference->first, " in it, and ", difference->second,
                      " in config.json. Remove config.json to go on with the checkpoint's run.");
@@ -34,24 +24,24 @@ void repair_from_checkpoint(const RunFolder& run) {
 }  // namespace
 
 void add_copies_of_run(const RunFolder& run, TensorMap& tensors, Metadata& notes) {
-  if (std::filesystem::exists(run.config())) notes["config"] = dump(read_json(run.config()));
-  if (std::filesystem::exists(run.inputs())) {
+  if (fs::exists(run.config())) notes["config"] = dump(read_json(run.config()));
+  if (fs::exists(run.inputs())) {
     notes["has_inputs"] = "true";
     add_group(tensors, "inputs/", read_safetensors(run.inputs()).group());
   }
 }
 
 void prepare_to_resume(const Path& folder) {
-  if (ranks::leads() && std::filesystem::is_directory(folder)) {
+  if (ranks::leads() && fs::is_directory(folder)) {
     RunFolder run(folder);
     run.lock();
-    if (std::filesystem::exists(run.checkpoint())) repair_from_checkpoint(run);
+    if (fs::exists(run.checkpoint())) repair_from_checkpoint(run);
   }
   ranks::barrier();
 }
 
 bool is_complete(const RunFolder& run) {
-  return !std::filesystem::exists(run.checkpoint()) && run.finished();
+  return !fs::exists(run.checkpoint()) && run.finished();
 }
 
 }  // namespace fg

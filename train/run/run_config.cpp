@@ -1,6 +1,6 @@
 // A model's config.json. docs/runs.md describes its keys.
 #include "train/model.h"
-#include "train/run/old_values.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {
@@ -13,7 +13,7 @@ void read_settings(const Json& stored, const Path& file, Settings& settings) {
   const Json standard = settings.to_json();
   for (const auto& setting : standard.items()) {
     if (stored.contains(setting.key())) continue;
-    throw InputError(file.string(), " lacks the setting ", setting.key(),
+    throw InputError(file, " lacks the setting ", setting.key(),
                      ", which every foregrad writes. Put back the value that the run was trained with.");
   }
   settings.set_all(stored, file.string());
@@ -35,7 +35,7 @@ const ModelKind& kind_in(const RunFolder& run, const Json& config) {
   for (const ModelKind& kind : models()) {
     if (field(config, "model") == kind.name) return kind;
   }
-  throw InputError(run.config().string(), " names the model ", excerpt(field(config, "model")),
+  throw InputError(run.config(), " names the model ", excerpt(field(config, "model")),
                    ", which this foregrad lacks");
 }
 
@@ -65,7 +65,7 @@ Json Model::config() {
 void Model::read_config(const RunFolder& run) {
   const Json stored = run.read_config();
   if (const ModelKind& its = kind_in(run, stored); &its != &kind) {
-    throw InputError(run.path().string(), " is a run of ", its.name, ", not of ", kind.name);
+    throw InputError(run.path(), " is a run of ", its.name, ", not of ", kind.name);
   }
   const Json config = with_old_values(kind.name, stored);
   try {
@@ -81,7 +81,7 @@ void Model::read_config(const RunFolder& run) {
       skipped_stages = config.at("skipped_stages");
     }
   } catch (const Json::exception& error) {
-    throw InputError(run.config().string(), " is damaged: ", error.what());
+    throw InputError(run.config(), " is damaged: ", error.what());
   }
   settings().validate();
   inherit_label_settings(settings());
@@ -91,7 +91,7 @@ void Model::read_config(const RunFolder& run) {
            (std::min(action.verb, action.noun) < 0 || std::max(action.verb, action.noun) >= kMaxClasses);
   };
   if (settings().to_json().at("num_classes") != classes.size() || std::ranges::any_of(classes, is_damaged)) {
-    throw InputError(run.config().string(),
+    throw InputError(run.config(),
                      " is damaged: its classes do not number num_classes, or a verb or noun is out of range");
   }
 }

@@ -9,8 +9,6 @@
 
 namespace fg {
 
-namespace fs = std::filesystem;
-
 namespace {
 
 // Within a run's folder: where its replacement begins, and that folder's name once the replacement can stand.
@@ -69,19 +67,19 @@ Path RunFolder::file(const std::string& name) const {
 void RunFolder::reserve(bool overwrite) {
   std::error_code error;
   if (!fs::exists(path_, error)) return;
-  if (!fs::is_directory(path_)) throw InputError(path_.string(), " is a file. A run needs a folder.");
+  if (!fs::is_directory(path_)) throw InputError(path_, " is a file. A run needs a folder.");
   lock();
   const auto is_leftover = [](const Path& file) {
     return file.filename().string().starts_with("config.json") && file.extension() == ".partial";
   };
   if (std::all_of(fs::directory_iterator(path_), {}, is_leftover)) return;
   if (!fs::exists(config())) {
-    throw InputError(path_.string(), " holds files, and no run. Choose a new or empty folder.");
+    throw InputError(path_, " holds files, and no run. Choose a new or empty folder.");
   }
   read_config();
   if (!overwrite) {
     throw InputError(
-        path_.string(),
+        path_,
         " already holds a run. Choose another folder, replace it with --overwrite, or finish it ",
         "with: foregrad train --resume ", path_.string());
   }
@@ -92,7 +90,7 @@ void RunFolder::create(const Json& config, bool overwrite) {
   if (!writing_) {
     std::error_code error;
     fs::create_directories(path_, error);
-    if (error) throw InputError("cannot make the folder ", path_.string(), ": ", error.message());
+    if (error) throw InputError("cannot make the folder ", path_, ": ", error.message());
     reserve(overwrite);
   }
   if (!writing_->earlier_files.empty()) {
@@ -139,22 +137,22 @@ void RunFolder::lock() {
 Json RunFolder::read_config() const {
   std::error_code error;
   if (!fs::exists(config(), error)) {
-    if (error) throw InputError("cannot open ", path_.string(), ": ", error.message());
-    throw InputError(path_.string(), " is not a run: ",
+    if (error) throw InputError("cannot open ", path_, ": ", error.message());
+    throw InputError(path_, " is not a run: ",
                      fs::exists(path_, error) ? "it has no config.json" : "it does not exist",
                      ". Give the folder that `foregrad train --out` wrote.");
   }
   for (const std::string& name : kOwnFiles) require_not_output(file(name));
   if (fs::exists(path_ / kReadyRun, error)) {
-    throw InputError(path_.string(), " was stopped while one run replaced another. ", how_to_finish());
+    throw InputError(path_, " was stopped while one run replaced another. ", how_to_finish());
   }
   Json content = read_json(config());
   const Json& version = field(content, "format_version");
   if (!version.is_number_unsigned() || version == 0) {
-    throw InputError(config().string(), " has no valid format_version, so foregrad did not write it");
+    throw InputError(config(), " has no valid format_version, so foregrad did not write it");
   }
   if (version > kRunFormatVersion) {
-    throw InputError(config().string(), " has format_version ", dump(version),
+    throw InputError(config(), " has format_version ", dump(version),
                      ", and this foregrad reads up to ", kRunFormatVersion, ". Use a newer foregrad.");
   }
   return with_absolute_paths(std::move(content), path_);
@@ -162,11 +160,11 @@ Json RunFolder::read_config() const {
 
 Safetensors RunFolder::weights() const {
   if (!fs::exists(model())) {
-    throw InputError(path_.string(), " is unfinished: it has no model.safetensors. ", how_to_finish());
+    throw InputError(path_, " is unfinished: it has no model.safetensors. ", how_to_finish());
   }
   Safetensors file = read_safetensors(model());
   if (file.metadata.contains("has_inputs") && !fs::exists(inputs())) {
-    throw InputError(inputs().string(), " is missing, and the weights need it. Copy the whole run folder.");
+    throw InputError(inputs(), " is missing, and the weights need it. Copy the whole run folder.");
   }
   return file;
 }
@@ -182,8 +180,8 @@ Path RunFolder::logits(const std::string& subset) const {
 
 void RunFolder::warn_if_unfinished() const {
   if (finished()) return;
-  warn(text(path_.string(), " is unfinished: these are its weights after ", weights().note("steps"),
-            " steps. ", how_to_finish()));
+  warn(path_, " is unfinished: these are its weights after ", weights().note("steps"),
+            " steps. ", how_to_finish());
 }
 
 // Weights that were put there by another program say nothing, and count as finished.

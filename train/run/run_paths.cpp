@@ -1,9 +1,7 @@
-#include "train/run/run_paths.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {
-
-namespace fs = std::filesystem;
 
 // The last two may also name a model on the hub, or none.
 constexpr const char* kPathKeys[] = {

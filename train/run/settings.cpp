@@ -153,7 +153,7 @@ void Settings::require_applied() const {
     const bool left_open = asked == 0 || asked == "none" || asked == "auto";
     std::error_code error;
     const bool same_folder =
-        value.is_string() && std::filesystem::equivalent(typed(value), typed(asked), error);
+        value.is_string() && fs::equivalent(typed(value), typed(asked), error);
     if (left_open || same_folder || folded(typed(value)) == folded(typed(asked))) continue;
     throw InputError(key, '=', typed(asked), " cannot be applied: the data and the other settings make it ",
                      typed(value), ". Leave it out.");
@@ -165,12 +165,8 @@ void Settings::set_all(const Json& object, const std::string& file) {
     throw InputError(file, ": settings must be an object {\"key\": value}, not ", excerpt(object));
   }
   Faults faults;
-  for (const auto& [key, value] : object.items()) {
-    try {
-      set(key, value, Source::given);
-    } catch (const InputError& error) {
-      faults.add(file, ": ", error.what());
-    }
+  for (const auto& item : object.items()) {
+    faults.attempt([&] { with_place(file, [&] { set(item.key(), item.value(), Source::given); }); });
   }
   faults.throw_if_any();
 }
@@ -183,10 +179,10 @@ void Settings::take_from(const std::string& key, const Json& found, const Path& 
   const Json current = to_json().at(key);
   if (current != found && source(key) > Source::data) {
     const std::string conflict =
-        text(key, " is ", dump(current), ", but ", file.string(), " implies ", dump(found));
+        text(key, " is ", dump(current), ", but ", file, " implies ", dump(found));
     if (source(key) == Source::given) throw InputError(conflict, ". Correct the setting or leave it out.");
-    warn(text(source(key) == Source::inherited ? "in the earlier run " : "in the recipe ", conflict,
-              ", which is used"));
+    warn(source(key) == Source::inherited ? "in the earlier run " : "in the recipe ", conflict,
+              ", which is used");
   }
   if (current != found || source(key) == Source::preset) set(key, found, Source::data);
 }

@@ -4,8 +4,8 @@
 
 #include "data/parse.h"
 #include "train/distributed/sharing.h"
-#include "train/run/provenance.h"
-#include "train/tasks/evaluation.h"
+#include "train/run/run_folder.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg {
 namespace {
@@ -35,7 +35,7 @@ Json digests_of_sources(const Model& model) {
 void require_same_start(const Model& model, const RunFolder& run) {
   const Json config = run.read_config();
   if (!config.contains("started_from") || config["started_from"] == digests_of_sources(model)) return;
-  throw InputError("the --init or --prototypes of ", run.path().string(),
+  throw InputError("the --init or --prototypes of ", run.path(),
                    " have changed since it began. It has no checkpoint yet, so train anew with --overwrite.");
 }
 
@@ -56,10 +56,10 @@ void announce(Model& model, const Plan& plan) {
   std::cerr << describe(plan.subsets) << model.kind.title << " with " << with_commas(parameters)
             << " trained parameters, on " << plan.request.device << '\n';
   std::error_code error;
-  const auto available = static_cast<double>(std::filesystem::space(plan.run.path(), error).available);
+  const auto available = static_cast<double>(fs::space(plan.run.path(), error).available);
   if (!error && available < disk_bytes_for(parameters)) {
-    warn(text("the run may need ", as_bytes(disk_bytes_for(parameters)), " of disk, and ",
-              plan.run.path().string(), " has ", as_bytes(available)));
+    warn("the run may need ", as_bytes(disk_bytes_for(parameters)), " of disk, and ",
+              plan.run.path(), " has ", as_bytes(available));
   }
   if (!plan.request.resume) std::cerr << model.settings().listing();
 }
@@ -140,14 +140,14 @@ void write_weights(const RunFolder& run, const TensorMap& weights, const Trainin
   if (!ranks::leads()) return;
   Metadata notes = {{"steps", text(outcome.steps)}, {"epoch", text(outcome.kept_epoch)}};
   if (!outcome.finished) notes["unfinished"] = "true";
-  if (std::filesystem::exists(run.inputs())) {
+  if (fs::exists(run.inputs())) {
     notes["has_inputs"] = "true";
     if (shifts_features(read_safetensors(run.inputs()))) notes["reads_shifted_features"] = "true";
   }
   if (!outcome.test.object.is_null()) write_json(run.scores(), outcome.test.object);
   write_safetensors(run.model(), weights, notes);
   run.take_over();
-  if (outcome.finished) std::filesystem::remove(run.checkpoint());
+  if (outcome.finished) fs::remove(run.checkpoint());
 }
 
 TrainingOutcome outcome_of_finished(const RunFolder& run) {
@@ -160,7 +160,7 @@ TrainingOutcome outcome_of_finished(const RunFolder& run) {
   return {true,
           noted("steps"),
           noted("epoch"),
-          {std::filesystem::exists(run.scores()) ? read_json(run.scores()) : Json(),
+          {fs::exists(run.scores()) ? read_json(run.scores()) : Json(),
            "It was finished already.\n"}};
 }
 

@@ -1,4 +1,4 @@
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 
 #include <cmath>
 
@@ -11,7 +11,7 @@ void load_state(const Safetensors& file, const std::string& prefix, const Tensor
 }
 
 void load_state(const TensorMap& values, const TensorMap& state, const Path& file) {
-  try {
+  with_place(file, [&] {
     for (const auto& [name, x] : values) {
       const Tensor rounded = x.to(Options{});  // a float64 may be too large for float32
       const auto* first = rounded.data<float>();
@@ -20,13 +20,11 @@ void load_state(const TensorMap& values, const TensorMap& state, const Path& fil
       }
     }
     copy_state(values, state);
-  } catch (const InputError& error) {
-    throw InputError(file.string(), ": ", error.what());
-  }
+  });
 }
 
 Standardizer load_standardizer(const RunFolder& run, int64_t width) {
-  if (!std::filesystem::exists(run.inputs())) return {};
+  if (!fs::exists(run.inputs())) return {};
   const Safetensors file = read_safetensors(run.inputs());
   if (!file.arrays.contains("feature_mean")) return {};
   Standardizer standardizer{zeros({width}), zeros({width})};

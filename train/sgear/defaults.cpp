@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "train/run/statistics.h"
+#include "train/tasks/statistics.h"
 
 namespace fg::sgear {
 namespace {
@@ -11,13 +11,8 @@ constexpr double kManyActions = 10000;
 
 // A window spans about two actions, and at least a few times tau_a.
 void derive_window(std::span<const Track> tracks, RunSettings& s) {
-  std::vector<double> rates;
-  std::vector<Video> videos;
-  for (const Track& track : tracks) {
-    rates.push_back(track.clock.rate);
-    videos.push_back(track.video);
-  }
-  const double rate = median(rates), pace = median_gap(videos);
+  const double rate = median(transformed(tracks, [](const Track& track) { return track.clock.rate; }));
+  const double pace = median_gap(transformed(tracks, &Track::video));
   const int64_t frames = s.config.from_frames() ? 8 : 15;
   s.derive("num_frames", s.config.released() ? std::min(frames, s.config.num_classes) : frames);
   const double stride = std::max(std::round(rate * std::max(pace / 8, std::abs(s.tau_a) / 3)), 1.0);

@@ -1,4 +1,4 @@
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"
 

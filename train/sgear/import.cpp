@@ -62,7 +62,7 @@ std::unique_ptr<Model> import(const Import& request) {
   request.require_stated(*model, settings.config.decoder_dim == stated_width,
                          keys_beyond_shapes(settings.config));
   if (settings.standardize && !settings.config.from_frames() && request.inputs().empty()) {
-    throw InputError("standardize=true needs the features' mean and deviation, which ", weights.path.string(),
+    throw InputError("standardize=true needs the features' mean and deviation, which ", weights.path,
                      " does not hold. Use the whole run that it comes from.");
   }
   settings.derive("step_seconds", 1.0 / 30);  // RULSTM's features, which the papers' recipes read

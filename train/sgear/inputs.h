@@ -6,7 +6,7 @@
 #include "data/video/image.h"
 #include "data/video/recording.h"
 #include "models/sgear/network.h"
-#include "train/inputs/dataset.h"
+#include "train/inputs/rows.h"
 #include "train/sgear/sgear_settings.h"
 
 namespace fg::sgear {

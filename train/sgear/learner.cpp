@@ -32,9 +32,7 @@ std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
 
 Samples training_samples(const Loader& loader, const std::vector<Clip>& clips) {
   const auto chosen = [&clips](std::span<const int64_t> indices) {
-    std::vector<Clip> some;
-    for (const int64_t index : indices) some.push_back(clips[index]);
-    return some;
+    return transformed(indices, [&](int64_t index) { return clips[index]; });
   };
   const auto batch = [&loader, chosen](std::span<const int64_t> indices) {
     const std::vector<Clip> some = chosen(indices);

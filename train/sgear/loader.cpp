@@ -125,8 +125,7 @@ Tensor Loader::tokens(const Clip& clip) const {
       token_cache_->insert({clip.source, frame}, found[frame], 4 * found[frame].numel());
     }
   }
-  std::vector<Tensor> rows;
-  for (const int64_t frame : clip.frames) rows.push_back(found[frame]);
+  const std::vector<Tensor> rows = transformed(clip.frames, [&](int64_t frame) { return found[frame]; });
   return reshape(concat(rows, 0), {1, std::ssize(rows), kept_tokens(), settings_.config.dim});
 }
 
@@ -167,10 +166,9 @@ void Loader::preload(std::span<const Clip> clips) const {
   const int64_t bytes =
       std::ssize(places) * 4 * kept_tokens() * settings_.config.dim * kFramesShare / (kFramesShare - 1);
   if (bytes <= settings_.cache_bytes()) return;
-  warn(
-      text("the frozen ViT's tokens do not fit in the cache, so frames will be computed again. They need "
+  warn("the frozen ViT's tokens do not fit in the cache, so frames will be computed again. They need "
            "cache_mb=",
-           (bytes >> 20) + 1, '.'));
+           (bytes >> 20) + 1, '.');
 }
 
 }  // namespace fg::sgear

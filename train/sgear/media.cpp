@@ -1,6 +1,6 @@
 #include "train/sgear/inputs.h"
 
-#include "train/run/statistics.h"
+#include "train/tasks/statistics.h"
 
 namespace fg::sgear {
 
@@ -50,8 +50,8 @@ void report_missing_rows(const Media& media, std::span<const Clip> clips) {
   }
   faults.throw_if_any();
   if (earlier > 0) {
-    warn(text("of the frames that ", counted(std::ssize(clips), "clip"), " read, the database has ", exact,
-              "; one just before stands in for ", earlier));
+    warn("of the frames that ", counted(std::ssize(clips), "clip"), " read, the database has ", exact,
+              "; one just before stands in for ", earlier);
   }
 }
 

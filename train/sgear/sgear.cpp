@@ -1,8 +1,8 @@
 #include "train/sgear/sgear.h"
 
 #include "engine/host_device.h"
+#include "train/run/run_folder.h"
 #include "train/run/training.h"
-#include "train/run/weights.h"
 #include "train/sgear/training.h"
 
 namespace fg {
@@ -32,9 +32,7 @@ Dataset Sgear::open(std::vector<Video> videos, const Annotations& annotations, U
   loader_.reset();
   media_ = open_media({data, device, 0, false, annotations.counts_frames}, use, std::move(videos), settings_);
   if (use == Use::check) FrameStore(media_.recordings, 1, 0);  // decodes the end of each
-  Dataset opened{{}, media_.features};
-  for (const Track& track : media_.tracks) opened.videos.push_back(track.video);
-  return opened;
+  return {transformed(media_.tracks, &Track::video), media_.features};
 }
 
 std::span<const Track> Sgear::tracks_of(const Dataset& data) const {
@@ -51,8 +49,7 @@ int64_t Sgear::count_samples(const Plan& plan) {
   clips_ = cut_clips(tracks_of(plan.train), numbers, settings_, settings_.shifts);
   std::erase_if(clips_, [](const Clip& clip) { return clip.label < 0; });
   if (clips_.empty()) {
-    throw InputError(data.annotations.string(),
-                     ": no labelled segment has a frame to observe. Try a smaller tau_a.");
+    throw InputError(data.annotations, ": no labelled segment has a frame to observe. Try a smaller tau_a.");
   }
   if (!plan.test.videos.empty()) test_clips_ = cut_clips(tracks_of(plan.test), numbers, settings_);
   if (!plan.val.videos.empty())
@@ -99,9 +96,9 @@ void Sgear::load(const RunFolder& run, Device device) {
 void Sgear::read_inputs(const RunFolder& run) {
   standardizer = load_standardizer(run, settings_.config.feature_dim);
   if (settings_.standardize && !settings_.reads_frames() && !standardizer.defined()) {
-    throw InputError(run.inputs().string(), " is missing or lacks feature_mean. Copy the whole run folder.");
+    throw InputError(run.inputs(), " is missing or lacks feature_mean. Copy the whole run folder.");
   }
-  if (!std::filesystem::exists(run.inputs())) return;
+  if (!fs::exists(run.inputs())) return;
   const Safetensors file = read_safetensors(run.inputs());
   if (const std::string name = "language_prototypes"; file.arrays.contains(name)) {
     const Tensor stored = file.tensor(name);

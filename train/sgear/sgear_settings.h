@@ -3,7 +3,7 @@
 #pragma once
 
 #include "models/sgear/config.h"
-#include "train/tasks/model_settings.h"
+#include "train/model_settings.h"
 
 namespace fg::sgear {
 

@@ -50,7 +50,7 @@ void require_same_variant(const Config& earlier, const Path& run, const Config& 
   const auto has_tca = [](const Config& one) { return one.from_frames() && one.tca_depth > 0; };
   const bool shares_weights = (earlier.use_pa && config.use_pa) || (has_tca(earlier) && has_tca(config));
   if (earlier.variant == config.variant || !shares_weights) return;
-  throw InputError(run.string(), " has variant=", earlier.variant,
+  throw InputError(run, " has variant=", earlier.variant,
                    ", and this run has variant=", config.variant,
                    ". Weights belong to one variant, so train every stage with the same.");
 }
@@ -65,11 +65,11 @@ void Sgear::configure(const TrainingRequest& request) {
     throw InputError("the setting path is frames, which needs --videos");
   }
   settings_.derive("path", has_videos && settings_.extractor == "none" ? "frames" : "features");
-  if (settings_.has_backbone() && std::filesystem::exists(settings_.backbone)) {
+  if (settings_.has_backbone() && fs::exists(settings_.backbone)) {
     settings_.backbone = stored_path(settings_.backbone);
   }
   for (const Path& source : request.prototypes) {
-    Path& slot = std::filesystem::is_directory(source) ? visual_prototypes : language_prototypes;
+    Path& slot = fs::is_directory(source) ? visual_prototypes : language_prototypes;
     if (!slot.empty()) {
       throw InputError(
           "--prototypes takes one run, for the visual prototypes, and one file, for those of language");
@@ -104,7 +104,7 @@ void Sgear::follow_earlier_stages() {
   if (!visual_prototypes.empty()) {
     const int64_t width = Sgear(visual_prototypes).settings_.config.dim;
     if (settings_.has_backbone() && settings_.config.dim != width) {
-      throw InputError(visual_prototypes.string(), " has prototypes of width ", width,
+      throw InputError(visual_prototypes, " has prototypes of width ", width,
                        ", and the backbone's is ", settings_.config.dim);
     }
     settings_.take_from("dim", width, visual_prototypes);
@@ -130,7 +130,7 @@ void Sgear::settle_semantic_loss() {
   }
   const char* advice = "`foregrad embed-labels` makes them, and --prototypes FILE takes them.";
   if (settings_.was_asked("w_sem")) throw InputError("w_sem needs language prototypes. ", advice);
-  warn(text("there are no language prototypes, so training goes without the semantic loss. ", advice));
+  warn("there are no language prototypes, so training goes without the semantic loss. ", advice);
   settings_.set("w_sem", 0, Source::data);
   skipped_stages.emplace_back("language prototypes and the semantic loss (--prototypes FILE)");
 }

@@ -5,10 +5,10 @@
 #include "data/stores/features.h"
 #include "engine/random.h"
 #include "train/pretrained/pretrained.h"
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"
-#include "train/tasks/evaluation.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg::sgear {
 namespace {
@@ -63,7 +63,7 @@ void Sgear::start_from_features(const Dataset& train) {
   const Tensor means =
       linear(standardizer(mean_features(media_, tracks_of(train), classes, standardizer)), map);
   if (sum(abs(means - mean(means))).item() == 0) {
-    throw InputError(data.media().string(), ": the features are the same for every class");
+    throw InputError(data.media(), ": the features are the same for every class");
   }
   set_weight(network().prototypes, means);
 }

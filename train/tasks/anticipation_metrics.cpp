@@ -4,7 +4,7 @@
 
 #include "data/faults.h"
 #include "train/run/progress.h"
-#include "train/run/statistics.h"
+#include "train/tasks/statistics.h"
 
 namespace fg {
 namespace {
@@ -140,13 +140,15 @@ Json score_anticipation(const ActionScores& scores, const Annotations& annotatio
     for (const Segment& segment : videos[i].segments) {
       if (segment.label.empty()) continue;
       const auto row = scores.rows.find(segment.id);
-      row == scores.rows.end()
-          ? void(++dropped)
-          : truths.push_back({segment.id, row->second, classes[segment.label], groups.of_video[i]});
+      if (row == scores.rows.end()) {
+        ++dropped;
+        continue;
+      }
+      truths.push_back({segment.id, row->second, classes[segment.label], groups.of_video[i]});
     }
   }
   if (truths.empty()) {
-    throw InputError(annotations.path.string(), ": subset ", in_quotes(subset),
+    throw InputError(annotations.path, ": subset ", in_quotes(subset),
                      " has no labelled sample to score");
   }
   Json metrics = {{"subset", subset},
@@ -155,8 +157,8 @@ Json score_anticipation(const ActionScores& scores, const Annotations& annotatio
                   {"num_dropped", dropped},
                   {"interval_by", videos[0].group.empty() ? "video" : "group"}};
   for (const auto& [part, of_part] : scores.of) {
-    (part == "action" ? metrics : metrics[part] = Json::object())
-        .update(metrics_of(part, of_part, truths, groups.count, annotations));
+    Json& place = part == "action" ? metrics : metrics[part];
+    place.update(metrics_of(part, of_part, truths, groups.count, annotations));
   }
   metrics["interval_note"] =
       metrics["top1_interval"].is_null() ? no_interval_note(metrics["interval_by"]) : "";

@@ -2,7 +2,7 @@
 
 #include "autograd/ops.h"
 #include "data/json.h"
-#include "train/run/weights.h"
+#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {
@@ -29,7 +29,7 @@ SampleLogits SampleLogits::read(const Path& path, int64_t num_classes) {
       result.samples.push_back({sample.at(0), sample.at(1)});
     }
   } catch (const Json::exception& error) {
-    throw InputError(path.string(), " is damaged: ", error.what());
+    throw InputError(path, " is damaged: ", error.what());
   }
   result.logits = zeros({std::ssize(result.samples), num_classes});
   load_state(file, "", {{"logits", result.logits}});

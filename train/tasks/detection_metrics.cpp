@@ -4,14 +4,14 @@
 
 #include "data/parse.h"
 #include "engine/error.h"
-#include "train/run/statistics.h"
+#include "train/tasks/statistics.h"
 
 namespace fg {
 namespace {
 
 // All that concerns one class. If only detections have it, its truth is empty.
-struct Contest {
-  struct Claim {
+struct ClassData {
+  struct Prediction {
     int64_t video;  // -1 if it is outside the subset
     const Detection* detection;
   };
@@ -20,45 +20,39 @@ struct Contest {
     double longest = 0;
   };
   std::map<int64_t, Truth> truth;  // by video
-  std::vector<Claim> claims;       // best first; among equal scores, the later in the file
+  std::vector<Prediction> predictions;       // best first; among equal scores, the later in the file
 };
 
-using Matches = std::vector<const Segment*>;  // of each claim, or null
+using Matches = std::vector<const Segment*>;  // of each prediction, or null
 
-// The truth's own spelling of a video's name, and of a label.
-std::pair<Spellings, Spellings> spellings_in(const std::vector<Video>& truth) {
-  std::vector<std::string> names;
-  for (const Video& video : truth) names.push_back(video.name);
-  return {Spellings(names), Spellings(Annotations{{}, truth}.classes())};
-}
-
-std::map<std::string, Contest> contests_by_label(const std::vector<Video>& truth, const Results& results) {
-  std::map<std::string, Contest> contests;
+std::map<std::string, ClassData> data_by_class(const std::vector<Video>& truth, const Results& results) {
+  std::map<std::string, ClassData> classes;
   std::map<std::string, int64_t> numbers;
   for (int64_t i = 0; i < std::ssize(truth); ++i) {
     numbers[truth[i].name] = i;
     for (const Segment& segment : truth[i].segments) {
       if (segment.label.empty()) continue;
-      Contest::Truth& own = contests[segment.label].truth[i];
+      ClassData::Truth& own = classes[segment.label].truth[i];
       own.by_start.emplace(segment.start, &segment);
       own.longest = std::max(own.longest, segment.end - segment.start);
     }
   }
-  const auto [video_name, label_name] = spellings_in(truth);
+  const Spellings video_name(names_of(truth));
+  const Spellings label_name(Annotations{{}, truth}.classes());
   for (const auto& [name, detections] : results) {
     const int64_t video = numbers.emplace(video_name(name), -1).first->second;
     for (const Detection& detection : detections) {
       if (video < 0 || truth[video].is_labelled(detection)) {
-        contests[label_name(detection.label)].claims.push_back({video, &detection});
+        classes[label_name(detection.label)].predictions.push_back({video, &detection});
       }
     }
   }
-  for (auto& [label, contest] : contests) {
-    std::stable_sort(contest.claims.begin(), contest.claims.end(),
+  for (auto& [label, data] : classes) {
+    std::stable_sort(data.predictions.begin(), data.predictions.end(),
                      [](const auto& a, const auto& b) { return a.detection->score < b.detection->score; });
-    std::reverse(contest.claims.begin(), contest.claims.end());
+    std::reverse(data.predictions.begin(), data.predictions.end());
   }
-  return contests;
+  return classes;
 }
 
 double tiou(const Segment& a, const Segment& b) {
@@ -67,14 +61,14 @@ double tiou(const Segment& a, const Segment& b) {
   return either > 0 ? shared / either : 0;
 }
 
-// Each claim in turn takes the free segment that it overlaps most, the later in the file on a tie.
-Matches match(const Contest& contest, double threshold) {
+// Each prediction in turn takes the free segment that it overlaps most, the later in the file on a tie.
+Matches match(const ClassData& data, double threshold) {
   Matches matches;
   std::set<const Segment*> taken;
-  for (const auto& [video, detection] : contest.claims) {
+  for (const auto& [video, detection] : data.predictions) {
     const Segment*& best = matches.emplace_back(nullptr);
-    if (!contest.truth.contains(video)) continue;
-    const auto& [by_start, longest] = contest.truth.at(video);
+    if (!data.truth.contains(video)) continue;
+    const auto& [by_start, longest] = data.truth.at(video);
     const double reach =
         threshold > 0 ? 0 : INFINITY;  // only those that it touches, unless no overlap is enough
     double highest = threshold;
@@ -85,7 +79,8 @@ Matches match(const Contest& contest, double threshold) {
           taken.contains(near->second)) {
         continue;
       }
-      std::tie(best, highest) = std::pair(near->second, fit);
+      best = near->second;
+      highest = fit;
     }
     taken.insert(best);
   }
@@ -94,17 +89,17 @@ Matches match(const Contest& contest, double threshold) {
 
 // A video counts `weight` times. `high` is the AP: each true positive earns the highest precision at its rank
 // or any later one. That flatters a class of few segments, as a hit raises its own precision. So for `low`,
-// each earns the precision of the claims before it.
+// each earns the precision of the predictions before it.
 template <class Weight>
-Interval average_precision(const Contest& contest, const Matches& matches, const Weight& weight) {
+Interval average_precision(const ClassData& data, const Matches& matches, const Weight& weight) {
   double num_true = 0;
-  for (const auto& [video, own] : contest.truth) {
+  for (const auto& [video, own] : data.truth) {
     num_true += weight(video) * static_cast<double>(own.by_start.size());
   }
   double hits = 0, rank = 0, low = 0;
   std::vector<std::pair<double, double>> found;  // each hit's weight, and the precision at its rank
   for (size_t i = 0; i < matches.size(); ++i) {
-    const double times = weight(contest.claims[i].video);
+    const double times = weight(data.predictions[i].video);
     if (matches[i] != nullptr) {
       low += rank > 0 ? times * hits / rank : 0;
       hits += times;
@@ -120,21 +115,21 @@ Interval average_precision(const Contest& contest, const Matches& matches, const
   return {low / num_true, high / num_true};
 }
 
-// Of the claims that score `least` or more.
+// Of the predictions that score `least` or more.
 struct Tally {
-  void add(const Contest& contest, const Matches& matches, double least) {
-    for (size_t i = 0; i < matches.size() && contest.claims[i].detection->score >= least; ++i) {
-      ++claims;
+  void add(const ClassData& data, const Matches& matches, double least) {
+    for (size_t i = 0; i < matches.size() && data.predictions[i].detection->score >= least; ++i) {
+      ++predictions;
       if (matches[i] == nullptr) continue;
       ++hits;
-      delays += contest.claims[i].detection->gentime.value_or(NAN) - matches[i]->end;
+      delays += data.predictions[i].detection->gentime.value_or(NAN) - matches[i]->end;
     }
   }
   std::optional<double> delay() const {
     return hits > 0 && !std::isnan(delays) ? std::optional(delays / hits) : std::nullopt;
   }
 
-  double claims = 0, hits = 0, delays = 0;
+  double predictions = 0, hits = 0, delays = 0;
 };
 
 // NaN if a duration is unknown.
@@ -152,18 +147,18 @@ double labelled_hours(const std::vector<Video>& videos) {
   return seconds / 3600;
 }
 
-using Matched = std::vector<std::pair<const Contest*, Matches>>;  // every class, at one overlap
+using Matched = std::vector<std::pair<const ClassData*, Matches>>;  // every class, at one overlap
 
 Json threshold_rows(const Matched& matched, double num_true, double hours) {
   Json rows;
   for (int twentieths = 1; twentieths < 20; ++twentieths) {
     Tally tally;
-    for (const auto& [contest, matches] : matched) tally.add(*contest, matches, twentieths / 20.0);
+    for (const auto& [data, matches] : matched) tally.add(*data, matches, twentieths / 20.0);
     rows.push_back({{"threshold", twentieths / 20.0},
-                    {"precision", tally.claims > 0 ? Json(tally.hits / tally.claims) : Json()},
+                    {"precision", tally.predictions > 0 ? Json(tally.hits / tally.predictions) : Json()},
                     {"recall", tally.hits / num_true},
-                    {"f1", 2 * tally.hits / (tally.claims + num_true)},
-                    {"false_alarms_per_hour", hours > 0 ? Json((tally.claims - tally.hits) / hours) : Json()},
+                    {"f1", 2 * tally.hits / (tally.predictions + num_true)},
+                    {"false_alarms_per_hour", hours > 0 ? Json((tally.predictions - tally.hits) / hours) : Json()},
                     {"delay", or_null(tally.delay())}});
   }
   return rows;
@@ -175,14 +170,14 @@ void add_intervals(const std::vector<Video>& truth, const std::vector<Matched>& 
   TestSet test{groups.count, {}};
   std::vector<size_t> present;  // places in a `Matched`
   for (size_t k = 0; k < by_tiou[0].size(); ++k) {
-    const Contest& contest = *by_tiou[0][k].first;
-    if (contest.truth.empty()) {
+    const ClassData& data = *by_tiou[0][k].first;
+    if (data.truth.empty()) {
       ++test.absent_classes;
       continue;
     }
     present.push_back(k);
     auto& by_group = test.segments.emplace_back();
-    for (const auto& [video, own] : contest.truth) {
+    for (const auto& [video, own] : data.truth) {
       by_group[groups.of_video[video]] += static_cast<double>(own.by_start.size());
     }
   }
@@ -191,8 +186,8 @@ void add_intervals(const std::vector<Video>& truth, const std::vector<Matched>& 
     std::vector<Interval> aps;
     Interval average{0, 0};
     for (const Matched& matched : by_tiou) {
-      const auto& [contest, matches] = matched[present[k]];
-      aps.push_back(average_precision(*contest, matches, weight));
+      const auto& [data, matches] = matched[present[k]];
+      aps.push_back(average_precision(*data, matches, weight));
       average.low += aps.back().low / static_cast<double>(by_tiou.size());
       average.high += aps.back().high / static_cast<double>(by_tiou.size());
     }
@@ -213,11 +208,11 @@ DetectionScores score_detections(const std::vector<Video>& truth, const Results&
   scores.subset = truth.at(0).subset;
   scores.tious = tious;
   scores.num_videos = std::ssize(truth);
-  const std::map<std::string, Contest> contests = contests_by_label(truth, results);
-  for (const auto& [label, contest] : contests) {
-    for (const auto& [video, own] : contest.truth) scores.num_ground_truth += std::ssize(own.by_start);
-    int64_t& count = contest.truth.empty() ? scores.num_absent_class_predictions : scores.num_predictions;
-    count += std::ssize(contest.claims);
+  const std::map<std::string, ClassData> classes = data_by_class(truth, results);
+  for (const auto& [label, data] : classes) {
+    for (const auto& [video, own] : data.truth) scores.num_ground_truth += std::ssize(own.by_start);
+    int64_t& count = data.truth.empty() ? scores.num_absent_class_predictions : scores.num_predictions;
+    count += std::ssize(data.predictions);
   }
   if (scores.num_ground_truth == 0) throw Error("score_detections: the truth has no segments");
 
@@ -226,12 +221,12 @@ DetectionScores score_detections(const std::vector<Video>& truth, const Results&
     std::vector<double> aps;
     Tally tally;
     by_tiou.emplace_back();
-    for (const auto& [label, contest] : contests) {
-      const Matches& matches = by_tiou.back().emplace_back(&contest, match(contest, threshold)).second;
-      if (contest.truth.empty()) continue;
-      aps.push_back(average_precision(contest, matches, [](int64_t) { return 1.0; }).high);
+    for (const auto& [label, data] : classes) {
+      const Matches& matches = by_tiou.back().emplace_back(&data, match(data, threshold)).second;
+      if (data.truth.empty()) continue;
+      aps.push_back(average_precision(data, matches, [](int64_t) { return 1.0; }).high);
       scores.ap[label].push_back(aps.back());
-      tally.add(contest, matches, -INFINITY);
+      tally.add(data, matches, -INFINITY);
     }
     scores.map.push_back(mean_of(aps));
     scores.true_positives.push_back(std::llround(tally.hits));

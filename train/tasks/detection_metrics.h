@@ -5,7 +5,7 @@
 
 #include "data/json.h"
 #include "data/labels/labels.h"
-#include "train/tasks/intervals.h"
+#include "train/tasks/statistics.h"
 
 namespace fg {
 

@@ -3,14 +3,12 @@
 
 #include "data/faults.h"
 #include "train/run/progress.h"
-#include "train/run/statistics.h"
 #include "train/tasks/detection_metrics.h"
+#include "train/tasks/statistics.h"
 
 namespace fg {
 
 Json DetectionScores::to_json() const {
-  Json delays = Json::array();
-  for (const auto delay : aedt) delays.push_back(or_null(delay));
   Json bounds = Json::array();
   for (size_t i = 0; i < tious.size(); ++i) bounds.push_back(or_null(intervals[i]));
   Json by_class;
@@ -19,7 +17,7 @@ Json DetectionScores::to_json() const {
           {"tiou", tious},
           {"map", map},
           {"average_map", average_map()},
-          {"aedt", delays},
+          {"aedt", transformed(aedt, [](std::optional<double> delay) { return or_null(delay); })},
           {"average_aedt", or_null(average_aedt())},
           {"true_positives", true_positives},
           {"num_ground_truth", num_ground_truth},

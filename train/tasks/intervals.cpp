@@ -1,7 +1,7 @@
 // A Bayesian bootstrap (Rubin, 1981): each draw gives every group a random weight from Exp(1), so no class
 // drops out. A bootstrap knows only what the test set shows, so each draw also allows for one more group and
 // for the classes that are absent. They do badly for the lower end, and well for the upper.
-#include "train/tasks/intervals.h"
+#include "train/tasks/statistics.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,4 @@
-#include "train/tasks/live_model.h"
-
-#include "train/tasks/evaluation.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg {
 

@@ -1,4 +1,4 @@
-// A trained model on a subset of its data, scored as its task is.
+// What the commands do with a trained model.
 #pragma once
 
 #include "train/inputs/scored_subset.h"
@@ -6,6 +6,8 @@
 #include "train/tasks/detection_metrics.h"
 
 namespace fg {
+
+// A trained model on a subset of its data, scored as its task is.
 
 // Applies --set to a trained model. Throws InputError on any key but these and its inference_keys.
 void change_settings(Model& model, const std::vector<std::string>& assignments,
@@ -38,5 +40,28 @@ Json score_logits(Model& model, const SampleLogits& logits, const Annotations& a
 
 // Sentences on how a detector's scores were made.
 std::string detection_method(const ModelSettings& settings);
+
+// A run as `predict` and `stream` use it: steps go in, and JSON records come out.
+class LiveModel {
+ public:
+  // A detector that is `confident` reports only from its report_threshold up.
+  LiveModel(const RunFolder& run, const std::vector<std::string>& assignments, bool confident, Device device);
+
+  Model& model() const { return *model_; }
+
+  // Begins a video. It answers after every `batch` steps. Larger batches are faster, and give the same
+  // records.
+  void start(int64_t batch);
+
+  std::vector<Json> push(Step step);
+  std::vector<Json> finish();
+
+ private:
+  std::vector<Json> records_of(const Answers& answers) const;
+
+  std::unique_ptr<Model> model_;
+  std::unique_ptr<Streamer> streamer_;
+  double least_score_ = 0;
+};
 
 }  // namespace fg

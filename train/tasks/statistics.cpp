@@ -1,4 +1,4 @@
-#include "train/run/statistics.h"
+#include "train/tasks/statistics.h"
 
 #include <numeric>
 

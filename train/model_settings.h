@@ -1,0 +1,72 @@
+// The settings of training: those of the data and the loop, those of a task, and a model's own.
+#pragma once
+
+#include "data/labels/clock.h"
+#include "data/labels/labels.h"
+#include "train/run/loop.h"
+#include "train/run/settings.h"
+
+namespace fg {
+
+// The settings that every model has: how to read the data, how to split them, and the loop's.
+struct TrainingSettings : Settings {
+  void validate() const override;
+
+  Clock clock() const { return Clock::every(step_seconds, window_seconds); }
+
+  LoopOptions loop;
+  LabelOptions labels;
+  std::string train_subset = "train", val_subset = "none", test_subset = "test", keep_epoch = "last";
+  double test_share = 0.2, val_share = 0;  // of the groups, where subsets are drawn
+  int64_t split_seed = 0;
+
+  double step_seconds = 0;                // of a row, or of a frame. 0: not known yet
+  double window_seconds = 0;              // of the clip that a row covers. 0: one step
+  bool stretch_rows = false;              // over each video's duration
+  std::string extractor = "none";         // what made the features from videos: "light", or a pretrained ViT
+  std::string extractor_digest = "none";  // of that ViT, which may since have been moved or replaced
+  bool motion_cues = true;
+  double folder_rate = 0;  // frames a second in folders of frames
+
+ protected:
+  std::vector<Setting> table() override;
+};
+
+// The keys that say how to read labels. Any command that reads them may change these.
+std::vector<std::string> label_keys();
+
+inline constexpr const char *kDetection = "detection", *kAnticipation = "anticipation";
+
+// A model derives its settings from this, which adds those of its task.
+struct ModelSettings : TrainingSettings {
+  // A model that can do several tasks gets the setting `task`. The first is its default.
+  explicit ModelSettings(std::vector<std::string> its_tasks) : tasks(std::move(its_tasks)), task(tasks[0]) {}
+
+  void validate() const override;
+  virtual void complete() {}  // fills in the presets that depend on other settings
+
+  bool detects() const { return task == kDetection; }
+  int64_t width() const { return to_json().at(width_key); }  // of a row of features
+
+  virtual bool reads_frames() const { return false; }  // in place of rows of features
+  virtual bool online() const { return true; }         // if not, it answers only when the video ends
+
+  std::vector<std::string> tasks;
+  std::string task;
+  std::string width_key = "feat_dim";
+
+  std::vector<double> tious = {0.1, 0.2, 0.3, 0.4, 0.5};
+  double report_threshold = 0;  // 0: training chooses it
+
+  double tau_a = 1;  // seconds from the end of what is seen to the action
+  std::string rated_by = "top1";
+
+ protected:
+  // The model's own. The data decide two of them: "num_classes", and that named by `width_key`.
+  virtual std::vector<Setting> own_table() { return {}; }
+
+ private:
+  std::vector<Setting> table() final;
+};
+
+}  // namespace fg
