@@ -42,6 +42,7 @@ class Model {
   virtual bool fit(Loop& loop, const Plan& plan) = 0;
 
   // Runs the network on one video, whose rows arrive by `clock`. It may answer only every `batch` steps.
+  // The model outlives the streamer.
   virtual std::unique_ptr<Streamer> stream(const Clock& clock, int64_t batch) = 0;
 
   // 2. The steps before training, in their order. Each has a default.

@@ -167,6 +167,14 @@ std::string recording_name(const Path& path) {
                                 : path.stem();
 }
 
+void require_distinct_names(const std::vector<Path>& videos) {
+  std::map<std::string, Path> by_name;
+  for (const Path& path : videos) {
+    const auto [first, is_new] = by_name.emplace(video_key(recording_name(path)), path);
+    if (!is_new) throw InputError(first->second, " and ", path, " have one name. Rename one.");
+  }
+}
+
 std::vector<Path> find_recordings(const Path& folder) {
   const auto holds_frames = [](const Path& path) {
     return fs::is_directory(path) && files_in(path, kVideoExtensions).empty() &&

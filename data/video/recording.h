@@ -45,6 +45,7 @@ std::string recording_name(const Path& path);  // of a file, without its extensi
 
 // Every video file and folder of frames, up to 8 folders under `folder`, in the order of their paths.
 std::vector<Path> find_recordings(const Path& folder);
+void require_distinct_names(const std::vector<Path>& videos);
 
 // What each video could be, by the key of its name.
 std::map<std::string, std::vector<Path>> find_by_name(const Path& folder, const std::vector<Video>& videos);

@@ -3,7 +3,7 @@
 #include "data/json.h"
 #include "data/labels/labels.h"
 #include "tests/support.h"
-#include "train/hat/detector.h"
+#include "train/hat/hat.h"
 #include "train/hat/training.h"
 #include "train/tasks/detection_metrics.h"
 

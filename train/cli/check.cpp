@@ -41,8 +41,7 @@ void count_classes(const Subsets& subsets, Printout& findings) {
     findings.lines += text("  and ", counts.size() - kShown, " more, which --json lists\n");
   }
   if (!untrained.empty()) {
-    warn("no segment to train on for ", counted(std::ssize(untrained), "class"), ": ",
-              some_of(untrained));
+    warn("no segment to train on for ", counted(std::ssize(untrained), "class"), ": ", some_of(untrained));
   }
 
   Json sizes;

@@ -132,10 +132,10 @@ Status demo(CommandLine& line) {
                      SampleLogits::read(anticipation_run.logits("test"), std::ssize(annotations.table)),
                      annotations.table),
            '\n', anticipation_table(anticipation.test.object),
-           "\nOpen the reports in a browser: ", detection_run.report(), " and ",
-           anticipation_run.report(), "\nYour own data go the same way, with any of ", model_names(),
-           ":\n  foregrad train ", detector.name, " --annotations ", request.data.annotations,
-           " --features ", request.data.features, " --out my-run\n"));
+           "\nOpen the reports in a browser: ", detection_run.report(), " and ", anticipation_run.report(),
+           "\nYour own data go the same way, with any of ", model_names(), ":\n  foregrad train ",
+           detector.name, " --annotations ", request.data.annotations, " --features ", request.data.features,
+           " --out my-run\n"));
   return kSuccess;
 }
 

@@ -14,26 +14,12 @@ void require_extraction_folder(const Path& out, const TrainingSettings& settings
   if (const std::optional<Json> earlier = folder.description()) {
     const std::optional<std::string> key = folder.difference_from(settings);
     if (!key) return;
-    throw InputError(out, " holds features that were made with ", *key, '=',
-                     excerpt(field(*earlier, *key)), ", not ", dump(extractor_description(settings)[*key]),
-                     ". Choose another folder.");
+    throw InputError(out, " holds features that were made with ", *key, '=', excerpt(field(*earlier, *key)),
+                     ", not ", dump(extractor_description(settings)[*key]), ". Choose another folder.");
   }
   if (fs::exists(out) && (!fs::is_directory(out) || !files_in(out, "npy").empty())) {
     throw InputError(out, " is a file, or holds other features. Choose a new or empty folder.");
   }
-}
-
-std::vector<Path> videos_to_extract(const Path& folder) {
-  const std::vector<Path> videos = find_recordings(folder);
-  std::map<std::string, Path> by_name;
-  for (const Path& path : videos) {
-    const auto [first, is_new] = by_name.emplace(video_key(recording_name(path)), path);
-    if (!is_new) {
-      throw InputError(first->second, " and ", path, " have one name. Rename one.");
-    }
-  }
-  if (videos.empty()) throw InputError(folder, " holds no video files and no folders of frames");
-  return videos;
 }
 
 }  // namespace
@@ -57,7 +43,9 @@ Status extract(CommandLine& line) {
   settings.extractor = extractor_named(backbone);
   settings.step_seconds = 1 / rate;
   const ExtractionFolder folder(out);
-  const std::vector<Path> videos = videos_to_extract(source);
+  const std::vector<Path> videos = find_recordings(source);
+  if (videos.empty()) throw InputError(source, " holds no video files and no folders of frames");
+  require_distinct_names(videos);
   const auto total = std::ssize(videos);
   const Extractor extractor(settings, line.device);
   settings.extractor_digest = extractor.digest();
@@ -115,9 +103,9 @@ Status extract(CommandLine& line) {
                  {"width", extractor.width()},
                  {"num_videos", total},
                  {"num_extracted", recordings.size()}});
-  line.print(object, text(out, " has the features of ", counted(total, "video"), " (",
-                          recordings.size(), " new): ", extractor.width(), " numbers for every ",
-                          settings.step_seconds, " s. Train on them with --features ", out, '\n'));
+  line.print(object, text(out, " has the features of ", counted(total, "video"), " (", recordings.size(),
+                          " new): ", extractor.width(), " numbers for every ", settings.step_seconds,
+                          " s. Train on them with --features ", out, '\n'));
   return kSuccess;
 }
 

@@ -51,8 +51,8 @@ std::optional<std::string> unsaved_sample(const SampleLogits& logits, const std:
       if (!starts.contains(id)) {
         if (observable && !unsaved) unsaved = id;
       } else if (std::abs(starts[id] - start) > 1.0 / 30) {  // RULSTM rounds EPIC's times
-        throw InputError(file, " was made for other annotations: its sample ", in_quotes(id),
-                         " starts at ", starts[id], " s, not ", start, " s. Make it again with: ", advice);
+        throw InputError(file, " was made for other annotations: its sample ", in_quotes(id), " starts at ",
+                         starts[id], " s, not ", start, " s. Make it again with: ", advice);
       }
     }
   }
@@ -73,8 +73,8 @@ SampleLogits logits_of(const Member& member, const ScoredSubset& subset, Device 
     lack = "lacks the sample " + in_quotes(*unsaved);
   }
   if (!fs::exists(member.model->data.media())) {
-    throw InputError(file, ' ', lack, ", and the run's data are not in ",
-                     member.model->data.media(), ". Make it with: ", advice, " --features DIR");
+    throw InputError(file, ' ', lack, ", and the run's data are not in ", member.model->data.media(),
+                     ". Make it with: ", advice, " --features DIR");
   }
   const Dataset data = load_and_open(member.run, *member.model, subset, device);
   return member.model->anticipate(data, member.model->settings().tau_a);
@@ -132,8 +132,7 @@ class Ensemble {
   Printout submit(const std::string& test, const std::string& declared_levels, const Path& zip) {
     Model& first = *members_[0].model;
     if (first.classes[0].verb < 0) {
-      throw InputError("a submission needs verbs and nouns, which ", members_[0].run.path(),
-                       " lacks");
+      throw InputError("a submission needs verbs and nouns, which ", members_[0].run.path(), " lacks");
     }
     const std::vector<Video> listed =
         read_labels(first.data.annotations, label_options(first.settings())).videos;

@@ -28,8 +28,7 @@ std::vector<ActionClass> imported_classes(const Path& annotations, const ModelSe
   for (int64_t k = 0; k < count && annotations.empty(); ++k) classes.push_back({text(k), text(k)});
   if (!annotations.empty()) classes = read_labels(annotations, label_options(settings)).table;
   if (std::ssize(classes) == count) return classes;
-  throw InputError(annotations, " has ", classes.size(), " classes, and ", checkpoint,
-                   " has ", count);
+  throw InputError(annotations, " has ", classes.size(), " classes, and ", checkpoint, " has ", count);
 }
 
 }  // namespace

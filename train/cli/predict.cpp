@@ -10,25 +10,19 @@
 namespace fg::cli {
 namespace {
 
-// By name. A folder stands for its videos or, if it has none, for its files of features.
-std::vector<std::pair<std::string, Path>> inputs_of(const std::vector<std::string>& words) {
-  std::vector<std::pair<std::string, Path>> inputs;
-  std::map<std::string, Path> seen;
+// A folder stands for its videos or, if it has none, for its files of features.
+std::vector<Path> inputs_of(const std::vector<std::string>& words) {
+  std::vector<Path> inputs;
   for (const Path word : words) {
     std::vector<Path> paths = fs::is_directory(word) ? find_recordings(word) : std::vector{word};
     if (paths.empty()) paths = files_in(word, kStoreExtensions);
     if (paths.empty()) throw InputError(word, " holds no videos and no features");
     for (const Path& path : paths) {
       if (!fs::exists(path)) throw InputError(path, " does not exist");
-      const std::string name = video_name(recording_name(path));
-      const auto [first, is_new] = seen.emplace(video_key(name), path);
-      if (!is_new) {
-        throw InputError(first->second, " and ", path, " have one name, ", in_quotes(name),
-                         ". Predict them apart.");
-      }
-      inputs.emplace_back(name, path);
+      inputs.push_back(path);
     }
   }
+  require_distinct_names(inputs);
   return inputs;
 }
 
@@ -95,8 +89,8 @@ Status predict(CommandLine& line) {
   Progress progress(std::ssize(inputs), "videos");
   for (const auto& input : inputs) {
     faults.attempt([&] {
-      const Json records = records_for(feeds.of_file(input.second), live);
-      append(results, input.first) = records;
+      const Json records = records_for(feeds.of_file(input), live);
+      append(results, video_name(recording_name(input))) = records;
       count += std::ssize(records);
     });
     progress.advance(1, "predicting");

@@ -103,8 +103,8 @@ class Reproduction {
       difference = first_difference(planned["data"], field(stored, "data"));  // then only the paths tell
     }
     if (!difference) return;
-    throw InputError(request.run, " was trained with other settings or data: ", difference->what,
-                     " was ", difference->second, ", and is now ", difference->first,
+    throw InputError(request.run, " was trained with other settings or data: ", difference->what, " was ",
+                     difference->second, ", and is now ", difference->first,
                      ". Choose another --out, or remove that run.");
   }
 

@@ -43,9 +43,9 @@ void settle_absent_videos(const Results& results, const Path& file, bool of_run,
                           ScoredSubset& subset) {
   const std::vector<std::string> absent = absent_videos(results, subset);
   if (absent.empty()) return;
-  const std::string fact = text(file, " has no results for ", absent.size(), " of ",
-                                counted(std::ssize(subset.videos), "video"), " of the subset ",
-                                in_quotes(subset.name), ", such as ", in_quotes(absent[0]));
+  const std::string fact =
+      text(file, " has no results for ", absent.size(), " of ", counted(std::ssize(subset.videos), "video"),
+           " of the subset ", in_quotes(subset.name), ", such as ", in_quotes(absent[0]));
   if (of_run) throw InputError(fact, ". The run has not seen them: score it with `foregrad eval`.");
   if (2 * absent.size() <= subset.videos.size() || results.empty() || subset_was_asked) {
     warn(fact + ". Their actions count as missed.");

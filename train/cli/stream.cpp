@@ -68,7 +68,7 @@ class StallWatch {
       while (waited.seconds() < seconds && still_waits()) continue;
       if (!still_waits()) continue;
       warn(source, " has stalled: nothing came for ", as_duration(waited.seconds()),
-                ". Still waiting; Ctrl-C stops.");
+           ". Still waiting; Ctrl-C stops.");
       while (still_waits()) continue;
       std::cerr << text("Waited ", as_duration(waited.seconds()), " for ", source, '\n');
     }

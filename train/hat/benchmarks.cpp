@@ -44,18 +44,20 @@ Workload infer_workload(const RunSettings& settings, int64_t size, Device device
 // One row of features arrives, and its detections leave, as in `stream`.
 Workload stream_workload(const RunSettings& settings, int64_t size, Device device) {
   if (size > 1) throw InputError("hat-stream takes one step at a time. hat-infer takes a --batch.");
-  Detector detector{settings, std::vector<std::string>(settings.config.num_classes), Network(settings.config),
-                    SuppressionNetwork(settings.config)};
-  detector.network.to(device);
-  detector.suppression->to(device);
-  const std::shared_ptr streamer = make_streamer(detector, Clock::every(1), /*batch=*/1);
-  const auto step = [streamer, width = settings.config.feat_dim] {
+  const auto model = std::make_shared<Hat>();
+  model->settings() = settings;
+  model->classes.resize(settings.config.num_classes);
+  model->build();
+  model->network().to(device);
+  model->suppression.emplace(settings.config).to(device);
+  const std::shared_ptr streamer = model->stream(Clock::every(1), /*batch=*/1);
+  const auto step = [model, streamer, width = settings.config.feat_dim] {
     const NoGrad no_grad;
     const Tensor row = normal({width});
     Answers answers;
     streamer->push({{row.data<float>(), row.data<float>() + width}}, answers);
   };
-  return {1, detector.network.num_parameters(), "steps", step, /*period=*/8};
+  return {1, model->network().num_parameters(), "steps", step, /*period=*/8};
 }
 
 }  // namespace

@@ -89,8 +89,8 @@ void warn_of_poor_anchors(const Actions& actions, const Config& config) {
       std::count_if(lengths.begin(), lengths.end(), [&](double x) { return x < low || x > high; });
   if (outside * 5 <= std::ssize(lengths)) return;
   warn(outside, " of ", lengths.size(), " actions are under ", low, " or over ", high,
-            " steps long, which no anchor fits. ", "Anchors for this data would be ",
-            dump(anchors_for(lengths, 16384)), ".");
+       " steps long, which no anchor fits. ", "Anchors for this data would be ",
+       dump(anchors_for(lengths, 16384)), ".");
 }
 
 }  // namespace fg::hat

@@ -21,8 +21,6 @@ ModelKind hat_model() {
 
 namespace hat {
 
-void Hat::build() { detector_ = Detector{settings_, names_of(classes), Network(settings_.config), {}}; }
-
 void Hat::derive_settings(const Plan& plan) {
   actions_ = training_actions(plan.train, names_of(classes), data.annotations);
   if (plan.request.recipe.empty() && init.empty()) {
@@ -50,15 +48,10 @@ void Hat::load(const RunFolder& run, Device device) {
   }
 
   Model::load(run, device);
-  detector_->standardizer = standardizer;
   if (!online) return;
-  SuppressionNetwork& suppression = detector_->suppression.emplace(settings_.config);
-  load_state(read_safetensors(run.suppression()), "", suppression.state());
-  suppression.to(device);
-}
-
-std::unique_ptr<Streamer> Hat::stream(const Clock& clock, int64_t batch) {
-  return make_streamer(*detector_, clock, batch);
+  suppression.emplace(settings_.config);
+  load_state(read_safetensors(run.suppression()), "", suppression->state());
+  suppression->to(device);
 }
 
 Printout Hat::describe(const Plan& plan) {

@@ -2,19 +2,39 @@
 // network.
 #pragma once
 
-#include "train/hat/detector.h"
+#include "data/windows.h"
+#include "engine/replay.h"
+#include "models/hat/network.h"
 #include "train/hat/training.h"
 #include "train/model.h"
 
 namespace fg::hat {
+
+// Class probabilities and regressions of one video's steps. The weights must not change while it is in use.
+class Predictor {
+ public:
+  // `windows` must outlive it.
+  Predictor(const Network& network, const Windows& windows, Standardizer standardizer = {});
+
+  // It is fastest when `first` follows the steps of the call before.
+  Predictions operator()(int64_t first, int64_t count);
+
+ private:
+  const Windows& windows_;
+  Standardizer standardizer_;
+  Options options_;
+  std::shared_ptr<SlidingNetwork> sliding_;
+  Replay replay_;
+  int64_t next_ = -1;
+};
 
 class Hat : public Model {
  public:
   Hat() : Model("hat") {}
 
   RunSettings& settings() override { return settings_; }
-  void build() override;
-  Module& network() override { return detector_->network; }
+  void build() override { network_.emplace(settings_.config); }
+  Network& network() override { return *network_; }
   bool fit(Loop& loop, const Plan& plan) override;
   std::unique_ptr<Streamer> stream(const Clock& clock, int64_t batch) override;
 
@@ -22,28 +42,34 @@ class Hat : public Model {
   void initialize(const Plan& plan) override;
 
   void load(const RunFolder& run, Device device) override;
-  Results detect(const Dataset& data) override { return detector_->detect(data); }
+  Results detect(const Dataset& data) override;
+  Detection detection_of(const Proposal& proposal, const Clock& clock) const;
 
   Printout describe(const Plan& plan) override;
   std::optional<Workload> training_workload(int64_t batch, Device device) override;
 
+  std::optional<SuppressionNetwork> suppression;  // without one, detection is offline
+
  private:
+  // The network's output on every step of each video, which is passed to `use` with the video's number.
+  void predict(const Dataset& data, const std::function<void(size_t, const Predictions&)>& use);
+  std::vector<Detection> detect(const Predictions& predictions, const Clock& clock) const;
+
   bool fit_network(Loop& loop, const Plan& plan);
   bool fit_suppression(Loop& loop, const Plan& plan);
   void choose_thresholds(const Dataset& known);
 
   RunSettings settings_;
-  std::optional<Detector> detector_;
+  std::optional<Network> network_;
 
-  // Only in training. The learner's network reads features through the whole standardizer: see folding.h.
+  // Only in training. The learner's network reads features through the whole standardizer.
   Actions actions_;
   Standardizer whole_standardizer_;
   std::optional<Network> unfolded_network_;
-  std::optional<SuppressionNetwork> suppression_;
+  std::optional<SuppressionNetwork> new_suppression_;
 };
 
 // Each is in the file of its name.
-std::unique_ptr<Streamer> make_streamer(const Detector& detector, const Clock& clock, int64_t batch);
 std::vector<Recipe> recipes();
 std::vector<PublishedTable> published_tables();
 TensorMap recompute_golden(const Safetensors& golden, Device device);

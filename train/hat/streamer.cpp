@@ -6,14 +6,14 @@ namespace {
 
 class DetectionStreamer : public Streamer {
  public:
-  DetectionStreamer(Detector detector, const Clock& clock, int64_t batch)
-      : detector_(std::move(detector)),
+  DetectionStreamer(Hat& model, const Clock& clock, int64_t batch)
+      : model_(model),
         clock_(clock),
         batch_(batch),
         recent_(config().window() + batch),
         windows_({recent_.as_features(config().feat_dim)}, config().window()),
-        predictor_(detector_.network, windows_, detector_.standardizer) {
-    if (detector_.suppression) online_.emplace(config(), *detector_.suppression);
+        predictor_(model_.network(), windows_, model_.standardizer) {
+    if (model_.suppression) online_.emplace(config(), *model_.suppression);
   }
 
   void push(Step step, Answers& answers) override {
@@ -29,13 +29,13 @@ class DetectionStreamer : public Streamer {
   }
 
  private:
-  const Config& config() const { return detector_.settings.config; }
+  const Config& config() const { return model_.settings().config; }
 
   void detect(Answers& answers) {
     if (waiting_.empty()) return;
     const Predictions predictions = predictor_(waiting_[0], std::ssize(waiting_));
     for (int64_t t = 0; t < std::ssize(waiting_); ++t) {
-      const auto proposals = propose(config(), predictions, t, detector_.settings.proposal_unit(clock_.step));
+      const auto proposals = propose(config(), predictions, t, model_.settings().proposal_unit(clock_.step));
       if (online_) {
         report(online_->push(proposals), answers);
       } else {
@@ -47,10 +47,10 @@ class DetectionStreamer : public Streamer {
 
   void report(const std::vector<Proposal>& found, Answers& answers) const {
     for (const Proposal& proposal : found)
-      answers.detections.push_back(detector_.detection_of(proposal, clock_));
+      answers.detections.push_back(model_.detection_of(proposal, clock_));
   }
 
-  Detector detector_;
+  Hat& model_;
   Clock clock_;
   int64_t batch_;
   RecentSteps recent_;
@@ -63,8 +63,8 @@ class DetectionStreamer : public Streamer {
 
 }  // namespace
 
-std::unique_ptr<Streamer> make_streamer(const Detector& detector, const Clock& clock, int64_t batch) {
-  return std::make_unique<DetectionStreamer>(detector, clock, batch);
+std::unique_ptr<Streamer> Hat::stream(const Clock& clock, int64_t batch) {
+  return std::make_unique<DetectionStreamer>(*this, clock, batch);
 }
 
 }  // namespace fg::hat

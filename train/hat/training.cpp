@@ -34,7 +34,7 @@ void Hat::initialize(const Plan& plan) {
   if (actions_.empty()) actions_ = training_actions(plan.train, names_of(classes), data.annotations);
   const RandomScope scope(settings_.loop.seed);
   build();
-  suppression_.emplace(settings_.config).to(plan.request.device);
+  new_suppression_.emplace(settings_.config).to(plan.request.device);
   network().to(plan.request.device);
 
   const bool has_init = !plan.has_checkpoint() && !init.empty();
@@ -42,33 +42,30 @@ void Hat::initialize(const Plan& plan) {
   if (has_init || plan.has_checkpoint()) {
     standardizer = load_standardizer(has_init ? RunFolder(init) : plan.run, settings_.config.feat_dim);
   }
-  unfolded_network_ = detector_->network;
+  unfolded_network_ = network();
   whole_standardizer_ = standardizer;
   if (settings_.standardize) {
     const bool resumes_format_1 = plan.has_checkpoint() && !standardizer.defined();
     whole_standardizer_ = resumes_format_1 ? fit_plain_standardizer(plan.train.features)
                                            : fit_standardizer(plan.train.features, plan.train.videos);
-    if (has_init) unfolded_network_ = refolded(detector_->network, standardizer, whole_standardizer_);
+    if (has_init) unfolded_network_ = refolded(network(), standardizer, whole_standardizer_);
     standardizer = unfolded_part(whole_standardizer_);
   }
-  detector_->standardizer = standardizer;
 }
 
 bool Hat::fit(Loop& loop, const Plan& plan) {
   if (!fit_network(loop, plan)) return false;
   if (!settings_.online()) return true;
   if (!fit_suppression(loop, plan)) return false;
-  detector_->suppression = suppression_;
+  suppression = new_suppression_;
   if (settings_.choose_osn_threshold) choose_thresholds(tuning_subset(plan));
-  if (ranks::leads()) write_safetensors(plan.run.suppression(), suppression_->state());
+  if (ranks::leads()) write_safetensors(plan.run.suppression(), new_suppression_->state());
   return true;
 }
 
 bool Hat::fit_network(Loop& loop, const Plan& plan) {
   NetworkLearner learner(settings_, *unfolded_network_, whole_standardizer_);
-  const auto fold = [&] {
-    detector_->network = refolded(learner.network(), whole_standardizer_, standardizer);
-  };
+  const auto fold = [&] { network_ = refolded(learner.network(), whole_standardizer_, standardizer); };
   Phase phase = network_phase(*this, plan, learner, training_samples(settings_.config, plan.train, actions_),
                               schedule_of(settings_));
   if (phase.rating) {
@@ -85,12 +82,12 @@ bool Hat::fit_network(Loop& loop, const Plan& plan) {
 bool Hat::fit_suppression(Loop& loop, const Plan& plan) {
   const auto samples_of = [&](const Dataset& subset) {
     std::vector<SuppressionTables> tables;
-    detector_->predict(subset, [&](size_t, const Predictions& predictions) {
+    predict(subset, [&](size_t, const Predictions& predictions) {
       tables.push_back(make_suppression_tables(settings_.config, predictions));
     });
     return suppression_samples(settings_.config, tables);
   };
-  SuppressionLearner learner(settings_, *suppression_);
+  SuppressionLearner learner(settings_, *new_suppression_);
   Phase phase{"suppression", learner, samples_of(plan.train), schedule_of(settings_), {}};
   phase.keeps_best = settings_.keep_epoch != "last";
   if (phase.keeps_best) {
@@ -105,23 +102,24 @@ bool Hat::fit_suppression(Loop& loop, const Plan& plan) {
 // with the best mAP is kept, and then the score with the best F1.
 void Hat::choose_thresholds(const Dataset& known) {
   std::map<double, Results> by_threshold;
-  detector_->predict(known, [&](size_t i, const Predictions& predictions) {
+  predict(known, [&](size_t i, const Predictions& predictions) {
     const Video& video = known.videos[i];
     for (const double threshold : {0.1, 0.2, 0.3, 0.4}) {
-      detector_->settings.config.osn_threshold = threshold;
-      by_threshold[threshold].emplace_back(video.name, detector_->detect(predictions, video.clock));
+      settings_.config.osn_threshold = threshold;
+      by_threshold[threshold].emplace_back(video.name, detect(predictions, video.clock));
     }
   });
   std::optional<DetectionScores> best;
+  double best_threshold = 0;
   for (const auto& [threshold, results] : by_threshold) {
     const DetectionScores scores =
         score_detections(known.videos, results, settings_.tious, /*with_intervals=*/false);
     if (best && scores.average_map() <= best->average_map()) continue;
     best = scores;
-    settings_.config.osn_threshold = threshold;
+    best_threshold = threshold;
   }
   if (settings_.report_threshold == 0) settings_.report_threshold = best.value().best_threshold();
-  detector_->settings = settings_;
+  settings_.config.osn_threshold = best_threshold;
 }
 
 }  // namespace fg::hat

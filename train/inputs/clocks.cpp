@@ -13,7 +13,7 @@ constexpr size_t kVideosNamed = 100;
 // The videos that state a duration.
 class Durations {
  public:
-  Durations(const ClockRequest& request, const std::vector<Array>& features, const std::vector<Video>& videos)
+  Durations(const RowRequest& request, const std::vector<Array>& features, const std::vector<Video>& videos)
       : request_(request), features_(features), is_database_(features[0].may_lack_rows()) {
     for (size_t i = 0; i < videos.size(); ++i) {
       if (!videos[i].duration) continue;
@@ -28,12 +28,12 @@ class Durations {
     if (settings.step_seconds == 0) settings.set("step_seconds", found.step, Source::data);
     if (!agrees(settings, found)) {
       if (request_.trained) {
-        throw InputError(request_.data, ": the model was trained at ", settings.step_seconds,
+        throw InputError(request_.places.media(), ": the model was trained at ", settings.step_seconds,
                          " s a step, and these files imply ", found.step,
                          " s. Use data at its rate, or go on regardless with --set step_seconds=",
                          std::setprecision(9), found.step, ".");
       }
-      settings.take_from("step_seconds", found.step, request_.data);
+      settings.take_from("step_seconds", found.step, request_.places.media());
     }
     if (const Clock clock = fit_clock(lengths_, known(settings)); clock.delay != 0) {
       settings.derive("window_seconds", clock.window());
@@ -48,7 +48,7 @@ class Durations {
       const double gap = lengths_[i].seconds - clock.seconds_at(lengths_[i].rows);
       // The frames that were labelled and those that were extracted are often a few apart.
       if (fits[i] || (request_.counts_frames && std::abs(gap) <= 0.02 * lengths_[i].seconds)) continue;
-      if (gap > 0 && !request_.reads_every_row && lacks_last_frames(i, gap)) continue;
+      if (gap > 0 && request_.ahead > 0 && lacks_last_frames(i, gap)) continue;
       places.push_back(places_[i]);
     }
     return places;
@@ -58,7 +58,7 @@ class Durations {
   void settle_unaided(TrainingSettings& settings) const {
     if (is_database_) settings.derive("step_seconds", kDatabaseStep);
     if (settings.step_seconds > 0) return;
-    throw InputError(request_.data,
+    throw InputError(request_.places.media(),
                      ": the annotations give no durations. Say how long a row of features lasts, with --set "
                      "step_seconds=SECONDS.");
   }
@@ -106,18 +106,19 @@ class Durations {
     return gap < 0.01 * lengths_[i].seconds || !has_usual_frame_rate(lengths_[i]) || has_holes(i);
   }
 
-  const ClockRequest& request_;
+  const RowRequest& request_;
   const std::vector<Array>& features_;
   bool is_database_;
   std::vector<size_t> places_;
   std::vector<Length> lengths_;
 };
 
-void report_misfits(const ClockRequest& request, const std::vector<std::string>& misfits,
+void report_misfits(const RowRequest& request, const std::vector<std::string>& misfits,
                     const TrainingSettings& settings) {
   if (misfits.empty()) return;
-  const std::string fault = text(request.data, ": at ", settings.step_seconds, " s a row, the rows of ",
-                                 counted(std::ssize(misfits), "video"), " do not fit the duration: ");
+  const std::string fault =
+      text(request.places.media(), ": at ", settings.step_seconds, " s a row, the rows of ",
+           counted(std::ssize(misfits), "video"), " do not fit the duration: ");
   if (settings.stretch_rows) {
     return warn(fault, some_of(misfits), ". Each is read at its own rate (stretch_rows).");
   }
@@ -204,7 +205,7 @@ std::optional<int64_t> first_missing_row(const Array& features) {
   return {};
 }
 
-void set_clocks(const ClockRequest& request, const std::vector<Array>& features, std::vector<Video>& videos,
+void set_clocks(const RowRequest& request, const std::vector<Array>& features, std::vector<Video>& videos,
                 TrainingSettings& settings) {
   const Durations durations(request, features, videos);
   durations.settle(settings);

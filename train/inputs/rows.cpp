@@ -132,9 +132,8 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
       videos[i].duration = static_cast<double>(rows[i].rows()) * settings.step_seconds;
     }
   }
-  const bool reads_every_row = request.ahead == 0;
-  if (reads_every_row) require_every_row(rows, videos, media);
-  set_clocks({media, request.trained, request.counts_frames, reads_every_row}, rows, videos, settings);
+  if (request.ahead == 0) require_every_row(rows, videos, media);
+  set_clocks(request, rows, videos, settings);
   require_labels_in_time(videos, settings, request.ahead);
   if (request.trained && !extracted) require_own_features(request.places, request.width);
   return rows;

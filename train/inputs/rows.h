@@ -32,21 +32,13 @@ void choose_extractor(const std::vector<Video>& videos, const std::vector<Record
 std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Video>& videos,
                                         double folder_rate, double otherwise = 0);
 
-// One clock for all videos of a run, so that a row has the same time in train, eval, predict and stream.
-// docs/time.md gives the rules.
-struct ClockRequest {
-  Path data = {};              // for messages
-  bool trained = false;        // then the settings are fixed, and the files must agree with them
-  bool counts_frames = false;  // as in Annotations
-  bool reads_every_row = true;
-};
-
 // Of a database: the first that no earlier row stands in for.
 std::optional<int64_t> first_missing_row(const Array& features);
 
+// One clock for all videos, so that a row has the same time in every command. docs/time.md gives the rules.
 // Finds step_seconds and window_seconds from the durations, or checks them against those, and gives every
 // video its clock and a duration. Throws InputError, with their names, if videos do not fit that clock.
-void set_clocks(const ClockRequest& request, const std::vector<Array>& features, std::vector<Video>& videos,
+void set_clocks(const RowRequest& request, const std::vector<Array>& features, std::vector<Video>& videos,
                 TrainingSettings& settings);
 
 // Throws InputError if a subset's labels lie mostly outside its videos, or only in their first moments:

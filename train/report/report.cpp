@@ -42,8 +42,7 @@ void add_curves(const RunFolder& run, Json& page) {
 
 std::string link_to(const Path& file, const Path& page) {
   std::string link = "./";
-  for (const unsigned char letter :
-       fs::proximate(file, fs::absolute(page).parent_path()).string()) {
+  for (const unsigned char letter : fs::proximate(file, fs::absolute(page).parent_path()).string()) {
     link += std::isalnum(letter) != 0 || letter == '/' || letter == '.'
                 ? text(letter)
                 : text('%', std::hex, std::setfill('0'), std::setw(2), int{letter});
@@ -53,8 +52,8 @@ std::string link_to(const Path& file, const Path& page) {
 
 // Bars are [start, end, label] and, for what was found, its score.
 Json timelines(const std::vector<Video>& videos, const Path& folder, const Path& out) {
-  const auto files = fs::is_directory(folder) ? find_by_name(folder, videos)
-                                                           : std::map<std::string, std::vector<Path>>();
+  const auto files =
+      fs::is_directory(folder) ? find_by_name(folder, videos) : std::map<std::string, std::vector<Path>>();
   Json all;
   for (const Video& video : videos) {
     Json& entry = all.emplace_back(Json{{"name", video.name},
@@ -65,8 +64,7 @@ Json timelines(const std::vector<Video>& videos, const Path& folder, const Path&
       if (!segment.label.empty()) entry["truth"].push_back({segment.start, segment.end, segment.label});
     }
     const auto found = files.find(name_key(video.name));
-    if (found != files.end() && found->second.size() == 1 &&
-        !fs::is_directory(found->second[0])) {
+    if (found != files.end() && found->second.size() == 1 && !fs::is_directory(found->second[0])) {
       entry["file"] = link_to(found->second[0], out);
     }
   }

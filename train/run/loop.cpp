@@ -63,7 +63,7 @@ Loop::Loop(RunFolder run, const LoopOptions& options, int64_t max_steps)
   require_agreement("the step to stop at", last_step_);
   if (ranks::place().count > options.batch_size) {
     warn(ranks::place().count, " ranks share batches of ", options.batch_size,
-              ", so some have nothing to do. Raise batch_size, or use fewer.");
+         ", so some have nothing to do. Raise batch_size, or use fewer.");
   }
 }
 

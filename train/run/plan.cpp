@@ -36,12 +36,11 @@ void settle_classes(Model& model, const Annotations& annotations, const Path& ea
     found.clear();
     for (const std::string& name : annotations.classes()) found.push_back({name, name});
     if (!model.classes.empty() && names_of(model.classes) != names_of(found)) {
-      throw InputError(annotations.path, " has the classes ", excerpt(names_of(found)),
-                       ", but the run has ", excerpt(names_of(model.classes)));
+      throw InputError(annotations.path, " has the classes ", excerpt(names_of(found)), ", but the run has ",
+                       excerpt(names_of(model.classes)));
     }
   } else if (found.size() < 2) {
-    throw InputError(annotations.path,
-                     " has fewer than two classes, so there is nothing to predict");
+    throw InputError(annotations.path, " has fewer than two classes, so there is nothing to predict");
   } else if (!model.classes.empty()) {
     require_same_classes(found, annotations.path, model.classes, earlier_run);
   }
@@ -113,8 +112,8 @@ void require_whole_videos(const Annotations& annotations) {
   for (const Video& video : annotations.videos) {
     const auto [first, is_new] = subsets.emplace(video.name, video.subset);
     if (is_new) continue;
-    throw InputError(annotations.path, " has segments of ", in_quotes(video.name),
-                     " in the subsets ", in_quotes(first->second), " and ", in_quotes(video.subset),
+    throw InputError(annotations.path, " has segments of ", in_quotes(video.name), " in the subsets ",
+                     in_quotes(first->second), " and ", in_quotes(video.subset),
                      ". Such lists are for anticipation. Detection needs each video in one subset.");
   }
 }
@@ -129,8 +128,8 @@ void require_same_classes(const std::vector<ActionClass>& a, const Path& a_sourc
     return in_quotes(action.name) +
            (action.verb < 0 ? "" : text(" (verb ", action.verb, ", noun ", action.noun, ")"));
   };
-  throw InputError("the classes differ: class ", first, " is ", name(a), " in ", a_source, ", and ",
-                   name(b), " in ", b_source.string());
+  throw InputError("the classes differ: class ", first, " is ", name(a), " in ", a_source, ", and ", name(b),
+                   " in ", b_source.string());
 }
 
 }  // namespace fg

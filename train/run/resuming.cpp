@@ -11,9 +11,8 @@ void repair_from_checkpoint(const RunFolder& run) {
   const Json config = parse_json(checkpoint.note("config"), "the config in " + checkpoint.path.string());
   if (read_json_or_null(run.config()).is_null()) write_json(run.config(), config, /*indent=*/2);
   if (const auto difference = difference_from_plan(config, read_json(run.config()))) {
-    throw InputError(checkpoint.path,
-                     " belongs to another run than config.json does: ", difference->what, " is ",
-                     difference->first, " in it, and ", difference->second,
+    throw InputError(checkpoint.path, " belongs to another run than config.json does: ", difference->what,
+                     " is ", difference->first, " in it, and ", difference->second,
                      " in config.json. Remove config.json to go on with the checkpoint's run.");
   }
   if (checkpoint.metadata.contains("has_inputs")) {
@@ -40,8 +39,6 @@ void prepare_to_resume(const Path& folder) {
   ranks::barrier();
 }
 
-bool is_complete(const RunFolder& run) {
-  return !fs::exists(run.checkpoint()) && run.finished();
-}
+bool is_complete(const RunFolder& run) { return !fs::exists(run.checkpoint()) && run.finished(); }
 
 }  // namespace fg

@@ -79,8 +79,7 @@ void RunFolder::reserve(bool overwrite) {
   read_config();
   if (!overwrite) {
     throw InputError(
-        path_,
-        " already holds a run. Choose another folder, replace it with --overwrite, or finish it ",
+        path_, " already holds a run. Choose another folder, replace it with --overwrite, or finish it ",
         "with: foregrad train --resume ", path_.string());
   }
   for (const Path& earlier : files_of_run(path_)) writing_->earlier_files.emplace_back(earlier);
@@ -138,9 +137,9 @@ Json RunFolder::read_config() const {
   std::error_code error;
   if (!fs::exists(config(), error)) {
     if (error) throw InputError("cannot open ", path_, ": ", error.message());
-    throw InputError(path_, " is not a run: ",
-                     fs::exists(path_, error) ? "it has no config.json" : "it does not exist",
-                     ". Give the folder that `foregrad train --out` wrote.");
+    throw InputError(
+        path_, " is not a run: ", fs::exists(path_, error) ? "it has no config.json" : "it does not exist",
+        ". Give the folder that `foregrad train --out` wrote.");
   }
   for (const std::string& name : kOwnFiles) require_not_output(file(name));
   if (fs::exists(path_ / kReadyRun, error)) {
@@ -152,8 +151,8 @@ Json RunFolder::read_config() const {
     throw InputError(config(), " has no valid format_version, so foregrad did not write it");
   }
   if (version > kRunFormatVersion) {
-    throw InputError(config(), " has format_version ", dump(version),
-                     ", and this foregrad reads up to ", kRunFormatVersion, ". Use a newer foregrad.");
+    throw InputError(config(), " has format_version ", dump(version), ", and this foregrad reads up to ",
+                     kRunFormatVersion, ". Use a newer foregrad.");
   }
   return with_absolute_paths(std::move(content), path_);
 }
@@ -180,8 +179,8 @@ Path RunFolder::logits(const std::string& subset) const {
 
 void RunFolder::warn_if_unfinished() const {
   if (finished()) return;
-  warn(path_, " is unfinished: these are its weights after ", weights().note("steps"),
-            " steps. ", how_to_finish());
+  warn(path_, " is unfinished: these are its weights after ", weights().note("steps"), " steps. ",
+       how_to_finish());
 }
 
 // Weights that were put there by another program say nothing, and count as finished.

@@ -152,8 +152,7 @@ void Settings::require_applied() const {
     const Json& value = values.at(key);
     const bool left_open = asked == 0 || asked == "none" || asked == "auto";
     std::error_code error;
-    const bool same_folder =
-        value.is_string() && fs::equivalent(typed(value), typed(asked), error);
+    const bool same_folder = value.is_string() && fs::equivalent(typed(value), typed(asked), error);
     if (left_open || same_folder || folded(typed(value)) == folded(typed(asked))) continue;
     throw InputError(key, '=', typed(asked), " cannot be applied: the data and the other settings make it ",
                      typed(value), ". Leave it out.");
@@ -178,11 +177,10 @@ void Settings::derive(const std::string& key, const Json& value) {
 void Settings::take_from(const std::string& key, const Json& found, const Path& file) {
   const Json current = to_json().at(key);
   if (current != found && source(key) > Source::data) {
-    const std::string conflict =
-        text(key, " is ", dump(current), ", but ", file, " implies ", dump(found));
+    const std::string conflict = text(key, " is ", dump(current), ", but ", file, " implies ", dump(found));
     if (source(key) == Source::given) throw InputError(conflict, ". Correct the setting or leave it out.");
     warn(source(key) == Source::inherited ? "in the earlier run " : "in the recipe ", conflict,
-              ", which is used");
+         ", which is used");
   }
   if (current != found || source(key) == Source::preset) set(key, found, Source::data);
 }

@@ -58,8 +58,8 @@ void announce(Model& model, const Plan& plan) {
   std::error_code error;
   const auto available = static_cast<double>(fs::space(plan.run.path(), error).available);
   if (!error && available < disk_bytes_for(parameters)) {
-    warn("the run may need ", as_bytes(disk_bytes_for(parameters)), " of disk, and ",
-              plan.run.path(), " has ", as_bytes(available));
+    warn("the run may need ", as_bytes(disk_bytes_for(parameters)), " of disk, and ", plan.run.path(),
+         " has ", as_bytes(available));
   }
   if (!plan.request.resume) std::cerr << model.settings().listing();
 }
@@ -160,8 +160,7 @@ TrainingOutcome outcome_of_finished(const RunFolder& run) {
   return {true,
           noted("steps"),
           noted("epoch"),
-          {fs::exists(run.scores()) ? read_json(run.scores()) : Json(),
-           "It was finished already.\n"}};
+          {fs::exists(run.scores()) ? read_json(run.scores()) : Json(), "It was finished already.\n"}};
 }
 
 }  // namespace fg

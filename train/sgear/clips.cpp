@@ -83,7 +83,7 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   const std::string subset = in_quotes(tracks[0].video.subset);
   if (!too_late.empty()) {
     warn("in subset ", subset, ", ", too_late.size(), " of ", segments,
-              " segments start after their video ends, and are dropped: ", some_of(too_late));
+         " segments start after their video ends, and are dropped: ", some_of(too_late));
   }
   if (clips.empty()) throw nothing_to_observe(tracks[0].video.subset, settings.tau_a);
   return clips;

@@ -166,9 +166,10 @@ void Loader::preload(std::span<const Clip> clips) const {
   const int64_t bytes =
       std::ssize(places) * 4 * kept_tokens() * settings_.config.dim * kFramesShare / (kFramesShare - 1);
   if (bytes <= settings_.cache_bytes()) return;
-  warn("the frozen ViT's tokens do not fit in the cache, so frames will be computed again. They need "
-           "cache_mb=",
-           (bytes >> 20) + 1, '.');
+  warn(
+      "the frozen ViT's tokens do not fit in the cache, so frames will be computed again. They need "
+      "cache_mb=",
+      (bytes >> 20) + 1, '.');
 }
 
 }  // namespace fg::sgear

@@ -51,7 +51,7 @@ void report_missing_rows(const Media& media, std::span<const Clip> clips) {
   faults.throw_if_any();
   if (earlier > 0) {
     warn("of the frames that ", counted(std::ssize(clips), "clip"), " read, the database has ", exact,
-              "; one just before stands in for ", earlier);
+         "; one just before stands in for ", earlier);
   }
 }
 

@@ -50,8 +50,7 @@ void require_same_variant(const Config& earlier, const Path& run, const Config& 
   const auto has_tca = [](const Config& one) { return one.from_frames() && one.tca_depth > 0; };
   const bool shares_weights = (earlier.use_pa && config.use_pa) || (has_tca(earlier) && has_tca(config));
   if (earlier.variant == config.variant || !shares_weights) return;
-  throw InputError(run, " has variant=", earlier.variant,
-                   ", and this run has variant=", config.variant,
+  throw InputError(run, " has variant=", earlier.variant, ", and this run has variant=", config.variant,
                    ". Weights belong to one variant, so train every stage with the same.");
 }
 
@@ -104,8 +103,8 @@ void Sgear::follow_earlier_stages() {
   if (!visual_prototypes.empty()) {
     const int64_t width = Sgear(visual_prototypes).settings_.config.dim;
     if (settings_.has_backbone() && settings_.config.dim != width) {
-      throw InputError(visual_prototypes, " has prototypes of width ", width,
-                       ", and the backbone's is ", settings_.config.dim);
+      throw InputError(visual_prototypes, " has prototypes of width ", width, ", and the backbone's is ",
+                       settings_.config.dim);
     }
     settings_.take_from("dim", width, visual_prototypes);
   }

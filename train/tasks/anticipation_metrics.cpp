@@ -148,8 +148,7 @@ Json score_anticipation(const ActionScores& scores, const Annotations& annotatio
     }
   }
   if (truths.empty()) {
-    throw InputError(annotations.path, ": subset ", in_quotes(subset),
-                     " has no labelled sample to score");
+    throw InputError(annotations.path, ": subset ", in_quotes(subset), " has no labelled sample to score");
   }
   Json metrics = {{"subset", subset},
                   {"tau_a", tau_a},

@@ -19,8 +19,8 @@ struct ClassData {
     std::multimap<double, const Segment*> by_start;
     double longest = 0;
   };
-  std::map<int64_t, Truth> truth;  // by video
-  std::vector<Prediction> predictions;       // best first; among equal scores, the later in the file
+  std::map<int64_t, Truth> truth;       // by video
+  std::vector<Prediction> predictions;  // best first; among equal scores, the later in the file
 };
 
 using Matches = std::vector<const Segment*>;  // of each prediction, or null
@@ -154,12 +154,13 @@ Json threshold_rows(const Matched& matched, double num_true, double hours) {
   for (int twentieths = 1; twentieths < 20; ++twentieths) {
     Tally tally;
     for (const auto& [data, matches] : matched) tally.add(*data, matches, twentieths / 20.0);
-    rows.push_back({{"threshold", twentieths / 20.0},
-                    {"precision", tally.predictions > 0 ? Json(tally.hits / tally.predictions) : Json()},
-                    {"recall", tally.hits / num_true},
-                    {"f1", 2 * tally.hits / (tally.predictions + num_true)},
-                    {"false_alarms_per_hour", hours > 0 ? Json((tally.predictions - tally.hits) / hours) : Json()},
-                    {"delay", or_null(tally.delay())}});
+    rows.push_back(
+        {{"threshold", twentieths / 20.0},
+         {"precision", tally.predictions > 0 ? Json(tally.hits / tally.predictions) : Json()},
+         {"recall", tally.hits / num_true},
+         {"f1", 2 * tally.hits / (tally.predictions + num_true)},
+         {"false_alarms_per_hour", hours > 0 ? Json((tally.predictions - tally.hits) / hours) : Json()},
+         {"delay", or_null(tally.delay())}});
   }
   return rows;
 }

@@ -1,9 +1,7 @@
-#include "train/hat/detector.h"
-
+// From features to detections.
 #include "autograd/inspect.h"
-#include "data/faults.h"
-#include "data/windows.h"
 #include "train/distributed/sharing.h"
+#include "train/hat/hat.h"
 #include "train/run/progress.h"
 
 namespace fg::hat {
@@ -37,17 +35,17 @@ Predictions Predictor::operator()(int64_t first, int64_t count) {
       "those it was trained on.");
 }
 
-void Detector::predict(const Dataset& data,
-                       const std::function<void(size_t, const Predictions&)>& use) const {
-  const int64_t batch = settings.loop.micro_batch > 0 ? settings.loop.micro_batch : settings.loop.batch_size;
+void Hat::predict(const Dataset& data, const std::function<void(size_t, const Predictions&)>& use) {
+  const int64_t batch =
+      settings_.loop.micro_batch > 0 ? settings_.loop.micro_batch : settings_.loop.batch_size;
   int64_t own_steps = 0;
   for (int64_t video = 0; video < std::ssize(data.videos); ++video) {
     own_steps += is_own(video) ? data.features[video].rows() : 0;
   }
   Progress progress(own_steps, "steps");
   const auto predict_video = [&](int64_t video) {
-    const Windows windows({data.features[video]}, settings.config.window());
-    Predictor predictor(network, windows, standardizer);
+    const Windows windows({data.features[video]}, settings_.config.window());
+    Predictor predictor(network(), windows, standardizer);
     std::vector<Tensor> probabilities, regression;
     for (int64_t first = 0; first < windows.size(); first += batch) {
       const Predictions part = predictor(first, std::min(batch, windows.size() - first));
@@ -62,28 +60,25 @@ void Detector::predict(const Dataset& data,
   });
 }
 
-Detection Detector::detection_of(const Proposal& proposal, const Clock& clock) const {
-  const double scale = clock.step / settings.proposal_unit(clock.step);
+Detection Hat::detection_of(const Proposal& proposal, const Clock& clock) const {
+  const double scale = clock.step / settings_.proposal_unit(clock.step);
   const double start = scale * proposal.time.start + clock.delay;
   const double end = scale * proposal.time.end + clock.delay;
   const double reported = clock.seconds_at(static_cast<double>(proposal.step));
-  return {{rounded_seconds(start), rounded_seconds(end), classes[proposal.label]},
+  return {{rounded_seconds(start), rounded_seconds(end), classes[proposal.label].name},
           proposal.score,
           rounded_seconds(reported)};
 }
 
-std::vector<Detection> Detector::detect(const Predictions& predictions, const Clock& clock) const {
-  const double unit = settings.proposal_unit(clock.step);
-  std::vector<Detection> found;
-  for (const Proposal& proposal : suppression
-                                      ? detect_online(settings.config, *suppression, predictions, unit)
-                                      : detect_offline(settings.config, predictions, unit)) {
-    found.push_back(detection_of(proposal, clock));
-  }
-  return found;
+std::vector<Detection> Hat::detect(const Predictions& predictions, const Clock& clock) const {
+  const double unit = settings_.proposal_unit(clock.step);
+  const std::vector<Proposal> kept = suppression
+                                         ? detect_online(settings_.config, *suppression, predictions, unit)
+                                         : detect_offline(settings_.config, predictions, unit);
+  return transformed(kept, [&](const Proposal& proposal) { return detection_of(proposal, clock); });
 }
 
-Results Detector::detect(const Dataset& data) const {
+Results Hat::detect(const Dataset& data) {
   Results results;
   predict(data, [&](size_t video, const Predictions& predictions) {
     results.emplace_back(data.videos[video].name, detect(predictions, data.videos[video].clock));
