@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "data/files.h"
-#include "engine/error.h"
 
 namespace fg {
 

@@ -6,7 +6,6 @@
 #include <iomanip>
 
 #include "data/files.h"
-#include "engine/error.h"
 
 namespace fg {
 

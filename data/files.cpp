@@ -13,7 +13,6 @@
 #include <iostream>
 
 #include "data/parse.h"
-#include "engine/error.h"
 
 namespace fg {
 namespace {

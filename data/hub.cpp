@@ -1,8 +1,5 @@
 #include "data/hub.h"
 
-#include <iostream>
-#include <set>
-
 #include "data/faults.h"
 #include "data/parse.h"
 #include "data/process.h"

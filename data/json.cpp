@@ -5,7 +5,6 @@
 
 #include "data/faults.h"
 #include "data/parse.h"
-#include "engine/error.h"
 
 namespace fg {
 namespace {

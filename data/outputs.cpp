@@ -16,7 +16,6 @@
 #include <set>
 
 #include "data/files.h"
-#include "engine/error.h"
 
 namespace fg {
 

@@ -1,6 +1,5 @@
 #include "layers/module.h"
 
-#include <set>
 #include <utility>
 
 #include "autograd/node.h"

@@ -1,10 +1,6 @@
 // What a model does unless it says otherwise.
 #include "train/model.h"
 
-#include "engine/random.h"
-#include "train/run/run_folder.h"
-#include "train/tasks/anticipation.h"
-
 namespace fg {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <numbers>
-#include <set>
 
 #include "autograd/node.h"
 #include "engine/kernels.h"

@@ -1,6 +1,5 @@
 #include "data/labels/clock.h"
 
-#include <algorithm>
 #include <set>
 
 #include "data/lists.h"

@@ -1,7 +1,6 @@
 // Times as spreadsheets write them.
 #include <algorithm>
 
-#include "data/faults.h"
 #include "data/labels/formats.h"
 #include "data/parse.h"
 

@@ -1,11 +1,8 @@
 #include "data/stores/features.h"
 
-#include <set>
-
 #include "data/faults.h"
 #include "data/parse.h"
 #include "data/stores/feature_index.h"
-#include "data/stores/store.h"
 
 namespace fg {
 namespace {

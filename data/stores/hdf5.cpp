@@ -1,6 +1,5 @@
 // The data sets of an HDF5 file.
 #include "data/faults.h"
-#include "data/files.h"
 #include "data/stores/hdf5_library.h"
 #include "data/stores/store.h"
 

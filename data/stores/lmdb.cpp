@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "data/faults.h"
-#include "data/files.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"

@@ -1,7 +1,5 @@
 // A matrix of features in a CSV file.
-#include <set>
 
-#include "data/faults.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/stores/store.h"

@@ -1,6 +1,5 @@
 // Values that cannot be a video's features.
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "data/faults.h"

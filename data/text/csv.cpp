@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "data/parse.h"
-#include "engine/error.h"
 
 namespace fg {
 namespace {

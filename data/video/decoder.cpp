@@ -7,7 +7,6 @@
 
 #include "data/faults.h"
 #include "data/parse.h"
-#include "data/video/image.h"
 
 namespace fg {
 namespace {

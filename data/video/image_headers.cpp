@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "data/video/image.h"
-#include "engine/error.h"
 
 namespace fg {
 namespace {

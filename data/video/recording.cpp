@@ -1,7 +1,6 @@
 #include "data/video/recording.h"
 
 #include "data/faults.h"
-#include "data/files.h"
 #include "data/json.h"
 #include "data/parse.h"
 #include "data/video/decoder.h"

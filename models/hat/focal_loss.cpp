@@ -1,6 +1,5 @@
 #include "models/hat/loss.h"
 
-#include "autograd/ops.h"
 #include "engine/kernels.h"
 
 namespace fg::hat {

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "engine/random.h"
-#include "models/hat/detection.h"
 #include "models/sgear/loss.h"
 #include "train/hat/training.h"
 

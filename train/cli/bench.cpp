@@ -1,15 +1,11 @@
 #include <iomanip>
 #include <numeric>
 
-#include "autograd/ops.h"
 #include "engine/backend.h"
 #include "engine/cpu/limits.h"
 #include "engine/profile.h"
-#include "engine/random.h"
 #include "engine/storage.h"
-#include "train/checks/workloads.h"
 #include "train/cli/command_line.h"
-#include "train/run/progress.h"
 
 namespace fg::cli {
 namespace {

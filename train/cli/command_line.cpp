@@ -5,13 +5,11 @@
 #include <list>
 
 #include "autograd/inspect.h"
-#include "data/files.h"
 #include "data/parse.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
 #include "engine/emu/traffic.h"
 #include "engine/profile.h"
-#include "train/distributed/sharing.h"
 
 namespace fg::cli {
 namespace {

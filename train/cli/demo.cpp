@@ -3,13 +3,9 @@
 #include <iomanip>
 #include <iostream>
 
-#include "autograd/ops.h"
-#include "data/labels/labels.h"
 #include "train/cli/training_options.h"
 #include "train/report/report.h"
-#include "train/run/progress.h"
 #include "train/run/training.h"
-#include "train/tasks/anticipation.h"
 
 namespace fg::cli {
 namespace {

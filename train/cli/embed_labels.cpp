@@ -1,5 +1,3 @@
-#include "data/faults.h"
-#include "data/labels/labels.h"
 #include "data/stores/features.h"
 #include "train/cli/command_line.h"
 #include "train/pretrained/pretrained.h"

@@ -1,8 +1,4 @@
 #include "train/cli/command_line.h"
-#include "train/distributed/sharing.h"
-#include "train/inputs/subsets.h"
-#include "train/run/run_folder.h"
-#include "train/tasks/anticipation.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {

@@ -1,9 +1,6 @@
-#include "data/files.h"
 #include "data/parse.h"
 #include "train/cli/command_line.h"
-#include "train/distributed/sharing.h"
 #include "train/inputs/extractor.h"
-#include "train/run/progress.h"
 
 namespace fg::cli {
 namespace {

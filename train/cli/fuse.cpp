@@ -1,7 +1,6 @@
 #include "data/parse.h"
 #include "data/stores/store.h"
 #include "train/cli/command_line.h"
-#include "train/tasks/anticipation.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {

@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "train/cli/command_line.h"
-#include "train/run/run_folder.h"
 #include "train/run/training.h"
 
 namespace fg::cli {

@@ -1,15 +1,12 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
-#include <fstream>
 #include <iostream>
 #include <thread>
 
-#include "data/files.h"
 #include "data/parse.h"
 #include "data/stores/store.h"
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
-#include "engine/ranks.h"
 #include "train/cli/command_line.h"
 
 namespace fg::cli {

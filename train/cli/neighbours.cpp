@@ -1,6 +1,4 @@
-#include "train/tasks/anticipation.h"
 
-#include "data/faults.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "train/cli/command_line.h"

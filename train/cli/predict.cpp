@@ -1,10 +1,8 @@
-#include "data/labels/labels.h"
 #include "data/parse.h"
 #include "data/stores/store.h"
 #include "data/text/csv.h"
 #include "train/cli/command_line.h"
 #include "train/inputs/feeds.h"
-#include "train/run/progress.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {

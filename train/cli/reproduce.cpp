@@ -3,8 +3,6 @@
 
 #include "data/parse.h"
 #include "train/cli/training_options.h"
-#include "train/distributed/sharing.h"
-#include "train/run/run_folder.h"
 #include "train/run/training.h"
 #include "train/tasks/statistics.h"
 

@@ -1,7 +1,5 @@
-#include "data/json.h"
 #include "data/parse.h"
 #include "train/cli/command_line.h"
-#include "train/inputs/rows.h"
 #include "train/inputs/scored_subset.h"
 #include "train/tasks/detection_metrics.h"
 

@@ -1,7 +1,5 @@
 #include "train/checks/selftest.h"
-#include "data/json.h"
 #include "train/cli/command_line.h"
-#include "train/run/progress.h"
 
 namespace fg::cli {
 

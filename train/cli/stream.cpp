@@ -6,7 +6,6 @@
 
 #include "train/cli/command_line.h"
 #include "train/inputs/feeds.h"
-#include "train/run/progress.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {

@@ -1,6 +1,4 @@
 #include "train/cli/training_options.h"
-#include "train/distributed/sharing.h"
-#include "train/run/run_folder.h"
 #include "train/run/training.h"
 
 namespace fg::cli {

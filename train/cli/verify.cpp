@@ -1,6 +1,5 @@
 #include <iomanip>
 
-#include "autograd/gradcheck.h"
 #include "train/cli/command_line.h"
 #include "train/pretrained/pretrained.h"
 

@@ -1,7 +1,6 @@
 #include "train/distributed/sharing.h"
 
 #include "engine/kernels.h"
-#include "engine/ranks.h"
 
 namespace fg {
 

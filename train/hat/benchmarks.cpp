@@ -1,6 +1,4 @@
-#include "engine/random.h"
 #include "train/hat/hat.h"
-#include "train/hat/training.h"
 
 namespace fg::hat {
 namespace {

@@ -2,9 +2,6 @@
 
 #include <numeric>
 
-#include "data/faults.h"
-#include "data/json.h"
-
 namespace fg::hat {
 namespace {
 

@@ -1,8 +1,6 @@
 // From features to detections.
 #include "autograd/inspect.h"
-#include "train/distributed/sharing.h"
 #include "train/hat/hat.h"
-#include "train/run/progress.h"
 
 namespace fg::hat {
 

@@ -1,7 +1,4 @@
-#include "data/json.h"
 #include "train/hat/hat.h"
-#include "train/hat/training.h"
-#include "train/run/run_folder.h"
 
 namespace fg::hat {
 namespace {

@@ -1,8 +1,5 @@
 #include "train/hat/hat.h"
 
-#include "train/hat/training.h"
-#include "train/run/run_folder.h"
-
 namespace fg {
 
 ModelKind hat_model() {

@@ -1,7 +1,6 @@
 #include "train/run/import.h"
 
 #include "train/hat/hat.h"
-#include "train/run/run_folder.h"
 
 namespace fg::hat {
 namespace {

@@ -1,6 +1,5 @@
 #include "train/hat/training.h"
 
-#include "data/faults.h"
 #include "data/windows.h"
 
 namespace fg::hat {

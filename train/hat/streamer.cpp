@@ -1,4 +1,3 @@
-#include "train/tasks/streamer.h"
 #include "train/hat/hat.h"
 
 namespace fg::hat {

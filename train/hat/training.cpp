@@ -2,11 +2,8 @@
 
 #include <numeric>
 
-#include "engine/random.h"
-#include "engine/ranks.h"
 #include "train/hat/hat.h"
 #include "train/hat/training.h"
-#include "train/run/run_folder.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::hat {

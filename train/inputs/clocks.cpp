@@ -1,7 +1,6 @@
 // One clock for all videos of a run, so that a row has the same time in train, eval, predict and stream.
 #include <iomanip>
 
-#include "data/labels/clock.h"
 #include "train/inputs/rows.h"
 
 namespace fg {

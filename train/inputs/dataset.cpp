@@ -1,6 +1,5 @@
 #include "train/inputs/rows.h"
 
-#include "data/video/recording.h"
 #include "train/inputs/extractor.h"
 
 namespace fg {

@@ -1,9 +1,7 @@
 // The folder that `extract` writes, and the records that tell when its features are stale.
 #include <unistd.h>
 
-#include "data/files.h"
 #include "train/inputs/extractor.h"
-#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

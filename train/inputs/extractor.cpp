@@ -1,7 +1,5 @@
 #include "train/inputs/extractor.h"
 
-#include "data/array.h"
-#include "data/files.h"
 #include "data/stores/store.h"
 #include "train/pretrained/pretrained.h"
 

@@ -2,9 +2,7 @@
 
 #include "data/parse.h"
 #include "data/stores/features.h"
-#include "data/stores/standardizer.h"
 #include "data/stores/store.h"
-#include "train/inputs/extractor.h"
 
 namespace fg {
 namespace {

@@ -1,7 +1,6 @@
 // Digests of the data that a run reads. They do not depend on where the files are, nor on their format.
 #include <numeric>
 
-#include "data/files.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/video/recording.h"

@@ -1,11 +1,7 @@
 #include "train/inputs/rows.h"
 
-#include "data/files.h"
-#include "data/labels/clock.h"
 #include "data/stores/features.h"
-#include "train/distributed/sharing.h"
 #include "train/inputs/extractor.h"
-#include "train/run/progress.h"
 
 namespace fg {
 namespace {

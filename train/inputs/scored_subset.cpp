@@ -1,6 +1,5 @@
 #include "train/inputs/scored_subset.h"
 
-#include "data/labels/labels.h"
 #include "data/parse.h"
 #include "data/stores/features.h"
 #include "data/video/recording.h"

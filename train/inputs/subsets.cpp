@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "data/parse.h"
-#include "train/run/progress.h"
 
 namespace fg {
 namespace {

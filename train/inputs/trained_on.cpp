@@ -1,5 +1,4 @@
 // What a run has learnt from, so that no command scores it as a test.
-#include "data/files.h"
 #include "data/parse.h"
 #include "train/inputs/subsets.h"
 

@@ -3,7 +3,6 @@
 #include "engine/host_device.h"
 #include "layers/basic.h"
 #include "train/run/training.h"
-#include "train/tasks/anticipation.h"
 #include "train/tasks/statistics.h"
 
 namespace fg {

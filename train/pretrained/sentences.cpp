@@ -1,7 +1,5 @@
 // Sentence embeddings from a pretrained MPNet.
-#include "data/faults.h"
 #include "data/hub.h"
-#include "data/json.h"
 #include "data/text/wordpiece.h"
 #include "models/mpnet.h"
 #include "train/pretrained/pretrained.h"

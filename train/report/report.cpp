@@ -6,9 +6,6 @@
 
 #include "data/parse.h"
 #include "engine/host_device.h"
-#include "engine/random.h"
-#include "train/tasks/anticipation.h"
-#include "train/tasks/statistics.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg {

@@ -2,16 +2,12 @@
 
 #include <cstring>
 #include <future>
-#include <iomanip>
 
 #include "autograd/ops.h"
-#include "data/faults.h"
-#include "data/json.h"
 #include "data/parse.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
 #include "train/run/interruption.h"
-#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

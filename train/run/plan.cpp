@@ -1,6 +1,5 @@
 #include "train/run/plan.h"
 
-#include "train/inputs/subsets.h"
 #include "train/model.h"
 
 namespace fg {

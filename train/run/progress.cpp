@@ -7,7 +7,6 @@
 #include <iomanip>
 #include <iostream>
 
-#include "engine/error.h"
 #include "engine/ranks.h"
 
 namespace fg {

@@ -1,7 +1,5 @@
 #include "train/run/run_folder.h"
 
-#include "data/files.h"
-
 namespace fg {
 
 bool is_resumable(const std::string& assignment) {

@@ -1,6 +1,5 @@
 // A model's config.json. docs/runs.md describes its keys.
 #include "train/model.h"
-#include "train/run/run_folder.h"
 
 namespace fg {
 namespace {

@@ -3,8 +3,6 @@
 #include <iostream>
 #include <list>
 
-#include "data/files.h"
-#include "data/json.h"
 #include "data/parse.h"
 
 namespace fg {

@@ -4,8 +4,6 @@
 #include <iomanip>
 #include <utility>
 
-#include "data/faults.h"
-#include "data/json.h"
 #include "data/parse.h"
 #include "engine/storage.h"
 

@@ -3,8 +3,6 @@
 #include <iostream>
 
 #include "data/parse.h"
-#include "train/distributed/sharing.h"
-#include "train/run/run_folder.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg {

@@ -1,4 +1,3 @@
-#include "engine/random.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"
 

@@ -1,4 +1,3 @@
-#include "train/run/run_folder.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"
 

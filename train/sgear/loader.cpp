@@ -1,8 +1,5 @@
 #include "train/sgear/inputs.h"
 
-#include "engine/random.h"
-#include "train/run/progress.h"
-
 namespace fg::sgear {
 namespace {
 

@@ -1,8 +1,6 @@
 #include <future>
 
 #include "engine/host_device.h"
-#include "train/distributed/sharing.h"
-#include "train/run/progress.h"
 #include "train/sgear/sgear.h"
 
 namespace fg::sgear {

@@ -1,7 +1,6 @@
 #include "train/sgear/sgear.h"
 
 #include "engine/host_device.h"
-#include "train/run/run_folder.h"
 #include "train/run/training.h"
 #include "train/sgear/training.h"
 

@@ -3,9 +3,7 @@
 #include <iostream>
 
 #include "data/stores/features.h"
-#include "engine/random.h"
 #include "train/pretrained/pretrained.h"
-#include "train/run/run_folder.h"
 #include "train/sgear/sgear.h"
 #include "train/sgear/training.h"
 #include "train/tasks/trained_model.h"

@@ -1,4 +1,3 @@
-#include "train/tasks/streamer.h"
 #include "train/sgear/sgear.h"
 
 namespace fg::sgear {

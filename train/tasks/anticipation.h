@@ -76,7 +76,7 @@ class ClassHits {
   std::map<int64_t, std::pair<double, double>> counts_;  // hits and samples
 };
 
-// The metrics of EPIC-Kitchens and EGTEA. docs/sgear.md defines each.
+// The metrics of EPIC-Kitchens and EGTEA. docs/anticipation.md defines each.
 
 // The object that `eval` prints. A labelled segment of the subset that `scores` lacks counts as dropped.
 Json score_anticipation(const ActionScores& scores, const Annotations& annotations, const std::string& subset,

@@ -2,7 +2,6 @@
 
 #include <iomanip>
 
-#include "data/faults.h"
 #include "train/run/progress.h"
 #include "train/tasks/statistics.h"
 

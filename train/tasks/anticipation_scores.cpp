@@ -1,7 +1,6 @@
 #include "train/tasks/anticipation.h"
 
 #include "autograd/ops.h"
-#include "data/json.h"
 #include "train/run/run_folder.h"
 
 namespace fg {

@@ -1,10 +1,6 @@
 #include "train/tasks/detection_metrics.h"
 
-#include <set>
-
 #include "data/parse.h"
-#include "engine/error.h"
-#include "train/tasks/statistics.h"
 
 namespace fg {
 namespace {

@@ -1,10 +1,8 @@
 // Detection scores as JSON, and as a table.
 #include <iomanip>
 
-#include "data/faults.h"
 #include "train/run/progress.h"
 #include "train/tasks/detection_metrics.h"
-#include "train/tasks/statistics.h"
 
 namespace fg {
 

@@ -1,9 +1,6 @@
 #include "train/tasks/trained_model.h"
 
 #include "data/parse.h"
-#include "data/stores/standardizer.h"
-#include "train/tasks/anticipation.h"
-#include "train/tasks/statistics.h"
 
 namespace fg {
 namespace {

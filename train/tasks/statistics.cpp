@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "engine/error.h"
 #include "train/run/progress.h"
 
 namespace fg {
