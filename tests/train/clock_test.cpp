@@ -21,7 +21,9 @@ class Clocks : public testing::Test {
       add(std::floor((seconds - window) / step + 1e-9) + 1, seconds);
     }
   }
-  std::string fault(const ClockRequest& request = {}) {
+  std::string fault(double ahead = 0) {
+    const DataPlaces places;
+    const RowRequest request{.places = places, .ahead = ahead};
     return error_of([&] { set_clocks(request, features, videos, settings); });
   }
   void start_again() {
@@ -110,7 +112,7 @@ TEST_F(Clocks, OfHatsRecipesFollowTheAuthors) {
 }
 
 TEST_F(Clocks, OfADatabaseFollowItsDurations) {
-  const ClockRequest for_clips = {.reads_every_row = false};
+  const double for_clips = 1;  // seconds ahead
   for (const double rate : {60, 25}) {
     start_again();
     for (const double seconds : {20, 31, 40}) add(rate * seconds, seconds, whole);

@@ -132,7 +132,7 @@ int main(int argc, char** argv) {
     return fg::ranks::leads() ? status : 0;
   } catch (const fg::InputError& error) {
     return fail(error, fg::cli::kBadInput);
-  } catch (const fs::filesystem_error& error) {
+  } catch (const std::filesystem::filesystem_error& error) {
     return fail(fg::Error(error.path1(), ": ", error.code().message()), fg::cli::kBadInput);
   } catch (const std::bad_alloc&) {
     return fail(fg::Error("out of memory"), fg::cli::kFailure);
