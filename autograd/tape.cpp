@@ -4,8 +4,8 @@
 
 #include "autograd/node.h"
 #include "engine/kernels.h"
-#include "engine/prepared.h"
 #include "engine/random.h"
+#include "engine/storage.h"
 
 namespace fg {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <typeindex>
 
 #include "engine/tensor.h"
@@ -33,7 +34,7 @@ class detail::Storage {
   bool is_exposed() const { return exposed_; }
   void mark_exposed() { exposed_ = true; }
 
-  // Other forms of views of this block: see prepared.h.
+  // Other forms of views of this block: see prepared().
   struct Prepared {
     std::type_index form;
     const void* first;
@@ -67,5 +68,14 @@ struct MemoryStats {
 MemoryStats memory_stats(Device device);
 
 int64_t host_memory_bytes();
+
+// Before a product, a weight is packed or converted. When it does not change, doing so once is enough.
+// Under NoGrad, this thread's products keep the prepared form of their second operand with its storage, until
+// that is written or freed. It takes as much memory again as the weights, so training does without.
+inline thread_local bool keeping_prepared = false;
+bool keeps_prepared(const Tensor& x);
+
+// prepare(), or what it gave before for this view of x and this `form`. It must not share x's storage.
+Tensor prepared(const Tensor& x, std::type_index form, const std::function<Tensor()>& prepare);
 
 }  // namespace fg

@@ -17,7 +17,7 @@ Answers answers_to(Model& model, const Video& video, const Array& features) {
 }  // namespace
 
 void Model::configure(const TrainingRequest& request) {
-  ModelSettings& own = settings();
+  TrainingSettings& own = settings();
   if (!request.init.empty() && request.recipe.empty()) read_config(RunFolder(request.init));
   if (!request.init.empty() && !request.recipe.empty()) {
     const std::unique_ptr<Model> earlier = kind.make();

@@ -32,7 +32,7 @@ class Model {
 
   // 1. Every model defines these five.
 
-  virtual ModelSettings& settings() = 0;
+  virtual TrainingSettings& settings() = 0;
 
   // Makes the untrained network that the settings describe. Its state is what model.safetensors holds.
   virtual void build() = 0;

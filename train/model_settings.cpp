@@ -4,7 +4,7 @@ namespace fg {
 
 std::vector<Setting> TrainingSettings::table() {
   constexpr double kCount = 1 << 20;
-  return {
+  const std::vector<Setting> of_all = {
       {"batch_size", &loop.batch_size, 1, kCount},
       {"micro_batch", &loop.micro_batch, 0, kCount},
       {"recompute", &loop.recompute},
@@ -33,9 +33,29 @@ std::vector<Setting> TrainingSettings::table() {
       {"motion_cues", &motion_cues},
       {"folder_rate", &folder_rate, 0, 1e6},
   };
+  std::vector<Setting> rows = own_table();
+  if (tasks.size() > 1) rows.insert(rows.begin(), {"task", &task, 0, 0, tasks});
+  if (std::ranges::count(tasks, kDetection) > 0) {
+    rows.push_back({"report_threshold", &report_threshold, 0, 1});
+    rows.push_back({"tious", &tious, 0, 1});
+  }
+  if (std::ranges::count(tasks, kAnticipation) > 0) {
+    rows.push_back({"tau_a", &tau_a, -1e6, 1e6});
+    rows.push_back({"rated_by", &rated_by, 0, 0, {"top1", "top5", "mean_top5_recall"}});
+  }
+  rows.insert(rows.end(), of_all.begin(), of_all.end());
+  return rows;
 }
 
 void TrainingSettings::validate() const {
+  const std::array of_other_task = detects() ? std::array<std::string, 2>{"tau_a", "rated_by"}
+                                             : std::array<std::string, 2>{"tious", "report_threshold"};
+  for (const std::string& key : of_other_task) {
+    if (!was_asked(key)) continue;
+    throw InputError(key, " has no effect with task=", task,
+                     ". Leave it out, or train with --set task=", detects() ? kAnticipation : kDetection,
+                     ".");
+  }
   if (keep_epoch == "best_test" && test_subset == "none") {
     throw InputError("keep_epoch=best_test needs a test_subset");
   }
@@ -47,33 +67,6 @@ void TrainingSettings::validate() const {
 std::vector<std::string> label_keys() {
   return {"test_subset", "fold",          "columns",        "time_unit",
           "label_rate",  "ignore_labels", "exclude_videos", "target"};
-}
-
-std::vector<Setting> ModelSettings::table() {
-  std::vector<Setting> rows = own_table();
-  if (tasks.size() > 1) rows.insert(rows.begin(), {"task", &task, 0, 0, tasks});
-  if (std::ranges::count(tasks, kDetection) > 0) {
-    rows.push_back({"report_threshold", &report_threshold, 0, 1});
-    rows.push_back({"tious", &tious, 0, 1});
-  }
-  if (std::ranges::count(tasks, kAnticipation) > 0) {
-    rows.push_back({"tau_a", &tau_a, -1e6, 1e6});
-    rows.push_back({"rated_by", &rated_by, 0, 0, {"top1", "top5", "mean_top5_recall"}});
-  }
-  for (const Setting& row : TrainingSettings::table()) rows.push_back(row);
-  return rows;
-}
-
-void ModelSettings::validate() const {
-  TrainingSettings::validate();
-  const std::array of_other_task = detects() ? std::array<std::string, 2>{"tau_a", "rated_by"}
-                                             : std::array<std::string, 2>{"tious", "report_threshold"};
-  for (const std::string& key : of_other_task) {
-    if (!was_asked(key)) continue;
-    throw InputError(key, " has no effect with task=", task,
-                     ". Leave it out, or train with --set task=", detects() ? kAnticipation : kDetection,
-                     ".");
-  }
 }
 
 }  // namespace fg

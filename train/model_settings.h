@@ -8,11 +8,23 @@
 
 namespace fg {
 
-// The settings that every model has: how to read the data, how to split them, and the loop's.
+inline constexpr const char *kDetection = "detection", *kAnticipation = "anticipation";
+
+// A model derives its settings from these, and names its tasks. The first is its default, and with several it
+// gets the setting `task`.
 struct TrainingSettings : Settings {
+  TrainingSettings(std::vector<std::string> its_tasks = {kDetection})
+      : tasks(std::move(its_tasks)), task(tasks[0]) {}
+
   void validate() const override;
+  virtual void complete() {}  // fills in the presets that depend on other settings
 
   Clock clock() const { return Clock::every(step_seconds, window_seconds); }
+  bool detects() const { return task == kDetection; }
+  int64_t width() const { return to_json().at(width_key); }  // of a row of features
+
+  virtual bool reads_frames() const { return false; }  // in place of rows of features
+  virtual bool online() const { return true; }         // if not, it answers only when the video ends
 
   LoopOptions loop;
   LabelOptions labels;
@@ -27,29 +39,6 @@ struct TrainingSettings : Settings {
   std::string extractor_digest = "none";  // of that ViT, which may since have been moved or replaced
   bool motion_cues = true;
   double folder_rate = 0;  // frames a second in folders of frames
-
- protected:
-  std::vector<Setting> table() override;
-};
-
-// The keys that say how to read labels. Any command that reads them may change these.
-std::vector<std::string> label_keys();
-
-inline constexpr const char *kDetection = "detection", *kAnticipation = "anticipation";
-
-// A model derives its settings from this, which adds those of its task.
-struct ModelSettings : TrainingSettings {
-  // A model that can do several tasks gets the setting `task`. The first is its default.
-  explicit ModelSettings(std::vector<std::string> its_tasks) : tasks(std::move(its_tasks)), task(tasks[0]) {}
-
-  void validate() const override;
-  virtual void complete() {}  // fills in the presets that depend on other settings
-
-  bool detects() const { return task == kDetection; }
-  int64_t width() const { return to_json().at(width_key); }  // of a row of features
-
-  virtual bool reads_frames() const { return false; }  // in place of rows of features
-  virtual bool online() const { return true; }         // if not, it answers only when the video ends
 
   std::vector<std::string> tasks;
   std::string task;
@@ -68,5 +57,8 @@ struct ModelSettings : TrainingSettings {
  private:
   std::vector<Setting> table() final;
 };
+
+// The keys that say how to read labels. Any command that reads them may change these.
+std::vector<std::string> label_keys();
 
 }  // namespace fg

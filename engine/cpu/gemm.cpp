@@ -8,7 +8,7 @@
 #include "engine/cpu/packed_gemm.h"
 #include "engine/cpu/parallel.h"
 #include "engine/kernels.h"
-#include "engine/prepared.h"
+#include "engine/storage.h"
 
 namespace fg::cpu {
 

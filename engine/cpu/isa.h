@@ -132,4 +132,8 @@ void vectorised(const Body& body) {
   with_isa([&]<class Set>(Set) { Set::run(body); });
 }
 
+// The most that this machine can do, measured on all threads. Each is the best of several tries.
+double measure_peak_gflops();  // float32 multiply-adds on registers alone
+double measure_read_gbps();    // reading memory far larger than the caches
+
 }  // namespace fg::cpu

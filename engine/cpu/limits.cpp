@@ -1,4 +1,4 @@
-#include "engine/cpu/limits.h"
+#include "engine/cpu/isa.h"
 
 #include <chrono>
 #include <numeric>

@@ -2,7 +2,7 @@
 #include "engine/cuda/common.cuh"
 #include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
-#include "engine/prepared.h"
+#include "engine/storage.h"
 
 #ifdef __CUDACC__
 #include <cublas_v2.h>

@@ -1,4 +1,4 @@
-#include "models/sgear/loss.h"
+#include "models/sgear/network.h"
 
 #include <cmath>
 

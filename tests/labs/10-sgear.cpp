@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "models/sgear/loss.h"
+#include "models/sgear/network.h"
 #include "tests/labs/grader.h"
 
 namespace fg::lab::of_sgear {

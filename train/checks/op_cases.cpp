@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "models/sgear/loss.h"
+#include "models/sgear/network.h"
 #include "train/hat/training.h"
 
 namespace fg {

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "engine/backend.h"
-#include "engine/cpu/limits.h"
+#include "engine/cpu/isa.h"
 #include "engine/profile.h"
 #include "engine/storage.h"
 #include "train/cli/command_line.h"

@@ -61,7 +61,7 @@ void count_classes(const Subsets& subsets, Printout& findings) {
 
 // Times one step at two small batch sizes, and draws a line through both to the real size.
 void estimate(Model& model, Device device, Printout& findings) {
-  const ModelSettings& settings = model.settings();
+  const TrainingSettings& settings = model.settings();
   const auto held = static_cast<double>(settings.loop.micro_batch > 0
                                             ? std::min(settings.loop.micro_batch, settings.loop.batch_size)
                                             : settings.loop.batch_size);
@@ -111,7 +111,7 @@ void estimate(Model& model, Device device, Printout& findings) {
 Printout findings_for(const ModelKind& kind, const TrainingRequest& request) {
   const std::unique_ptr<Model> model = kind.make();
   const Plan plan = make_plan(*model, request, Use::check);
-  const ModelSettings& settings = model->settings();
+  const TrainingSettings& settings = model->settings();
   Printout findings{{{"passed", true}}};
   count_classes(plan.subsets, findings);
   const bool has_media = !request.data.media().empty();

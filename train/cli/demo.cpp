@@ -4,8 +4,8 @@
 #include <iostream>
 
 #include "train/cli/training_options.h"
-#include "train/report/report.h"
 #include "train/run/training.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg::cli {
 namespace {

@@ -12,7 +12,7 @@ struct EvalOptions {
   double tau_a = 0;  // to score at, which may differ from that of training
 };
 
-std::vector<std::string> eval_keys(const ModelSettings& settings) {
+std::vector<std::string> eval_keys(const TrainingSettings& settings) {
   std::vector<std::string> keys = label_keys();
   keys.insert(keys.end(), {"step_seconds", "window_seconds", "stretch_rows", "folder_rate", "extractor",
                            "batch_size", "micro_batch", settings.detects() ? "tious" : "tau_a"});
@@ -90,7 +90,7 @@ Status eval(CommandLine& line) {
                              {"--set", line.assignments}});
   require_same_on_all_ranks(without_places(run.read_config()));
   const std::unique_ptr<Model> model = read_model(run);
-  ModelSettings& settings = model->settings();
+  TrainingSettings& settings = model->settings();
   if (settings.detects() && (options.sweep || options.rollout || options.dense || options.save_logits)) {
     throw InputError(
         "--sweep, --rollout, --dense and --save-logits are for anticipation, and this run detects");

@@ -20,7 +20,7 @@ std::unique_ptr<Model> model_of(const Import& request) {
 }
 
 // From the annotations if there are any, and otherwise numbers.
-std::vector<ActionClass> imported_classes(const Path& annotations, const ModelSettings& settings,
+std::vector<ActionClass> imported_classes(const Path& annotations, const TrainingSettings& settings,
                                           const Path& checkpoint) {
   const int64_t count = settings.to_json().at("num_classes");
   std::vector<ActionClass> classes;

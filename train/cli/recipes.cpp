@@ -6,7 +6,7 @@ namespace {
 
 Printout every_setting(const std::string& recipe, const ModelKind& kind) {
   const std::unique_ptr<Model> model = kind.make();
-  ModelSettings& settings = model->settings();
+  TrainingSettings& settings = model->settings();
   apply_recipe(recipe, kind, settings);
   settings.complete();
   return {{{"model", kind.name},

@@ -1,4 +1,4 @@
-#include "train/report/report.h"
+#include "train/tasks/trained_model.h"
 
 #include "train/cli/command_line.h"
 

@@ -1,6 +1,6 @@
 #include "data/parse.h"
 #include "train/cli/command_line.h"
-#include "train/inputs/scored_subset.h"
+#include "train/inputs/subsets.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::cli {
@@ -74,8 +74,8 @@ Status score(CommandLine& line) {
 
   const RunFolder run(file.has_parent_path() ? file.parent_path() : ".");
   const std::unique_ptr<Model> model = detector_of(file, run);
-  ModelSettings standard({kDetection});
-  ModelSettings& settings = model ? model->settings() : standard;
+  TrainingSettings standard;
+  TrainingSettings& settings = model ? model->settings() : standard;
   std::vector<std::string> keys = label_keys(), classes;
   keys.emplace_back("tious");
   settings.assign_only(line.assignments, keys);

@@ -105,7 +105,7 @@ Status stream(CommandLine& line) {
   line.parse();
 
   LiveModel live(RunFolder(run), line.assignments, confident, line.device);
-  const ModelSettings& settings = live.model().settings();
+  const TrainingSettings& settings = live.model().settings();
   if (!settings.online()) {
     throw InputError(
         "postprocess=nms needs the whole video, so it cannot stream. Use `predict`, or a run with "

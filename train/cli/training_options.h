@@ -3,7 +3,6 @@
 
 #include "train/cli/command_line.h"
 #include "train/inputs/extractor.h"
-#include "train/run/interruption.h"
 #include "train/run/plan.h"
 
 namespace fg::cli {

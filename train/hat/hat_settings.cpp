@@ -68,7 +68,7 @@ std::vector<Setting> RunSettings::own_table() {
 void RunSettings::validate() const {
   const Config& c = config;
   Faults faults;
-  faults.attempt([&] { ModelSettings::validate(); });
+  faults.attempt([&] { TrainingSettings::validate(); });
   if (c.hidden_dim % 4 != 0) faults.add("hidden_dim is ", c.hidden_dim, "; it must be a multiple of 4");
   const auto require_heads = [&](const char* key, int64_t heads, bool in_use) {
     if (in_use && c.hidden_dim % heads != 0) {

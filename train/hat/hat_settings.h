@@ -6,8 +6,8 @@
 
 namespace fg::hat {
 
-struct RunSettings : ModelSettings {
-  RunSettings() : ModelSettings({kDetection}) {}
+struct RunSettings : TrainingSettings {
+  RunSettings() : TrainingSettings({kDetection}) {}
 
   void validate() const override;
 

@@ -22,7 +22,7 @@ std::vector<Array> rows_to_come(const Path& folder, std::vector<Video>& videos, 
 }
 
 // With no features, and if the step is known, the durations say how many there would be.
-std::vector<Array> rows_of_durations(std::vector<Video>& videos, const ModelSettings& settings) {
+std::vector<Array> rows_of_durations(std::vector<Video>& videos, const TrainingSettings& settings) {
   std::vector<Array> rows;
   for (Video& video : videos) {
     if (!video.duration || settings.step_seconds == 0) return {};
@@ -59,7 +59,7 @@ int64_t Dataset::num_labelled_steps() const {
   return count;
 }
 
-Dataset open_dataset(RowRequest request, Use use, std::vector<Video> videos, ModelSettings& settings) {
+Dataset open_dataset(RowRequest request, Use use, std::vector<Video> videos, TrainingSettings& settings) {
   const DataPlaces& places = request.places;
   request.trained = use == Use::trained_model;
   request.width = settings.source(settings.width_key) > Source::data ? settings.width() : 0;

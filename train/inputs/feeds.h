@@ -24,7 +24,7 @@ class Feeds {
   template <class VideoSource>
   Feed of_video(const VideoSource& source);
 
-  const ModelSettings& settings_;
+  const TrainingSettings& settings_;
   int64_t width_;  // of a row; 0 if the model reads frames
   UnitCheck units_;
   Device device_;

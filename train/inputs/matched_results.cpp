@@ -1,6 +1,6 @@
 // Results from a file, matched with the subset that they are scored on.
 #include "data/parse.h"
-#include "train/inputs/scored_subset.h"
+#include "train/inputs/subsets.h"
 
 namespace fg {
 namespace {

@@ -64,6 +64,6 @@ struct Dataset {
 enum class Use { check, training, trained_model };
 
 // Settles the clock, the extractor and the width in `settings`.
-Dataset open_dataset(RowRequest request, Use use, std::vector<Video> videos, ModelSettings& settings);
+Dataset open_dataset(RowRequest request, Use use, std::vector<Video> videos, TrainingSettings& settings);
 
 }  // namespace fg

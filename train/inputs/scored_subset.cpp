@@ -1,4 +1,4 @@
-#include "train/inputs/scored_subset.h"
+#include "train/inputs/subsets.h"
 
 #include "data/parse.h"
 #include "data/stores/features.h"

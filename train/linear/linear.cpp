@@ -8,8 +8,8 @@
 namespace fg {
 namespace {
 
-struct LinearSettings : ModelSettings {
-  LinearSettings() : ModelSettings({kDetection, kAnticipation}) {}
+struct LinearSettings : TrainingSettings {
+  LinearSettings() : TrainingSettings({kDetection, kAnticipation}) {}
 
   std::vector<Setting> own_table() override {
     return {

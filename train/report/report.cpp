@@ -1,4 +1,4 @@
-#include "train/report/report.h"
+#include "train/tasks/trained_model.h"
 
 #include <fstream>
 #include <iomanip>
@@ -6,7 +6,6 @@
 
 #include "data/parse.h"
 #include "engine/host_device.h"
-#include "train/tasks/trained_model.h"
 
 namespace fg {
 namespace {
@@ -140,7 +139,7 @@ Path follow(const DataPlaces& moved, DataPlaces& data) {
 }
 
 void add_detection(Model& model, const Dataset& data, const ScoredSubset& subset, Json& page) {
-  const ModelSettings& settings = model.settings();
+  const TrainingSettings& settings = model.settings();
   const Evaluation evaluation = evaluate(model, data, subset.annotations, subset.name);
   const Json& scores = evaluation.scores.object;
   page["scores"] = scores;
@@ -180,7 +179,7 @@ void add_forecasts(const Model& model, const std::vector<Video>& videos, const S
 }
 
 void add_anticipation(Model& model, const Dataset& data, const ScoredSubset& subset, Json& page) {
-  const ModelSettings& settings = model.settings();
+  const TrainingSettings& settings = model.settings();
   const auto scores_of = [&](const SampleLogits& logits) {
     return score_logits(model, logits, subset.annotations, subset.name);
   };

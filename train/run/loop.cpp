@@ -7,7 +7,6 @@
 #include "data/parse.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
-#include "train/run/interruption.h"
 
 namespace fg {
 namespace {

@@ -90,7 +90,7 @@ Plan make_plan(Model& model, const TrainingRequest& request, Use use) {
   open_data(model, use, plan);
   if (plan.train.features.empty() && model.data.media().empty()) return plan;  // a check of the labels alone
 
-  ModelSettings& settings = model.settings();
+  TrainingSettings& settings = model.settings();
   if (!request.resume) {
     model.derive_settings(plan);
     settings.validate();

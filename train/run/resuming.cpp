@@ -41,4 +41,53 @@ void prepare_to_resume(const Path& folder) {
 
 bool is_complete(const RunFolder& run) { return !fs::exists(run.checkpoint()) && run.finished(); }
 
+bool is_resumable(const std::string& assignment) {
+  return std::find(kResumableKeys.begin(), kResumableKeys.end(), key_of(assignment)) != kResumableKeys.end();
+}
+
+Json digests_of(const std::vector<Path>& runs_or_files) {
+  std::vector<std::string> digests;
+  for (const Path& source : runs_or_files) {
+    if (source.empty()) continue;
+    const Path file = fs::is_directory(source) ? RunFolder(source).model() : source;
+    if (fs::is_fifo(file)) continue;  // it can be read only once
+    Digest digest;
+    digest.add_file(file);
+    digests.push_back(digest.hex());
+  }
+  std::sort(digests.begin(), digests.end());
+  return digests;
+}
+
+std::optional<Difference> first_difference(const Json& first, const Json& second) {
+  if (!first.is_object() || !second.is_object()) {
+    if (first == second) return {};
+    return Difference{"", excerpt(first), excerpt(second)};
+  }
+  for (const auto& [key, value] : first.items()) {
+    if (!second.contains(key)) continue;
+    if (std::optional<Difference> found = first_difference(value, second.at(key))) {
+      found->what = found->what.empty() ? key : key + '.' + found->what;
+      return found;
+    }
+  }
+  return {};
+}
+
+std::optional<Difference> difference_from_plan(Json planned, const Json& stored) {
+  planned.erase("format_version");  // a resumed run takes the present one
+  if (field(planned, "settings").is_object()) {
+    Json& settings = planned["settings"];
+    for (const std::string& key : kResumableKeys) settings.erase(key);
+    // The first release kept no digest of a ViT.
+    if (field(field(stored, "settings"), "extractor_digest") == "none") settings.erase("extractor_digest");
+    // Training chooses some when it ends: report_threshold, and KEY if choose_KEY is set.
+    for (const Json before = settings; const auto& [key, value] : before.items()) {
+      if (key.starts_with("choose_") && value == true) settings.erase(key.substr(key.find('_') + 1));
+    }
+    if (field(settings, "report_threshold") == 0) settings.erase("report_threshold");
+  }
+  return first_difference(without_places(planned), without_places(stored));
+}
+
 }  // namespace fg

@@ -4,7 +4,7 @@
 namespace fg {
 namespace {
 
-const char* count_key(const ModelSettings& settings) {
+const char* count_key(const TrainingSettings& settings) {
   return settings.detects() ? "train_steps" : "train_clips";
 }
 

@@ -64,7 +64,7 @@ void announce(Model& model, const Plan& plan) {
 
 // The score from which detections have the best F1.
 void choose_report_threshold(Model& model, const Dataset& known) {
-  ModelSettings& settings = model.settings();
+  TrainingSettings& settings = model.settings();
   if (!settings.detects() || settings.report_threshold > 0) return;
   const Results results = model.detect(known);
   settings.report_threshold =
@@ -114,7 +114,7 @@ TrainingOutcome train(const ModelKind& kind, const TrainingRequest& request) {
 }
 
 Phase network_phase(Model& model, const Plan& plan, Learner& learner, Samples samples, Schedule schedule) {
-  const ModelSettings& settings = model.settings();
+  const TrainingSettings& settings = model.settings();
   Phase phase{"network", learner, std::move(samples), std::move(schedule), {}};
   phase.keeps_best = settings.keep_epoch != "last";
   const Dataset& rated = rated_subset(plan, settings);

@@ -1,6 +1,6 @@
 #include "train/sgear/training.h"
 
-#include "models/sgear/loss.h"
+#include "models/sgear/network.h"
 
 namespace fg::sgear {
 namespace {

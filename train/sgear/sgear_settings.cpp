@@ -80,7 +80,7 @@ void RunSettings::complete() {
 void RunSettings::validate() const {
   const Config& c = config;
   Faults faults;
-  faults.attempt([&] { ModelSettings::validate(); });
+  faults.attempt([&] { TrainingSettings::validate(); });
   const auto require_divisor = [&](const char* key, int64_t value, const char* whole_key, int64_t whole) {
     if (whole % value != 0) faults.add(key, " is ", value, "; it must divide ", whole_key, ", ", whole);
   };

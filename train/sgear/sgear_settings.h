@@ -7,8 +7,8 @@
 
 namespace fg::sgear {
 
-struct RunSettings : ModelSettings {
-  RunSettings() : ModelSettings({kAnticipation}) {
+struct RunSettings : TrainingSettings {
+  RunSettings() : TrainingSettings({kAnticipation}) {
     width_key = "feature_dim";
     loop = {.batch_size = 3, .epochs = 50};
   }

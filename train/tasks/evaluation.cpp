@@ -57,7 +57,7 @@ void Evaluation::write(const Path& file) const {
 
 Evaluation evaluate(Model& model, const Dataset& data, const Annotations& annotations,
                     const std::string& subset) {
-  const ModelSettings& settings = model.settings();
+  const TrainingSettings& settings = model.settings();
   if (!settings.detects()) {
     const SampleLogits logits = model.anticipate(data, settings.tau_a);
     const Json object = score_logits(model, logits, annotations, subset);
@@ -75,7 +75,7 @@ Evaluation evaluate(Model& model, const Dataset& data, const Annotations& annota
 }
 
 double rating_of(Model& model, const Dataset& data, const Annotations& annotations) {
-  const ModelSettings& settings = model.settings();
+  const TrainingSettings& settings = model.settings();
   if (!settings.detects()) {
     return evaluate(model, data, annotations, data.videos[0].subset).scores.object.at(settings.rated_by);
   }
@@ -92,7 +92,7 @@ Json score_logits(Model& model, const SampleLogits& logits, const Annotations& a
   return object;
 }
 
-std::string detection_method(const ModelSettings& settings) {
+std::string detection_method(const TrainingSettings& settings) {
   return (settings.online() ? "Online: each detection was made from the past alone.\n"
                             : "Offline (postprocess=nms): suppression saw the whole video.\n") +
          selection_note(settings.keep_epoch);

@@ -5,7 +5,7 @@ namespace fg {
 LiveModel::LiveModel(const RunFolder& run, const std::vector<std::string>& assignments, bool confident,
                      Device device)
     : model_(read_model(run)) {
-  const ModelSettings& settings = model_->settings();
+  const TrainingSettings& settings = model_->settings();
   change_settings(*model_, assignments,
                   {"step_seconds", "window_seconds", "folder_rate", "extractor", "report_threshold"});
   if (settings.step_seconds < 1e-6) {
@@ -35,7 +35,7 @@ std::vector<Json> LiveModel::finish() {
 
 std::vector<Json> LiveModel::records_of(const Answers& answers) const {
   constexpr int64_t kLabels = 5;
-  const ModelSettings& settings = model_->settings();
+  const TrainingSettings& settings = model_->settings();
   std::vector<Json> records;
   for (const Detection& detection : answers.detections) {
     if (detection.score >= least_score_) records.push_back(record_of(detection));

@@ -1,7 +1,7 @@
 // What the commands do with a trained model.
 #pragma once
 
-#include "train/inputs/scored_subset.h"
+#include "train/inputs/subsets.h"
 #include "train/model.h"
 #include "train/tasks/detection_metrics.h"
 
@@ -39,7 +39,7 @@ Json score_logits(Model& model, const SampleLogits& logits, const Annotations& a
                   const std::string& subset);
 
 // Sentences on how a detector's scores were made.
-std::string detection_method(const ModelSettings& settings);
+std::string detection_method(const TrainingSettings& settings);
 
 // A run as `predict` and `stream` use it: steps go in, and JSON records come out.
 class LiveModel {
@@ -63,5 +63,12 @@ class LiveModel {
   std::unique_ptr<Streamer> streamer_;
   double least_score_ = 0;
 };
+
+// One HTML page that needs no network. It embeds its data, and links to the videos.
+
+// `asked` is a subset, or empty for the run's test subset.
+// `moved` overrides where the run's data are. For a model of features, its videos are only for playing.
+void write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
+                  Device device);
 
 }  // namespace fg
