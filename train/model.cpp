@@ -31,8 +31,7 @@ void Model::configure(const TrainingRequest& request) {
 }
 
 Dataset Model::open(std::vector<Video> videos, const Annotations& annotations, Use use, Device device) {
-  return open_dataset({data, device, 0, false, annotations.counts_frames}, use, std::move(videos),
-                      settings());
+  return open_dataset({data, use, device, annotations.counts_frames}, std::move(videos), settings());
 }
 
 void Model::initialize(const Plan& plan) {

@@ -169,7 +169,7 @@ TEST(LongRows, ShowSgearNothingAfterItsWindow) {
 
 TEST(MissingFrames, AreRefusedEvenInAPartOfAClip) {
   const Array rows(100, 1, nullptr, [](int64_t row) { return row == 10 ? -1 : 0; });
-  const sgear::Media media{{{{"v", "test", {}, {}}, 100, Clock::every(1.0 / 30)}}, {rows}, {}};
+  const Dataset media{{{"v", "test", {}, {}}}, {rows}};
   const std::vector<sgear::Clip> clips = {{0, {10, 40}}};
   EXPECT_TRUE(contains(error_of([&] { report_missing_rows(media, clips); }), "no frame 11 of \"v\""));
 }

@@ -1,11 +1,11 @@
 #include <iomanip>
-#include <numeric>
 
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
 #include "engine/profile.h"
 #include "engine/storage.h"
 #include "train/cli/command_line.h"
+#include "train/tasks/statistics.h"
 
 namespace fg::cli {
 namespace {
@@ -15,11 +15,8 @@ struct BenchOptions {
   int64_t batch = 0, image_size = 0, iters = 10, warmup = 3;
 };
 
-struct Timing {
-  double median_ms, mean_ms, min_ms, max_ms;
-};
-
-Timing measure(const BenchOptions& options, Device device, const std::function<void()>& work) {
+// Times `work`, and says how.
+Json measure(const BenchOptions& options, Device device, const std::function<void()>& work) {
   Progress progress(options.warmup + options.iters, "repeats");
   std::vector<double> times;
   for (int64_t i = -options.warmup; i < options.iters; ++i) {
@@ -30,22 +27,16 @@ Timing measure(const BenchOptions& options, Device device, const std::function<v
     progress.advance(1, options.what);
   }
   std::sort(times.begin(), times.end());
-  return {(times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2,
-          std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size()), times[0],
-          times.back()};
-}
-
-Json timing_record(const BenchOptions& options, Device device, const Timing& timing) {
   return {{"what", options.what},
           {"device", text(device)},
           {"hardware", backend(device).describe()},
           {"threads", num_threads()},
           {"precision", text(precision())},
           {"iters", options.iters},
-          {"median_ms", timing.median_ms},
-          {"mean_ms", timing.mean_ms},
-          {"min_ms", timing.min_ms},
-          {"max_ms", timing.max_ms}};
+          {"median_ms", (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2},
+          {"mean_ms", mean_of(times)},
+          {"min_ms", times.front()},
+          {"max_ms", times.back()}};
 }
 
 // c [m, n] = a [m, k] b [k, n], where a or b may be stored transposed.
@@ -91,10 +82,11 @@ Status bench_gemm(const CommandLine& line, const BenchOptions& options) {
   for (const Product& product : kProducts) {
     const Tensor a = matrix(product.m, product.k, product.a_transposed),
                  b = matrix(product.k, product.n, product.b_transposed);
-    const Timing timing = measure(options, line.device, [&] { matmul(a, b); });
-    const double gflops = 2e-6 * static_cast<double>(product.m * product.n * product.k) / timing.median_ms;
+    const Json timing = measure(options, line.device, [&] { matmul(a, b); });
+    const double median_ms = timing["median_ms"];
+    const double gflops = 2e-6 * static_cast<double>(product.m * product.n * product.k) / median_ms;
     if (object.is_null()) {
-      object = timing_record(options, line.device, timing);
+      object = timing;
       object.update({{"peak_gflops", peak},
                      {"read_gbps", read_gbps},
                      {"gflops", gflops},
@@ -106,13 +98,12 @@ Status bench_gemm(const CommandLine& line, const BenchOptions& options) {
                                 {"k", product.k},
                                 {"a_transposed", product.a_transposed},
                                 {"b_transposed", product.b_transposed},
-                                {"median_ms", timing.median_ms},
+                                {"median_ms", median_ms},
                                 {"gflops", gflops},
                                 {"share_of_peak", gflops / peak}});
     table << std::setw(6) << product.m << std::setw(6) << product.n << std::setw(6) << product.k
-          << std::setw(11) << decimals(timing.median_ms, 2) << std::setw(9) << decimals(gflops, 0)
-          << std::setw(9) << (peak > 0 ? decimals(100 * gflops / peak, 0) + '%' : "-") << "  " << product.name
-          << '\n';
+          << std::setw(11) << decimals(median_ms, 2) << std::setw(9) << decimals(gflops, 0) << std::setw(9)
+          << (peak > 0 ? decimals(100 * gflops / peak, 0) + '%' : "-") << "  " << product.name << '\n';
   }
   line.print(object, table.str());
   return kSuccess;
@@ -135,25 +126,25 @@ Status bench_model(const CommandLine& line, const BenchOptions& options, const B
   if (options.image_size > 0) assignments.push_back(text("image_size=", options.image_size));
   const Workload workload =
       benchmark.make(options.batch > 0 ? options.batch : benchmark.batch, assignments, line.device);
-  const Timing timing = measure(options, line.device, workload.run);
+  Json object = measure(options, line.device, workload.run);
+  const double median_ms = object["median_ms"], mean_ms = object["mean_ms"];
   const KernelCost products = products_of(workload);
-  const double gflops = products.flops / timing.mean_ms / 1e6;
+  const double gflops = products.flops / mean_ms / 1e6;
 
-  const double rate = 1e3 * static_cast<double>(workload.batch) / timing.median_ms;
+  const double rate = 1e3 * static_cast<double>(workload.batch) / median_ms;
   const int64_t memory = memory_stats(line.device).peak_held_bytes;
-  Json object = timing_record(options, line.device, timing);
   object.update({{"batch", workload.batch},
                  {"parameters", workload.parameters},
                  {workload.unit + "_per_s", rate},
                  {"gflops", gflops},
-                 {"gbps", products.bytes / timing.mean_ms / 1e6},
+                 {"gbps", products.bytes / mean_ms / 1e6},
                  {"peak_tensor_bytes", memory}});
   line.print(object,
              text(options.what, ": batch ", workload.batch, ", ", with_commas(workload.parameters),
-                  " parameters, ", backend(line.device).describe(), "\nmedian ",
-                  decimals(timing.median_ms, 1), " ms, mean ", decimals(timing.mean_ms, 1), " ms, slowest ",
-                  decimals(timing.max_ms, 1), " ms\n", decimals(gflops, 0), " GFLOP/s, ", decimals(rate, 1),
-                  ' ', workload.unit, "/s, ", with_commas(memory >> 20), " MiB of tensors at most\n"));
+                  " parameters, ", backend(line.device).describe(), "\nmedian ", decimals(median_ms, 1),
+                  " ms, mean ", decimals(mean_ms, 1), " ms, slowest ", decimals(object["max_ms"], 1), " ms\n",
+                  decimals(gflops, 0), " GFLOP/s, ", decimals(rate, 1), ' ', workload.unit, "/s, ",
+                  with_commas(memory >> 20), " MiB of tensors at most\n"));
   return kSuccess;
 }
 

@@ -26,7 +26,7 @@ class Durations {
     const Clock found = implied(settings);
     if (settings.step_seconds == 0) settings.set("step_seconds", found.step, Source::data);
     if (!agrees(settings, found)) {
-      if (request_.trained) {
+      if (request_.trained()) {
         throw InputError(request_.places.media(), ": the model was trained at ", settings.step_seconds,
                          " s a step, and these files imply ", found.step,
                          " s. Use data at its rate, or go on regardless with --set step_seconds=",
@@ -65,7 +65,7 @@ class Durations {
   KnownClock known(const TrainingSettings& settings) const {
     KnownClock clock;
     if (settings.step_seconds > 0) clock.step = settings.step_seconds;
-    const bool is_open = settings.source("window_seconds") == Source::preset && !request_.trained;
+    const bool is_open = settings.source("window_seconds") == Source::preset && !request_.trained();
     if (!is_open || settings.stretch_rows || is_database_) clock.window = settings.window_seconds;
     return clock;
   }
@@ -95,7 +95,7 @@ class Durations {
     if (found.step == settings.step_seconds) return true;
     if (settings.stretch_rows) return std::abs(found.step / settings.step_seconds - 1) <= 0.25;
     const size_t count = misfits(fit_clock(lengths_, known(settings))).size();
-    const bool is_one_video = request_.trained && lengths_.size() == 1;
+    const bool is_one_video = request_.trained() && lengths_.size() == 1;
     return 2 * count <= lengths_.size() || is_one_video || !misfits(found).empty();
   }
 

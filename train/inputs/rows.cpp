@@ -2,9 +2,52 @@
 
 #include "data/stores/features.h"
 #include "train/inputs/extractor.h"
+#include "train/tasks/statistics.h"
 
 namespace fg {
 namespace {
+
+void require_folder_rate(const Recording& folder, double rate, double duration) {
+  const Length length{static_cast<double>(folder.frames), duration};
+  if (fitting({length}, Clock::every(1 / rate))[0]) return;
+  throw InputError(folder.path, " has ", folder.frames, " frames, which at folder_rate=", rate, " last ",
+                   length.rows / rate, " s, not ", duration,
+                   ". Correct the frames or the duration, or give each folder its own rate with --set "
+                   "folder_rate=0.");
+}
+
+// Gives the median action six rows, if the videos have the frames for that.
+void choose_extractor(const std::vector<Video>& videos, const std::vector<Recording>& recordings,
+                      TrainingSettings& settings) {
+  if (settings.extractor == "none") settings.set("extractor", "light", Source::data);
+  if (settings.step_seconds > 0) return;
+  std::vector<Video> training = videos;
+  std::erase_if(training, [&](const Video& video) { return video.subset != videos[0].subset; });
+  const double rate = std::clamp(median(transformed(recordings, &Recording::rate)), 1.0, 120.0);
+  settings.set("step_seconds",
+               std::clamp(std::round(median_length(training) / 6 * rate), 1.0, 60 * rate) / rate,
+               Source::data);
+}
+
+// A folder of frames gets its rate from `folder_rate`, or else from its duration, or else `otherwise`.
+std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Video>& videos,
+                                        double folder_rate, double otherwise = 0) {
+  std::vector<Recording> recordings = open_recordings(folder, videos);
+  for (size_t i = 0; i < videos.size(); ++i) {
+    Recording& one = recordings[i];
+    if (one.rate > 0) continue;
+    const std::optional<double> duration = videos[i].duration;
+    if (folder_rate > 0 && duration) require_folder_rate(one, folder_rate, *duration);
+    one.rate = duration ? static_cast<double>(one.frames) / *duration : otherwise;
+    if (folder_rate > 0) one.rate = folder_rate;
+    if (one.rate == 0) {
+      throw InputError(one.path,
+                       " is a folder of frames, and its video has no duration. Give their rate with --set "
+                       "folder_rate=FPS.");
+    }
+  }
+  return recordings;
+}
 
 // A run of the first release has no digest of its ViT, and takes the first that it meets.
 void take_digest(const Json& digest, const Path& source, TrainingSettings& settings) {
@@ -14,7 +57,7 @@ void take_digest(const Json& digest, const Path& source, TrainingSettings& setti
 
 std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<Video>& videos,
                                   TrainingSettings& settings) {
-  if (request.trained && settings.extractor == "none") {
+  if (request.trained() && settings.extractor == "none") {
     throw InputError(
         "this run was trained on features that foregrad did not extract, so it cannot read videos. Give "
         "--features.");
@@ -23,7 +66,7 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
       timed_recordings(request.places.videos, videos, settings.folder_rate);
   choose_extractor(videos, recordings, settings);
   const Extractor extractor(settings, request.device);
-  if (!request.trained) take_digest(extractor.digest(), settings.extractor, settings);
+  if (!request.trained()) take_digest(extractor.digest(), settings.extractor, settings);
   const std::string how = text(extractor_description(settings), extractor.digest());
   std::vector<Array> rows(recordings.size(), Array(zeros({0, 0})));
   Faults faults;
@@ -50,7 +93,7 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
   const std::optional<Json> description = folder.description();
   if (!description) return false;
   folder.require_no_replaced_video(files_in(request.places.features, "npy"));
-  if (request.trained) {
+  if (request.trained()) {
     folder.require_made_as(settings);
     return settings.extractor != "none";
   }
@@ -74,9 +117,9 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
 
 // A new run that knows its extractor keeps these settings for the videos that it will be given later.
 void require_no_video_settings(const RowRequest& request, const TrainingSettings& settings, bool extracted) {
-  if (!request.trained && settings.extractor != "none") return;
+  if (!request.trained() && settings.extractor != "none") return;
   std::vector<std::string> keys = {"motion_cues", "folder_rate"};
-  if (request.trained && !extracted) keys.emplace_back("extractor");
+  if (request.trained() && !extracted) keys.emplace_back("extractor");
   for (const std::string& key : keys) {
     if (!settings.was_asked(key)) continue;
     throw InputError(key, " has no effect on the features in ", request.places.features,
@@ -96,31 +139,21 @@ void require_every_row(const std::vector<Array>& rows, const std::vector<Video>&
   faults.throw_if_any();
 }
 
-void require_folder_rate(const Recording& folder, double rate, double duration) {
-  const Length length{static_cast<double>(folder.frames), duration};
-  if (fitting({length}, Clock::every(1 / rate))[0]) return;
-  throw InputError(folder.path, " has ", folder.frames, " frames, which at folder_rate=", rate, " last ",
-                   length.rows / rate, " s, not ", duration,
-                   ". Correct the frames or the duration, or give each folder its own rate with --set "
-                   "folder_rate=0.");
-}
-
-}  // namespace
-
 std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& videos,
                              TrainingSettings& settings) {
   const Path& media = request.places.media();
-  if (request.trained && !fs::exists(media)) {
+  if (request.trained() && !fs::exists(media)) {
     throw InputError(in_quotes(media),
                      " does not exist. Say where the data are with --features or --videos.");
   }
   const bool from_videos = !request.places.videos.empty();
   const bool extracted = from_videos || follow_description(request, settings);
   if (!from_videos) require_no_video_settings(request, settings, extracted);
+  const int64_t width = settings.source(settings.width_key) > Source::data ? settings.width() : 0;
   std::vector<Array> rows =
-      from_videos ? extracted_rows(request, videos, settings) : open_features(media, videos, request.width);
-  if (request.trained && rows[0].cols() != request.width) {
-    throw InputError(media, ": features are ", rows[0].cols(), " wide; this model needs ", request.width);
+      from_videos ? extracted_rows(request, videos, settings) : open_features(media, videos, width);
+  if (request.trained() && rows[0].cols() != width) {
+    throw InputError(media, ": features are ", rows[0].cols(), " wide; this model needs ", width);
   }
   if (extracted) {
     settings.take_from("window_seconds", 0, media);
@@ -130,42 +163,97 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
   }
   if (request.ahead == 0) require_every_row(rows, videos, media);
   set_clocks(request, rows, videos, settings);
-  require_labels_in_time(videos, settings, request.ahead);
-  if (request.trained && !extracted) require_own_features(request.places, request.width);
+  if (request.trained() && !extracted) require_own_features(request.places, width);
   return rows;
 }
 
-void choose_extractor(const std::vector<Video>& videos, const std::vector<Recording>& recordings,
-                      TrainingSettings& settings) {
-  if (settings.extractor == "none") settings.set("extractor", "light", Source::data);
-  if (settings.step_seconds > 0) return;
-  std::vector<double> lengths;
-  for (const Video& video : videos) {
-    if (video.subset != videos[0].subset) continue;
-    for (const Segment& segment : video.segments) lengths.push_back(segment.end - segment.start);
+// Features of the right size, without extracting them.
+std::vector<Array> rows_to_come(const Path& folder, std::vector<Video>& videos, TrainingSettings& settings) {
+  const std::vector<Recording> recordings = timed_recordings(folder, videos, settings.folder_rate);
+  const FrameStore ends(recordings, 1, 0);  // decodes the end of each, and so finds one that is cut short
+  choose_extractor(videos, recordings, settings);
+  const int64_t width = Extractor(settings, Device::cpu).width();
+  std::vector<Array> rows;
+  for (size_t i = 0; i < videos.size(); ++i) {
+    const double duration = static_cast<double>(recordings[i].frames) / recordings[i].rate;
+    videos[i].duration = duration;
+    videos[i].clock = settings.clock();
+    rows.emplace_back(std::max<int64_t>(std::llround(duration / settings.step_seconds), 1), width, nullptr);
   }
-  const double rate = std::clamp(median(transformed(recordings, &Recording::rate)), 1.0, 120.0);
-  settings.set("step_seconds", std::clamp(std::round(median(lengths) / 6 * rate), 1.0, 60 * rate) / rate,
-               Source::data);
+  return rows;
 }
 
-std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Video>& videos,
-                                        double folder_rate, double otherwise) {
-  std::vector<Recording> recordings = open_recordings(folder, videos);
-  for (size_t i = 0; i < videos.size(); ++i) {
-    Recording& one = recordings[i];
-    if (one.rate > 0) continue;
-    const std::optional<double> duration = videos[i].duration;
-    if (folder_rate > 0 && duration) require_folder_rate(one, folder_rate, *duration);
-    one.rate = duration ? static_cast<double>(one.frames) / *duration : otherwise;
-    if (folder_rate > 0) one.rate = folder_rate;
-    if (one.rate == 0) {
-      throw InputError(one.path,
-                       " is a folder of frames, and its video has no duration. Give their rate with --set "
-                       "folder_rate=FPS.");
-    }
+// With no features, and if the step is known, the durations say how many there would be.
+std::vector<Array> rows_of_durations(std::vector<Video>& videos, const TrainingSettings& settings) {
+  std::vector<Array> rows;
+  for (Video& video : videos) {
+    if (!video.duration || settings.step_seconds == 0) return {};
+    video.clock = settings.clock();
+    video.labelled_parts.clear();
+    const double steps = std::clamp(*video.duration / settings.step_seconds, 1.0, 1e12);
+    rows.emplace_back(static_cast<int64_t>(steps), settings.width(), nullptr);
   }
+  return rows;
+}
+
+// For a model that reads frames itself, each frame is a step.
+std::vector<Recording> open_frames(const RowRequest& request, std::vector<Video>& videos,
+                                   TrainingSettings& settings) {
+  settings.take_from("window_seconds", 0, request.places.videos);
+  const std::vector<Recording> recordings =
+      timed_recordings(request.places.videos, videos, settings.folder_rate,
+                       settings.step_seconds > 0 ? 1 / settings.step_seconds : 0);
+  for (size_t i = 0; i < videos.size(); ++i) {
+    videos[i].clock = {1 / recordings[i].rate, recordings[i].rate};
+    videos[i].duration = static_cast<double>(recordings[i].frames) / recordings[i].rate;
+  }
+  if (settings.step_seconds == 0) {
+    settings.set("step_seconds", 1 / median(transformed(recordings, &Recording::rate)), Source::data);
+  }
+  if (request.use == Use::check) FrameStore(recordings, 1, 0);  // decodes the end of each
   return recordings;
+}
+
+}  // namespace
+
+Dataset Dataset::part(size_t start, size_t count) const {
+  Dataset some{{}, {}, {}, first + start};
+  for (size_t i = start; i < start + count; ++i) {
+    some.videos.push_back(videos[i]);
+    if (!features.empty()) some.features.push_back(features[i]);
+    if (!recordings.empty()) some.recordings.push_back(recordings[i]);
+  }
+  return some;
+}
+
+bool Dataset::is_labelled(size_t video, int64_t step) const {
+  return videos[video].is_labelled(videos[video].clock.seconds_at(static_cast<double>(step) + 0.5));
+}
+
+int64_t Dataset::num_labelled_steps() const {
+  int64_t count = 0;
+  for (size_t i = 0; i < features.size(); ++i) {
+    count += features[i].rows();
+    if (videos[i].labelled_parts.empty()) continue;
+    for (int64_t step = 0; step < features[i].rows(); ++step) count -= is_labelled(i, step) ? 0 : 1;
+  }
+  return count;
+}
+
+Dataset open_dataset(const RowRequest& request, std::vector<Video> videos, TrainingSettings& settings) {
+  const DataPlaces& places = request.places;
+  Dataset data{std::move(videos)};
+  if (settings.reads_frames()) {
+    data.recordings = open_frames(request, data.videos, settings);
+  } else if (request.use == Use::check && places.features.empty()) {
+    data.features = places.videos.empty() ? rows_of_durations(data.videos, settings)
+                                          : rows_to_come(places.videos, data.videos, settings);
+  } else {
+    data.features = open_rows(request, data.videos, settings);
+  }
+  require_labels_in_time(data.videos, settings, request.ahead);
+  if (!data.features.empty()) settings.take_from(settings.width_key, data.features[0].cols(), places.media());
+  return data;
 }
 
 }  // namespace fg

@@ -89,4 +89,27 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   return clips;
 }
 
+void report_missing_rows(const Dataset& media, std::span<const Clip> clips) {
+  if (media.features.empty() || !media.features[0].may_lack_rows()) return;
+  int64_t exact = 0, earlier = 0;
+  Faults faults;
+  for (const Clip& clip : clips) {
+    for (const int64_t frame : clip.frames) {
+      const int64_t back = media.features[clip.source].look_back(frame);
+      ++(back == 0 ? exact : earlier);
+      if (back >= 0) continue;
+      faults.add("the database has no frame ", frame + 1, " of ", in_quotes(media.videos[clip.source].name),
+                 ", nor one just before it",
+                 clip.segment != nullptr ? ", for the sample " + in_quotes(clip.segment->id) : "",
+                 ". Use the full database, or a shorter window.");
+      break;
+    }
+  }
+  faults.throw_if_any();
+  if (earlier > 0) {
+    warn("of the frames that ", counted(std::ssize(clips), "clip"), " read, the database has ", exact,
+         "; one just before stands in for ", earlier);
+  }
+}
+
 }  // namespace fg::sgear

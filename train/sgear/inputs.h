@@ -20,7 +20,7 @@ struct Track {
   Video video;
   int64_t frames;
   Clock clock;
-  int64_t source = 0;  // its place in the Media
+  int64_t source = 0;  // its place in the Dataset
 };
 
 struct Clip {
@@ -49,25 +49,16 @@ std::vector<int64_t> window_frames(const Track& track, int64_t last, double end_
 std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& classes,
                             const RunSettings& settings, const std::vector<int64_t>& shifts = {0});
 
-// The features or the frames of some videos, opened and checked.
-struct Media {
-  std::vector<Track> tracks;          // one for each video, in their order
-  std::vector<Array> features;        // on the feature path
-  std::vector<Recording> recordings;  // on the frames path
-};
-
-// Finds step_seconds and feature_dim for a new model. A trained one must agree with the files.
-Media open_media(RowRequest request, Use use, std::vector<Video> videos, RunSettings& settings);
-
 // For a database of features. Throws InputError if it lacks a frame of a clip, and the few before it.
-void report_missing_rows(const Media& media, std::span<const Clip> clips);
+void report_missing_rows(const Dataset& media, std::span<const Clip> clips);
 
 // From clips to the tensor that the network reads.
 class Loader {
  public:
   // Reads the end of every recording.
   // If the network's ViT is frozen, the loader runs it, once for each frame.
-  Loader(const RunSettings& settings, const Media& media, Standardizer standardizer, const Network& network);
+  Loader(const RunSettings& settings, const Dataset& media, Standardizer standardizer,
+         const Network& network);
 
   // [B, T, ...] on the CPU. Each clip has a random size, crop and flip.
   Tensor for_training(std::span<const Clip> clips) const;
@@ -99,7 +90,7 @@ class Loader {
   }
 
   RunSettings settings_;
-  const Media& media_;
+  const Dataset& media_;
   Standardizer standardizer_;
   std::optional<Vit> frozen_vit_;
   std::shared_ptr<FrameStore> store_;

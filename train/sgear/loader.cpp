@@ -12,7 +12,7 @@ float motion_between(float now, float before) { return std::log1p(100 * std::abs
 
 }  // namespace
 
-Loader::Loader(const RunSettings& settings, const Media& media, Standardizer standardizer,
+Loader::Loader(const RunSettings& settings, const Dataset& media, Standardizer standardizer,
                const Network& network)
     : settings_(settings), media_(media), standardizer_(std::move(standardizer)) {
   if (!network.vit) return;
@@ -127,7 +127,7 @@ Tensor Loader::tokens(const Clip& clip) const {
 }
 
 int64_t Loader::frame_before(int64_t source, int64_t frame) const {
-  return std::max<int64_t>(frame - std::max<int64_t>(std::llround(media_.tracks[source].clock.rate / 30), 1),
+  return std::max<int64_t>(frame - std::max<int64_t>(std::llround(media_.videos[source].clock.rate / 30), 1),
                            0);
 }
 

@@ -34,7 +34,7 @@ Tensor ClassMeans::means() const {
 }
 
 // A segment has the rows whose middle it covers, and at least one.
-Tensor mean_features(const Media& media, std::span<const Track> tracks,
+Tensor mean_features(const Dataset& media, std::span<const Track> tracks,
                      const std::vector<ActionClass>& classes, const Standardizer& standardizer) {
   const ClassNumbers numbers(classes);
   std::vector<float> values(media.features[0].cols());

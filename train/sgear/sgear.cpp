@@ -29,13 +29,18 @@ Dataset Sgear::open(std::vector<Video> videos, const Annotations& annotations, U
   const bool has_verbs = !annotations.table.empty() && annotations.table[0].verb >= 0;
   if (has_verbs && data.videos.empty() && !videos[0].duration) settings_.derive("step_seconds", 1.0 / 30);
   loader_.reset();
-  media_ = open_media({data, device, 0, false, annotations.counts_frames}, use, std::move(videos), settings_);
-  if (use == Use::check) FrameStore(media_.recordings, 1, 0);  // decodes the end of each
-  return {transformed(media_.tracks, &Track::video), media_.features};
+  const double ahead = std::max(settings_.tau_a, 0.0) + 1;
+  media_ = open_dataset({data, use, device, annotations.counts_frames, ahead}, std::move(videos), settings_);
+  tracks_.clear();
+  for (int64_t i = 0; i < std::ssize(media_.videos); ++i) {
+    const int64_t frames = settings_.reads_frames() ? media_.recordings[i].frames : media_.features[i].rows();
+    tracks_.push_back({media_.videos[i], frames, media_.videos[i].clock, i});
+  }
+  return media_;
 }
 
 std::span<const Track> Sgear::tracks_of(const Dataset& data) const {
-  return std::span(media_.tracks).subspan(data.first, data.videos.size());
+  return std::span(tracks_).subspan(data.first, data.videos.size());
 }
 
 const Loader& Sgear::loader() {

@@ -62,7 +62,8 @@ class Sgear : public Model {
   std::optional<Network> network_;
   Tensor language_;  // the language prototypes, [K, any], if it has any
 
-  Media media_;  // of the videos that were opened last
+  Dataset media_;  // the videos that were opened last
+  std::vector<Track> tracks_;
   std::optional<Loader> loader_;
   std::vector<Clip> clips_, test_clips_;  // only in training
 };

@@ -45,9 +45,10 @@ class ForecastStreamer : public Streamer {
   }
 
  private:
-  Media media() const {
-    if (settings_.reads_frames()) return {{track_}, {}, {recent_.as_recording(track_.clock.rate)}};
-    return {{track_}, {recent_.as_features(settings_.config.feature_dim)}, {}};
+  Dataset media() const {
+    const Video video{.name = {}, .subset = {}, .duration = {}, .segments = {}, .clock = track_.clock};
+    if (settings_.reads_frames()) return {{video}, {}, {recent_.as_recording(track_.clock.rate)}};
+    return {{video}, {recent_.as_features(settings_.config.feature_dim)}, {}};
   }
 
   RunSettings settings_;
@@ -55,7 +56,7 @@ class ForecastStreamer : public Streamer {
   Track track_;
   int64_t stride_, batch_;
   RecentSteps recent_;
-  Media media_;
+  Dataset media_;
   Loader loader_;
   std::vector<Clip> waiting_;
 };

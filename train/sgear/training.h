@@ -28,7 +28,7 @@ class ClassMeans {
 };
 
 // Of the rows of features under the segments of `tracks`.
-Tensor mean_features(const Media& media, std::span<const Track> tracks,
+Tensor mean_features(const Dataset& media, std::span<const Track> tracks,
                      const std::vector<ActionClass>& classes, const Standardizer& standardizer);
 
 // What the loop trains.
