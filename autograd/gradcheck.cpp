@@ -11,8 +11,6 @@
 #include <cfloat>
 #include <cmath>
 #include <deque>
-#include <iomanip>
-#include <set>
 #include <span>
 
 #include "autograd/node.h"

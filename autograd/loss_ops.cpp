@@ -1,6 +1,5 @@
 #include "autograd/ops.h"
 #include "autograd/unary.h"
-#include "engine/kernels.h"
 
 namespace fg {
 namespace {

@@ -5,7 +5,6 @@
 #include "autograd/node.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
-#include "engine/storage.h"
 
 namespace fg {
 namespace {

@@ -1,7 +1,6 @@
 #include "engine/profile.h"
 
 #include <algorithm>
-#include <chrono>
 #include <iomanip>
 #include <set>
 #include <utility>

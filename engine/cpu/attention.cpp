@@ -5,7 +5,6 @@
 #include "engine/cpu/random.h"
 #include "engine/cpu/softmax.h"
 #include "engine/cpu/vector_math.h"
-#include "engine/kernels.h"
 
 namespace fg::cpu {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <numeric>
 
-#include "engine/bfloat16.h"
 #include "engine/cpu/packed_gemm.h"
 #include "engine/cpu/parallel.h"
 #include "engine/kernels.h"

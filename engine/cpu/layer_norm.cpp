@@ -1,5 +1,4 @@
 // The maths is derived beside layer_norm in autograd/fused_ops.cpp. xhat is the normalised x.
-#include <cmath>
 
 #include "engine/cpu/matrix.h"
 #include "engine/cpu/reduce.h"

@@ -1,4 +1,3 @@
-#include "engine/cpu/isa.h"
 
 #include <chrono>
 #include <numeric>

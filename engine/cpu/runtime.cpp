@@ -2,7 +2,6 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
-#include <cstring>
 
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"

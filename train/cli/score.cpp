@@ -1,6 +1,5 @@
 #include "data/parse.h"
 #include "train/cli/command_line.h"
-#include "train/inputs/subsets.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg::cli {

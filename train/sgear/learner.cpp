@@ -1,7 +1,5 @@
 #include "train/sgear/training.h"
 
-#include "models/sgear/network.h"
-
 namespace fg::sgear {
 namespace {
 
