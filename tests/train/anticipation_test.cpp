@@ -2,7 +2,7 @@
 #include "train/tasks/anticipation.h"
 #include "data/safetensors.h"
 #include "tests/support.h"
-#include "train/sgear/training.h"
+#include "train/sgear/sgear.h"
 
 namespace fg {
 namespace {

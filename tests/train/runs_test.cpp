@@ -5,7 +5,7 @@
 
 #include "data/labels/labels.h"
 #include "tests/train/program.h"
-#include "train/hat/hat_settings.h"
+#include "train/hat/training.h"
 #include "train/run/run_folder.h"
 
 namespace fg {

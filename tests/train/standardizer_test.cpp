@@ -2,7 +2,6 @@
 
 #include "data/stores/store.h"
 #include "tests/train/program.h"
-#include "train/hat/hat_settings.h"
 #include "train/hat/training.h"
 
 namespace fg {

@@ -4,7 +4,7 @@
 #include "engine/storage.h"
 #include "tests/support.h"
 #include "train/model.h"
-#include "train/sgear/sgear_settings.h"
+#include "train/sgear/inputs.h"
 #include "train/tasks/detection_metrics.h"
 
 namespace fg {

@@ -2,7 +2,6 @@
 #include "data/stores/store.h"
 #include "data/text/csv.h"
 #include "train/cli/command_line.h"
-#include "train/inputs/feeds.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "train/cli/command_line.h"
-#include "train/inputs/feeds.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {

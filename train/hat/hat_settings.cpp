@@ -1,4 +1,4 @@
-#include "train/hat/hat_settings.h"
+#include "train/hat/training.h"
 
 namespace fg::hat {
 namespace {

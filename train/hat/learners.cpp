@@ -59,12 +59,9 @@ std::vector<Tensor> SuppressionLearner::forward(const Batch& part) {
 }
 
 Samples suppression_samples(const Config& config, const std::vector<SuppressionTables>& videos) {
-  std::vector<Array> score_tables, label_tables;
-  for (const SuppressionTables& video : videos) {
-    score_tables.emplace_back(video.scores);
-    label_tables.emplace_back(video.labels);
-  }
-  const Windows scores(score_tables, config.osn_window()), labels(label_tables, 1);
+  const Windows scores(transformed(videos, [](const auto& one) { return Array(one.scores); }),
+                       config.osn_window());
+  const Windows labels(transformed(videos, [](const auto& one) { return Array(one.labels); }), 1);
   return {scores.size(), [scores, labels](std::span<const int64_t> indices) {
             return Batch{{"scores", scores(indices)}, {"labels", labels(indices)}};
           }};

@@ -90,7 +90,7 @@ Standardizer load_standardizer(const RunFolder& run, int64_t width);
 
 // What a stored file means by a key that it lacks, because it was written before the key existed.
 //
-// A new key gets a row in old_values.cpp, or in its model's `old_settings`, with the value under which
+// A new key gets a row in run_config.cpp, or in its model's `old_settings`, with the value under which
 // foregrad does what it did without the key. That need not be its default. A default may change, and a row
 // never does.
 

@@ -1,5 +1,4 @@
 #include "train/sgear/sgear.h"
-#include "train/sgear/training.h"
 
 namespace fg::sgear {
 namespace {

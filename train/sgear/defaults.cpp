@@ -1,4 +1,4 @@
-#include "train/sgear/training.h"
+#include "train/sgear/sgear.h"
 
 #include <numeric>
 

@@ -2,7 +2,6 @@
 
 #include "engine/host_device.h"
 #include "train/run/training.h"
-#include "train/sgear/training.h"
 
 namespace fg {
 

@@ -1,4 +1,4 @@
-#include "train/sgear/sgear_settings.h"
+#include "train/sgear/inputs.h"
 
 #include "engine/storage.h"
 

@@ -2,7 +2,6 @@
 // features.
 #include "train/pretrained/pretrained.h"
 #include "train/sgear/sgear.h"
-#include "train/sgear/training.h"
 
 namespace fg::sgear {
 namespace {

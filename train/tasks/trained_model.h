@@ -1,6 +1,9 @@
 // What the commands do with a trained model.
 #pragma once
 
+#include <istream>
+#include "data/stores/standardizer.h"
+#include "train/inputs/extractor.h"
 #include "train/inputs/subsets.h"
 #include "train/model.h"
 #include "train/tasks/detection_metrics.h"
@@ -70,5 +73,29 @@ class LiveModel {
 // `moved` overrides where the run's data are. For a model of features, its videos are only for playing.
 void write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
                   Device device);
+
+// The steps of one input, in the form that a model reads.
+
+// The next step, or nothing at the end. It may save work on a step that is `skipped`.
+using Feed = std::function<std::optional<Step>(bool skipped)>;
+
+class Feeds {
+ public:
+  Feeds(Model& model, Device device);
+
+  Feed of_file(const Path& path);        // features, a video, or a folder of frames
+  Feed of_stream(VideoStream& stream);   // which must outlive the feed
+  Feed of_text(std::istream& in) const;  // a row of numbers on each line
+
+ private:
+  template <class VideoSource>
+  Feed of_video(const VideoSource& source);
+
+  const TrainingSettings& settings_;
+  int64_t width_;  // of a row; 0 if the model reads frames
+  UnitCheck units_;
+  Device device_;
+  std::optional<Extractor> extractor_;
+};
 
 }  // namespace fg

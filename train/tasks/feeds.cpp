@@ -1,4 +1,4 @@
-#include "train/inputs/feeds.h"
+#include "train/tasks/trained_model.h"
 
 #include "data/parse.h"
 #include "data/stores/features.h"
