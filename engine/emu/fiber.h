@@ -1,30 +1,13 @@
-// A stack of its own, on which a function can pause and later go on. Each CUDA thread of a block gets one.
+// A function on a stack of its own can pause and later go on. A CUDA thread that has to wait keeps such a
+// stack.
 #pragma once
-
-#include <cstddef>
 
 namespace fg::emu {
 
-class Fiber {
- public:
-  Fiber();
-  Fiber(const Fiber&) = delete;
-  Fiber& operator=(const Fiber&) = delete;
-  ~Fiber();
+// A stack pointer from which a switch calls `entry`, which must neither return nor throw.
+void* prepare_stack(char* top, void (*entry)());
 
-  // The next resume() calls `entry`, which must not throw. Whatever was paused on this stack is dropped.
-  void reset(void (*entry)());
-
-  void resume();  // from outside: runs until the fiber pauses or its entry returns
-  void pause();   // from inside
-
- private:
-  [[noreturn]] static void begin();
-
-  char* stack_;
-  void* stack_pointer_ = nullptr;
-  void (*entry_)() = nullptr;
-  bool finished_ = true;
-};
+// Pauses the caller, leaving its stack pointer in *from, and goes on from the stack pointer `to`.
+void switch_stack(void** from, void* to) asm("fg_switch_stack");
 
 }  // namespace fg::emu

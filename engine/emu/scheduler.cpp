@@ -1,264 +1,303 @@
+// Threads run in a plain loop, on one stack. Only one that has to wait keeps its stack, and the loop then
+// goes on with a fresh one. So a kernel without barriers never switches stacks.
 #include "engine/emu/scheduler.h"
 
-#include <algorithm>
-#include <array>
+#include <sys/mman.h>
+
 #include <bit>
 #include <cstring>
-#include <deque>
-#include <exception>
-#include <ios>
-#include <mutex>
-#include <numeric>
-#include <utility>
+#include <thread>
 
 #include "engine/emu/fiber.h"
-#include "engine/emu/race_detector.h"
-#include "engine/emu/traffic.h"
-#include "engine/random.h"
+#include "engine/error.h"
 
 namespace fg::emu {
+
+// Kernels know these as threadIdx, blockIdx, blockDim and gridDim.
+constinit thread_local uint3 thread_index asm("__emu_thread_index"){}, block_index asm("__emu_block_index"){};
+constinit thread_local dim3 block_size asm("__emu_block_size"), grid_size asm("__emu_grid_size");
+constinit thread_local bool profiling asm("__emu_profiling") = false;
+
 namespace {
 
-constexpr size_t kMaxThreads = 1024;
-constexpr size_t kMaxSharedBytes =
-    64 << 10;  // with opting in, on sm_75: the least of the cards that we build for
+// CUDA allows a thread 512 KiB. The odd size keeps the stacks' tops out of each other's sets in the cache.
+constexpr size_t kStackBytes = (576 << 10) + 4096 + 320, kGuardBytes = 1 << 20;
+constexpr int64_t kCheckpointWork = 1 << 15;
+constexpr auto kStuckAfter = std::chrono::seconds(10);
 
-enum class State { ready, at_barrier, at_warp_operation, finished };
-
-struct Thread {
-  Fiber fiber;
-  dim3 index;
-  State state = State::finished;
-  int barrier_line = 0;
-  unsigned mask = 0;  // the warp operation that it waits in
-  int source_lane = 0;
-  uint64_t sent = 0, received = 0;
-};
-
-struct Warp {
-  unsigned waiting = 0;  // a bit for each lane that is in a warp operation
-  uint64_t phase = 0;
-};
-
-// The block being run. There is one, since launches take turns.
-struct Block {
-  const Launch* launch = nullptr;
-  const std::function<void()>* body = nullptr;
-  std::deque<Thread> threads;
-  std::array<Warp, kMaxThreads / warpSize> warps;
-  int size = 0, current = 0;
-  uint64_t phase = 0;
-  std::exception_ptr error;
-  RaceDetector races;
-  alignas(16) std::array<char, kMaxSharedBytes> shared;
-} block;
-
-std::mutex launch_mutex;
-ThreadOrder chosen_order = ThreadOrder::varying;
-uint64_t order_seed = 0;
-int64_t launches = 0;
-
-std::string show(dim3 index) { return text('(', index.x, ", ", index.y, ", ", index.z, ')'); }
-
-[[noreturn]] void fail_at(int thread, const std::string& problem) {
-  throw KernelError("kernel ", block.launch->kernel_name(), ", block ", show(blockIdx), ", thread ",
-                    show(block.threads[thread].index), ": ", problem);
+void keep_first_fault(uint64_t id, const void* site, const std::string& problem) {
+  const std::lock_guard lock(grid->mutex);
+  if (grid->fault.empty()) grid->fault = grid->describe(id, site, problem);
 }
 
-void check_limits(const Launch& launch) {
-  const auto require = [&](bool holds, const char* rule) {
-    if (holds) return;
-    throw KernelError("kernel ", launch.kernel_name(), ", grid ", show(launch.grid), ", block ",
-                      show(launch.block), ", ", launch.shared_bytes, " shared bytes: ", rule);
-  };
-  const dim3 grid = launch.grid, size = launch.block;
-  require(std::min({grid.x, grid.y, grid.z, size.x, size.y, size.z}) > 0,
-          "the grid and the block must not be empty");
-  require(1.0 * size.x * size.y * size.z <= kMaxThreads && size.z <= 64,
-          "a block has at most 1024 threads, and 64 in z");
-  require(grid.x <= INT32_MAX && grid.y <= 65535 && grid.z <= 65535,
-          "a grid has at most 2^31 - 1 blocks in x, and 65535 in y and z");
-  require(launch.shared_bytes <= std::min(launch.shared_limit, kMaxSharedBytes),
-          "a block has 48 KiB of shared memory, or up to 64 KiB after allow_shared_bytes");
-}
-
-std::vector<int64_t> order_of(int64_t count) {
-  const auto order =
-      chosen_order == ThreadOrder::varying ? static_cast<ThreadOrder>(1 + launches % 3) : chosen_order;
-  if (order == ThreadOrder::shuffled) return shuffled_order(count, order_seed, launches);
-  std::vector<int64_t> indices(count);
-  std::iota(indices.begin(), indices.end(), 0);
-  if (order == ThreadOrder::reverse) std::reverse(indices.begin(), indices.end());
-  return indices;
-}
-
-void thread_entry() {
-  try {
-    (*block.body)();
-  } catch (...) {  // an exception cannot cross from a fiber's stack to the caller's
-    block.error = std::current_exception();
-  }
-  block.threads[block.current].state = State::finished;
-}
-
-// Until each of the warp's threads has finished or waits at a barrier.
-void run_warp(int warp, const std::vector<int64_t>& lanes) {
-  for (bool moved = true; moved;) {
-    moved = false;
-    for (const int64_t lane : lanes) {
-      const int index = warp * warpSize + static_cast<int>(lane);
-      if (index >= block.size || block.threads[index].state != State::ready) continue;
-      block.current = index;
-      threadIdx = block.threads[index].index;
-      in_kernel = true;
-      block.threads[index].fiber.resume();
-      in_kernel = false;
-      if (block.error) std::rethrow_exception(std::exchange(block.error, nullptr));
-      moved = true;
-    }
-  }
-  if (counted_traffic != nullptr) count_requests((*counted_traffic)[block.launch->kernel_name()]);
-  if (const unsigned waiting = block.warps[warp].waiting; waiting != 0) {
-    const int stuck = warp * warpSize + std::countr_zero(waiting);
-    fail_at(stuck, text("bad mask: a warp operation waits for the lanes 0x", std::hex,
-                        block.threads[stuck].mask, ", but only 0x", waiting, " reach it"));
-  }
-}
-
-// Lets the threads through the barrier that they all wait at.
-// Returns false if they have all finished instead.
-bool release_barrier() {
-  const auto begin = block.threads.begin(), end = begin + block.size;
-  const auto waiter = std::find_if(begin, end, [](const Thread& t) { return t.state == State::at_barrier; });
-  if (waiter == end) return false;
-  for (int index = 0; index < block.size; ++index) {
-    Thread& thread = block.threads[index];
-    if (thread.state == State::finished || thread.barrier_line != waiter->barrier_line) {
-      fail_at(index, text("divergent barrier: it never reaches the __syncthreads on line ",
-                          waiter->barrier_line, ", where thread ", show(waiter->index), " waits"));
-    }
-    thread.state = State::ready;
-  }
-  return true;
-}
-
-void run_block(const std::vector<int64_t>& warps, const std::vector<int64_t>& lanes) {
-  std::memset(block.shared.data(), 0xFF, block.launch->shared_bytes);  // NaN
-  block.warps.fill({});
-  for (int index = 0; index < block.size; ++index) {
-    block.threads[index].state = State::ready;
-    block.threads[index].fiber.reset(thread_entry);
-  }
-  do {
-    ++block.phase;
-    for (const int64_t warp : warps) run_warp(static_cast<int>(warp), lanes);
-  } while (release_barrier());
-}
-
-dim3 unflatten(int64_t index, dim3 size) {
-  return {static_cast<unsigned>(index % size.x), static_cast<unsigned>(index / size.x % size.y),
-          static_cast<unsigned>(index / size.x / size.y)};
-}
-
-// The last lane to arrive hands every lane of the mask its value.
-void complete_warp_operation(int first_thread, unsigned mask) {
-  for (int lane = 0; lane < warpSize; ++lane) {
-    if ((mask >> lane & 1) == 0) continue;
-    Thread& thread = block.threads[first_thread + lane];
-    if (thread.mask != mask) {
-      fail_at(first_thread + lane, "bad mask: the lanes of a warp operation name different masks");
-    }
-    thread.received = block.threads[first_thread + thread.source_lane].sent;
-    thread.state = State::ready;
-  }
+void show_progress() {
+  const auto seconds =
+      static_cast<int>((std::chrono::steady_clock::now() - grid->began) / std::chrono::seconds(1));
+  int due = grid->next_progress;
+  if (seconds < due || !grid->next_progress.compare_exchange_strong(due, seconds + std::min(seconds, 30)))
+    return;
+  note(text("progress: kernel ", grid->name.load(), " has run ", grid->blocks_done.load(), " of ",
+            grid->blocks, " blocks (", 100 * grid->blocks_done / grid->blocks, "%) in ", seconds, " s"));
 }
 
 }  // namespace
 
-void set_thread_order(ThreadOrder order, uint64_t seed) {
-  chosen_order = order;
-  order_seed = seed;
-  launches = 0;
+std::string show(uint3 index) { return text('(', index.x, ", ", index.y, ", ", index.z, ')'); }
+
+uint3 Grid::block_index(uint64_t block) const {
+  const dim3 size = launch.grid;
+  return {static_cast<unsigned>(block % size.x), static_cast<unsigned>(block / size.x % size.y),
+          static_cast<unsigned>(block / size.x / size.y)};
 }
 
-void run_grid(const Launch& launch, const std::function<void()>& thread_body) {
-  check_limits(launch);
-  const std::lock_guard lock(launch_mutex);
-  ++launches;
-  block.launch = &launch;
-  block.body = &thread_body;
-  block.size = static_cast<int>(launch.block.x * launch.block.y * launch.block.z);
-  block.races.cover(ceil_div(static_cast<int64_t>(launch.shared_bytes), 4));
-  while (std::ssize(block.threads) < block.size) block.threads.emplace_back();
-  for (int index = 0; index < block.size; ++index) {
-    block.threads[index].index = unflatten(index, launch.block);
-  }
-  gridDim = launch.grid;
-  blockDim = launch.block;
+std::string Grid::describe(uint64_t id, const void* site, const std::string& problem) const {
+  return text(source_line(site), ": kernel ", name.load(), ", ", name_thread(id), ": ", problem);
+}
 
-  const std::vector<int64_t> warps = order_of(ceil_div(block.size, warpSize)), lanes = order_of(warpSize);
-  for (const int64_t index : order_of(int64_t{gridDim.x} * gridDim.y * gridDim.z)) {
-    blockIdx = unflatten(index, gridDim);
-    run_block(warps, lanes);
+void Grid::report_suspect() const {
+  if (!has_suspect || has_race) return;
+  report_and_go_on(suspect.site, nullptr, [&] {
+    return describe(suspect.id, suspect.site,
+                    text("uninitialized read: ", describe_byte(suspect.address), " was never written"));
+  });
+}
+
+std::string Grid::name_thread(uint64_t id) const {
+  return text("block ", show(block_index(id / block_size)), ", thread ",
+              show(thread_indices[id % block_size]));
+}
+
+std::array<int64_t, 3> position_in_launch() {
+  return {static_cast<int64_t>(running->first_id / grid->block_size), running->barriers_passed,
+          running->thread->index};
+}
+
+void Worker::run_blocks() {
+  if (stacks == nullptr) {
+    const size_t bytes = kGuardBytes + (kMaxThreads + 2) * kStackBytes;
+    stacks = static_cast<char*>(reserve_addresses(bytes));
+    if (stacks == nullptr) report("cannot reserve addresses for the threads' stacks. Raise `ulimit -v`.");
+    stacks_bytes = bytes;
+    mprotect(stacks, kGuardBytes, PROT_NONE);
+  }
+  if (free_stacks_.size() != kMaxThreads + 1) {  // at first, and after a launch that failed
+    free_stacks_.clear();
+    for (size_t i = kMaxThreads + 1; i > 0; --i)
+      free_stacks_.push_back(stacks + kGuardBytes + i * kStackBytes);
+    for (Thread& one : threads) one.stack = nullptr;
+  }
+  // The arguments lie among the stacks, where a kernel may read them.
+  const size_t call_offset = (stacks_bytes - grid->call.size()) / 256 * 256;
+  call_ = std::memcpy(stacks + call_offset, grid->call.data(), grid->call.size());
+  dynamic_shared->size = grid->launch.shared_bytes;
+  shared_in_use.clear();
+  block_size = grid->launch.block;
+  grid_size = grid->launch.grid;
+  until_checkpoint = kCheckpointWork;
+  blocks_taken_ = 0;
+  if (!start_block()) return;
+
+  running = this;
+  checking = grid->checked ? this : nullptr;
+  profiling = profiled = grid->profiled;
+  switch_to(next_thread(), &host_stack_pointer_);
+  running = checking = nullptr;
+  profiling = false;
+  free_stacks_.push_back(stack_);
+  races.end_block();
+  pages.close_shared();
+  work += kCheckpointWork - until_checkpoint;
+}
+
+// A large grid is taken in runs of blocks, since neighbours share pages.
+bool Worker::start_block() {
+  if (blocks_taken_ == 0) {
+    const uint64_t run = std::clamp<uint64_t>(grid->blocks / 4096, 1, 16);
+    block_ = grid->next_block.fetch_add(run);
+    if (block_ >= grid->blocks) return false;
+    blocks_taken_ = std::min(run, grid->blocks - block_);
+  }
+  if (grid->stopped) return false;
+  const uint64_t block = grid->backward ? grid->blocks - 1 - block_ : block_;
+  ++block_;
+  --blocks_taken_;
+  block_index = grid->block_index(block);
+  first_id = block * grid->block_size;
+  for (int first = 0; first < grid->block_size; first += warpSize) {
+    const unsigned lanes = ~0U >> std::max(first + warpSize - grid->block_size, 0);
+    warps[first / warpSize] = {lanes, 0, 0, 0, ~lanes, ~lanes};
+  }
+  warp_turn_ = lane_turn_ = votes = idle_rounds_ = long_run_ = 0;
+  barriers_passed = 0;
+  races.start_block(first_id);
+  return true;
+}
+
+// Null once this worker has no more blocks.
+Thread* Worker::next_thread() {
+  for (;;) {
+    const int index = grid->warp_order[warp_turn_];
+    Warp& turn = warps[index];
+    while (turn.ready != 0) {
+      const int lane = grid->lane_order[lane_turn_++ % warpSize];
+      if ((turn.ready >> lane & 1) == 0) continue;
+      turn.ready &= ~(1U << lane);
+      return &threads[index * warpSize + lane];
+    }
+    lane_turn_ = 0;
+    if (turn.waiting != 0 && complete_warp_operations(*this, index)) continue;
+    if (grid->profiled && turn.yielded == 0) traffic.count_requests(index);
+    if (++warp_turn_ < grid->warp_order.size()) continue;
+    warp_turn_ = 0;
+    if (!finish_round()) return nullptr;
   }
 }
 
-void fail(const std::string& problem) {
-  if (!in_kernel) throw KernelError("host code cannot read or write device memory, except through a copy");
-  fail_at(block.current, problem);
+// Every warp has had its turn. Returns whether there is more to run.
+bool Worker::finish_round() {
+  bool any_yielded = false;
+  for (const int index : grid->warp_order) {
+    if (warps[index].yielded == 0) fail_if_warp_is_stuck(*this, index);
+    warps[index].ready = std::exchange(warps[index].yielded, 0);
+    any_yielded = any_yielded || warps[index].ready != 0;
+  }
+  if (any_yielded) wait_for_other_blocks();
+  if (any_yielded || release_barrier(*this)) return true;
+  pages.close_shared();
+  ++grid->blocks_done;
+  return start_block();
 }
 
-void block_barrier(int line) {
-  Thread& thread = block.threads[block.current];
-  thread.state = State::at_barrier;
-  thread.barrier_line = line;
-  thread.fiber.pause();
+// A block whose threads only spin may be waiting for one that has not started. That one then gets a worker.
+void Worker::wait_for_other_blocks() {
+  stop_if_over();
+  if (std::exchange(writes_seen_, writes) != writes) {
+    idle_rounds_ = 0;
+    ++grid->changes;
+  }
+  if (++idle_rounds_ < 4) return;
+  const Time now = std::chrono::steady_clock::now();
+  const uint64_t changes = grid->changes + grid->blocks_done, busy = changes + grid->busy;
+  if (std::exchange(changes_seen_, changes) != changes || idle_rounds_ == 4) unchanged_since_ = now;
+  if (std::exchange(busy_seen_, busy) != busy || idle_rounds_ == 4) idle_since_ = now;
+  if (now - idle_since_ > kStuckAfter) {
+    const auto spins = [](const Warp& one) { return one.ready != 0; };
+    const auto* stuck = std::find_if(warps.begin(), warps.end(), spins);
+    const Thread& first = threads[(stuck - warps.begin()) * warpSize + std::countr_zero(stuck->ready)];
+    stop(first, first.site, "deadlock: it spins on a value that no thread changes");
+  }
+  if (now - unchanged_since_ > std::chrono::milliseconds(4) && grid->next_block < grid->blocks) {
+    call_helpers(/*one_more=*/true);
+  }
+  if (now - idle_since_ < std::chrono::microseconds(200)) return std::this_thread::yield();
+  std::this_thread::sleep_for(std::chrono::microseconds(500));
 }
 
-int lane_index() { return block.current % warpSize; }
-
-uint64_t warp_exchange(unsigned mask, uint64_t value, int source_lane, bool memory_fence) {
-  const int lane = lane_index();
-  if ((mask >> lane & 1) == 0 || (mask >> source_lane & 1) == 0) {
-    fail(text("bad mask: lane ", lane, " reads lane ", source_lane, ", and 0x", std::hex, mask,
-              " must name both"));
+void Worker::checkpoint() {
+  until_checkpoint = kCheckpointWork;
+  work += kCheckpointWork;
+  stop_if_over();
+  if (!grid->parallel && grid->next_block < grid->blocks) call_helpers(/*one_more=*/false);
+  if (idle_rounds_ < 4) ++grid->busy;
+  pages.pack_oldest();
+  show_progress();
+  // A thread that runs this long may be spinning on a plain variable.
+  long_run_ = std::exchange(long_runner_, thread) == thread ? long_run_ + 1 : 0;
+  if (long_run_ > 8) {
+    long_run_ = 0;
+    yield(/*spinning=*/false);
   }
-  Thread& thread = block.threads[block.current];
-  Warp& warp = block.warps[block.current / warpSize];
-  thread.state = State::at_warp_operation;
-  thread.mask = mask;
-  thread.source_lane = source_lane;
-  thread.sent = value;
-  warp.waiting |= 1U << lane;
-  if ((warp.waiting & mask) == mask) {
-    complete_warp_operation(block.current - lane, mask);
-    warp.waiting &= ~mask;
-    if (memory_fence) ++warp.phase;
-  }
-  thread.fiber.pause();
-  return thread.received;
 }
 
-void* shared_memory_begin() { return block.shared.data(); }
-size_t shared_memory_bytes() { return block.launch->shared_bytes; }
+void Worker::switch_to(Thread* next, void** from) {
+  thread = starting_ = next;
+  if (next->stack != nullptr) {
+    thread_index = grid->thread_indices[next->index];
+    races.enter_thread(*next);
+    stack_ = std::exchange(next->stack, nullptr);
+    return switch_stack(from, next->stack_pointer);
+  }
+  stack_ = free_stacks_.back();
+  free_stacks_.pop_back();
+  switch_stack(from, prepare_stack(stack_, run_threads));
+}
 
-void check_shared_access(uintptr_t address, size_t bytes, bool write) {
-  const uintptr_t offset = address - reinterpret_cast<uintptr_t>(block.shared.data());
-  if (offset >= shared_memory_bytes()) {
-    fail("a kernel cannot read or write host memory. Copy it to the device first.");
+void Worker::run_threads() {
+  Worker& self = *running;
+  Thread* next = self.starting_;
+  for (; next != nullptr && next->stack == nullptr; next = self.next_thread()) {
+    self.thread = next;
+    next->index = static_cast<int>(next - self.threads.data());
+    next->knows = {};
+    next->last_poll = nullptr;
+    thread_index = grid->thread_indices[next->index];
+    self.races.enter_thread(*next);
+    self.count_work();
+    grid->run(self.call_);
+    self.finish_thread();
   }
-  const int warp = block.current / warpSize;
-  const RaceDetector::Access now{block.current, warp, block.phase, block.warps[warp].phase, write};
-  for (size_t word = offset / 4; word * 4 < offset + bytes; ++word) {
-    const auto other = block.races.observe(word, now);
-    if (!other) continue;
-    const std::string who = other->thread == RaceDetector::kSeveral
-                                ? "other threads"
-                                : "thread " + show(block.threads[other->thread].index);
-    fail(text("missing barrier: it ", write ? "writes" : "reads", " byte ", word * 4,
-              " of shared memory, which ", who, other->write ? " wrote" : " read",
-              " with no __syncthreads between"));
-  }
+  void* unused = nullptr;
+  if (next == nullptr) switch_stack(&unused, self.host_stack_pointer_);
+  self.free_stacks_.push_back(self.stack_);
+  self.switch_to(next, &unused);
+  __builtin_unreachable();
+}
+
+void Worker::finish_thread() {
+  races.leave_thread(*this);
+  warp().finished |= lane_bit();
+  ++writes;
+}
+
+void Worker::abandon_thread() {
+  warp().excused |= lane_bit();
+  finish_thread();
+  starting_ = next_thread();
+  run_threads();
+}
+
+void Worker::suspend() {
+  Thread* self = thread;
+  races.leave_thread(*this);
+  Thread* next = next_thread();
+  if (next == self) return races.enter_thread(*self);
+  self->stack = stack_;
+  switch_to(next, &self->stack_pointer);
+}
+
+void Worker::yield(bool spinning) {
+  if (!spinning) ++grid->busy;
+  warp().yielded |= lane_bit();
+  suspend();
+}
+
+// After a read of unwritten memory, this fault may be only its effect. Other threads may yet show the cause.
+void Worker::fail(const void* site, const std::string& problem) {
+  if (!grid->has_suspect || grid->has_race) stop(*thread, site, problem);
+  keep_first_fault(first_id + thread->index, site, problem);
+  abandon_thread();
+}
+
+// Unwritten values can make a kernel run for ever, so the search for their cause is kept short.
+void Worker::stop_if_over() {
+  if (grid->stopped) leave();
+  if (!grid->has_suspect || std::chrono::steady_clock::now() - grid->suspect.time < std::chrono::seconds(2))
+    return;
+  if (in_library) leave();
+  grid->report_suspect();
+}
+
+void Worker::stop(const Thread& culprit, const void* site, const std::string& problem) {
+  keep_first_fault(first_id + culprit.index, site, problem);
+  leave();
+}
+
+void Worker::leave() {
+  grid->stopped = true;
+  free_stacks_.clear();
+  void* unused = nullptr;
+  switch_stack(&unused, host_stack_pointer_);
+  __builtin_unreachable();
 }
 
 }  // namespace fg::emu

@@ -1,29 +1,30 @@
 #include "engine/emu/traffic.h"
 
 #include <algorithm>
-#include <array>
+#include <cstdlib>
 #include <iomanip>
-#include <set>
 #include <utility>
 
-#include "engine/emu/memory.h"
-#include "engine/emu/scheduler.h"
+#include "engine/emu/report.h"
+#include "engine/error.h"
 
 namespace fg::emu {
 namespace {
 
-// Each lane's addresses, by array, size and direction.
-std::map<std::tuple<uintptr_t, int, bool>, std::array<std::vector<uintptr_t>, warpSize>> noted;
+void sort_distinct(std::vector<uintptr_t>& values) {
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+}
 
-void count_request(const std::set<uintptr_t>& addresses, int bytes, Traffic& traffic) {
-  const bool global = (*addresses.begin() & kDeviceBit) != 0;
-  const uintptr_t unit = global ? 32 : 4;
-  std::set<uintptr_t> units;  // sectors or words
+void count_request(const std::vector<uintptr_t>& addresses, size_t bytes, bool shared, Traffic& traffic) {
+  const uintptr_t unit = shared ? 4 : 32;
+  std::vector<uintptr_t> units;  // words or sectors
   for (const uintptr_t address : addresses) {
-    for (uintptr_t at = address / unit; at * unit < address + bytes; ++at) units.insert(at);
+    for (uintptr_t at = address / unit; at * unit < address + bytes; ++at) units.push_back(at);
   }
-  if (global) {
-    traffic.asked_bytes += std::ssize(addresses) * bytes;
+  sort_distinct(units);
+  if (!shared) {
+    traffic.asked_bytes += static_cast<int64_t>(addresses.size() * bytes);
     traffic.moved_bytes += std::ssize(units) * 32;
     return;
   }
@@ -33,39 +34,108 @@ void count_request(const std::set<uintptr_t>& addresses, int bytes, Traffic& tra
   traffic.shared_passes += *std::max_element(in_bank.begin(), in_bank.end());
 }
 
-}  // namespace
-
-CountTraffic::CountTraffic() : in_use_(counted_traffic, &by_kernel_) { noted.clear(); }
-
-void note_access(uintptr_t array, uintptr_t address, int bytes, bool write) {
-  noted[{array, bytes, write}][lane_index()].push_back(address);
+// Roughly, the extra turns that a warp takes.
+int64_t waste(const Traffic& t) {
+  return (t.moved_bytes - t.asked_bytes) / 32 + t.shared_passes - t.least_passes + t.divergent_branches;
 }
 
-void count_requests(Traffic& traffic) {
-  for (const auto& [kind, lanes] : std::exchange(noted, {})) {
-    for (size_t k = 0;; ++k) {
-      std::set<uintptr_t> addresses;
-      for (const std::vector<uintptr_t>& lane : lanes) {
-        if (k < lane.size()) addresses.insert(lane[k]);
-      }
-      if (addresses.empty()) break;
-      count_request(addresses, std::get<1>(kind), traffic);
-    }
+std::string table_row(const std::string& name, const Traffic& t) {
+  return text(std::setw(13), t.asked_bytes, std::setw(13), t.moved_bytes, std::setw(15), t.shared_passes,
+              std::setw(16), t.shared_passes - t.least_passes, std::setw(12), t.branches, std::setw(11),
+              t.divergent_branches, "  ", name, '\n');
+}
+
+std::string worst_lines(const TrafficBySite& by_site) {
+  std::vector<const void*> addresses;
+  for (const auto& [site, traffic] : by_site) addresses.push_back(site);
+  const std::vector<std::string> lines = source_lines(addresses);
+  std::map<std::string, Traffic> by_line;
+  for (size_t i = 0; i < lines.size(); ++i) by_line[lines[i]] += by_site.at(addresses[i]);
+
+  std::multimap<int64_t, std::string, std::greater<>> rows;
+  for (const auto& [line, traffic] : by_line) {
+    if (waste(traffic) > 0) rows.emplace(waste(traffic), table_row("  " + line, traffic));
   }
+  std::string out;
+  int count = 0;
+  for (const auto& [_, row] : rows) out += ++count <= 5 ? row : "";
+  return out;
+}
+
+}  // namespace
+
+Traffic& Traffic::operator+=(const Traffic& more) {
+  asked_bytes += more.asked_bytes;
+  moved_bytes += more.moved_bytes;
+  least_passes += more.least_passes;
+  shared_passes += more.shared_passes;
+  branches += more.branches;
+  divergent_branches += more.divergent_branches;
+  return *this;
+}
+
+CountTraffic::CountTraffic() : in_use_(counted_traffic, &by_site_) {}
+
+std::map<std::string, Traffic> CountTraffic::by_kernel() const {
+  std::map<std::string, Traffic> totals;
+  for (const auto& [kernel, by_site] : by_site_) {
+    Traffic& total = totals[kernel];
+    for (const auto& [site, traffic] : by_site) total += traffic;
+  }
+  return totals;
 }
 
 std::string CountTraffic::table() const {
-  std::ostringstream out;
-  out << "\nkernel on emu                      global bytes moved  not asked for  shared passes  bank "
-         "conflicts\n";
-  for (const auto& [name, traffic] : by_kernel_) {
-    out << std::left << std::setw(35) << name << std::right << std::setw(18) << traffic.moved_bytes
-        << std::setw(14)
-        << 100 * (traffic.moved_bytes - traffic.asked_bytes) / std::max<int64_t>(traffic.moved_bytes, 1)
-        << '%' << std::setw(15) << traffic.shared_passes << std::setw(16)
-        << traffic.shared_passes - traffic.least_passes << '\n';
+  std::string out =
+      "\n  bytes asked  bytes moved  shared passes  bank conflicts    branches  divergent  kernel on emu, "
+      "and its worst lines\n";
+  for (const auto& [kernel, total] : by_kernel())
+    out += table_row(kernel, total) + worst_lines(by_site_.at(kernel));
+  return out;
+}
+
+void profile_until_exit() {
+  static const CountTraffic* count = nullptr;
+  if (counted_traffic != nullptr) return;
+  count = new CountTraffic;
+  std::atexit([] { note("profile of the checked launches" + count->table()); });
+}
+
+void WarpTraffic::note_access(int thread, const void* site, bool write, __emu::Space space,
+                              const void* address, size_t bytes) {
+  if (space == __emu::Space::constant) return;
+  auto& lanes = noted_[thread / warpSize][{site, write, space == __emu::Space::shared, bytes}];
+  lanes[thread % warpSize].push_back(reinterpret_cast<uintptr_t>(address));
+}
+
+void WarpTraffic::note_branch(int thread, const void* site, bool taken) {
+  noted_[thread / warpSize][{site, false, false, 0}][thread % warpSize].push_back(uintptr_t{taken});
+}
+
+void WarpTraffic::count_requests(int warp) {
+  std::vector<uintptr_t> values;
+  for (auto& [kind, lanes] : noted_[warp]) {
+    const auto [site, write, shared, bytes] = kind;
+    for (size_t k = 0;; ++k) {
+      values.clear();
+      for (const std::vector<uintptr_t>& lane : lanes) {
+        if (k < lane.size()) values.push_back(lane[k]);
+      }
+      if (values.empty()) break;
+      sort_distinct(values);
+      Traffic& traffic = counted_[site];
+      if (bytes != 0) count_request(values, bytes, shared, traffic);
+      traffic.branches += int{bytes == 0};
+      traffic.divergent_branches += int{bytes == 0 && values.size() > 1};
+    }
+    for (std::vector<uintptr_t>& lane : lanes) lane.clear();
   }
-  return out.str();
+}
+
+void WarpTraffic::hand_in(const std::string& kernel) {
+  TrafficBySite& total = (*counted_traffic)[kernel];
+  for (const auto& [site, traffic] : std::exchange(counted_, {})) total[site] += traffic;
+  for (auto& noted : noted_) noted.clear();
 }
 
 }  // namespace fg::emu
