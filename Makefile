@@ -1,4 +1,4 @@
-# make          build/foregrad and build/libforegrad.a     make CUDA=1     the same, with the cuda device
+# make          foregrad, emucc and libforegrad.a          make CUDA=1     the same, with the cuda device
 # make demo     train both models on made-up data          make gpu-check  prove and time the kernels on a GPU
 # make test     the whole test suite                       make lint       formatting, clang-tidy, include order
 # make bench    time it beside PyTorch, OpenBLAS and BLIS
@@ -11,6 +11,9 @@ BUILD ?= build$(if $(filter 1,$(SANITIZE)),/sanitize)
 DEPS := build/deps/usr
 OPENMP ?= 1
 NVCC ?= nvcc
+# emucc runs during the build, so a cross build needs this machine's compiler for it.
+HOST_CXX ?= $(CXX)
+TARGET_CXX := $(CXX)
 # Code for sm_80 also runs on sm_86 and sm_89. Cards after sm_90 compile the PTX.
 CUDA_ARCHS ?= 75 80 90
 
@@ -38,12 +41,16 @@ endif
 # that uses only the public headers from needing any library but ours.
 CODE := $(shell find engine autograd layers models data train tests docs -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
 APART := train/optimizer.cpp data/digest.cpp data/hub.cpp data/terminal.cpp
-ALONE := $(filter %.cu engine/cpu/%.cpp docs/%.cpp tests/api/%.cpp,$(CODE)) $(APART)
-UNITS := $(ALONE) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(ALONE),$(filter %.cpp,$(CODE))))))
+BUILT := $(filter-out $(wildcard tests/emucc/*/*),$(CODE))
+ALONE := $(filter %.cu engine/cpu/%.cpp docs/%.cpp tests/api/%.cpp,$(BUILT)) $(APART)
+UNITS := $(ALONE) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(ALONE),$(filter %.cpp,$(BUILT))))))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 CLI := $(call objects,$(filter train/cli/%,$(UNITS)))
 TESTS := $(call objects,$(filter-out tests/labs/% tests/api/%,$(filter tests/%,$(UNITS))))
-LIBRARY := $(call objects,$(filter-out train/cli/% tests/% docs/%,$(UNITS)))
+LIBRARY := $(call objects,$(filter-out engine/emu/emucc/% train/cli/% tests/% docs/%,$(UNITS)))
+DRIVER := $(call objects,engine/emu/emucc/all.cpp)
+EMULATOR := $(call objects,engine/emu/all.cpp)
+EMUCC := $(BUILD)/emucc $(BUILD)/lib/emucc/libemucc.a
 
 # The units that declare kernels are told which devices the build has.
 DISPATCH := $(BUILD)/obj/engine/all.cpp.o $(BUILD)/obj/autograd/all.cpp.o
@@ -60,12 +67,12 @@ $(DISPATCH): private FLAGS += -DFG_CUDA
 endif
 
 .PHONY: all demo test api bench labs autograders install dist gpu-check fuzz lint format clean FORCE
-all: $(BUILD)/foregrad $(BUILD)/libforegrad.a $(BUILD)/include/foregrad/foregrad.h
+all: $(BUILD)/foregrad $(BUILD)/libforegrad.a $(EMUCC) $(BUILD)/include/foregrad/foregrad.h
 
 demo: $(BUILD)/foregrad
 	@$< demo --out $(BUILD)/demo
 
-test: $(BUILD)/foregrad_tests $(BUILD)/foregrad $(if $(GTEST_FILTER),,api)
+test: $(BUILD)/foregrad_tests $(BUILD)/foregrad $(EMUCC) $(if $(GTEST_FILTER),,api)
 	@FOREGRAD=$(BUILD)/foregrad tests/run.sh $<
 
 # Programs that see only the installed headers, and link no library but ours.
@@ -95,10 +102,12 @@ dist:
 	@rm -rf $(BUILD)/deb && $(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb PREFIX=/usr >/dev/null
 	@.ci/deb $(BUILD)/deb $(BUILD)
 
+AS_CUDA := -isystem engine/emu/include -D__CUDACC__ -D__EMUCC__
+
 # The headers as they are installed: the two that users include, and all that those include.
 PUBLIC := train/foregrad.h train/foregrad_cuda.h
 $(BUILD)/include/foregrad/foregrad.h: $(filter-out tests/%,$(filter %.h %.cuh,$(CODE)))
-	@rm -rf $(@D) && for header in $$($(CXX) -std=c++20 -I. -MM -x c++ $(PUBLIC) | tr ' ' '\n' | grep -E '\.(h|cuh)$$' | sort -u); do \
+	@rm -rf $(@D) && for header in $$($(CXX) -std=c++20 -I. $(AS_CUDA) -MM -x c++ $(PUBLIC) | tr ' ' '\n' | grep -E '\.(h|cuh)$$' | sort -u); do \
 	  copy=$(@D)/$$(echo $$header | sed -E 's|^train/(foregrad)|\1|; s|^foregrad_||'); mkdir -p $${copy%/*}; \
 	  sed 's|^#include "|&foregrad/|' $$header >$$copy; done
 $(call objects,$(filter docs/% tests/api/%,$(UNITS))): $(BUILD)/include/foregrad/foregrad.h
@@ -116,7 +125,7 @@ $(BUILD)/fuzz/%.o: $(BUILD)/units/% $(BUILD)/obj/%.o
 # clang-tidy spends its time in library headers, so it reads each of these trees at once: private names must differ
 # within one. The labs' own program stays apart.
 TIDY_TREES := train tests data engine/cpu engine/cuda models
-TIDY_JOINED := $(filter-out tests/labs/% tests/api/%,$(filter $(TIDY_TREES:=/%),$(UNITS)))
+TIDY_JOINED := $(filter-out tests/labs/% tests/api/% tests/%.cu,$(filter $(TIDY_TREES:=/%),$(UNITS)))
 tidy_units = $(or $(filter $(1)/%,$(TIDY_JOINED)),$(1))
 lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(TIDY_TREES) $(filter-out $(TIDY_JOINED),$(UNITS)))
 	@clang-format --dry-run --Werror $(CODE)
@@ -141,7 +150,25 @@ $(BUILD)/foregrad_tests: $(TESTS) $(BUILD)/libforegrad.a
 	@echo "  link  $@"
 	@$(CXX) $(FLAGS) $(LDFLAGS) $^ -lgtest $(LIBS) $(LMDB) -o $@
 
-# The host compiler builds the .cu files too: that is the emu device.
+# emucc finds its headers and the emulator in lib/emucc. Every program links that, so it has no sanitizers.
+$(BUILD)/emucc: $(DRIVER)
+	@echo "  link  $@"
+	@$(HOST_CXX) $(LDFLAGS) $^ -o $@
+	@mkdir -p $(@D)/lib/emucc/bin && ln -sf ../../../emucc $(@D)/lib/emucc/bin/nvcc
+	@ln -sfn "$(CURDIR)/engine/emu/include" $(@D)/lib/emucc/include
+
+$(BUILD)/lib/emucc/libemucc.a: $(EMULATOR)
+	@mkdir -p $(@D) && rm -f $@ && $(AR) rcs $@ $^
+
+$(DRIVER): private override CXX := $(HOST_CXX)
+$(DRIVER): private FLAGS += -O1 -fno-sanitize=all -DEMUCC_CXX='"$(TARGET_CXX)"'
+$(EMULATOR): private FLAGS += -O2 -g0 -fno-sanitize=all -fPIC -fno-semantic-interposition
+
+# emucc builds the .cu files: that is the emu device.
+$(BUILD)/obj/%.cu.o: %.cu $(BUILD)/emucc $(filter engine/emu/include/%,$(CODE)) $(BUILD)/obj/flags | $(BUILD)/obj/deps
+	@mkdir -p $(@D) && echo "  emucc $<"
+	@$(BUILD)/emucc $(LANGUAGE) $(addprefix -Xcompiler ,$(filter -W% -ffp-%,$(FLAGS))) -MMD -MP -c $< -o $@
+
 $(BUILD)/obj/engine/cpu/%.o: private FLAGS += $(KERNEL_FLAGS)
 $(BUILD)/obj/tests/%.o $(BUILD)/obj/docs/%.o $(BUILD)/obj/train/cli/%.o: private FLAGS += -O0
 $(BUILD)/obj/%.o: $(BUILD)/units/% $(BUILD)/obj/flags | $(BUILD)/obj/deps
@@ -152,11 +179,14 @@ $(BUILD)/obj/%.nvcc.o: %.cu $(BUILD)/obj/cuda-flags
 	@mkdir -p $(@D) && echo "  nvcc  $<"
 	@$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
 
+# clang-tidy reads a .cu file as C++, with each launch turned into a call.
+AS_CALL := 's/(\w+(<[^;()<>]*>)?)\s*<<<([^;]*)>>>/(void)__emu::Launch("", \3), \1/g'
 .SECONDEXPANSION:
 $(BUILD)/tidy/%.ok: $$(call objects,$$(call tidy_units,$$*)) .clang-tidy
 	@mkdir -p $(@D) && echo "  tidy  $(*:all.cpp=)"
-	@cat $(addprefix $(BUILD)/units/,$(call tidy_units,$*)) >$(@:.ok=.cpp)
-	@clang-tidy --quiet --config-file=.clang-tidy $(@:.ok=.cpp) -- $(LANGUAGE) -Wall -Wextra -fopenmp-simd -fno-caret-diagnostics && touch $@
+	@cat $(foreach unit,$(call tidy_units,$*),$(if $(filter %.cu,$(unit)),,$(BUILD)/units/)$(unit)) | sed -zE $(AS_CALL) >$(@:.ok=.cpp)
+	@clang-tidy --quiet --config-file=.clang-tidy $(@:.ok=.cpp) -- $(LANGUAGE) $(if $(filter %.cu,$(call tidy_units,$*)),$(AS_CUDA) -include cuda_runtime.h) \
+	  -DEMUCC_CXX='""' -Wall -Wextra -fopenmp-simd -fno-caret-diagnostics && touch $@
 
 # These files change only when their content would, and then rebuild what depends on them.
 remember = mkdir -p $(@D) && (printf $(1) | cmp -s - $@ || printf $(1) > $@)

@@ -26,21 +26,21 @@ struct Ranked {
   int64_t index;
 };
 
-// Element i of an optimiser step. `Read` and `Write` are pointers on the CPU, and spans in a CUDA kernel.
-template <class Step, class T, class Read, class Write>
+// Element i of an optimiser step.
+template <class Step, class T>
 struct UpdateView {
   FG_HOST_DEVICE void apply(int64_t i) const {
     T w = weight[i], state[Step::kSlots];
     for (int slot = 0; slot < Step::kSlots; ++slot) state[slot] = slots[slot][i];
-    step(w, T(gradient[i]), state);
+    step(w, gradient[i], state);
     weight[i] = w;
     for (int slot = 0; slot < Step::kSlots; ++slot) slots[slot][i] = state[slot];
   }
 
   Step step;
   int64_t count;
-  Read gradient;
-  Write weight, slots[Step::kSlots];
+  const T* gradient;
+  T *weight, *slots[Step::kSlots];
 };
 
 // Step k of Adam. `l2` decays through the gradient (Adam), `shrink` decays the weight itself (AdamW).

@@ -7,8 +7,11 @@
 #include <unordered_map>
 
 #include "engine/backend.h"
-#include "engine/emu/memory.h"
 #include "engine/sanitizer.h"
+
+#ifdef FG_EMU
+#include "engine/emu/memory.h"
+#endif
 
 namespace fg {
 namespace {
@@ -79,7 +82,7 @@ detail::Storage::Storage(Device device, int64_t bytes) : device_(device), capaci
 
   // A recycled block must not hide a read of memory that was never written, or an overrun.
 #ifdef FG_EMU
-  if (device == Device::emu) emu::fill_with_nan(address_, capacity_);
+  if (device == Device::emu) emu::reuse_block(address_, bytes);
 #endif
   if (on_host(device)) {
     sanitizer::forbid(address_, capacity_);
@@ -88,6 +91,9 @@ detail::Storage::Storage(Device device, int64_t bytes) : device_(device), capaci
 }
 
 detail::Storage::~Storage() {
+#ifdef FG_EMU
+  if (device_ == Device::emu) emu::retire_block(address_);
+#endif
   if (on_host(device_)) sanitizer::forbid(address_, capacity_);
   Cache& cache = cache_of(device_);
   const std::lock_guard lock(cache.mutex);

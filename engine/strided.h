@@ -54,7 +54,7 @@ struct Walk {
   }
 };
 
-// `Pointer` is T* on the CPU and Span<T> in a CUDA kernel.
+// `Pointer` is T* or const T*.
 template <class Pointer>
 struct Matrix {
   Pointer data;

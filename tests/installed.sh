@@ -12,5 +12,7 @@ examples=$prefix/share/doc/foregrad/docs/examples
 c++ "$examples/custom_op.cpp" $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs foregrad) -o custom_op
 ./custom_op tape.dot
 dot -Tsvg tape.dot | grep -q swish
+# shellcheck disable=SC2046
+"$prefix/lib/emucc/bin/nvcc" "$examples/custom_kernel.cu" $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs foregrad) -run
 { cmake -S "$examples" -B cmake -DCMAKE_PREFIX_PATH="$prefix" && cmake --build cmake; } >log 2>&1 || { cat log; exit 1; }
 for example in classifier custom_op custom_kernel; do cmake/$example; done

@@ -10,11 +10,11 @@ template <class Step, class Body>
 void for_each_view(std::vector<Update<Step>>& updates, const Body& body) {
   for (Update<Step>& update : updates) {
     with_element_type(update.weight, [&]<class T>() {
-      UpdateView<Step, T, const T*, T*> view{update.step,
-                                             update.weight.numel(),
-                                             update.gradient.template data<T>(),
-                                             update.weight.template mutable_data<T>(),
-                                             {}};
+      UpdateView<Step, T> view{update.step,
+                               update.weight.numel(),
+                               update.gradient.template data<T>(),
+                               update.weight.template mutable_data<T>(),
+                               {}};
       for (int i = 0; i < Step::kSlots; ++i) view.slots[i] = update.slots[i].template mutable_data<T>();
       body(view);
     });

@@ -46,15 +46,15 @@ template <class T, int R>
 struct Band {
   using Scores = Tile<T, R>;
   static constexpr int kSide = Scores::kSide, kSharedTile = kSide * (kSide + 1);
-  static constexpr size_t kSharedBytes = sizeof(T) * (Scores::kRoom + kSharedTile);
 
   __device__ Band(const Heads<T>& in, int64_t rows)
       : head(blockIdx.x / ceil_div(rows, kSide)),
         first(blockIdx.x % ceil_div(rows, kSide) * kSide),
         heads(in.count) {
-    SharedMemory shared;
-    room = shared.take<T>(Scores::kRoom);
-    shared_tile = shared.take<T>(kSharedTile);
+    __shared__ __align__(16) T operands[Scores::kRoom];
+    __shared__ T scores[kSharedTile];
+    room = operands;
+    shared_tile = scores;
   }
 
   // A band of this head's part of x.
@@ -68,7 +68,7 @@ struct Band {
     tile.each(rows, cols,
               [&](int i, int j) { shared_tile[tile.row(i) * (kSide + 1) + tile.col(j)] = tile.value[i][j]; });
     __syncthreads();
-    return {shared_tile.template as<const T>(), rows, cols, kSide + 1, 1};
+    return {shared_tile, rows, cols, kSide + 1, 1};
   }
 
   // out = a b + rescale(i) out. A head may be wider than a tile, so the sum is kept in `out`. Each element
@@ -87,13 +87,13 @@ struct Band {
   }
 
   int64_t head, first, heads;
-  Span<T> room, shared_tile;
+  T *room, *shared_tile;
 };
 
 // Softmax online: y is always the answer for the keys so far, and is scaled down as more keys take a share.
 template <class T, int R>
 __global__ void __launch_bounds__(kBlock)
-    attention_kernel(Heads<T> in, Span<RowScale<T>> saved, WriteMatrices<T> y) {
+    attention_kernel(Heads<T> in, RowScale<T>* __restrict__ saved, WriteMatrices<T> y) {
   const Band<T, R> band(in, in.queries);
   const auto q = band.of(in.q, band.first);
   T largest[R], total[R] = {}, rescale[R];
@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(kBlock)
 // Softmax's backward pass needs sum_j dP_j P_j for each query, which equals <dy, y>.
 template <class T>
 __global__ void attention_mean_kernel(int64_t rows, int64_t heads, ReadMatrices<T> y, ReadMatrices<T> dy,
-                                      Span<T> means) {
+                                      T* __restrict__ means) {
   const int64_t row = warp_row(), query = row % y.first.rows;
   if (row >= rows) return;
   const auto a = y.head(row / y.first.rows, heads), b = dy.head(row / y.first.rows, heads);
@@ -146,8 +146,8 @@ __global__ void attention_mean_kernel(int64_t rows, int64_t heads, ReadMatrices<
 
 template <class T>
 struct BackwardInputs {
-  Span<const RowScale<T>> saved;
-  Span<const T> means;
+  const RowScale<T>* saved;
+  const T* means;
   ReadMatrices<T> dy;
 };
 
@@ -217,9 +217,11 @@ void with_tile(const Tensor& q, const Body& body) {
 void attention_gpu(const AttentionInputs& in, Tensor* saved, Tensor& y) {
   Tensor scales({y.size(0) * in.heads, y.size(1), 2}, y.options());
   with_tile(y, [&]<class T, int R>() {
-    launch_blocks<attention_kernel<T, R>>(
-        scales.size(0) * ceil_div(y.size(1), Band<T, R>::kSide), Band<T, R>::kSharedBytes, Heads<T>(in),
-        write<T>(scales).template as<RowScale<T>>(), Matrices(write<T>(y), y));
+    if (scales.numel() == 0) return;
+    attention_kernel<T, R>
+        <<<grid_of(scales.size(0) * ceil_div(y.size(1), Band<T, R>::kSide)), kBlock, 0, current_stream()>>>(
+            Heads<T>(in), reinterpret_cast<RowScale<T>*>(write<T>(scales)), Matrices(write<T>(y), y));
+    check_launch("attention_kernel");
   });
   if (saved != nullptr) *saved = scales;
 }
@@ -229,17 +231,23 @@ void attention_backward_gpu(const AttentionInputs& in, const Tensor& saved, cons
   Tensor means(saved.shape().first(2), y.options());
   with_tile(y, [&]<class T, int R>() {
     const BackwardInputs<T> up{
-        read<T>(saved).template as<const RowScale<T>>(), read<T>(means), {read<T>(dy), dy}};
+        reinterpret_cast<const RowScale<T>*>(read<T>(saved)), read<T>(means), {read<T>(dy), dy}};
     const auto blocks = [&](const Tensor& x) {
       return means.size(0) * ceil_div(x.size(1), Band<T, R>::kSide);
     };
-    launch_rows<attention_mean_kernel<T>>(means.numel(), means.numel(), in.heads, Matrices(read<T>(y), y),
-                                          up.dy, write<T>(means));
-    launch_blocks<attention_query_gradient_kernel<T, R>>(blocks(dq), Band<T, R>::kSharedBytes, Heads<T>(in),
-                                                         up, Matrices(write<T>(dq), dq));
-    launch_blocks<attention_key_gradient_kernel<T, R>>(blocks(dk), Band<T, R>::kSharedBytes, Heads<T>(in), up,
-                                                       Matrices(write<T>(dk), dk),
-                                                       Matrices(write<T>(dv), dv));
+    attention_mean_kernel<T><<<grid_for_rows(means.numel()), kBlock, 0, current_stream()>>>(
+        means.numel(), in.heads, Matrices(read<T>(y), y), up.dy, write<T>(means));
+    check_launch("attention_mean_kernel");
+    if (dq.numel() > 0) {
+      attention_query_gradient_kernel<T, R><<<grid_of(blocks(dq)), kBlock, 0, current_stream()>>>(
+          Heads<T>(in), up, Matrices(write<T>(dq), dq));
+      check_launch("attention_query_gradient_kernel");
+    }
+    if (dk.numel() > 0) {
+      attention_key_gradient_kernel<T, R><<<grid_of(blocks(dk)), kBlock, 0, current_stream()>>>(
+          Heads<T>(in), up, Matrices(write<T>(dk), dk), Matrices(write<T>(dv), dv));
+      check_launch("attention_key_gradient_kernel");
+    }
   });
 }
 

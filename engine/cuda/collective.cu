@@ -3,7 +3,7 @@
 #include "engine/cuda/library.cuh"
 #include "engine/ranks.h"
 
-#ifndef __CUDACC__
+#ifdef __EMUCC__
 #include "engine/emu/nccl.h"
 #elif __has_include(<nccl.h>)
 #include <nccl.h>

@@ -1,6 +1,7 @@
-// What our kernels share: tensors as spans, two ways to lay threads over work, and reductions.
+// What our kernels share: tensors as pointers, two ways to lay threads over work, and reductions.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "engine/cuda/platform.cuh"
@@ -34,52 +35,50 @@ inline void require_contiguous(const Tensor& x) {
                    " as if its elements lay side by side. Take x.contiguous() first.");
 }
 
-// For a kernel that follows x's strides itself. An undefined tensor gives a span that tests false.
+// For a kernel that follows x's strides itself. An undefined tensor gives null.
 template <class T>
-Span<const T> read_strided(const Tensor& x) {
-  if (!x.defined()) return {};
+const T* read_strided(const Tensor& x) {
+  if (!x.defined()) return nullptr;
   require_type(x, detail::dtype_of<T>());
-  return {static_cast<const T*>(x.address()), x.extent()};
+  return static_cast<const T*>(x.address());
 }
 template <class T>
-Span<T> write_strided(Tensor& x) {
+T* write_strided(Tensor& x) {
   require_type(x, detail::dtype_of<T>());
-  return {static_cast<T*>(x.mutable_address()), x.extent()};
+  return static_cast<T*>(x.mutable_address());
 }
 
 // For a kernel that takes element i to be at index i.
 template <class T>
-Span<const T> read(const Tensor& x) {
+const T* read(const Tensor& x) {
   require_contiguous(x);
   return read_strided<T>(x);
 }
 template <class T>
-Span<T> write(Tensor& x) {
+T* write(Tensor& x) {
   require_contiguous(x);
   return write_strided<T>(x);
 }
 
 template <class T>
-using ReadMatrix = Matrix<Span<const T>>;
+using ReadMatrix = Matrix<const T*>;
 template <class T>
-using WriteMatrix = Matrix<Span<T>>;
+using WriteMatrix = Matrix<T*>;
 template <class T>
-using ReadMatrices = Matrices<Span<const T>>;
+using ReadMatrices = Matrices<const T*>;
 template <class T>
-using WriteMatrices = Matrices<Span<T>>;
+using WriteMatrices = Matrices<T*>;
 
-// An empty grid is an error in CUDA, so no work means no launch.
-template <auto Kernel, class... Args>
-void launch_blocks(int64_t blocks, size_t shared_bytes, const Args&... args) {
+// A count of blocks as CUDA takes it. It must not be 0.
+inline unsigned grid_of(int64_t blocks) {
   if (blocks > INT32_MAX) throw KernelError("a launch of ", blocks, " blocks is past CUDA's limit");
-  if (blocks > 0) launch<Kernel>(static_cast<unsigned>(blocks), kBlock, shared_bytes, args...);
+  return static_cast<unsigned>(blocks);
 }
 
 // ---- A thread for every few elements. Neighbouring threads take neighbouring elements, so loads coalesce.
 
-template <auto Kernel, class... Args>
-void launch_elements(int64_t count, const Args&... args) {
-  launch_blocks<Kernel>(std::min<int64_t>(ceil_div(count, int64_t{4} * kBlock), 1 << 16), 0, args...);
+inline unsigned grid_for_elements(int64_t count) {
+  return grid_of(std::clamp<int64_t>(ceil_div(count, int64_t{4} * kBlock), 1, 1 << 16));
 }
 
 __device__ inline int64_t first_element() { return int64_t{blockIdx.x} * kBlock + threadIdx.x; }
@@ -87,9 +86,8 @@ __device__ inline int64_t element_stride() { return int64_t{gridDim.x} * kBlock;
 
 // ---- A warp for every row. Its lanes stride along the row and meet through shuffles.
 
-template <auto Kernel, class... Args>
-void launch_rows(int64_t rows, const Args&... args) {
-  launch_blocks<Kernel>(ceil_div(rows, kWarpsPerBlock), 0, args...);
+inline unsigned grid_for_rows(int64_t rows) {
+  return grid_of(std::max<int64_t>(ceil_div(rows, kWarpsPerBlock), 1));
 }
 
 __device__ inline int lane() { return static_cast<int>(threadIdx.x) % kWarp; }
@@ -153,7 +151,7 @@ __device__ T strided_sum(int64_t first, int64_t end, int64_t stride, Term term) 
 // sum_row term(row) for this lane's column, in every warp. The whole block calls it, and `partial` is kBlock
 // elements of shared memory. The order of the additions is fixed, which atomics would not give.
 template <class T, class Term>
-__device__ T column_sum(int64_t rows, bool column_exists, Span<T> partial, Term term) {
+__device__ T column_sum(int64_t rows, bool column_exists, T* partial, Term term) {
   // <lab 5 column_sum>
   T total = column_exists ? strided_sum<T>(warp(), rows, kWarpsPerBlock, term) : 0;
   partial[threadIdx.x] = total;

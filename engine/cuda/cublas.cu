@@ -1,14 +1,10 @@
+#include <cublas_v2.h>
+
 #include "engine/bfloat16.h"
 #include "engine/cuda/common.cuh"
 #include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
 #include "engine/storage.h"
-
-#ifdef __CUDACC__
-#include <cublas_v2.h>
-#else
-#include "engine/emu/cublas.h"
-#endif
 
 #define FG_CUBLAS_LIBRARY text("libcublas.so.", CUBLAS_VER_MAJOR)
 #define FG_CUBLAS(name) FG_CALL(FG_CUBLAS_LIBRARY, name)
@@ -59,7 +55,7 @@ struct Operand {
   int ld;
 };
 
-__global__ void bfloat16_kernel(int64_t count, Span<const float> x, Span<uint16_t> out) {
+__global__ void bfloat16_kernel(int64_t count, const float* __restrict__ x, uint16_t* __restrict__ out) {
   for (int64_t i = first_element(); i < count; i += element_stride()) {
     out[i] = static_cast<uint16_t>(bfloat16_bits(x[i]));
   }
@@ -68,8 +64,9 @@ __global__ void bfloat16_kernel(int64_t count, Span<const float> x, Span<uint16_
 // All the memory that x spans, so that its strides still hold. Two elements fill one of the result's.
 Tensor in_bfloat16(const Tensor& x) {
   Tensor halves({ceil_div(x.extent(), 2)}, x.options());
-  launch_elements<bfloat16_kernel>(x.extent(), x.extent(), read_strided<float>(x),
-                                   write<float>(halves).as<uint16_t>());
+  bfloat16_kernel<<<grid_for_elements(x.extent()), kBlock, 0, current_stream()>>>(
+      x.extent(), read_strided<float>(x), reinterpret_cast<uint16_t*>(write<float>(halves)));
+  check_launch("bfloat16_kernel");
   return halves;
 }
 

@@ -10,7 +10,8 @@ using GemmTile = Tile<T, 4>;
 
 template <class T>
 __global__ void __launch_bounds__(kBlock)
-    gemm_kernel(ReadMatrices<T> as, ReadMatrices<T> bs, Span<const T> bias, WriteMatrices<T> cs) {
+    gemm_kernel(ReadMatrices<T> as, ReadMatrices<T> bs, const T* __restrict__ bias, WriteMatrices<T> cs) {
+  __shared__ __align__(16) T room[GemmTile<T>::kRoom];
   GemmTile<T> tile;
   // <lab 6 kernel>
   const int64_t across = ceil_div(cs.first.cols, tile.kSide),
@@ -19,11 +20,10 @@ __global__ void __launch_bounds__(kBlock)
   const int64_t top = blockIdx.x % tiles / across * tile.kSide, left = blockIdx.x % across * tile.kSide;
   const auto a = tile.band(as[index], top), b = tile.band(bs[index].transposed(), left);
 
-  SharedMemory shared;
-  tile.add_product(a, b, shared.take<T>(tile.kRoom));
+  tile.add_product(a, b, room);
   tile.each(a.rows, b.rows, [&](int i, int j) {
     const int64_t col = left + tile.col(j);
-    cs[index](top + tile.row(i), col) = tile.value[i][j] + (bias ? bias[col] : T(0));
+    cs[index](top + tile.row(i), col) = tile.value[i][j] + (bias != nullptr ? bias[col] : T(0));
   });
   // </lab>
 }
@@ -32,13 +32,15 @@ __global__ void __launch_bounds__(kBlock)
 
 void gemm_gpu(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c) {
   if (gpu_gemm() == GpuGemm::cublas) return cublas_gemm(a, b, bias, c);
+  if (c.numel() == 0) return;
   const Tensor left = kernels::as_operand(a), right = kernels::as_operand(b);
   with_element_type(c, [&]<class T>() {
-    const int64_t side = GemmTile<T>::kSide,
-                  blocks = c.size(0) * ceil_div(c.size(1), side) * ceil_div(c.size(2), side);
-    launch_blocks<gemm_kernel<T>>(
-        blocks, sizeof(T) * GemmTile<T>::kRoom, Matrices(read_strided<T>(left), left),
-        Matrices(read_strided<T>(right), right), read<T>(bias), Matrices(write<T>(c), c));
+    const int64_t side = GemmTile<T>::kSide;
+    const int64_t blocks = c.size(0) * ceil_div(c.size(1), side) * ceil_div(c.size(2), side);
+    gemm_kernel<T><<<grid_of(blocks), kBlock, 0, current_stream()>>>(Matrices(read_strided<T>(left), left),
+                                                                     Matrices(read_strided<T>(right), right),
+                                                                     read<T>(bias), Matrices(write<T>(c), c));
+    check_launch("gemm_kernel");
   });
 }
 

@@ -10,7 +10,8 @@ thread_local Tensor index_fault;
 
 // One warp. Each lane finds its first bad index, and the earliest of those is kept.
 template <class T>
-__global__ void check_indices_kernel(int64_t count, int64_t rows, Span<const T> indices, Span<double> fault) {
+__global__ void check_indices_kernel(int64_t count, int64_t rows, const T* __restrict__ indices,
+                                     double* __restrict__ fault) {
   int64_t first = lane();
   while (first < count && row_at(indices[first], rows) >= 0) first += kWarp;
   const auto earlier = [](int64_t a, int64_t b) { return a < b ? a : b; };
@@ -21,8 +22,8 @@ __global__ void check_indices_kernel(int64_t count, int64_t rows, Span<const T> 
 }
 
 template <class T>
-__global__ void gather_kernel(int64_t count, int64_t rows, int64_t width, Span<const T> table,
-                              Span<const T> indices, Span<T> out) {
+__global__ void gather_kernel(int64_t count, int64_t rows, int64_t width, const T* __restrict__ table,
+                              const T* __restrict__ indices, T* __restrict__ out) {
   for (int64_t i = first_element(); i < count; i += element_stride()) {
     const int64_t row = row_at(indices[i / width], rows);
     out[i] = row < 0 ? T(0) : table[row * width + i % width];
@@ -31,8 +32,8 @@ __global__ void gather_kernel(int64_t count, int64_t rows, int64_t width, Span<c
 
 // A warp for each row of the table looks through all indices. Atomics would add in another order on each run.
 template <class T>
-__global__ void scatter_add_kernel(int64_t count, int64_t rows, int64_t width, Span<const T> values,
-                                   Span<const T> indices, Span<T> table) {
+__global__ void scatter_add_kernel(int64_t count, int64_t rows, int64_t width, const T* __restrict__ values,
+                                   const T* __restrict__ indices, T* __restrict__ table) {
   const int64_t row = warp_row();
   for (int64_t i = 0; row < rows && i < count; ++i) {
     if (row_at(indices[i], rows) != row) continue;
@@ -42,7 +43,8 @@ __global__ void scatter_add_kernel(int64_t count, int64_t rows, int64_t width, S
 
 // A warp for each row. Pass p finds the best element that ranks after the winner of pass p - 1.
 template <class T>
-__global__ void top_k_kernel(int64_t rows, int64_t n, int64_t k, Span<const T> x, Span<T> indices) {
+__global__ void top_k_kernel(int64_t rows, int64_t n, int64_t k, const T* __restrict__ x,
+                             T* __restrict__ indices) {
   const int64_t row = warp_row();
   if (row >= rows) return;
   Ranked<T> previous(INFINITY, -1);
@@ -73,24 +75,28 @@ void report_bad_index() {
 void gather_gpu(const Tensor& table, const Tensor& indices, Tensor& out) {
   if (!index_fault.defined()) index_fault = no_fault();
   with_element_type(table, [&]<class T>() {
-    launch<check_indices_kernel<T>>(1, kWarp, 0, indices.numel(), table.size(0), read<T>(indices),
-                                    write<double>(index_fault));
-    launch_elements<gather_kernel<T>>(out.numel(), out.numel(), table.size(0), table.size(1), read<T>(table),
-                                      read<T>(indices), write<T>(out));
+    check_indices_kernel<<<1, kWarp, 0, current_stream()>>>(indices.numel(), table.size(0), read<T>(indices),
+                                                            write<double>(index_fault));
+    check_launch("check_indices_kernel");
+    gather_kernel<T><<<grid_for_elements(out.numel()), kBlock, 0, current_stream()>>>(
+        out.numel(), table.size(0), table.size(1), read<T>(table), read<T>(indices), write<T>(out));
+    check_launch("gather_kernel");
   });
 }
 
 void scatter_add_gpu(const Tensor& values, const Tensor& indices, Tensor& table) {
   with_element_type(table, [&]<class T>() {
-    launch_rows<scatter_add_kernel<T>>(table.size(0), values.size(0), table.size(0), table.size(1),
-                                       read<T>(values), read<T>(indices), write<T>(table));
+    scatter_add_kernel<T><<<grid_for_rows(table.size(0)), kBlock, 0, current_stream()>>>(
+        values.size(0), table.size(0), table.size(1), read<T>(values), read<T>(indices), write<T>(table));
+    check_launch("scatter_add_kernel");
   });
 }
 
 void top_k_gpu(const Tensor& x, Tensor& indices) {
   with_element_type(x, [&]<class T>() {
-    launch_rows<top_k_kernel<T>>(x.size(0), x.size(0), x.size(1), indices.size(1), read<T>(x),
-                                 write<T>(indices));
+    top_k_kernel<T><<<grid_for_rows(x.size(0)), kBlock, 0, current_stream()>>>(
+        x.size(0), x.size(1), indices.size(1), read<T>(x), write<T>(indices));
+    check_launch("top_k_kernel");
   });
 }
 

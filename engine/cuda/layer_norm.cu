@@ -5,8 +5,9 @@ namespace fg::FG_GPU {
 namespace {
 
 template <class T>
-__global__ void layer_norm_kernel(int64_t rows, int64_t n, Span<const T> x, Span<const T> weight,
-                                  Span<const T> bias, T epsilon, Span<T> y, Span<T> stats) {
+__global__ void layer_norm_kernel(int64_t rows, int64_t n, const T* __restrict__ x,
+                                  const T* __restrict__ weight, const T* __restrict__ bias, T epsilon,
+                                  T* __restrict__ y, T* __restrict__ stats) {
   const int64_t row = warp_row(), at = row * n;
   if (row >= rows) return;
   const T mean = row_sum<T>(n, [&](int64_t i) { return x[at + i]; }) / T(n);
@@ -17,9 +18,9 @@ __global__ void layer_norm_kernel(int64_t rows, int64_t n, Span<const T> x, Span
 }
 
 template <class T>
-__global__ void layer_norm_input_gradient_kernel(int64_t rows, int64_t n, Span<const T> x,
-                                                 Span<const T> weight, Span<const T> stats, Span<const T> dy,
-                                                 Span<T> dx) {
+__global__ void layer_norm_input_gradient_kernel(int64_t rows, int64_t n, const T* __restrict__ x,
+                                                 const T* __restrict__ weight, const T* __restrict__ stats,
+                                                 const T* __restrict__ dy, T* __restrict__ dx) {
   const int64_t row = warp_row(), at = row * n;
   if (row >= rows) return;
   const T mean = stats[2 * row], rstd = stats[2 * row + 1];
@@ -31,10 +32,10 @@ __global__ void layer_norm_input_gradient_kernel(int64_t rows, int64_t n, Span<c
 }
 
 template <class T>
-__global__ void layer_norm_weight_gradient_kernel(int64_t rows, int64_t n, Span<const T> x,
-                                                  Span<const T> stats, Span<const T> dy, Span<T> dweight,
-                                                  Span<T> dbias) {
-  const Span<T> partial = SharedMemory().take<T>(kBlock);
+__global__ void layer_norm_weight_gradient_kernel(int64_t rows, int64_t n, const T* __restrict__ x,
+                                                  const T* __restrict__ stats, const T* __restrict__ dy,
+                                                  T* __restrict__ dweight, T* __restrict__ dbias) {
+  __shared__ T partial[kBlock];
   const int64_t col = int64_t{blockIdx.x} * kWarp + lane();
   const T for_weight = column_sum(rows, col < n, partial, [&](int64_t row) {
     return dy[row * n + col] * (x[row * n + col] - stats[2 * row]) * stats[2 * row + 1];
@@ -51,20 +52,23 @@ void layer_norm_gpu(const Tensor& x, const Tensor& weight, const Tensor& bias, d
                     Tensor& stats) {
   const int64_t rows = x.size(0), n = x.size(1);
   with_element_type(x, [&]<class T>() {
-    launch_rows<layer_norm_kernel<T>>(rows, rows, n, read<T>(x), read<T>(weight), read<T>(bias), T(epsilon),
-                                      write<T>(y), write<T>(stats));
+    layer_norm_kernel<T><<<grid_for_rows(rows), kBlock, 0, current_stream()>>>(
+        rows, n, read<T>(x), read<T>(weight), read<T>(bias), T(epsilon), write<T>(y), write<T>(stats));
+    check_launch("layer_norm_kernel");
   });
 }
 
 void layer_norm_backward_gpu(const Tensor& x, const Tensor& weight, const Tensor& stats, const Tensor& dy,
                              Tensor& dx, Tensor& dweight, Tensor& dbias) {
   const int64_t rows = x.size(0), n = x.size(1);
+  if (n == 0) return;
   with_element_type(x, [&]<class T>() {
-    launch_rows<layer_norm_input_gradient_kernel<T>>(rows, rows, n, read<T>(x), read<T>(weight),
-                                                     read<T>(stats), read<T>(dy), write<T>(dx));
-    launch_blocks<layer_norm_weight_gradient_kernel<T>>(ceil_div(n, kWarp), kBlock * sizeof(T), rows, n,
-                                                        read<T>(x), read<T>(stats), read<T>(dy),
-                                                        write<T>(dweight), write<T>(dbias));
+    layer_norm_input_gradient_kernel<T><<<grid_for_rows(rows), kBlock, 0, current_stream()>>>(
+        rows, n, read<T>(x), read<T>(weight), read<T>(stats), read<T>(dy), write<T>(dx));
+    check_launch("layer_norm_input_gradient_kernel");
+    layer_norm_weight_gradient_kernel<T><<<grid_of(ceil_div(n, kWarp)), kBlock, 0, current_stream()>>>(
+        rows, n, read<T>(x), read<T>(stats), read<T>(dy), write<T>(dweight), write<T>(dbias));
+    check_launch("layer_norm_weight_gradient_kernel");
   });
 }
 

@@ -4,7 +4,7 @@
 
 #include "engine/cuda/platform.cuh"
 
-#ifdef __CUDACC__
+#ifndef __EMUCC__
 #include <dlfcn.h>
 
 namespace fg::cuda {

@@ -10,12 +10,12 @@ constexpr int64_t kBlockElements = int64_t{8} * kBlock;
 // A row of the table that tells each block which parameter it works on.
 template <class Step, class T>
 struct TableRow {
-  UpdateView<Step, T, Span<const T>, Span<T>> view;
+  UpdateView<Step, T> view;
   int64_t first_block;
 };
 
 template <class Step, class T>
-__global__ void update_kernel(int64_t rows, Span<const TableRow<Step, T>> table) {
+__global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict__ table) {
   int64_t low = 0;  // bisects for the last row that starts at or before this block
   for (int64_t high = rows; high - low > 1;) {
     const int64_t middle = (low + high) / 2;
@@ -44,10 +44,13 @@ void update_all(std::vector<Update<Step>>& updates) {
       for (int i = 0; i < Step::kSlots; ++i) table_rows.back().view.slots[i] = write<T>(update.slots[i]);
       blocks += ceil_div(update.weight.numel(), kBlockElements);
     }
+    if (blocks == 0) return;
     const int64_t rows = std::ssize(table_rows), bytes = rows * sizeof(table_rows[0]);
     Tensor table({bytes / 4}, {DType::float32, Device::FG_GPU});
     backend(table).upload(table.mutable_address(), table_rows.data(), bytes);
-    launch_blocks<update_kernel<Step, T>>(blocks, 0, rows, read<float>(table).as<const TableRow<Step, T>>());
+    update_kernel<Step, T><<<grid_of(blocks), kBlock, 0, current_stream()>>>(
+        rows, static_cast<const TableRow<Step, T>*>(table.address()));
+    check_launch("update_kernel");
   });
 }
 

@@ -3,7 +3,7 @@
 #include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
 
-#ifndef __CUDACC__
+#ifdef __EMUCC__
 #include "engine/emu/cudnn.h"
 #elif __has_include(<cudnn.h>)
 #include <cudnn.h>

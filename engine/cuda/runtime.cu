@@ -8,12 +8,20 @@
 #include "engine/cuda/common.cuh"
 #include "engine/ranks.h"
 
+#ifdef __EMUCC__
+#include "engine/emu/report.h"
+#endif
+
 namespace fg::FG_GPU {
 namespace {
 
-cudaStream_t new_stream() {
+#ifdef __EMUCC__
+[[maybe_unused]] const bool kReportsAreThrown = in_library = true;
+#endif
+
+cudaStream_t new_stream(unsigned flags) {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
+  check(cudaStreamCreateWithFlags(&stream, flags), "cudaStreamCreate");
   return stream;
 }
 
@@ -32,7 +40,7 @@ struct StagingBuffer {
   }
 
   void upload(void* device, const void* host, int64_t bytes) const {
-    static cudaStream_t copies = new_stream();
+    static cudaStream_t copies = new_stream(cudaStreamNonBlocking);
     std::memcpy(pinned, host, bytes);
     check(cudaMemcpyAsync(staged, pinned, bytes, cudaMemcpyHostToDevice, copies), "copy to the device");
     check(cudaEventRecord(arrived, copies), "cudaEventRecord");
@@ -134,7 +142,7 @@ class GpuBackend final : public Backend {
 }  // namespace
 
 cudaStream_t current_stream() {
-  static cudaStream_t stream = new_stream();
+  static cudaStream_t stream = new_stream(cudaStreamDefault);
   return stream;
 }
 

@@ -5,11 +5,11 @@ namespace fg::FG_GPU {
 namespace {
 
 template <class T>
-__global__ void softmax_kernel(int64_t rows, int64_t n, Span<const T> xs, Span<T> ys) {
+__global__ void softmax_kernel(int64_t rows, int64_t n, const T* __restrict__ xs, T* __restrict__ ys) {
   // <lab 5 softmax>
   if (warp_row() >= rows) return;
-  const Span<const T> x = xs + warp_row() * n;
-  const Span<T> y = ys + warp_row() * n;
+  const T* x = xs + warp_row() * n;
+  T* y = ys + warp_row() * n;
   const T largest = row_max<T>(n, [&](int64_t i) { return x[i]; });
   const T total = row_sum<T>(n, [&](int64_t i) { return std::exp(x[i] - largest); });
   for (int64_t i = lane(); i < n; i += kWarp) y[i] = std::exp(x[i] - largest) / total;
@@ -17,20 +17,21 @@ __global__ void softmax_kernel(int64_t rows, int64_t n, Span<const T> xs, Span<T
 }
 
 template <class T>
-__global__ void softmax_backward_kernel(int64_t rows, int64_t n, Span<const T> ys, Span<const T> dys,
-                                        Span<T> dxs) {
+__global__ void softmax_backward_kernel(int64_t rows, int64_t n, const T* __restrict__ ys,
+                                        const T* __restrict__ dys, T* __restrict__ dxs) {
   if (warp_row() >= rows) return;
-  const Span<const T> y = ys + warp_row() * n, dy = dys + warp_row() * n;
-  const Span<T> dx = dxs + warp_row() * n;
+  const T* y = ys + warp_row() * n;
+  const T* dy = dys + warp_row() * n;
+  T* dx = dxs + warp_row() * n;
   const T mean = row_sum<T>(n, [&](int64_t i) { return dy[i] * y[i]; });
   for (int64_t i = lane(); i < n; i += kWarp) dx[i] = y[i] * (dy[i] - mean);
 }
 
 template <class T>
-__global__ void log_softmax_kernel(int64_t rows, int64_t n, Span<const T> xs, Span<T> ys) {
+__global__ void log_softmax_kernel(int64_t rows, int64_t n, const T* __restrict__ xs, T* __restrict__ ys) {
   if (warp_row() >= rows) return;
-  const Span<const T> x = xs + warp_row() * n;
-  const Span<T> y = ys + warp_row() * n;
+  const T* x = xs + warp_row() * n;
+  T* y = ys + warp_row() * n;
   const T largest = row_max<T>(n, [&](int64_t i) { return x[i]; });
   const T log_total = std::log(row_sum<T>(n, [&](int64_t i) { return std::exp(x[i] - largest); }));
   for (int64_t i = lane(); i < n; i += kWarp) y[i] = (x[i] - largest) - log_total;
@@ -40,20 +41,25 @@ __global__ void log_softmax_kernel(int64_t rows, int64_t n, Span<const T> xs, Sp
 
 void softmax_gpu(const Tensor& x, Tensor& y) {
   with_element_type(x, [&]<class T>() {
-    launch_rows<softmax_kernel<T>>(x.size(0), x.size(0), x.size(1), read<T>(x), write<T>(y));
+    softmax_kernel<T><<<grid_for_rows(x.size(0)), kBlock, 0, current_stream()>>>(x.size(0), x.size(1),
+                                                                                 read<T>(x), write<T>(y));
+    check_launch("softmax_kernel");
   });
 }
 
 void softmax_backward_gpu(const Tensor& y, const Tensor& dy, Tensor& dx) {
   with_element_type(y, [&]<class T>() {
-    launch_rows<softmax_backward_kernel<T>>(y.size(0), y.size(0), y.size(1), read<T>(y), read<T>(dy),
-                                            write<T>(dx));
+    softmax_backward_kernel<T><<<grid_for_rows(y.size(0)), kBlock, 0, current_stream()>>>(
+        y.size(0), y.size(1), read<T>(y), read<T>(dy), write<T>(dx));
+    check_launch("softmax_backward_kernel");
   });
 }
 
 void log_softmax_gpu(const Tensor& x, Tensor& y) {
   with_element_type(x, [&]<class T>() {
-    launch_rows<log_softmax_kernel<T>>(x.size(0), x.size(0), x.size(1), read<T>(x), write<T>(y));
+    log_softmax_kernel<T><<<grid_for_rows(x.size(0)), kBlock, 0, current_stream()>>>(x.size(0), x.size(1),
+                                                                                     read<T>(x), write<T>(y));
+    check_launch("log_softmax_kernel");
   });
 }
 

@@ -37,7 +37,7 @@ struct Tile {
 
   // part[k * kPitch + i] = m(i, first_k + k), or 0 outside m, for k < kDepth and i < kSide.
   // Neighbouring threads follow whichever axis of m is contiguous, so that their loads coalesce.
-  __device__ static void stage(const ReadMatrix<T>& m, int64_t first_k, Span<T> part) {
+  __device__ static void stage(const ReadMatrix<T>& m, int64_t first_k, T* part) {
     // <lab 6 stage>
     for (int at = static_cast<int>(threadIdx.x); at < kDepth * kSide; at += kBlock) {
       const int k = m.row_stride == 1 ? at / kSide : at % kDepth;
@@ -48,8 +48,10 @@ struct Tile {
   }
 
   // value += a b^T, for two bands. The whole block calls it, and may use `room` again as soon as it returns.
-  __device__ void add_product(const ReadMatrix<T>& a, const ReadMatrix<T>& b, Span<T> room) {
-    const Span<T> a_part = room, b_part = room + kDepth * kPitch;
+  // `room` is aligned to 16 bytes.
+  __device__ void add_product(const ReadMatrix<T>& a, const ReadMatrix<T>& b, T* room) {
+    T* a_part = room;
+    T* b_part = room + kDepth * kPitch;
     // <lab 6 add_product>
     const bool has_output = row(0) < a.rows && col(0) < b.rows;
     for (int64_t first_k = 0; first_k < a.cols; first_k += kDepth) {
@@ -74,7 +76,9 @@ struct Tile {
   struct alignas(R == 4 ? 16 : alignof(T)) Run {
     T value[R];
   };
-  __device__ static Run run_at(Span<T> part, int first) { return (part + first).template as<const Run>()[0]; }
+  __device__ static Run run_at(const T* part, int first) {
+    return *reinterpret_cast<const Run*>(part + first);
+  }
 };
 
 }  // namespace fg::FG_GPU

@@ -1,6 +1,8 @@
-// Kernels with one bug each, which the emulator must catch.
+// The emulator as the device emu. tests/emucc has each kind of fault, in programs of their own.
+#include <cublas_v2.h>
+
 #include "engine/cuda/common.cuh"
-#include "engine/emu/cublas.h"
+#include "engine/emu/scheduler.h"
 #include "tests/support.h"
 
 namespace fg::emu {
@@ -8,39 +10,28 @@ namespace {
 
 constexpr Options kOnEmu{.device = Device::emu};
 
-__global__ void reverse_kernel(Span<float> x, bool with_barrier) {
-  const Span<float> staged = SharedMemory().take<float>(blockDim.x);
+__global__ void reverse_kernel(float* x, bool with_barrier) {
+  extern __shared__ float staged[];
   staged[threadIdx.x] = x[threadIdx.x];
   if (with_barrier) __syncthreads();
   x[threadIdx.x] = staged[blockDim.x - 1 - threadIdx.x];
 }
 
-__global__ void divergent_kernel(bool others_exit) {
-  if (threadIdx.x < 40) {  // NOLINT(bugprone-branch-clone): two barriers are the bug
-    __syncthreads();
-  } else if (!others_exit) {
-    __syncthreads();
-  }
+__global__ void early_return_kernel() {
+  if (threadIdx.x >= 40) return;
+  __syncthreads();
 }
 
-__global__ void store_kernel(Span<float> x, int offset) {
+__global__ void store_kernel(float* x, int offset) {
   x[int64_t{blockIdx.x} * blockDim.x + threadIdx.x + offset] = 1;
 }
-__global__ void unwritten_kernel(Span<float> x) { x[0] = SharedMemory().take<float>(1)[0]; }
-__global__ void order_kernel(Span<float> x) { x[0] = static_cast<float>(threadIdx.x); }
+__global__ void order_kernel(float* x) { atomicExch(x, static_cast<float>(threadIdx.x)); }
 
-__global__ void half_shuffle_kernel() {
-  if (threadIdx.x < 16) __shfl_xor_sync(kAllLanes, 1.F, 1);
-}
-
-struct alignas(16) Four {
-  float lanes[4];
-};
-__global__ void vector_kernel(Span<float> x, int offset) { (x + offset).as<Four>()[0] = Four{}; }
-
-template <auto Kernel, class... Args>
-std::string fault_of(dim3 grid, dim3 block, size_t shared_bytes, const Args&... args) {
-  return error_of<KernelError>([&] { launch<Kernel>(grid, block, shared_bytes, args...); });
+template <class... Parameters, class... Arguments>
+std::string fault_of(void (*kernel)(Parameters...), dim3 blocks, dim3 threads, size_t shared_bytes,
+                     Arguments... arguments) {
+  return error_of<KernelError>(
+      [&] { kernel<<<blocks, threads, shared_bytes, current_stream()>>>(arguments...); });
 }
 
 class Emu : public testing::Test {
@@ -61,101 +52,107 @@ TEST_F(Emu, CatchesAMissingBarrierInEveryOrder) {
     set_thread_order(order);
     Tensor x = normal({70}, kOnEmu);
     const Values before = x.values();
-    launch<reverse_kernel>(1, 70, 280, write<float>(x), true);
+    reverse_kernel<<<1, 70, 280>>>(write<float>(x), true);
     EXPECT_EQ(x.values(), Values(before.rbegin(), before.rend()));
-    const std::string fault = fault_of<reverse_kernel>(1, 70, 280, write<float>(x), false);
-    EXPECT_TRUE(contains(fault, "missing barrier"));
-    EXPECT_TRUE(contains(fault, "reverse_kernel"));
+    const std::string fault = fault_of(reverse_kernel, 1, 70, 280, write<float>(x), false);
+    for (const char* part : {"missing barrier", "reverse_kernel", "emu_test.cu:15", "emu_test.cu:17"}) {
+      EXPECT_TRUE(contains(fault, part));
+    }
   }
 }
 
-TEST_F(Emu, CatchesADivergentBarrier) {
-  EXPECT_TRUE(contains(fault_of<divergent_kernel>(1, 64, 0, true), "thread (40, 0, 0): divergent barrier"));
-  EXPECT_TRUE(contains(fault_of<divergent_kernel>(1, 64, 0, false), "divergent barrier"));
+TEST_F(Emu, WantsEveryThreadAtABarrier) {
+  EXPECT_TRUE(contains(fault_of(early_return_kernel, 1, 64, 0), "thread (40, 0, 0) never reaches"));
 }
 
-TEST_F(Emu, CatchesAnOverrun) {
+TEST_F(Emu, CatchesAnOverrunByOneElementWithinTheCachesBlock) {
+  zeros({64}, kOnEmu);  // leaves a block that is large enough
   Tensor x({63}, kOnEmu);
-  EXPECT_TRUE(
-      contains(fault_of<store_kernel>(2, 32, 0, write<float>(x), 0),
-               "block (1, 0, 0), thread (31, 0, 0): out of bounds: write of element 63 in a span of 63"));
-  EXPECT_TRUE(contains(fault_of<store_kernel>(1, 32, 0, write<float>(x), -1), "out of bounds"));
-  EXPECT_TRUE(contains(fault_of<reverse_kernel>(1, 32, 64, write<float>(x), true), "bytes of shared memory"));
+  EXPECT_TRUE(contains(fault_of(store_kernel, 2, 32, 0, write<float>(x), 0),
+                       "block (1, 0, 0), thread (31, 0, 0): out of bounds: write of 4 bytes at byte 252"));
+  EXPECT_TRUE(contains(fault_of(store_kernel, 1, 32, 0, write<float>(x), -1), "out of bounds"));
 }
 
-TEST_F(Emu, CatchesAHostReadOfDeviceMemory) {
+TEST_F(Emu, CatchesAUseOfATensorThatIsGone) {
+  Tensor x({32}, kOnEmu);
+  float* stale = write<float>(x);
+  x = {};
+  EXPECT_TRUE(contains(fault_of(store_kernel, 1, 32, 0, stale, 0), "use after free"));
+}
+
+TEST_F(Emu, KeepsHostAndDeviceMemoryApart) {
   const Tensor x = ones({4}, kOnEmu);
   EXPECT_TRUE(contains(error_of<KernelError>([&] { x.data<float>(); }), "host code cannot read"));
-  EXPECT_TRUE(contains(error_of<KernelError>([&] { read<float>(x)[0]; }), "host code cannot read"));
-}
-
-TEST_F(Emu, CatchesAKernelThatTouchesHostMemory) {
   Tensor host = zeros({32});
-  EXPECT_TRUE(contains(fault_of<store_kernel>(1, 32, 0, write<float>(host), 0), "host memory"));
-}
-
-TEST_F(Emu, CatchesABadMaskAndAMisalignedVector) {
-  EXPECT_TRUE(contains(fault_of<half_shuffle_kernel>(1, 32, 0), "bad mask"));
-  Tensor x({8}, kOnEmu);
-  launch<vector_kernel>(1, 1, 0, write<float>(x), 4);
-  EXPECT_TRUE(contains(fault_of<vector_kernel>(1, 1, 0, write<float>(x), 1), "misaligned"));
+  EXPECT_TRUE(contains(fault_of(store_kernel, 1, 32, 0, write<float>(host), 0), "host memory"));
 }
 
 TEST_F(Emu, HoldsTheLaunchLimits) {
-  EXPECT_TRUE(contains(fault_of<half_shuffle_kernel>(0, 32, 0), "empty"));
-  EXPECT_TRUE(contains(fault_of<half_shuffle_kernel>(1, 1025, 0), "1024 threads"));
-  EXPECT_TRUE(contains(fault_of<half_shuffle_kernel>({1, 65536}, 32, 0), "65535"));
-  EXPECT_TRUE(contains(fault_of<half_shuffle_kernel>(1, 32, (48 << 10) + 1), "48 KiB"));
+  EXPECT_TRUE(contains(fault_of(early_return_kernel, 0, 32, 0), "empty"));
+  EXPECT_TRUE(contains(fault_of(early_return_kernel, 1, 1025, 0), "1024 threads"));
 }
 
-TEST_F(Emu, MemoryStartsAsNan) {
+TEST_F(Emu, ARecycledBlockCountsAsNeverWritten) {
   zeros({5}, kOnEmu);  // leaves a block of zeros in the cache
-  EXPECT_TRUE(std::isnan(Tensor({5}, kOnEmu).values()[2]));
-  Tensor x = zeros({1}, kOnEmu);
-  launch<unwritten_kernel>(1, 1, 4, write<float>(x));
-  EXPECT_TRUE(std::isnan(x.item()));
+  const Tensor x({5}, kOnEmu);
+  EXPECT_TRUE(std::isnan(x.values()[2]));
+  EXPECT_TRUE(contains(error_of<KernelError>([&] { exp(x); }), "uninitialized read"));
+}
+
+TEST_F(Emu, CatchesAMissingWaitOnAStream) {
+  cudaStream_t other = nullptr;
+  cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking);
+  Tensor x = zeros({32}, kOnEmu);
+  cudaDeviceSynchronize();
+  store_kernel<<<1, 32, 0, other>>>(write<float>(x), 0);
+  EXPECT_TRUE(contains(error_of<KernelError>([&] { exp(x); }), "missing wait"));
+  cudaStreamSynchronize(other);
+  EXPECT_EQ(sum(x).item(), 32);
 }
 
 TEST_F(Emu, VariesTheOrderOfThreads) {
   Tensor x = zeros({1}, kOnEmu);
   const auto last_thread = [&](ThreadOrder order) {
     set_thread_order(order);
-    launch<order_kernel>(1, 64, 0, write<float>(x));
+    order_kernel<<<1, 64>>>(write<float>(x));
     return x.item();
   };
   EXPECT_EQ(last_thread(ThreadOrder::forward), 63);
   EXPECT_EQ(last_thread(ThreadOrder::reverse), 0);
 }
 
-__global__ void strided_kernel(int stride, Span<const float> x) {
-  SharedMemory().take<float>(1024)[int64_t{threadIdx.x} * stride] = x[int64_t{threadIdx.x} * stride];
+__global__ void strided_kernel(int stride, const float* x) {
+  __shared__ float staged[1024];
+  if (threadIdx.x < 32) staged[threadIdx.x * stride] = x[threadIdx.x * stride];
+  if (threadIdx.x % 2 == 0) __threadfence_block();
 }
 
-TEST_F(Emu, CountsUncoalescedBytesAndBankConflicts) {
+TEST_F(Emu, CountsUncoalescedBytesBankConflictsAndDivergence) {
   const Tensor x = zeros({1024}, kOnEmu);
   for (const auto& [stride, sectors, passes] : {std::tuple(1, 4, 1), {2, 8, 2}, {9, 32, 1}, {32, 32, 32}}) {
     const CountTraffic count;
-    launch<strided_kernel>(1, 32, 4096, stride, read<float>(x));
-    const Traffic traffic = count.by_kernel().at("strided_kernel");
-    EXPECT_EQ(
-        (std::array{traffic.asked_bytes, traffic.moved_bytes, traffic.least_passes, traffic.shared_passes}),
-        (std::array<int64_t, 4>{128, int64_t{32} * sectors, 1, passes}))
+    strided_kernel<<<1, 64>>>(stride, read<float>(x));
+    const Traffic t = count.by_kernel().at("strided_kernel");
+    EXPECT_EQ((std::array{t.asked_bytes, t.moved_bytes, t.least_passes, t.shared_passes, t.branches,
+                          t.divergent_branches}),
+              (std::array<int64_t, 6>{128, int64_t{32} * sectors, 1, passes, 4, 2}))
         << stride;
   }
 }
 
 TEST_F(Emu, CublasIsColumnMajorAndChecksLeadingDimensions) {
   Tensor a = from_values({4}, {1, 2, 3, 4}, kOnEmu), b = from_values({2}, {10, 1}, kOnEmu), c({2}, kOnEmu);
-  const auto on_device = [](Tensor& x) { return static_cast<float*>(x.mutable_address()); };
+  cublasHandle_t handle = nullptr;
+  cublasCreate(&handle);
   const float one = 1, zero = 0;
   const auto multiply = [&](int lda) {
-    return cublasGemmStridedBatchedEx(nullptr, CUBLAS_OP_N, CUBLAS_OP_N, 2, 1, 2, &one, on_device(a),
-                                      CUDA_R_32F, lda, 0, on_device(b), CUDA_R_32F, 2, 0, &zero, on_device(c),
-                                      CUDA_R_32F, 2, 0, 1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    return cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 2, 1, 2, &one, read<float>(a), lda, read<float>(b),
+                       2, &zero, write<float>(c), 2);
   };
   EXPECT_EQ(multiply(1), CUBLAS_STATUS_INVALID_VALUE);
   EXPECT_EQ(multiply(2), CUBLAS_STATUS_SUCCESS);
   EXPECT_EQ(c.values(), (Values{13, 24}));
+  cublasDestroy(handle);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The mechanisms that exist for speed must not change a result.
 #include "engine/bfloat16.h"
 #include "engine/cpu/isa.h"
-#include "engine/emu/runtime.h"
+#include "engine/emu/streams.h"
 #include "engine/kernels.h"
 #include "engine/profile.h"
 #include "engine/replay.h"

@@ -1,6 +1,6 @@
 #include "train/hat/training.h"
 #include "data/json.h"
-#include "engine/emu/runtime.h"
+#include "engine/emu/streams.h"
 #include "engine/storage.h"
 #include "tests/support.h"
 #include "train/model.h"
