@@ -5,7 +5,8 @@ include lab/units.mk
 
 MAKEFLAGS += --no-builtin-rules -j$(shell getconf _NPROCESSORS_ONLN)
 .DELETE_ON_ERROR:
-FLAGS := -std=c++20 -I. -DFG_EMU -include tests/labs/todo.h -fopenmp-simd -Wno-unknown-pragmas -Wno-psabi
+FLAGS := -std=c++20 -I. $(DEVICES) -include tests/labs/todo.h
+HOST_FLAGS := -fopenmp-simd -Wno-unknown-pragmas -Wno-psabi
 WARNINGS := -Wall -Wno-unused -Wno-unknown-pragmas -Wno-unknown-warning-option -Wno-subobject-linkage -Werror=return-type
 
 .PHONY: grade clean
@@ -14,16 +15,29 @@ grade: build/grader
 
 # The student's objects come first, so that theirs is the copy of an inline function that is kept.
 build/grader: $(OWN:%=build/%.o) $(GIVEN:%=build/%.o) $(wildcard lab/given.a)
-	@$(CXX) $^ -pthread -o $@
+	@$(CXX) $^ -pthread -ldl -o $@
 
 # Only these follow an edit. The rest is built once.
-$(OWN:%=build/%.o): build/%.o: lab/%.cpp
+build/own-%.cpp.o: lab/own-%.cpp
 	@mkdir -p build && echo "  c++   $*"
-	@$(CXX) $(FLAGS) $(WARNINGS) $(if $(filter $*,$(FAST)),-O2 -ffp-contract=fast,-O0 -g1) -MMD -c $< -o $@
+	@$(CXX) $(FLAGS) $(HOST_FLAGS) $(WARNINGS) $(if $(filter $(<F),$(FAST)),-O2 -ffp-contract=fast,-O0 -g1) -MMD -c $< -o $@
 
-build/%.o: lab/%.cpp
+build/own-%.cu.o: lab/own-%.cu | build/emucc
+	@echo "  emucc $*"
+	@build/emucc $(FLAGS) $(addprefix -Xcompiler ,$(WARNINGS)) -MMD -c $< -o $@
+
+build/%.cpp.o: lab/%.cpp
 	@mkdir -p build && echo "  c++   $*"
-	@$(CXX) $(FLAGS) -w -O1 -c $< -o $@
+	@$(CXX) $(FLAGS) $(HOST_FLAGS) -w $(if $(filter $(<F),$(FAST)),-O2,-O1) -c $< -o $@
+
+build/%.cu.o: lab/%.cu | build/emucc
+	@echo "  emucc $*"
+	@build/emucc $(FLAGS) -w -c $< -o $@
+
+# It stands in for nvcc, and compiles the .cu files for the emulator.
+build/emucc: lab/emucc.cpp
+	@mkdir -p build/lib/emucc && ln -sfn ../../../engine/emu/include build/lib/emucc/include && echo "  c++   emucc"
+	@$(CXX) -std=c++20 -I. -DEMUCC_CXX='"$(CXX)"' -w -O1 $< -o $@
 
 clean:
 	rm -rf build results.json

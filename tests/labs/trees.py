@@ -14,8 +14,11 @@ from regions import for_student, regions_in
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-LABS = {int(path.name[:2]): path.stem for path in sorted(HERE.glob("[0-9][0-9]-*.cpp"))}
+GRADERS = {int(path.name[:2]): f"tests/labs/{path.name}" for path in sorted(HERE.glob("[0-9][0-9]-*.c*"))}
+LABS = {lab: Path(grader).stem for lab, grader in GRADERS.items()}
 
+CXX = os.environ.get("CXX", "c++").split()
+EMULATOR, DRIVER = "engine-emu.cpp", "engine-emu-emucc.cpp"
 COMMON = "engine autograd layers train/optimizer.* tests/labs/*.h tests/labs/grader.cpp tests/labs/checks.cpp"
 MODELS = {9: "models/hat", 10: "models/sgear models/vit.*"}
 # A task in a header is compiled again in these files, beside those that hold a task themselves.
@@ -29,13 +32,17 @@ def read(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
+def uses_cuda(lab):
+    return GRADERS[lab].endswith(".cu")
+
+
 def files_of(lab):
-    names = [f"tests/labs/{LABS[lab]}.cpp"]
+    names = [GRADERS[lab]]
     for pattern in f"{COMMON} {MODELS.get(lab, '')}".split():
         for path in ROOT.glob(pattern):
             inside = path.rglob("*") if path.is_dir() else [path]
             names += [str(one.relative_to(ROOT)) for one in inside if one.suffix in (".h", ".cpp", ".cu", ".cuh")]
-    return sorted(names)
+    return sorted(name for name in names if uses_cuda(lab) or not name.startswith(("engine/cuda/", "engine/emu/")))
 
 
 def solution_of(lab):
@@ -43,41 +50,55 @@ def solution_of(lab):
 
 
 def units_of(names):
-    """As in the main build, a folder's files are compiled together, and each kernel alone."""
+    """As in the main build, a folder's files are compiled together, and each kernel alone. Keys are file names."""
     units = {}
     for name in names:
-        alone = name.startswith(("engine/cpu/", "engine/cuda/"))
+        alone = name.startswith("engine/cpu/") or name.endswith(".cu")
         key = Path(name).with_suffix("") if alone else Path(name).parent
-        units.setdefault(str(key).replace("/", "-"), []).append(name)
+        units.setdefault(str(key).replace("/", "-") + Path(name).suffix, []).append(name)
     return {unit: "".join(f'#include "{name}"\n' for name in members) for unit, members in units.items()}
 
 
 class Writer:
     def __init__(self, scratch):
         self.scratch, self.objects = Path(scratch), {}
+        self.emucc = self.scratch / "emucc"
 
-    def compiled(self, unit):
+    def compiled(self, name, unit, cuda):
         """From the whole source. Most units are the same in every lab."""
-        if unit not in self.objects:
-            self.objects[unit] = target = self.scratch / f"{abs(hash(unit))}.o"
-            flags = "-std=c++20 -I. -DFG_EMU -fopenmp-simd -w -O1 -x c++ -c - -o".split()
-            subprocess.run([*os.environ.get("CXX", "c++").split(), *flags, target], input=unit, text=True, cwd=ROOT, check=True)
-        return self.objects[unit]
+        if (unit, cuda) not in self.objects:
+            source = self.scratch / f"{abs(hash((unit, cuda)))}{Path(name).suffix}"
+            source.write_text(unit)
+            self.objects[unit, cuda] = target = source.with_suffix(".o")
+            compiler = [self.emucc] if name.endswith(".cu") else [*CXX, "-fopenmp-simd", "-O2" if name == EMULATOR else "-O1"]
+            flags = ["-std=c++20", "-I.", "-w", *(["-DFG_EMU"] if cuda else [])]
+            subprocess.run([*compiler, *flags, "-c", source, "-o", target], cwd=ROOT, check=True)
+        return self.objects[unit, cuda]
+
+    def build_emucc(self, unit):
+        if not self.emucc.exists():
+            (self.scratch / "lib/emucc").mkdir(parents=True)
+            (self.scratch / "lib/emucc/include").symlink_to(ROOT / "engine/emu/include")
+            flags = [f'-DEMUCC_CXX="{" ".join(CXX)}"', *"-std=c++20 -I. -w -O1 -x c++ - -o".split()]
+            subprocess.run([*CXX, *flags, self.emucc], input=unit, text=True, cwd=ROOT, check=True)
 
     def write(self, lab, tree, sealed):
         names = files_of(lab)
         edited = [name for name in names if regions_in(read(name), lab)]
         sources = [name for name in names if name.endswith((".cpp", ".cu"))]
-        own = [name for name in sources if name in [*edited, *USERS.get(lab, []), f"tests/labs/{LABS[lab]}.cpp"]]
+        own = [name for name in sources if name in [*edited, *USERS.get(lab, []), GRADERS[lab]]]
         own_units = {f"own-{unit}": text for unit, text in units_of(own).items()}
         given = units_of(name for name in sources if name not in own)
+        driver = given.pop(DRIVER, None)
 
         content = {name: for_student(read(name), lab, sealed) for name in names}
-        content |= {f"lab/{unit}.cpp": text for unit, text in (own_units if sealed else own_units | given).items()}
+        content |= {f"lab/{unit}": text for unit, text in (own_units if sealed else own_units | given).items()}
         content["lab/units.mk"] = (
             f"OWN := {' '.join(own_units)}\nGIVEN := {'' if sealed else ' '.join(given)}\n"
-            f"FAST := own-engine-cpu-gemm own-engine-cuda-gemm\n"
+            f"FAST := own-engine-cpu-gemm.cpp {EMULATOR}\nDEVICES := {'-DFG_EMU' if driver else ''}\n"
         )
+        if driver:
+            content["lab/emucc.cpp"] = driver
         content["lab/edited"] = "\n".join([LABS[lab], *edited, ""])
         content["Makefile"] = read("tests/labs/student.mk")
         content["LICENSE"] = read("LICENSE")
@@ -88,8 +109,10 @@ class Writer:
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             (tree / name).write_text(text, encoding="utf-8")
         if sealed:
+            if driver:
+                self.build_emucc(driver)
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                objects = list(pool.map(self.compiled, given.values()))
+                objects = list(pool.map(lambda name: self.compiled(name, given[name], uses_cuda(lab)), given))
             subprocess.run(["ar", "rcs", tree / "lab/given.a", *objects], check=True)
 
 

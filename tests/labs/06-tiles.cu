@@ -16,18 +16,20 @@ Tensor matrix(int64_t rows, int64_t cols, bool transposed) {
 }
 ReadMatrix<float> seen(const Tensor& x) { return Matrices(read_strided<float>(x), x)[0]; }
 
-__global__ void stage_kernel(ReadMatrix<float> m, int64_t first_k, Span<float> out) {
-  const Span<float> part = SharedMemory().take<float>(kPart);
+__global__ void stage_kernel(ReadMatrix<float> m, int64_t first_k, float* out) {
+  __shared__ __align__(16) float part[kPart];
   Square::stage(m, first_k, part);
   __syncthreads();
-  for (int at = static_cast<int>(threadIdx.x); at < kPart; at += kBlock) out[at] = part[at];
+  for (int at = static_cast<int>(threadIdx.x); at < kPart; at += kBlock) {
+    if (at % Square::kPitch < Square::kSide) out[at] = part[at];
+  }
 }
 
 void stages() {
   for (int trial = 0; trial < 4; ++trial) {
     const Tensor m = matrix(trial < 2 ? 64 : roll(30, 60), trial < 2 ? 32 : roll(20, 30), trial % 2 == 1);
     Tensor out({kPart}, kEmu);
-    launch<stage_kernel>(1, kBlock, kPart * sizeof(float), seen(m), int64_t{16}, write<float>(out));
+    stage_kernel<<<1, kBlock>>>(seen(m), int64_t{16}, write<float>(out));
     const Values part = out.values(), values = m.values();
     for (int64_t k = 0; k < Square::kDepth; ++k) {
       for (int64_t i = 0; i < Square::kSide; ++i) {
@@ -41,9 +43,9 @@ void stages() {
   }
 }
 
-__global__ void twice_kernel(ReadMatrix<float> a, ReadMatrix<float> b, Span<float> out) {
+__global__ void twice_kernel(ReadMatrix<float> a, ReadMatrix<float> b, float* out) {
   Square tile;
-  const Span<float> room = SharedMemory().take<float>(Square::kRoom);
+  __shared__ __align__(16) float room[Square::kRoom];
   tile.add_product(a, b, room);
   tile.add_product(a, b, room);
   Square::each(a.rows, b.rows,
@@ -55,7 +57,7 @@ void adds_products() {
     const Tensor a = matrix(full_size ? 64 : roll(5, 40), full_size ? 16 : roll(33, 47), false),
                  b = matrix(full_size ? 64 : roll(41, 63), a.size(2), true);
     Tensor out({1, a.size(1), b.size(1)}, kEmu);
-    launch<twice_kernel>(1, kBlock, Square::kRoom * sizeof(float), seen(a), seen(b), write<float>(out));
+    twice_kernel<<<1, kBlock>>>(seen(a), seen(b), write<float>(out));
     require_close(out, 2 * matmul(a.to(Device::cpu), transpose(b.to(Device::cpu), 1, 2)),
                   "a b^T, added twice to one tile");
   }
@@ -106,8 +108,7 @@ void trains() {
 }
 
 const Lab kLab({
-    {"stage", 20, stages,
-     "256 threads fill 16 x 64 places, those outside m with 0. A NaN is memory that nobody wrote."},
+    {"stage", 20, stages, "256 threads fill 16 x 64 places, those outside m with 0."},
     {"add_product", 25, adds_products,
      "one __syncthreads() goes between staging and reading, and another before the next staging. Every "
      "thread must reach both."},

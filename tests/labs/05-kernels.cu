@@ -13,6 +13,11 @@ void require_coalesced(const CountTraffic& count) {
   }
 }
 
+void adds() {
+  const Tensor a = normal({roll(600, 700)}), b = normal(a.shape());
+  require_close(a.to(kEmu) + b.to(kEmu), a + b, "a + b");
+}
+
 void maps() {
   const Tensor a = normal({roll(40, 50), roll(60, 70)}), b = normal(a.shape()), row = normal({a.size(1)});
   require_close(a.to(kEmu) + row.to(kEmu), a + row, "a matrix plus a row");
@@ -24,23 +29,23 @@ void maps() {
           "each element must be done once, by one thread");
 }
 
-__global__ void largest_kernel(int lanes, Span<const float> x, Span<float> out) {
+__global__ void largest_kernel(int lanes, const float* x, float* out) {
   out[threadIdx.x] = warp_reduce(
-      float{x[threadIdx.x]}, [](float a, float b) { return std::fmax(a, b); }, lanes);
+      x[threadIdx.x], [](float a, float b) { return std::fmax(a, b); }, lanes);
 }
-__global__ void total_kernel(int lanes, Span<const float> x, Span<float> out) {
+__global__ void total_kernel(int lanes, const float* x, float* out) {
   out[threadIdx.x] = warp_reduce(
-      float{x[threadIdx.x]}, [](float a, float b) { return a + b; }, lanes);
+      x[threadIdx.x], [](float a, float b) { return a + b; }, lanes);
 }
 
 void reduces_warps() {
   for (const int lanes : {32, 16}) {
     const Tensor x = normal({64 / lanes, lanes}), on_device = x.to(kEmu);
     Tensor out(x.shape(), kEmu);
-    launch<total_kernel>(1, 64, 0, lanes, read<float>(on_device), write<float>(out));
+    total_kernel<<<1, 64>>>(lanes, read<float>(on_device), write<float>(out));
     require_close(out, expand(sum(x, 1), x.shape()),
                   text("the sum of ", lanes, " lanes, which every lane must get"), 1e-3);
-    launch<largest_kernel>(1, 64, 0, lanes, read<float>(on_device), write<float>(out));
+    largest_kernel<<<1, 64>>>(lanes, read<float>(on_device), write<float>(out));
     const Values values = x.values();
     require(out.values()[3] == *std::max_element(values.begin(), values.begin() + lanes),
             "the maximum is wrong. Use `combine`, not +.");
@@ -58,8 +63,8 @@ void sums_rows() {
   require_coalesced(count);
 }
 
-__global__ void two_sums_kernel(Span<const float> x, Span<float> out) {
-  const Span<float> partial = SharedMemory().take<float>(kBlock);
+__global__ void two_sums_kernel(const float* x, float* out) {
+  __shared__ float partial[kBlock];
   const auto term = [&](int64_t row) { return x[row * kWarp + lane()]; };
   const float once = column_sum(20, true, partial, term);
   out[threadIdx.x] = once + column_sum(20, true, partial, term);
@@ -70,7 +75,7 @@ void sums_columns() {
   require_close(sum(x.to(kEmu), 1), sum(x, 1), "the sums of columns");
   const Tensor band = uniform({20, kWarp}), on_device = band.to(kEmu);
   Tensor out({kWarpsPerBlock, kWarp}, kEmu);
-  launch<two_sums_kernel>(1, kBlock, kBlock * sizeof(float), read<float>(on_device), write<float>(out));
+  two_sums_kernel<<<1, kBlock>>>(read<float>(on_device), write<float>(out));
   require_close(out, expand(2 * sum(band, 0), out.shape()), "two sums in a row, which every warp must get");
 }
 
@@ -93,7 +98,10 @@ void trains() {
 }
 
 const Lab kLab({
-    {"map", 15, maps,
+    {"add", 5, adds,
+     "thread threadIdx.x of block blockIdx.x takes element blockIdx.x * blockDim.x + threadIdx.x, if there "
+     "is one."},
+    {"map", 10, maps,
      "there are fewer threads than elements: loop from first_element() by element_stride(). A NaN is memory "
      "that nobody wrote."},
     {"warp_reduce", 15, reduces_warps,
