@@ -67,8 +67,9 @@ bool is_constant(const char* address) {
           part.p_type == PT_GNU_RELRO || (part.p_type == PT_LOAD && (part.p_flags & PF_W) == 0);
       const char* begin = fixed ? reinterpret_cast<char*>(binary->dlpi_addr + part.p_vaddr)
                                 : static_cast<char*>(part.p_type == PT_TLS ? binary->dlpi_tls_data : nullptr);
-      if (begin == nullptr || static_cast<size_t>(static_cast<char*>(wanted) - begin) >= part.p_memsz)
+      if (begin == nullptr || static_cast<size_t>(static_cast<char*>(wanted) - begin) >= part.p_memsz) {
         continue;
+      }
       std::rotate(found.begin(), found.end() - 1, found.end());
       found[0] = {begin, part.p_memsz};
       return 1;
@@ -120,8 +121,9 @@ void count_shared(Worker& worker, const Allocation& variable, const void* site) 
 [[gnu::noinline]] void check_written(Worker& worker, Page& page, const char* address, size_t bytes,
                                      const void* site) {
   const auto is_fill = [&](uint8_t byte) { return byte == page.fill; };
-  if (page.written.has_any(address - page.begin, bytes) || !std::all_of(address, address + bytes, is_fill))
+  if (page.written.has_any(address - page.begin, bytes) || !std::all_of(address, address + bytes, is_fill)) {
     return;
+  }
   const Space space = page.space;
   const bool unsure = space != Space::shared && (skipped_checks || (space == Space::managed && bytes < 4));
   if (grid->has_suspect || (unsure && !std::all_of(page.begin, page.begin + page.size, is_fill))) return;
@@ -143,10 +145,12 @@ void check_piece(Worker& worker, const char* address, size_t bytes, Access kind,
     page = &open_page(worker, address, bytes, kind, site);
     cells = page->cells;
   }
-  if (needs_value && static_cast<uint8_t>(*address) == page->fill)
+  if (needs_value && static_cast<uint8_t>(*address) == page->fill) {
     check_written(worker, *page, address, bytes, site);
-  if (!kIsRead && page->space == Space::constant)
+  }
+  if (!kIsRead && page->space == Space::constant) {
     worker.fail(site, "write to constant memory: kernels only read it");
+  }
   for (size_t done = 0; done < bytes; done += size_t{1} << cells.shift()) {
     worker.races.observe(worker, *page, address + done, kind, site);
   }
@@ -157,8 +161,9 @@ void check_piece(Worker& worker, const char* address, size_t bytes, Access kind,
   const std::string problem = bounds_problem(address, bytes, name_of(kind));
   if (!problem.empty()) worker.fail(site, problem);
   for_each_page(address, bytes, [&](Page& page, size_t offset, size_t count) {
-    if (is_read(kind))
+    if (is_read(kind)) {
       return check_piece<true>(worker, page.begin + offset, count, kind, site, count == kPageBytes);
+    }
     check_piece<false>(worker, page.begin + offset, count, kind, site, false);
   });
 }
@@ -185,8 +190,9 @@ template <bool kIsRead>
   const char* address = static_cast<const char*>(at);
   Worker* worker = checking;
   if (!arena.holds(address)) {
-    if (worker != nullptr && !worker->is_own_stack(address))
+    if (worker != nullptr && !worker->is_own_stack(address)) {
       check_outside(*worker, address, bytes, kind, site);
+    }
   } else if (worker != nullptr) {
     if (kIsRead && worker->until_checkpoint > 1 && !worker->profiled &&
         worker->races.needs_no_record(address, bytes)) {
@@ -273,8 +279,9 @@ void fence(bool whole_device) {
 }
 
 uint64_t begin_atomic(void* address, size_t bytes, Atomic kind) {
-  if (reinterpret_cast<uintptr_t>(address) % bytes != 0)
+  if (reinterpret_cast<uintptr_t>(address) % bytes != 0) {
     fail_misaligned(address, bytes, "an atomic's value", SITE);
+  }
   const Access access = kind == Atomic::compare_and_swap ? Access::compare_and_swap : Access::atomic;
   check<false>(address, bytes, access, SITE, /*needs_value=*/kind != Atomic::exchange);
   return as_integer(address, bytes, [](auto* word) { return __atomic_load_n(word, __ATOMIC_SEQ_CST); });
@@ -331,8 +338,9 @@ void __emu_type_mismatch_v1(const CheckInfo* info, const void* address) {
 }
 
 void __emu_check_alignment(const void* address, size_t alignment) {
-  if (reinterpret_cast<uintptr_t>(address) % alignment != 0)
+  if (reinterpret_cast<uintptr_t>(address) % alignment != 0) {
     fail_misaligned(address, alignment, "a vector", SITE);
+  }
 }
 
 void __emu_out_of_bounds(const CheckInfo* info, int64_t index) {
@@ -369,10 +377,10 @@ void __emu_atomic_signal_fence(int) {}
   }                                                                                                         \
   ATOMIC_EXCHANGE(n, strong)                                                                                \
   ATOMIC_EXCHANGE(n, weak)                                                                                  \
-  ATOMIC_UPDATE(n, exchange, __atomic_exchange_n) ATOMIC_UPDATE(n, fetch_add, __atomic_fetch_add)           \
-      ATOMIC_UPDATE(n, fetch_sub, __atomic_fetch_sub) ATOMIC_UPDATE(n, fetch_and, __atomic_fetch_and)       \
-          ATOMIC_UPDATE(n, fetch_or, __atomic_fetch_or) ATOMIC_UPDATE(n, fetch_xor, __atomic_fetch_xor)     \
-              ATOMIC_UPDATE(n, fetch_nand, __atomic_fetch_nand)
+  ATOMIC_UPDATE(n, exchange, __atomic_exchange_n)                                                           \
+  ATOMIC_UPDATE(n, fetch_add, __atomic_fetch_add) ATOMIC_UPDATE(n, fetch_sub, __atomic_fetch_sub)           \
+      ATOMIC_UPDATE(n, fetch_and, __atomic_fetch_and) ATOMIC_UPDATE(n, fetch_or, __atomic_fetch_or)         \
+          ATOMIC_UPDATE(n, fetch_xor, __atomic_fetch_xor) ATOMIC_UPDATE(n, fetch_nand, __atomic_fetch_nand)
 ATOMICS(8)
 ATOMICS(16)
 ATOMICS(32)

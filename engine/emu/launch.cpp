@@ -28,8 +28,9 @@ double setting(const char* variable, double otherwise) {
   if (value == nullptr || *value == 0) return otherwise;
   char* end = nullptr;
   const double number = std::strtod(value, &end);
-  if (*end != 0 || !(number >= 0))
+  if (*end != 0 || !(number >= 0)) {
     report(text(variable, " is '", value, "', but must be a number, 0 or more"));
+  }
   return number;
 }
 
@@ -316,8 +317,9 @@ cudaError_t allow_shared_bytes(const void* kernel, size_t bytes) {
 }
 
 void enter_kernel(const char* name, unsigned most_threads, unsigned, unsigned) {
-  if (running == nullptr)
+  if (running == nullptr) {
     report(fg::text(CallSite::here().line(), ": the kernel ", name, " is called without <<<>>>"));
+  }
   if (grid->name.load(std::memory_order_relaxed) != name) grid->name = name;
   if (static_cast<unsigned>(grid->block_size) <= most_threads) return;
   running->fail(

@@ -171,8 +171,9 @@ bool RaceDetector::is_released(Record earlier) {
   const auto& releases = grid->releases.by_block[id - index];
   for (auto one = releases.rbegin(); one != releases.rend() && one->time >= time; ++one) {
     if (one->number > known || (!one->whole_device && id - index != first_id_)) continue;
-    if (time < one->block_time || (index / warpSize == one->thread / warpSize && time < one->warp_time))
+    if (time < one->block_time || (index / warpSize == one->thread / warpSize && time < one->warp_time)) {
       return true;
+    }
     const bool is_signal =
         kind_of(earlier) >= Access::flag_write || kind_of(earlier) == Access::volatile_read;
     if (index == one->thread && (time < one->thread_time || is_signal)) return true;
@@ -233,8 +234,9 @@ void RaceDetector::observe(Worker& worker, Page& page, const char* address, Acce
       const Cell& cell = cells.begin()[static_cast<size_t>(address - page.begin) >> cells.shift()];
       const Record write = peek(cell[kWrite]);
       if (peek(cell[kAtomic]) == 0 && (write == 0 || is_ordered(write, false)) &&
-          slot_for(cell, kRead) == kSlots)
+          slot_for(cell, kRead) == kSlots) {
         return;
+      }
     }
   }
   update(worker, page, address, kind, site);
@@ -247,8 +249,9 @@ void RaceDetector::wait_until_stored(Record earlier) {
   for (size_t i = 0; i < workers.size() && workers[i] != nullptr; ++i) {
     const RaceDetector& other = workers[i].load()->races;
     const uint64_t steps = other.steps_;
-    while (other.running_block_ == block && other.steps_ == steps && !other.waiting_)
+    while (other.running_block_ == block && other.steps_ == steps && !other.waiting_) {
       std::this_thread::yield();
+    }
   }
   waiting_ = false;
 }
@@ -346,8 +349,9 @@ std::string RaceDetector::describe(const char* address, Record now, Record earli
 // A launch reports only its first race, since one missing barrier makes many.
 void RaceDetector::fail(Worker& worker, const char* address, Record now, Record earlier) const {
   if (grid->has_race || grid->has_race.exchange(true)) return;
-  if (!in_library)
+  if (!in_library) {
     return report_and_go_on(site_of(now), site_of(earlier), [&] { return describe(address, now, earlier); });
+  }
   {
     const std::lock_guard lock(grid->mutex);
     grid->fault = describe(address, now, earlier);

@@ -75,8 +75,9 @@ class RaceDetector {
     const Page::Cells cells = page->cells.load(std::memory_order_acquire);
     const size_t offset = reinterpret_cast<uintptr_t>(address) % kPageBytes;
     if (cells.bits == 0 || size_t{1} << cells.shift() != bytes || offset % bytes != 0 ||
-        offset + bytes > page->size)
+        offset + bytes > page->size) {
       return false;
+    }
     const Cell& cell = cells.begin()[offset / bytes];
     const Record first = peek(cell[kRead]), second = peek(cell[kOther]);
     return (first & kSettled) != 0 || (second & (kSettled | kWhoAndWhen)) - settled_now_ < block_size_;

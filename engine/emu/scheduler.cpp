@@ -34,8 +34,9 @@ void show_progress() {
   const auto seconds =
       static_cast<int>((std::chrono::steady_clock::now() - grid->began) / std::chrono::seconds(1));
   int due = grid->next_progress;
-  if (seconds < due || !grid->next_progress.compare_exchange_strong(due, seconds + std::min(seconds, 30)))
+  if (seconds < due || !grid->next_progress.compare_exchange_strong(due, seconds + std::min(seconds, 30))) {
     return;
+  }
   note(text("progress: kernel ", grid->name.load(), " has run ", grid->blocks_done.load(), " of ",
             grid->blocks, " blocks (", 100 * grid->blocks_done / grid->blocks, "%) in ", seconds, " s"));
 }
@@ -82,8 +83,9 @@ void Worker::run_blocks() {
   }
   if (free_stacks_.size() != kMaxThreads + 1) {  // at first, and after a launch that failed
     free_stacks_.clear();
-    for (size_t i = kMaxThreads + 1; i > 0; --i)
+    for (size_t i = kMaxThreads + 1; i > 0; --i) {
       free_stacks_.push_back(stacks + kGuardBytes + i * kStackBytes);
+    }
     for (Thread& one : threads) one.stack = nullptr;
   }
   // The arguments lie among the stacks, where a kernel may read them.
@@ -281,8 +283,9 @@ void Worker::fail(const void* site, const std::string& problem) {
 // Unwritten values can make a kernel run for ever, so the search for their cause is kept short.
 void Worker::stop_if_over() {
   if (grid->stopped) leave();
-  if (!grid->has_suspect || std::chrono::steady_clock::now() - grid->suspect.time < std::chrono::seconds(2))
+  if (!grid->has_suspect || std::chrono::steady_clock::now() - grid->suspect.time < std::chrono::seconds(2)) {
     return;
+  }
   if (in_library) leave();
   grid->report_suspect();
 }

@@ -94,8 +94,9 @@ cudaError_t with_stream(const char* call, cudaStream_t handle, Body body) {
 template <class Body>
 cudaError_t with_event(const char* call, cudaEvent_t handle, Body body) {
   const std::lock_guard lock(device_mutex());
-  if (const auto found = streams().events.find(handle); found != streams().events.end())
+  if (const auto found = streams().events.find(handle); found != streams().events.end()) {
     return body(found->second);
+  }
   return refuse(cudaErrorInvalidResourceHandle,
                 text(call, ": invalid event: it was destroyed or never created"));
 }

@@ -89,8 +89,9 @@ std::string CountTraffic::table() const {
   std::string out =
       "\n  bytes asked  bytes moved  shared passes  bank conflicts    branches  divergent  kernel on emu, "
       "and its worst lines\n";
-  for (const auto& [kernel, total] : by_kernel())
+  for (const auto& [kernel, total] : by_kernel()) {
     out += table_row(kernel, total) + worst_lines(by_site_.at(kernel));
+  }
   return out;
 }
 

@@ -17,8 +17,9 @@ unsigned lanes_with(const Thread& one, const Thread* lanes, unsigned waiting) {
   unsigned same = 0;
   for_each_lane(waiting, [&](int lane) {
     const Thread& other = lanes[lane];
-    if (other.operation == one.operation && other.mask == one.mask && other.line == one.line)
+    if (other.operation == one.operation && other.mask == one.mask && other.line == one.line) {
       same |= 1U << lane;
+    }
   });
   return same;
 }
@@ -62,8 +63,9 @@ bool complete(Worker& worker, const Thread& one) {
     const unsigned yes = lanes_that_sent(1);
     for_each_lane(present, [&](int lane) { lanes[lane].received = yes; });
   }
-  if (one.operation == WarpOperation::sync)
+  if (one.operation == WarpOperation::sync) {
     worker.races.sync_lanes(index, present, (present | warp.excused) == ~0U);
+  }
   if (one.operation != WarpOperation::active_lanes) worker.races.meet_lanes(index);
   warp.waiting &= ~present;
   warp.ready |= present;

@@ -136,8 +136,9 @@ bool instantiates_templates(const Tokens& tokens) {
 
 // Our own names let a program use the real sanitizers in its other files.
 std::string hook_for(const std::string& word) {
-  if (word == "memcpy" || word == "memmove" || word == "__tsan_memcpy" || word == "__tsan_memmove")
+  if (word == "memcpy" || word == "memmove" || word == "__tsan_memcpy" || word == "__tsan_memmove") {
     return "__emu_memmove";
+  }
   if (word == "memset") return "__emu_memset";
   for (const char* prefix : {"__tsan_", "__ubsan_handle_"}) {
     if (word.starts_with(prefix)) return "__emu_" + word.substr(std::strlen(prefix));
@@ -189,7 +190,6 @@ std::string preprocess(const Compilation& job, const Words& flags) {
 
 // Leaves plain C++ in the scratch file. Returns whether it instantiates templates explicitly.
 bool translate(const Compilation& job) {
-  if (!job.cuda) return instantiates_templates(tokenize(preprocess(job, job.dependencies)));
   const Words cuda = {"-D__CUDACC__", "-D__EMUCC__", "-include", job.headers + "/cuda_runtime.h"};
   const std::string device =
       preprocess(job, cuda + job.dependencies + Words{text("-D__CUDA_ARCH__=", job.arch)});
@@ -225,7 +225,13 @@ void run(const Words& command) {
 }
 
 void compile(const Compilation& job) {
-  const bool instantiates = translate(job);
+  const std::string plain = job.cuda ? "" : preprocess(job, job.dependencies);
+  if (!job.cuda &&
+      plain.find(" cudaMalloc(") == std::string::npos) {  // it has no CUDA header, so it runs at full speed
+    return run(job.compiler + job.flags +
+               Words{"-O2", "-isystem", job.headers, "-c", "-x", "c++", job.source, "-o", job.object});
+  }
+  const bool instantiates = job.cuda ? translate(job) : instantiates_templates(tokenize(plain));
   const std::string assembly = job.scratch + ".s";
   const Words instrument = job.compiler + job.flags + kInstrument + Words{"-S"};
   if (is_clang(job)) {

@@ -133,8 +133,9 @@ int body_of(const Tokens& tokens, int mark) {
   bool initializers = false;  // a constructor's, which may have braces too
   for (int i = mark; !tokens[i].is(";"); i = next(tokens, i)) {
     initializers = initializers || tokens[i].is(":");
-    if (tokens[i].is("{") && (!initializers || tokens[i - 1].is_any({")", "}", "."})))
+    if (tokens[i].is("{") && (!initializers || tokens[i - 1].is_any({")", "}", "."}))) {
       return tokens[i].partner > 0 ? i : 0;
+    }
   }
   return 0;
 }
