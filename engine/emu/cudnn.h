@@ -1,7 +1,9 @@
 // Stand-ins for the cuDNN calls that we make, so that the real call site runs on the emulator.
 #pragma once
 
-#include "engine/emu/cuda.h"
+#include <cstdint>
+
+#include "engine/emu/include/emu/runtime.h"
 
 #define CUDNN_MAJOR 9
 
@@ -9,19 +11,26 @@ namespace fg::emu {
 
 enum cudnnStatus_t { CUDNN_STATUS_SUCCESS = 0, CUDNN_STATUS_BAD_PARAM = 2000 };
 enum cudnnDataType_t { CUDNN_DATA_FLOAT, CUDNN_DATA_DOUBLE };
-enum cudnnTensorFormat_t { CUDNN_TENSOR_NCHW };
+enum cudnnTensorFormat_t { CUDNN_TENSOR_NCHW, CUDNN_TENSOR_NHWC };
 enum cudnnConvolutionMode_t { CUDNN_CROSS_CORRELATION = 1 };
-enum cudnnMathType_t { CUDNN_FMA_MATH = 3 };
+enum cudnnMathType_t { CUDNN_DEFAULT_MATH = 0, CUDNN_FMA_MATH = 3 };
 enum cudnnConvolutionFwdAlgo_t { CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM };
 
 struct Planes {
   cudnnDataType_t type;
+  cudnnTensorFormat_t format;
   int64_t n, c, h, w;
+
+  int64_t at(int64_t image, int64_t channel, int64_t row, int64_t col) const {
+    return format == CUDNN_TENSOR_NCHW ? ((image * c + channel) * h + row) * w + col
+                                       : ((image * h + row) * w + col) * c + channel;
+  }
 };
 struct Convolution {
   int pad_h, pad_w, stride_h, stride_w, dilation_h, dilation_w;
+  int groups = 1;
 };
-using cudnnHandle_t = struct CudnnContext*;
+using cudnnHandle_t = cudaStream_t*;
 using cudnnTensorDescriptor_t = Planes*;
 using cudnnFilterDescriptor_t = Planes*;
 using cudnnConvolutionDescriptor_t = Convolution*;
@@ -36,10 +45,18 @@ inline constexpr auto& cudnnCreateFilterDescriptor = create_descriptor<Planes>;
 inline constexpr auto& cudnnCreateConvolutionDescriptor = create_descriptor<Convolution>;
 
 inline cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
-  *handle = nullptr;
+  static cudaStream_t stream = nullptr;
+  *handle = &stream;
   return CUDNN_STATUS_SUCCESS;
 }
-inline cudnnStatus_t cudnnSetStream(cudnnHandle_t, cudaStream_t) { return CUDNN_STATUS_SUCCESS; }
+inline cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+  *handle = stream;
+  return CUDNN_STATUS_SUCCESS;
+}
+inline cudnnStatus_t cudnnSetConvolutionGroupCount(Convolution* convolution, int groups) {
+  convolution->groups = groups;
+  return groups > 0 ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM;
+}
 inline cudnnStatus_t cudnnSetConvolutionMathType(Convolution*, cudnnMathType_t) {
   return CUDNN_STATUS_SUCCESS;
 }

@@ -2,7 +2,7 @@
 // MPI does the sum.
 #pragma once
 
-#include "engine/emu/cuda.h"
+#include "engine/emu/streams.h"
 #include "engine/ranks.h"
 
 #define NCCL_MAJOR 2
@@ -29,12 +29,16 @@ inline ncclResult_t ncclCommInitRank(ncclComm_t*, int count, ncclUniqueId name, 
 }
 
 inline ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataType_t type, ncclRedOp_t,
-                                  ncclComm_t, cudaStream_t) {
+                                  ncclComm_t, cudaStream_t stream) {
   const DType dtype = type == ncclFloat32 ? DType::float32 : DType::float64;
   const size_t bytes = count * size_of(dtype);
-  void* values = std::memmove(host_address("NCCL", to, bytes), host_address("NCCL", from, bytes), bytes);
-  ranks::start_sum(values, static_cast<int64_t>(count), dtype);
-  ranks::finish_sums();
+  if (to != from) cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
+  enqueue(stream, "ncclAllReduce", [=] {
+    check_read(to, bytes);
+    check_write(to, bytes);
+    ranks::start_sum(to, static_cast<int64_t>(count), dtype);
+    ranks::finish_sums();
+  });
   return ncclSuccess;
 }
 
