@@ -40,5 +40,16 @@ TEST_P(EmuccProgram, RunsRightWithNoReport) {
 INSTANTIATE_TEST_SUITE_P(Courses, EmuccProgram, testing::ValuesIn(program_names()),
                          [](const auto& test) { return test.param; });
 
+TEST(EmuccReadme, ShowsTheRealReport) {
+  const std::string readme = content_of("README.md");
+  const size_t begin = readme.find("$ echo '") + 8;
+  const Scratch scratch;
+  scratch.write("flip.cu", readme.substr(begin, readme.find('\'', begin) - begin));
+  const Outcome outcome =
+      outcome_of({"env", "-C", scratch / "", build_folder() / "emucc", "-run", "flip.cu"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(contains(readme, "$ build/emucc -run flip.cu\n" + outcome.err + "```"));
+}
+
 }  // namespace
 }  // namespace fg
