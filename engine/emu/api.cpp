@@ -33,8 +33,8 @@ int resident_blocks(int threads, size_t shared_bytes) {
       {kResidentBlocks, kResidentThreads / warpSize / warps, static_cast<int>(kSharedBytesInAll / shared)});
 }
 
-bool is_symbol(const volatile void* address) {
-  if (space_of(const_cast<void*>(address)) != Space::host) return true;
+bool is_symbol(const void* address) {
+  if (space_of(address) != Space::host) return true;
   fg::emu::refuse(cudaErrorInvalidSymbol,
                   "invalid symbol: give the __device__ or __constant__ variable itself, without & or quotes");
   return false;

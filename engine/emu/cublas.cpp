@@ -60,8 +60,9 @@ std::vector<T> unpack(const Matrices& x, int index, int64_t rows, int64_t cols) 
     const Stored* matrix = matrix_at<Stored>(x, index);
     for (int64_t j = 0; j < stored_cols && stored_rows > 0; ++j) {
       check_read(matrix + j * x.ld, stored_rows * sizeof(Stored));
-      for (int64_t i = 0; i < stored_rows; ++i)
+      for (int64_t i = 0; i < stored_rows; ++i) {
         values[plain ? i + j * rows : j + i * rows] = matrix[i + j * x.ld];
+      }
     }
   });
   return values;
@@ -146,18 +147,21 @@ cublasStatus_t gemm(cublasHandle_t handle, int m, int n, int k, const void* alph
                             : arithmetic == CUBLAS_COMPUTE_16F ? CUDA_R_16F
                                                                : CUDA_R_32F;
   const bool operands_fit = a.type == sums || (sums == CUDA_R_32F && a.type != CUDA_R_64F);
-  if (!operands_fit || b.type != a.type || (c.type != a.type && c.type != sums))
+  if (!operands_fit || b.type != a.type || (c.type != a.type && c.type != sums)) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (m == 0 || n == 0) return CUBLAS_STATUS_SUCCESS;
-  if (handle->tf32 && arithmetic == CUBLAS_COMPUTE_32F && a.type == CUDA_R_32F)
+  if (handle->tf32 && arithmetic == CUBLAS_COMPUTE_32F && a.type == CUDA_R_32F) {
     arithmetic = CUBLAS_COMPUTE_32F_FAST_TF32;
+  }
 
   const auto run = [&]<class Scalar, class T>(Scalar, T) {
     const auto scale = scalar(handle, static_cast<const Scalar*>(alpha));
     const auto kept = scalar(handle, static_cast<const Scalar*>(beta));
     return start(handle, "cuBLAS's product", [=] {
-      for (int index = 0; index < batch; ++index)
+      for (int index = 0; index < batch; ++index) {
         multiply<T>(m, n, k, scale(), a, b, kept(), c, index, arithmetic);
+      }
     });
   };
   return sums == CUDA_R_64F ? run(0.0, 0.0) : sums == CUDA_R_32F ? run(0.F, 0.F) : run(__half(), 0.F);

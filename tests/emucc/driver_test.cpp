@@ -95,6 +95,10 @@ TEST(EmuccHeaders, WhatIsMissingFailsToCompileByName) {
                            "cublasLtMatmul", "cuInit"}) {
     EXPECT_TRUE(contains(outcome.err, name));
   }
+  const Outcome library =
+      run_emucc({"-M", scratch.write("b.cu", "#include <cufft.h>\n")});  // installed or not
+  EXPECT_EQ(library.status, 1);
+  EXPECT_TRUE(contains(library.err, "cufft.h"));
 }
 
 // Old programs bring their own atomicAdd for doubles, and their own names for integers.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 
 #include "engine/emu/emucc/options.h"
@@ -58,13 +59,28 @@ struct TemporaryFolder {
   std::string path;
 };
 
+// A toolkit may be installed among the system's headers. Those that we lack would then fail obscurely, or
+// only at the link. So each gets a stand-in in `folder` that says what is missing.
+void hide_toolkit(const fs::path& folder) {
+  const Words missing = split(
+      "cublas.h cublasXt.h cuComplex.h cudnn.h cufft.h cufftXt.h curand.h curand_kernel.h cusolverDn.h "
+      "cusparse.h "
+      "cusparse_v2.h cuda_fp8.h cuda_gl_interop.h cuda_pipeline.h mma.h nccl.h npp.h nvml.h nvrtc.h",
+      " ");
+  for (const std::string& name : missing) {
+    if (!fs::exists("/usr/include/" + name) && !fs::exists("/usr/local/include/" + name)) continue;
+    std::ofstream(folder / name) << "#error emucc has no " << name << '\n';
+  }
+}
+
 // "cu", "c++" or "c", or nothing for a file that goes to the linker.
 std::string language_of(const Options& options, const fs::path& file) {
   const std::string ending = file.extension();
   if (!fs::is_regular_file(file)) throw InputError("cannot read ", file.string());
   if (ending == ".o" || ending == ".obj" || ending == ".a" || ending == ".so" ||
-      file.filename().string().find(".so.") != std::string::npos)
+      file.filename().string().find(".so.") != std::string::npos) {
     return "";
+  }
   if (!options.language.empty()) return options.language;
   if (ending == ".cpp" || ending == ".cc" || ending == ".cxx") return "c++";
   if (ending == ".cu" || ending == ".c") return ending.substr(1);
@@ -85,9 +101,10 @@ void compile_source(const Options& options, const std::string& source, const std
   job.scratch = scratch;
   job.cuda = language == "cu";
   if (language != "c") job.flags = join({{options.standard}, job.flags});
-  if (job.cuda)
+  if (job.cuda) {
     job.flags =
         join({{"-fno-builtin-printf", "-Wno-narrowing", "-Wno-register"}, job.flags});  // nvcc only warns
+  }
 
   if (options.goal == Goal::preprocess || options.goal == Goal::dependencies) {
     const Words cuda = {"-D__CUDACC__", "-D__EMUCC__", "-include", "cuda_runtime.h"};
@@ -102,8 +119,9 @@ void compile_source(const Options& options, const std::string& source, const std
   if (!job.dependencies.empty()) {  // left alone, the preprocessor would name them after its temporary file
     const fs::path target =
         options.goal == Goal::objects ? object : output_of(options, fs::path(source).stem() += ".o");
-    if (std::ranges::count(job.dependencies, "-MT") == 0)
+    if (std::ranges::count(job.dependencies, "-MT") == 0) {
       job.dependencies = join({job.dependencies, {"-MQ", target}});
+    }
     if (std::ranges::count(job.dependencies, "-MF") == 0) {
       job.dependencies = join({job.dependencies, {"-MF", fs::path(target).replace_extension(".d")}});
     }
@@ -115,17 +133,20 @@ void compile_source(const Options& options, const std::string& source, const std
             {"-O2", "-isystem", job.headers, "-c", "-x", "c", source, "-o", object}}));
 }
 
-void build(const Options& options) {
+void build(Options options) {
   if (options.inputs.empty()) throw InputError("no input files. emucc --help shows its use.");
   if (options.goal == Goal::objects && !options.output.empty() && options.inputs.size() > 1) {
     throw InputError("with -c, -o names one object, but there are ", options.inputs.size(), " files");
   }
   const TemporaryFolder temporary;
+  hide_toolkit(temporary.path);
+  options.compilation.flags = join({options.compilation.flags, {"-isystem", temporary.path}});
   Words objects;
   for (const std::string& input : options.inputs) {
     std::error_code absent;
-    if (fs::equivalent(input, output_of(options, ""), absent))
+    if (fs::equivalent(input, output_of(options, ""), absent)) {
       throw InputError("-o would overwrite the input ", input);
+    }
     const std::string scratch =
         text(temporary.path, '/', objects.size(), '-', fs::path(input).stem().string());
     if (language_of(options, input).empty()) {

@@ -26,7 +26,7 @@ constexpr const char* kIgnoredSettings =
     "-code --gpu-code -Xptxas --ptxas-options -Xcudafe -Xnvlink --nvlink-options -Xfatbin -maxrregcount "
     "--maxrregcount -ftz --ftz -prec-div --prec-div -prec-sqrt --prec-sqrt -fmad --fmad -cudart --cudart -t "
     "--threads -default-stream --default-stream -Werror --Werror -diag-suppress --diag-suppress -keep-dir "
-    "--keep-dir --machine -dopt --dopt --optimize -split-compile --split-compile";
+    "--keep-dir -m --machine -dopt --dopt --optimize -split-compile --split-compile";
 constexpr const char* kRefused =
     "-ptx --ptx -cubin --cubin -fatbin --fatbin -cuda --cuda -optix-ir --optix-ir";
 
@@ -57,8 +57,9 @@ class Parser {
     }
     // Of several architectures, the device runs the newest that is not newer than itself.
     const auto newer = architectures_.upper_bound(800);
-    if (!architectures_.empty())
+    if (!architectures_.empty()) {
       options_.compilation.arch = newer == architectures_.begin() ? *newer : *std::prev(newer);
+    }
     return options_;
   }
 
@@ -98,8 +99,9 @@ class Parser {
       if (!is(names)) continue;
       options_.goal = goal;
       if (is("-dc --device-c")) options_.compilation.relocatable = true;
-      if (goal == Goal::dependencies)
+      if (goal == Goal::dependencies) {
         options_.compilation.dependencies.push_back(is("-M --generate-dependencies") ? "-M" : "-MM");
+      }
       return true;
     }
     return false;
@@ -121,8 +123,9 @@ class Parser {
       if (!is_one_of(value_, "c c++ cu")) throw InputError("-x takes c, c++ or cu, not ", value_);
       options_.language = value_;
     } else if (has_value("-std --std")) {
-      if (!is_one_of(value_, "c++98 c++03 c++0x c++11 c++14"))
+      if (!is_one_of(value_, "c++98 c++03 c++0x c++11 c++14")) {
         options_.standard = "-std=" + value_;  // our headers need 17
+      }
     } else if (has_value("-rdc --relocatable-device-code")) {
       options_.compilation.relocatable = value_ == "true";
     } else if (has_value("-arch --gpu-architecture -gencode --generate-code")) {
@@ -165,8 +168,9 @@ class Parser {
       append(dependencies, {word.substr(0, 3), value_});
     } else if (has_value("-I --include-path -isystem --system-include")) {
       for (const std::string& folder : split(value_, ",")) {
-        if (std::filesystem::exists(folder + "/crt/host_config.h"))
+        if (std::filesystem::exists(folder + "/crt/host_config.h")) {
           continue;  // a toolkit's headers would hide ours
+        }
         append(flags, {word.starts_with("-I") || word.starts_with("--i") ? "-I" : "-isystem", folder});
       }
     } else if (has_value("-D --define-macro")) {

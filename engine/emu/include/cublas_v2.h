@@ -140,6 +140,7 @@ __EMU_GEMM(cublasSgemmEx) const float* alpha, const void* a, cudaDataType a_type
                       CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define __EMU_TYPED_GEMMS(name, T, type)                                                                       \
   __EMU_GEMM(name) const T* alpha, const T* a, int lda, const T* b, int ldb, const T* beta, T* c, int ldc) {   \
     return cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, type, lda, b, type, ldb, beta, c, type, ldc,    \
@@ -174,6 +175,7 @@ __EMU_TYPED_GEMMS(cublasDgemm, double, CUDA_R_64F)
   inline constexpr auto& prefix##dot = __emu::dot<T>;
 __EMU_VECTOR_CALLS(cublasS, float)
 __EMU_VECTOR_CALLS(cublasD, double)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 }  // namespace __emu_api

@@ -21,6 +21,9 @@
 
 #ifdef __CUDACC__
 #pragma GCC system_header
+#define __NVCC__
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 8
 #define __noinline__
 #endif
 

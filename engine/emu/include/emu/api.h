@@ -43,7 +43,14 @@ using cudaStreamCallback_t = void (*)(cudaStream_t, cudaError_t, void*);
 namespace __emu {
 
 // Whether this is the address of a __device__ or __constant__ variable. Anything else is reported.
-bool is_symbol(const volatile void* address);
+bool is_symbol(const void* address);
+
+// A call takes the variable itself, or else its address as a `const void*`.
+template <class T>
+char* address_of(const T& symbol) {
+  return (char*)&symbol;
+}
+inline char* address_of(const void* symbol) { return (char*)symbol; }
 
 template <class... Parameters, size_t... Index>
 void launch_from_array(Launch where, void (*kernel)(Parameters...), void** arguments,
@@ -121,33 +128,34 @@ cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t
 template <class T>
 __EMU_INLINE cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, size_t bytes,
                                             size_t offset = 0, cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
-  if (!__emu::is_symbol(&symbol)) return cudaErrorInvalidSymbol;
-  return cudaMemcpy((char*)&symbol + offset, from, bytes, kind);
+  if (!__emu::is_symbol(__emu::address_of(symbol))) return cudaErrorInvalidSymbol;
+  return cudaMemcpy(__emu::address_of(symbol) + offset, from, bytes, kind);
 }
 template <class T>
 __EMU_INLINE cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, size_t bytes, size_t offset = 0,
                                               cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
-  if (!__emu::is_symbol(&symbol)) return cudaErrorInvalidSymbol;
-  return cudaMemcpy(to, (char*)&symbol + offset, bytes, kind);
+  if (!__emu::is_symbol(__emu::address_of(symbol))) return cudaErrorInvalidSymbol;
+  return cudaMemcpy(to, __emu::address_of(symbol) + offset, bytes, kind);
 }
 template <class T>
 __EMU_INLINE cudaError_t cudaMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes,
                                                  size_t offset = 0,
                                                  cudaMemcpyKind kind = cudaMemcpyHostToDevice,
                                                  cudaStream_t stream = nullptr) {
-  if (!__emu::is_symbol(&symbol)) return cudaErrorInvalidSymbol;
-  return cudaMemcpyAsync((char*)&symbol + offset, from, bytes, kind, stream);
+  if (!__emu::is_symbol(__emu::address_of(symbol))) return cudaErrorInvalidSymbol;
+  return cudaMemcpyAsync(__emu::address_of(symbol) + offset, from, bytes, kind, stream);
 }
 template <class T>
 __EMU_INLINE cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, size_t offset = 0,
                                                    cudaMemcpyKind kind = cudaMemcpyDeviceToHost,
                                                    cudaStream_t stream = nullptr) {
-  if (!__emu::is_symbol(&symbol)) return cudaErrorInvalidSymbol;
-  return cudaMemcpyAsync(to, (char*)&symbol + offset, bytes, kind, stream);
+  if (!__emu::is_symbol(__emu::address_of(symbol))) return cudaErrorInvalidSymbol;
+  return cudaMemcpyAsync(to, __emu::address_of(symbol) + offset, bytes, kind, stream);
 }
 template <class T>
 __EMU_INLINE cudaError_t cudaGetSymbolAddress(void** address, const T& symbol) {
-  return __emu::is_symbol(&symbol) ? __emu::answer(address, (void*)&symbol) : cudaErrorInvalidSymbol;
+  return __emu::is_symbol(__emu::address_of(symbol)) ? __emu::answer(address, __emu::address_of(symbol))
+                                                     : cudaErrorInvalidSymbol;
 }
 template <class T>
 cudaError_t cudaGetSymbolSize(size_t* bytes, const T&) {

@@ -45,6 +45,7 @@ struct alignas(4) Pair {
 }  // namespace __emu
 
 // The macros below define each function for one type T, and for its pair T2.
+// NOLINTBEGIN(bugprone-macro-parentheses): their arguments are types and operators
 
 #define __EMU_ARITHMETIC16(T, T2, sign, name, name2)                                 \
   __EMU_INLINE T operator sign(T a, T b) { return float{a} sign float{b}; }          \
@@ -146,3 +147,4 @@ struct alignas(4) Pair {
   __EMU_INLINE T2 __hfma2(T2 a, T2 b, T2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; }      \
   __EMU_ATOMICS16(T, T2)
 // clang-format on
+// NOLINTEND(bugprone-macro-parentheses)
