@@ -50,7 +50,7 @@ template <class Integer, class T>
 __EMU_INLINE Integer to_integer(Rounding rounding, T x) {
   constexpr Integer top_bit = static_cast<Integer>(1ULL << (8 * sizeof(Integer) - 1));
   constexpr Integer least = top_bit < 0 ? top_bit : 0, most = static_cast<Integer>(~least);
-  if (x != x) return sizeof(Integer) > 4 || sizeof(T) == 8 ? top_bit : 0;
+  if (__builtin_isnan(x)) return sizeof(Integer) == 8 || sizeof(T) == 8 ? top_bit : 0;
   const double rounded = whole(rounding, x);
   if (rounded <= static_cast<double>(least)) return least;
   return rounded >= static_cast<double>(most) ? most : static_cast<Integer>(rounded);
