@@ -87,8 +87,8 @@ __EMU_INLINE float rnorm3df(float x, float y, float z) { return 1 / norm3d(x, y,
   __EMU_INLINE T __##letter##sqrt_##r(T a) { return __emu::calculate(__emu::r, 'r', a); }          \
   __EMU_INLINE T __##fma##_##r(T a, T b, T c) { return __emu::calculate(__emu::r, 'f', a, b, c); } \
   __EMU_CONVERSIONS(r, T, int, int)                                                                \
-  __EMU_CONVERSIONS(r, T, uint, unsigned) __EMU_CONVERSIONS(r, T, ll, __emu::ll)                   \
-      __EMU_CONVERSIONS(r, T, ull, __emu::ull)
+  __EMU_CONVERSIONS(r, T, uint, unsigned)                                                          \
+  __EMU_CONVERSIONS(r, T, ll, __emu::ll) __EMU_CONVERSIONS(r, T, ull, __emu::ull)
 #define __EMU_CONVERSIONS(r, T, name, Integer)                                                       \
   __EMU_INLINE Integer __##T##2##name##_##r(T x) { return __emu::to_integer<Integer>(__emu::r, x); } \
   __EMU_INLINE T __##name##2##T##_##r(Integer x) {                                                   \

@@ -78,12 +78,13 @@ struct alignas(4) Pair {
     return __emu::to_integer<Integer>(__emu::r, float{a}); \
   }                                                        \
   __EMU_INLINE T __##name##2##word##_##r(Integer x) { return T(x, __emu::r); }
-#define __EMU_CONVERSIONS16(r, T, word)                                             \
-  __EMU_INLINE T __float2##word##_##r(float x) { return T(x, __emu::r); }           \
-  __EMU_INTEGER16(r, T, word, short, short)                                         \
-  __EMU_INTEGER16(r, T, word, ushort, unsigned short)                               \
-  __EMU_INTEGER16(r, T, word, int, int) __EMU_INTEGER16(r, T, word, uint, unsigned) \
-      __EMU_INTEGER16(r, T, word, ll, long long) __EMU_INTEGER16(r, T, word, ull, unsigned long long)
+#define __EMU_CONVERSIONS16(r, T, word)                                   \
+  __EMU_INLINE T __float2##word##_##r(float x) { return T(x, __emu::r); } \
+  __EMU_INTEGER16(r, T, word, short, short)                               \
+  __EMU_INTEGER16(r, T, word, ushort, unsigned short)                     \
+  __EMU_INTEGER16(r, T, word, int, int)                                   \
+  __EMU_INTEGER16(r, T, word, uint, unsigned)                             \
+  __EMU_INTEGER16(r, T, word, ll, long long) __EMU_INTEGER16(r, T, word, ull, unsigned long long)
 
 #ifdef __CUDACC__
 #define __EMU_ATOMICS16(T, T2) \
