@@ -1,5 +1,5 @@
 #!/bin/sh
-# run.sh TESTS: runs the suite as two halves side by side, since the emulator uses one core, and adds up their counts.
+# run.sh TESTS: runs the suite as two halves side by side, since most tests use one core, and adds up their counts.
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 for half in 0 1; do

@@ -202,8 +202,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaStreamQuery(cudaStream_t handle) {
   return emu::with_stream("cudaStreamSynchronize", handle, [&](emu::Stream& stream) {
     if (stream.capture != nullptr) {
-      return emu::refuse_in_capture("cudaStreamSynchronize",
-                                    "the host cannot wait for a stream that is being captured");
+      return emu::refuse_in_capture(
+          "cudaStreamSynchronize",
+          "a graph cannot hold a wait of the host, as after a copy to or from the host");
     }
     emu::wait_for_stream(handle);
     return cudaSuccess;
