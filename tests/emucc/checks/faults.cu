@@ -1,5 +1,6 @@
 // Kernels with one bug each. `faults NAME` runs one. The report must name each line that ends in "// NAME".
-// clang-format off: a mark must stay on its line
+// A mark must stay on its line.
+// clang-format off
 #include <cuda_runtime.h>
 
 __global__ void reverse(float* x) {
