@@ -138,11 +138,12 @@ const void* CallSite::key() const {
   return reinterpret_cast<const void*>(std::hash<std::string_view>()(bytes));
 }
 
-std::string CallSite::line() const {
-  for (const std::string& line : source_lines(std::vector<const void*>(frames.begin(), frames.end()))) {
-    if (line != kUnknownLine) return line;
+const void* CallSite::address() const {
+  const std::vector<std::string> lines = source_lines(std::vector<const void*>(frames.begin(), frames.end()));
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (lines[i] != kUnknownLine) return frames[i];
   }
-  return kUnknownLine;
+  return nullptr;
 }
 
 }  // namespace fg::emu

@@ -36,7 +36,8 @@ inline std::string source_line(const void* address) { return source_lines({addre
 // Where the program called the runtime.
 struct CallSite {
   static CallSite here();
-  std::string line() const;
+  const void* address() const;  // of the innermost frame that is the program's
+  std::string line() const { return source_line(address()); }
   const void* key() const;  // tells it from other places
 
   std::array<void*, 8> frames{};

@@ -188,7 +188,7 @@ void yield() { running->yield(/*spinning=*/false); }
 
 void fail(const char* kind, const char* problem) {
   if (running == nullptr) report(fg::text(CallSite::here().line(), ": ", kind, ": ", problem));
-  running->fail(__builtin_return_address(0), fg::text(kind, ": ", problem));
+  running->fail(CallSite::here().address(), fg::text(kind, ": ", problem));
 }
 
 }  // namespace __emu
