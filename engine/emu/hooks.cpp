@@ -380,8 +380,9 @@ void __emu_atomic_signal_fence(int) {}
   ATOMIC_UPDATE(n, exchange, __atomic_exchange_n)                                                           \
   ATOMIC_UPDATE(n, fetch_add, __atomic_fetch_add)                                                           \
   ATOMIC_UPDATE(n, fetch_sub, __atomic_fetch_sub)                                                           \
-  ATOMIC_UPDATE(n, fetch_and, __atomic_fetch_and) ATOMIC_UPDATE(n, fetch_or, __atomic_fetch_or)             \
-      ATOMIC_UPDATE(n, fetch_xor, __atomic_fetch_xor) ATOMIC_UPDATE(n, fetch_nand, __atomic_fetch_nand)
+  ATOMIC_UPDATE(n, fetch_and, __atomic_fetch_and)                                                           \
+  ATOMIC_UPDATE(n, fetch_or, __atomic_fetch_or)                                                             \
+  ATOMIC_UPDATE(n, fetch_xor, __atomic_fetch_xor) ATOMIC_UPDATE(n, fetch_nand, __atomic_fetch_nand)
 ATOMICS(8)
 ATOMICS(16)
 ATOMICS(32)
