@@ -96,11 +96,11 @@ labs autograders:
 
 PREFIX ?= /usr/local
 install: all
-	@.ci/install $(BUILD) "$(DESTDIR)" "$(abspath $(PREFIX))" $(filter -fopenmp,$(FLAGS)) $(LIBS) $(LMDB)
+	@./make-install.sh $(BUILD) "$(DESTDIR)" "$(abspath $(PREFIX))" $(filter -fopenmp,$(FLAGS)) $(LIBS) $(LMDB)
 
 dist:
 	@rm -rf $(BUILD)/deb && $(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb PREFIX=/usr >/dev/null
-	@.ci/deb $(BUILD)/deb $(BUILD)
+	@./make-deb.sh $(BUILD)/deb $(BUILD)
 
 AS_CUDA := -isystem engine/emu/include -D__CUDACC__ -D__EMUCC__
 
@@ -199,7 +199,7 @@ $(BUILD)/obj/cuda-flags: FORCE
 	@$(call remember,'%s ' $(NVCC_FLAGS))
 $(DISPATCH): $(BUILD)/obj/cuda-flags
 
-$(BUILD)/obj/deps: .ci/deps
-	@mkdir -p $(@D) && .ci/deps "$(CXX)" $(dir $(DEPS)) && touch $@
+$(BUILD)/obj/deps: make-deps.sh
+	@mkdir -p $(@D) && ./make-deps.sh "$(CXX)" $(dir $(DEPS)) && touch $@
 
 -include $(patsubst %.o,%.d,$(LIBRARY) $(call objects,$(UNITS)))

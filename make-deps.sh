@@ -1,5 +1,5 @@
 #!/bin/sh
-# deps COMPILER FOLDER: finds the required libraries. On Debian and Ubuntu it unpacks the missing ones under
+# make-deps.sh COMPILER FOLDER: finds the required libraries. On Debian and Ubuntu it unpacks the missing ones under
 # FOLDER, without root. Elsewhere it prints the command that installs them. For a cross compiler, DEB_HOST_ARCH
 # names the target, such as arm64.
 set -eu

@@ -1,5 +1,5 @@
 #!/bin/sh
-# install BUILD DESTDIR PREFIX LINK-FLAGS...: what `make install` runs.
+# make-install.sh BUILD DESTDIR PREFIX LINK-FLAGS...: what `make install` runs.
 set -eu
 build=$1 root=$2$3 prefix=$3
 shift 3

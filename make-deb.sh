@@ -1,5 +1,5 @@
 #!/bin/sh
-# deb ROOT OUT: packs the installation under ROOT/usr. What `make dist` runs.
+# make-deb.sh ROOT OUT: packs the installation under ROOT/usr. What `make dist` runs.
 set -eu
 root=$1
 version=$(sed -n 's/^Version: //p' "$root/usr/lib/pkgconfig/foregrad.pc")
