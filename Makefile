@@ -36,9 +36,9 @@ KERNEL_FLAGS += -O1
 $(BUILD)/obj/engine/%.o: private FLAGS += -O1
 endif
 
-# Most compile time goes into shared headers, so the .cpp files of a folder are compiled as one unit, and their
-# private names must differ. Kernels and examples stand alone. So do the files of APART, which keeps a program
-# that uses only the public headers from needing any library but ours.
+# Most compile time goes into shared headers, so the .cpp files of a folder are compiled as one unit. That is only
+# for speed: each file also compiles alone, and does so if two use one private name. Kernels and examples always
+# stand alone. So do the files of APART, so that a program that uses only the public headers needs no other library.
 CODE := $(shell find engine autograd layers models data train tests docs -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
 APART := train/optimizer.cpp data/digest.cpp data/hub.cpp data/terminal.cpp
 BUILT := $(filter-out $(wildcard tests/emucc/*/*),$(CODE))
@@ -66,7 +66,7 @@ NVCC_FLAGS += -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(las
 $(DISPATCH): private FLAGS += -DFG_CUDA
 endif
 
-.PHONY: all demo test api bench labs autograders install dist gpu-check fuzz lint format clean FORCE
+.PHONY: all demo test api bench labs autograders install dist gpu-check fuzz lint alone format clean FORCE
 all: $(BUILD)/foregrad $(BUILD)/libforegrad.a $(EMUCC) $(BUILD)/include/foregrad/foregrad.h
 
 demo: $(BUILD)/foregrad
@@ -122,8 +122,8 @@ fuzz: $(FUZZED) $(BUILD)/libforegrad.a
 $(BUILD)/fuzz/%.o: $(BUILD)/units/% $(BUILD)/obj/%.o
 	@mkdir -p $(@D) && clang++ $(LANGUAGE) -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -c $< -o $@
 
-# clang-tidy spends its time in library headers, so it reads each of these trees at once: private names must differ
-# within one. The labs' own program stays apart.
+# clang-tidy spends its time in library headers, so it reads each of these trees at once, unless private names
+# clash in it. The labs' own program stays apart.
 TIDY_TREES := train tests data engine/cpu engine/cuda models
 TIDY_JOINED := $(filter-out tests/labs/% tests/api/% tests/%.cu,$(filter $(TIDY_TREES:=/%),$(UNITS)))
 tidy_units = $(or $(filter $(1)/%,$(TIDY_JOINED)),$(1))
@@ -173,7 +173,15 @@ $(BUILD)/obj/engine/cpu/%.o: private FLAGS += $(KERNEL_FLAGS)
 $(BUILD)/obj/tests/%.o $(BUILD)/obj/docs/%.o $(BUILD)/obj/train/cli/%.o: private FLAGS += -O0
 $(BUILD)/obj/%.o: $(BUILD)/units/% $(BUILD)/obj/flags | $(BUILD)/obj/deps
 	@mkdir -p $(@D) && echo "  c++   $(*:all.cpp=)"
-	@$(CXX) $(FLAGS) -MMD -MP -x c++ -c $< -o $@
+	@LC_ALL=C $(CXX) $(FLAGS) -MMD -MP -x c++ -c $< -o $@ $(UNLESS_NAMES_CLASH) $(EACH_FILE_ALONE)
+
+# Ends the recipe with the command's own messages and status, unless two files of its unit have one private name.
+UNLESS_NAMES_CLASH = >$@.log 2>&1; status=$$?; \
+  grep -qE 'error: .*(redefinition|redeclar|ambigu|conflicting|cannot be overloaded)' $@.log || { cat $@.log >&2; exit $$status; };
+files_in = $$(cut -d'"' -f2 $(1))
+EACH_FILE_ALONE = rm -rf $@.parts && mkdir $@.parts && \
+  for file in $(call files_in,$<); do $(CXX) $(FLAGS) -c $$file -o $@.parts/$${file\#\#*/}.o || exit; done && \
+  $(CXX) $(FLAGS) -MM -MP -MT $@ -MF $(@:.o=.d) -x c++ $< && $(CXX) -r -nostdlib $@.parts/*.o -o $@
 
 $(BUILD)/obj/%.nvcc.o: %.cu $(BUILD)/obj/cuda-flags
 	@mkdir -p $(@D) && echo "  nvcc  $<"
@@ -181,12 +189,20 @@ $(BUILD)/obj/%.nvcc.o: %.cu $(BUILD)/obj/cuda-flags
 
 # clang-tidy reads a .cu file as C++, with each launch turned into a call.
 AS_CALL := 's/(\w+(<[^;()<>]*>)?)\s*<<<([^;]*)>>>/(void)__emu::Launch("", \3), \1/g'
+TIDY_SOURCES = $(foreach unit,$(call tidy_units,$*),$(if $(filter %.cu,$(unit)),$(unit),$(call files_in,$(BUILD)/units/$(unit))))
+tidy = for source in $(1); do case $$source in *.cu) cat $$source;; *) printf $(INCLUDE) $$source;; esac; done | \
+  sed -zE $(AS_CALL) >$@.cpp && clang-tidy --quiet --config-file=.clang-tidy $@.cpp -- $(LANGUAGE) \
+  $(if $(filter %.cu,$(call tidy_units,$*)),$(AS_CUDA) -include cuda_runtime.h) -DEMUCC_CXX='""' -Wall -Wextra -fopenmp-simd -fno-caret-diagnostics
 .SECONDEXPANSION:
 $(BUILD)/tidy/%.ok: $$(call objects,$$(call tidy_units,$$*)) .clang-tidy
 	@mkdir -p $(@D) && echo "  tidy  $(*:all.cpp=)"
-	@cat $(foreach unit,$(call tidy_units,$*),$(if $(filter %.cu,$(unit)),,$(BUILD)/units/)$(unit)) | sed -zE $(AS_CALL) >$(@:.ok=.cpp)
-	@clang-tidy --quiet --config-file=.clang-tidy $(@:.ok=.cpp) -- $(LANGUAGE) $(if $(filter %.cu,$(call tidy_units,$*)),$(AS_CUDA) -include cuda_runtime.h) \
-	  -DEMUCC_CXX='""' -Wall -Wextra -fopenmp-simd -fno-caret-diagnostics && touch $@
+	@$(call tidy,$(TIDY_SOURCES)) $(UNLESS_NAMES_CLASH) for file in $(TIDY_SOURCES); do $(call tidy,$$file) || exit; done
+	@touch $@
+
+# Every source file and header by itself, for .ci/thorough. emucc and nvcc already take each .cu file alone.
+alone: $(patsubst %,$(BUILD)/alone/%.ok,$(filter-out engine/emu/include/% tests/emucc/%,$(filter %.cpp %.h,$(CODE))))
+$(BUILD)/alone/%.ok: % $(BUILD)/include/foregrad/foregrad.h FORCE | $(BUILD)/obj/deps
+	@printf $(INCLUDE) $< | $(CXX) $(FLAGS) $(AS_CUDA) -DEMUCC_CXX='""' -fsyntax-only -x c++ -
 
 # These files change only when their content would, and then rebuild what depends on them.
 remember = mkdir -p $(@D) && (printf $(1) | cmp -s - $@ || printf $(1) > $@)
