@@ -17,7 +17,10 @@ struct Differentiated {
 // f, and the gradients of <w, f>. Dropout and the random w are the same in every type and on every device.
 Differentiated differentiate(const TensorFunction& f, Args inputs, Options run_as, uint64_t seed) {
   Differentiated run;
-  for (const Tensor& input : inputs) run.inputs.push_back(parameter(input.to(run_as)));
+  for (const Tensor& input : inputs) {
+    run.inputs.push_back(input.dtype() == DType::int64 ? input.to(run_as.device)
+                                                       : parameter(input.to(run_as)));
+  }
   const RandomScope of_dropout(seed);
   run.output = f(run.inputs);
   const RandomScope of_w(seed, /*batch=*/1);
@@ -34,7 +37,7 @@ Differentiated differentiate(const TensorFunction& f, Args inputs, Options run_a
 Differentiated differentiate_repeating_lone_numbers(const TensorFunction& f, Args inputs, Options run_as,
                                                     uint64_t seed) {
   Differentiated run = differentiate(f, inputs, run_as, seed);
-  const auto is_lone = [](const Tensor& x) { return x.numel() == 1; };
+  const auto is_lone = [](const Tensor& x) { return x.numel() == 1 && x.dtype() != DType::int64; };
   for (uint64_t draw = 1; draw < 4 && std::any_of(inputs.begin(), inputs.end(), is_lone); ++draw) {
     const Grads further = differentiate(f, inputs, run_as, seed + draw).gradients;
     for (size_t i = 0; i < inputs.size(); ++i) {

@@ -93,19 +93,23 @@ struct Use {
 class Subject {
  public:
   Subject(TensorFunction f, Args given, const NamedTensors& members, const CheckOptions& options)
-      : options(options), f_(std::move(f)), given_count_(given.size()) {
-    for (const Tensor& x : given) add_input(text("input ", inputs.size()), x, given[0].device());
+      : options(options), f_(std::move(f)), given_(given) {
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (given[i].dtype() != DType::int64) add_input(text("input ", i), given[i], given[0].device());
+    }
+    given_count_ = inputs.size();
     std::map<const Node*, size_t> places;  // a weight with two names is one input
     for (const auto& [name, member] : members) {
       if (const Node* node = member->origin().node.get()) {
         if (places.emplace(node, inputs.size()).second) add_input(name, *member, member->device());
         parameters_.emplace_back(member, places[node]);
       }
-      restorers_.emplace_back(*member, kernels::clone(member->to(DType::float64)));
+      const DType dtype = member->dtype() == DType::int64 ? DType::int64 : DType::float64;
+      restorers_.emplace_back(*member, kernels::clone(member->to(dtype)));
     }
 
     if (!std::ranges::any_of(inputs, &Tensor::numel)) {
-      throw Failure("nothing was measured: the input is empty");
+      throw Failure("nothing was measured: the input is empty, or is int64 and takes no gradient");
     }
     const auto before = bits_of(inputs);
     const Tensor output = output_at(inputs);
@@ -185,6 +189,7 @@ class Subject {
 
   static void require_float64(const std::string& op, Options result) {
     if (result.dtype == DType::float64) return;
+    if (result.dtype == DType::int64) throw Failure(op, " gives int64, which takes no gradient");
     throw Failure(op, " gives float32, whose rounding hides a slope. Keep the type of the inputs.");
   }
 
@@ -193,7 +198,10 @@ class Subject {
     const Scoped same_constants(HeldConstants::current, &constants_);
     constants_.next = 0;
     for (const auto& [member, place] : parameters_) *member = all[place];
-    return f_({all.begin(), all.begin() + static_cast<int64_t>(given_count_)});
+    std::vector<Tensor> arguments = given_;
+    size_t next = 0;
+    for (Tensor& x : arguments) x = x.dtype() == DType::int64 ? x.to(given_[0].device()) : all[next++];
+    return f_(arguments);
   }
 
   Tensor forward(std::vector<Tensor> arguments, const Use& use) {
@@ -242,7 +250,8 @@ class Subject {
   }
 
   TensorFunction f_;
-  size_t given_count_;
+  std::vector<Tensor> given_;  // those that are int64 reach f as they are
+  size_t given_count_ = 0;     // of the others
   HeldConstants constants_;
   std::vector<std::pair<Tensor*, size_t>> parameters_;  // and their places among the inputs
   std::deque<Scoped<Tensor>> restorers_;                // of the module's own tensors
@@ -607,7 +616,7 @@ class InputCheck {
                                    " of ", subject_.names[which_], ", which is ", element.value, ", ");
     if (std::isnan(verdict.slope.value)) {
       return place + "nothing was measured: f is not defined on both sides. Move the input off that edge. " +
-             "Indices are captured by f, and not listed as an input.";
+             "Indices must be int64.";
     }
     const double truth = verdict.slope.value / element.share + 0,
                  error = verdict.slope.error / std::abs(element.share);

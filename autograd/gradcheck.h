@@ -28,6 +28,7 @@ struct CheckOptions {
 
 // Compares backward() with central differences, in float64 on the device of the inputs. It passes only if
 // it has measured the gradient and found it right. Otherwise the message gives the element or the cause.
+// Inputs that are int64 reach f as they are.
 CheckResult gradcheck(const TensorFunction& f, Args inputs, const CheckOptions& options = {});
 
 namespace detail {

@@ -23,22 +23,35 @@ class Unbroadcast {
   bool needed_;
 };
 
+Tensor broadcast_map(const char* name, const fn::Map& f, const Tensor& a, const Tensor& b) {
+  kernels::require_same_options(name, {a, b});
+  const Tensor y(broadcast_shapes(name, a.shape(), b.shape()), a.options());
+  kernels::map_into(y, f, a, b);
+  return y;
+}
+
 // da and db turn dy into the gradients of a and b as broadcast.
 template <class GradientA, class GradientB>
 Tensor binary(const char* name, const fn::Map& f, const Tensor& a, const Tensor& b, GradientA da,
               GradientB db) {
-  kernels::require_alike(name, {a, b});
-  const Tensor y(broadcast_shapes(name, a.shape(), b.shape()), a.options());
-  kernels::map_into(y, f, a, b);
-  return record(name, y, {a, b}, [da, db, to_a = Unbroadcast(a), to_b = Unbroadcast(b)](const Tensor& dy) {
-    return Grads{to_a([&] { return da(dy); }), to_b([&] { return db(dy); })};
-  });
+  return record(name, broadcast_map(name, f, a, b), {a, b},
+                [da, db, to_a = Unbroadcast(a), to_b = Unbroadcast(b)](const Tensor& dy) {
+                  return Grads{to_a([&] { return da(dy); }), to_b([&] { return db(dy); })};
+                });
+}
+
+// The gradient of maximum(a, b) for a: all of dy if a wins, half on a tie, and none if it loses.
+auto share_of_larger(const Tensor& a, const Tensor& b) {
+  return [a, b](const Tensor& dy) {
+    return kernels::map(fn::Select{false}, dy * (1 - equal(a, b) / 2), greater(b, a));
+  };
 }
 
 Tensor unchanged(const Tensor& dy) { return dy; }
 
 // y = sum of x over the axes that `shape` lacks        dx = dy, broadcast back
 Tensor sum_to(const Tensor& x, const Shape& shape) {
+  kernels::require_same_options("sum", {x});
   return record("sum", kernels::sum_to(x, shape), {x},
                 [shape = x.shape()](const Tensor& dy) { return Grads{kernels::expand(dy, shape)}; });
 }
@@ -71,6 +84,7 @@ Tensor operator*(const Tensor& a, const Tensor& b) {
 }
 
 Tensor operator/(const Tensor& a, const Tensor& b) {
+  kernels::require_alike("divide", {a, b});
   // <lab 3 divide>
   const auto da = [b](const Tensor& dy) { return dy / b; };
   const auto db = [a, b](const Tensor& dy) { return -(dy / b) * (a / b); };
@@ -79,6 +93,16 @@ Tensor operator/(const Tensor& a, const Tensor& b) {
 }
 
 Tensor affine(const Tensor& x, double scale, double shift) {
+  kernels::require_same_options("arithmetic with a number", {x});
+  if (x.dtype() == DType::int64) {
+    if (scale != std::floor(scale) || shift != std::floor(shift)) {
+      throw ShapeError(
+          "arithmetic with a number: int64 takes no fraction and no division. Convert the tensor with "
+          "to(DType::float32).");
+    }
+    for (const double number : {scale, shift})
+      kernels::require_int64_range("arithmetic with a number", number);
+  }
   return record("affine", kernels::map(fn::Affine{scale, shift}, x), {x},
                 [scale](const Tensor& dy) { return Grads{dy * scale}; });
 }
@@ -87,6 +111,9 @@ Tensor relu(const Tensor& x) { return unary<fn::Relu>("relu", x); }
 Tensor gelu(const Tensor& x) { return unary<fn::Gelu>("gelu", x); }
 Tensor gelu_tanh(const Tensor& x) { return unary<fn::GeluTanh>("gelu_tanh", x); }
 Tensor sigmoid(const Tensor& x) { return unary<fn::Sigmoid>("sigmoid", x); }
+Tensor silu(const Tensor& x) { return unary<fn::Silu>("silu", x); }
+Tensor tanh(const Tensor& x) { return unary<fn::Tanh>("tanh", x); }
+Tensor pow(const Tensor& x, double exponent) { return unary("pow", x, fn::Pow{exponent}); }
 Tensor exp(const Tensor& x) { return unary<fn::Exp>("exp", x); }
 Tensor log(const Tensor& x) { return unary<fn::Log>("log", x); }
 Tensor sqrt(const Tensor& x) { return unary<fn::Sqrt>("sqrt", x); }
@@ -96,12 +123,29 @@ Tensor abs(const Tensor& x) { return unary<fn::Abs>("abs", x); }
 
 Tensor clamp(const Tensor& x, double low, double high) {
   if (!(low <= high)) throw Error("clamp: the lower bound ", low, " must not be above the upper, ", high);
-  return unary("clamp", x, fn::Clamp{low, high});
+  if (x.dtype() != DType::int64) return unary("clamp", x, fn::Clamp{low, high});
+  const Tensor raised = low > -0x1p63 ? maximum(x, full({}, std::ceil(low), x.options())) : x;
+  return high < 0x1p63 ? minimum(raised, full({}, std::floor(high), x.options())) : raised;
 }
+
+Tensor maximum(const Tensor& a, const Tensor& b) {
+  return binary("maximum", fn::Maximum{}, a, b, share_of_larger(a, b), share_of_larger(b, a));
+}
+
+Tensor minimum(const Tensor& a, const Tensor& b) {
+  return binary("minimum", fn::Minimum{}, a, b, share_of_larger(b, a), share_of_larger(a, b));
+}
+
+Tensor greater(const Tensor& a, const Tensor& b) { return broadcast_map("greater", fn::Greater{}, a, b); }
+Tensor equal(const Tensor& a, const Tensor& b) { return broadcast_map("equal", fn::Equal{}, a, b); }
 
 // Each side gets the gradient where it was taken, and 0 elsewhere.
 Tensor where(const Tensor& mask, const Tensor& a, const Tensor& b) {
-  kernels::require_alike("where", {mask, a, b});
+  if (mask.defined() && mask.dtype() != a.dtype()) {
+    const Tensor is_zero = equal(mask, zeros({}, mask.options()));
+    return where(is_zero.to(a.dtype()), b, a);
+  }
+  kernels::require_same_options("where", {mask, a, b});
   broadcast_shapes("where", mask.shape(), broadcast_shapes("where", a.shape(), b.shape()));
   const Tensor from_a = kernels::map(fn::Select{true, -0.0}, a, mask);  // adding -0 changes no number
   const Tensor from_b = kernels::map(fn::Select{false, -0.0}, b, mask);
@@ -116,6 +160,7 @@ Tensor where(const Tensor& mask, const Tensor& a, const Tensor& b) {
 // y = mask * x        dx = mask * dy
 // The mask follows from the key, so the backward pass draws it again instead of storing it.
 Tensor dropout(const Tensor& x, double rate) {
+  kernels::require_alike("dropout", {x});
   if (!(rate >= 0 && rate < 1)) {
     throw Error("dropout: the rate must be at least 0 and less than 1, not ", rate);
   }
@@ -127,14 +172,27 @@ Tensor dropout(const Tensor& x, double rate) {
 }
 
 Tensor sum(const Tensor& x) { return sum_to(x, {}); }
-Tensor sum(const Tensor& x, int axis) { return sum_to(x, x.shape().with(axis, 1)); }
-Tensor mean(const Tensor& x) { return sum(x) / static_cast<double>(x.numel()); }
-Tensor mean(const Tensor& x, int axis) { return sum(x, axis) / static_cast<double>(x.size(axis)); }
+Tensor sum(const Tensor& x, int axis) {
+  return sum_to(x, x.shape().with(kernels::checked_axis("sum", x, axis), 1));
+}
+
+Tensor mean(const Tensor& x) {
+  kernels::require_alike("mean", {x});
+  return sum(x) / static_cast<double>(x.numel());
+}
+
+Tensor mean(const Tensor& x, int axis) {
+  kernels::require_alike("mean", {x});
+  const int64_t count = x.size(kernels::checked_axis("mean", x, axis));
+  return sum(x, axis) / static_cast<double>(count);
+}
 
 // For one row of length n:
 //   y = x / n        dx = (dy - s <dy, y>) / n        s = dn/dx, which is y for L2 and sign(y) for L1
 // Below the floor n is a constant, and s is 0. Left to the tape, the slope of sqrt at 0 would make that NaN.
 Tensor normalize(const Tensor& x, int p, double floor) {
+  kernels::require_alike("normalize", {x});
+  kernels::checked_axis("normalize", x, -1);
   if (p != 1 && p != 2) throw Error("normalize: p must be 1 or 2, not ", p);
   const Tensor row = x.detach();
   const Tensor exact = p == 1 ? sum(abs(row), -1) : sqrt(sum(row * row, -1));
@@ -164,6 +222,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 // All leading axes of x become the rows of X, so each line is one large product.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   kernels::require_alike("linear", {x, weight, bias.defined() ? bias : x});
+  kernels::checked_axis("linear", x, -1);
   if (weight.rank() != 2 || (bias.defined() && bias.shape() != Shape{weight.size(0)})) {
     throw ShapeError("linear: weight ", weight.shape(), " and bias ", bias.shape(),
                      " must be [out, in] and [out]");

@@ -1,4 +1,5 @@
 // The differentiable ops. Each runs on the device of its inputs. A negative axis counts from the end.
+// Ops that only move, compare, add or multiply elements also take int64, exactly. The rest refuse it.
 #pragma once
 
 #include "autograd/tape.h"
@@ -27,6 +28,9 @@ Tensor relu(const Tensor& x);
 Tensor gelu(const Tensor& x);  // the exact form, with erf
 Tensor gelu_tanh(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
+Tensor silu(const Tensor& x);  // x sigmoid(x)
+Tensor tanh(const Tensor& x);
+Tensor pow(const Tensor& x, double exponent);
 Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);
 Tensor sqrt(const Tensor& x);
@@ -35,7 +39,15 @@ Tensor cos(const Tensor& x);
 Tensor abs(const Tensor& x);
 Tensor clamp(const Tensor& x, double low, double high);
 
-// a where the mask is not 0, and b elsewhere. A NaN in the side that is not taken stays out.
+// A NaN in either gives NaN. Equal elements get half of the gradient each.
+Tensor maximum(const Tensor& a, const Tensor& b);
+Tensor minimum(const Tensor& a, const Tensor& b);
+
+// 1 or 0 in a's type, with no gradient.
+Tensor greater(const Tensor& a, const Tensor& b);
+Tensor equal(const Tensor& a, const Tensor& b);
+
+// a where the mask, of any type, is not 0, and b elsewhere. A NaN in the side not taken stays out.
 Tensor where(const Tensor& mask, const Tensor& a, const Tensor& b);
 
 // x with no gradient. Unlike detach(), it also tells gradcheck to hold this value constant.
@@ -67,43 +79,68 @@ Tensor patch_conv(const Tensor& images, const Tensor& weight);
 // y_0 = x_0 and y_t = x_t + factors[t - 1] y_{t-1}, along axis 1 of x [B, T, ...].
 Tensor scan(const Tensor& x, const Tensor& factors);
 
-// ---- Indices (index_ops.cpp). They are whole numbers in tensors of the working type, so up to 2^24.
+// ---- Indices (index_ops.cpp). They are int64, and one outside its axis is an Error that names it.
+// A GPU, and emu, report that when the host next waits for a result.
 
-// Rows of table [rows, ...], in the shape of `indices`. An index that is no row of the table is an Error.
-// A GPU, and emu, report it when the host next waits for a result.
+// Rows of table [rows, ...], in the shape of `indices`.
 Tensor gather(const Tensor& table, const Tensor& indices);
 
-// The indices of the k largest along the last axis, best first; the lower index wins a tie. No gradient.
+// y[.., i, ..] = x[.., indices[.., i, ..], ..] along the axis, in the shape of `indices`, as torch.gather.
+Tensor take_along(const Tensor& x, const Tensor& indices, int axis);
+
+Tensor one_hot(const Tensor& indices, int64_t classes);  // float32 [..., classes]
+
+// The axis stays, with size 1. The first of equals is taken, and gets the gradient. A NaN wins.
+Tensor max(const Tensor& x, int axis);
+Tensor min(const Tensor& x, int axis);
+Tensor argmax(const Tensor& x, int axis);
+
+// The indices of the k largest along the last axis, best first. The lower index wins a tie, and NaN is last.
 Tensor top_k(const Tensor& x, int64_t k);
+
+// One index [..., 1] drawn from each row of weights [..., n], which need not add up to 1.
+Tensor multinomial(const Tensor& probabilities);
 
 // ---- Views, and joining (shape_ops.cpp)
 
 Tensor reshape(const Tensor& x, const Shape& shape);  // one size may be -1
 Tensor transpose(const Tensor& x, int axis_a, int axis_b);
+Tensor permute(const Tensor& x, const std::vector<int>& axes);  // axis i of the result is axes[i] of x
+Tensor squeeze(const Tensor& x, int axis);                      // drops the axis if its size is 1
+Tensor unsqueeze(const Tensor& x, int axis);                    // adds an axis of size 1
 Tensor expand(const Tensor& x, const Shape& shape);
 Tensor slice(const Tensor& x, int axis, int64_t start, int64_t length);
 std::vector<Tensor> split(const Tensor& x, int axis, const std::vector<int64_t>& sizes);
 Tensor concat(const std::vector<Tensor>& parts, int axis);
+Tensor stack(const std::vector<Tensor>& parts, int axis);              // along a new axis
+Tensor pad(const Tensor& x, int axis, int64_t before, int64_t after);  // with zeros; a negative count cuts
 
-// ---- Over the last axis, each in one kernel (fused_ops.cpp)
+// ---- Each in one kernel (fused_ops.cpp)
 
-Tensor softmax(const Tensor& x);
-Tensor log_softmax(const Tensor& x);
+Tensor softmax(const Tensor& x);  // over the last axis
+Tensor softmax(const Tensor& x, int axis);
+Tensor log_softmax(const Tensor& x, int axis = -1);
+
+// Over the last axis.
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon = 1e-5);
 
 struct AttentionOptions {
   int64_t heads = 1;
   double dropout = 0;   // on the probabilities
   bool causal = false;  // query i sees the keys up to i
+  // Added to the scores, and broadcast to [B, heads, N, M]. Minus infinity hides a key, and a query that sees
+  // none gives zeros. It may take a gradient.
+  Tensor mask = {};
 };
 
 // q [B, N, D] reads k and v [B, M, D], giving [B, N, D]. Head h is columns h * D / heads onwards.
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options = {});
 
 // ---- Losses (loss_ops.cpp).
-// They do not reduce over samples, and no gradient flows into anything but the first argument.
+// They do not reduce over samples. Except in mse_loss, only the first argument gets a gradient.
 
-// -sum_j y_j ln p_j with p = softmax(logits). logits and targets [..., n]; gives [...].
+// With p = softmax(logits [..., n]), gives [...]: -ln p_c for int64 labels c [...], where a negative label
+// gives 0, or -sum_j y_j ln p_j for soft targets y [..., n].
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets);
 
 // -sum_j y_j (1 - p_j)^g_j ln p_j, with exponents g [n].
@@ -111,6 +148,8 @@ Tensor focal_loss(const Tensor& logits, const Tensor& targets, const Tensor& exp
 
 // Elementwise, from logits.
 Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets);
+
+Tensor mse_loss(const Tensor& x, const Tensor& targets);  // (x - targets)^2, elementwise
 
 // weight * sum_j |x_j - y_j|. x and targets [..., n], weights [...]; gives [...].
 Tensor l1_loss(const Tensor& x, const Tensor& targets, const Tensor& weights);

@@ -81,7 +81,26 @@ Tensor record(const char* name, const Tensor& value, const std::vector<Tensor>& 
                      [f = std::move(backward)](const Grads& dys) { return f(dys[0]); })[0];
 }
 
-Tensor parameter(const Tensor& value) { return as_leaf(kernels::clone(value)); }
+Tensor parameter(const Tensor& value) {
+  kernels::require_alike("parameter", {value});
+  return as_leaf(kernels::clone(value));
+}
+
+void assign(const Tensor& x, const Tensor& value) {
+  kernels::require_same_options("assign", {x, value});
+  if (x.requires_grad() && !x.origin().node->is_parameter()) {
+    throw Error("assign: the tensor is the result of ", x.origin().node->name, ", and not a parameter. ",
+                "To write a part of a parameter, slice its detach().");
+  }
+  if (broadcast_shapes("assign", x.shape(), value.shape()) != x.shape()) {
+    throw ShapeError("assign: a value of shape ", value.shape(), " does not fit into ", x.shape());
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.size(axis) > 1 && x.stride(axis) == 0)
+      throw ShapeError("assign: the tensor is expanded, so its elements share their memory");
+  }
+  kernels::copy_into(x, value.storage() == x.storage() ? kernels::clone(value) : value);
+}
 
 void backward(const Tensor& loss) { backward_reporting(loss, {}); }
 

@@ -33,6 +33,10 @@ Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f,
 // A copy of `value` that collects a gradient.
 Tensor parameter(const Tensor& value);
 
+// Overwrites the elements of x off the tape, for an update by hand: assign(w, w - 0.1 * grad(w)).
+// `value` is broadcast. Every handle of x sees the change, and its gradient stays until zero_grad.
+void assign(const Tensor& x, const Tensor& value);
+
 // Adds d loss / d x to the gradient of every parameter x that `loss`, a single number, depends on.
 // Each op frees what it saved as it is passed, so a forward pass can be walked back once.
 void backward(const Tensor& loss);

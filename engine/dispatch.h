@@ -51,11 +51,20 @@ struct Kernel<void(Arguments...)> {
   }
 };
 
-// Calls `body`, a lambda [&]<class T>() {...}, with the C++ type of x's elements.
+// Calls `body`, a lambda [&]<class T>() {...}, with the C++ type of x's elements: float or double.
 template <class Body>
 void with_element_type(const Tensor& x, const Body& body) {
+  if (x.dtype() == DType::int64)
+    throw ShapeError("this op does not take int64. Convert the tensor with to().");
   if (x.dtype() == DType::float32) return body.template operator()<float>();
   body.template operator()<double>();
+}
+
+// The same, for a kernel that also takes int64_t.
+template <class Body>
+void with_any_type(const Tensor& x, const Body& body) {
+  if (x.dtype() == DType::int64) return body.template operator()<int64_t>();
+  with_element_type(x, body);
 }
 
 }  // namespace fg

@@ -27,6 +27,7 @@ struct LibraryMath {
 // ---- One argument: y = value(x), and dy/dx = slope(x).
 
 struct Relu {
+  static constexpr bool kIsGate = true;
   FG_FUNCTION value(Math, T x) const { return x < 0 ? 0 : x; }  // in this order, NaN stays NaN
   FG_FUNCTION slope(Math, T x) const { return x > 0 ? 1 : 0; }
 };
@@ -53,6 +54,24 @@ struct GeluTanh {
 struct Sigmoid {
   FG_FUNCTION value(Math math, T x) const { return 1 / (1 + math.exp(-x)); }
   FG_FUNCTION slope(Math math, T x) const { return value(math, x) * value(math, -x); }
+};
+
+// x sigmoid(x)
+struct Silu {
+  FG_FUNCTION value(Math math, T x) const { return x * Sigmoid{}.value(math, x); }
+  FG_FUNCTION slope(Math math, T x) const { return Sigmoid{}.value(math, x) + x * Sigmoid{}.slope(math, x); }
+};
+
+// tanh x = 2 sigmoid(2x) - 1, which gives a slope that is exact even where 1 - tanh^2 rounds to 0.
+struct Tanh {
+  FG_FUNCTION value(Math, T x) const { return std::tanh(x); }
+  FG_FUNCTION slope(Math math, T x) const { return 4 * Sigmoid{}.slope(math, 2 * x); }
+};
+
+struct Pow {
+  double p;
+  FG_FUNCTION value(Math, T x) const { return p == 2 ? x * x : std::pow(x, T(p)); }
+  FG_FUNCTION slope(Math, T x) const { return p == 0 ? 0 : T(p) * (p == 2 ? x : std::pow(x, T(p - 1))); }
 };
 
 struct Exp {
@@ -92,6 +111,7 @@ struct Abs {
 };
 
 struct Clamp {
+  static constexpr bool kIsGate = true;
   double low, high;
   FG_FUNCTION value(Math, T x) const { return x < T(low) ? T(low) : x > T(high) ? T(high) : x; }
   FG_FUNCTION slope(Math, T x) const { return x >= T(low) && x <= T(high) ? 1 : 0; }
@@ -106,7 +126,15 @@ struct Softplus {
 // ---- What the map kernel runs: out = f(math, a, b). A function of one argument ignores b.
 
 template <class F> struct Forward  { F f = {}; FG_FUNCTION operator()(Math math, T x, T)    const { return f.value(math, x); } };
-template <class F> struct Backward { F f = {}; FG_FUNCTION operator()(Math math, T x, T dy) const { return dy * f.slope(math, x); } };
+
+// A gate has the slope 1 or 0. Where it is shut it stops even an infinite dy, as in sqrt(relu(x)).
+template <class F> struct Backward {
+  F f = {};
+  FG_FUNCTION operator()(Math math, T x, T dy) const {
+    if constexpr (requires { F::kIsGate; }) return f.slope(math, x) != 0 ? dy : 0;
+    else return dy * f.slope(math, x);
+  }
+};
 
 struct Copy     { FG_FUNCTION operator()(Math, T a, T)   const { return a; } };
 struct Add      { FG_FUNCTION operator()(Math, T a, T b) const { return a + b; } };
@@ -123,6 +151,12 @@ struct Affine {
   double scale, shift = 0;
   FG_FUNCTION operator()(Math, T a, T) const { return a * T(scale) + T(shift); }
 };
+
+// A NaN in either gives NaN.
+struct Maximum { FG_FUNCTION operator()(Math, T a, T b) const { return a > b || a != a ? a : b; } };
+struct Minimum { FG_FUNCTION operator()(Math, T a, T b) const { return a < b || a != a ? a : b; } };
+struct Greater { FG_FUNCTION operator()(Math, T a, T b) const { return a > b ? 1 : 0; } };
+struct Equal   { FG_FUNCTION operator()(Math, T a, T b) const { return a == b ? 1 : 0; } };
 
 // a where the mask is not 0, or with `on` false where it is. Unlike a product, it leaves a NaN behind.
 struct Select {
@@ -146,11 +180,20 @@ struct ToBfloat16 {
 // clang-format on
 
 template <class... Unary>
-using MapFunctions = std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, Affine, Select, BoxMuller,
-                                  ToBfloat16, Forward<Unary>..., Backward<Unary>...>;
+using MapFunctions =
+    std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, Affine, Maximum, Minimum, Greater, Equal,
+                 Select, BoxMuller, ToBfloat16, Forward<Unary>..., Backward<Unary>...>;
 
 // Every device compiles its map kernel for each function listed here.
-using Map =
-    MapFunctions<Relu, Gelu, GeluTanh, Sigmoid, Exp, Expm1, Log, Sqrt, Sin, Cos, Abs, Clamp, Softplus>;
+using Map = MapFunctions<Relu, Gelu, GeluTanh, Sigmoid, Silu, Tanh, Pow, Exp, Expm1, Log, Sqrt, Sin, Cos, Abs,
+                         Clamp, Softplus>;
+
+template <class F, class... List>
+inline constexpr bool kIsOneOf = (std::is_same_v<F, List> || ...);
+
+// These are compiled for int64 too.
+template <class F>
+inline constexpr bool kTakesIntegers = kIsOneOf<F, Copy, Add, Subtract, Multiply, Fill, Affine, Maximum,
+                                                Minimum, Greater, Equal, Select, Forward<Relu>, Forward<Abs>>;
 
 }  // namespace fg::fn

@@ -3,27 +3,27 @@
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "engine/host_device.h"
 
 namespace fg {
 
-// The row of a table that an index names, or -1 if there is none.
+// A long sum is kept in float64, or exactly in int64.
 template <class T>
-FG_HOST_DEVICE int64_t row_at(T index, int64_t rows) {
-  return index >= 0 && index < T(rows) && index == std::floor(index) ? static_cast<int64_t>(index) : -1;
-}
+using Accumulator = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
 
-// The order of top-k: larger values first, the lower index on a tie, and NaN last.
-template <class T>
-struct Ranked {
-  FG_HOST_DEVICE Ranked(T x, int64_t index) : value(std::isnan(x) ? T(-INFINITY) : x), index(index) {}
-  FG_HOST_DEVICE bool before(const Ranked& other) const {
-    return value > other.value || (value == other.value && index < other.index);
+// The order of top_k, max and min. The lower index wins a tie.
+struct Order {
+  template <class T>
+  FG_HOST_DEVICE bool before(T a, int64_t index_a, T b, int64_t index_b) const {
+    const bool a_is_nan = a != a, b_is_nan = b != b;
+    if (a_is_nan != b_is_nan) return a_is_nan == nan_first;
+    if (a_is_nan || a == b) return index_a < index_b;
+    return (a > b) == largest_first;
   }
 
-  T value;
-  int64_t index;
+  bool largest_first, nan_first;
 };
 
 // Element i of an optimiser step.

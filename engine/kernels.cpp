@@ -13,6 +13,10 @@ FG_KERNEL(sum, const Tensor& x, Tensor& out);
 // c [B, M, N] = a [B, M, K] b [B, K, N] + bias [N]. a and b have any strides, and bias may be undefined.
 // No size is 0.
 FG_KERNEL(gemm, const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c);
+// Their tensors are [outer, n, inner], with any strides.
+FG_KERNEL(take_along, const Tensor& x, const Tensor& indices, Tensor& out);
+FG_KERNEL(scatter_add, const Tensor& values, const Tensor& indices, Tensor& x);
+FG_KERNEL(check_indices, const char* op, int64_t least, int64_t count, const Tensor& indices);
 FG_KERNEL(adam, std::vector<Update<AdamStep>>& updates);
 FG_KERNEL(sgd, std::vector<Update<SgdStep>>& updates);
 
@@ -57,17 +61,24 @@ Tensor transfer(const Tensor& x, Device device) {
 Tensor convert_on_host(const Tensor& x, DType dtype) {
   const Tensor source = on_host(x.device()) ? x : transfer(x, Device::cpu);
   Tensor converted(x.shape(), {dtype, Device::cpu});
-  with_element_type(source, [&]<class From>() {
-    with_element_type(converted, [&]<class To>() {
+  with_any_type(source, [&]<class From>() {
+    if (dtype == DType::int64) {
+      std::for_each_n(source.data<From>(), x.numel(), [](double value) { require_int64_range("to", value); });
+    }
+    with_any_type(converted, [&]<class To>() {
       std::copy_n(source.data<From>(), x.numel(), converted.mutable_data<To>());
     });
   });
   return converted;
 }
 
+Tensor around_axis(const Tensor& x, int axis) {
+  return reshape(x, {x.shape().first(axis).numel(), x.size(axis), x.shape().from(axis + 1).numel()});
+}
+
 }  // namespace
 
-void require_alike(const char* op, std::initializer_list<std::reference_wrapper<const Tensor>> tensors) {
+void require_same_options(const char* op, Tensors tensors) {
   const Tensor& first = *tensors.begin();
   for (const Tensor& x : tensors) {
     if (!x.defined()) throw ShapeError(op, ": an input is an undefined tensor");
@@ -76,6 +87,34 @@ void require_alike(const char* op, std::initializer_list<std::reference_wrapper<
                        x.dtype(), " on ", x.device(), ". Convert one of them with to().");
     }
   }
+}
+
+void require_alike(const char* op, Tensors tensors) {
+  require_same_options(op, tensors);
+  if (tensors.begin()->get().dtype() == DType::int64) {
+    throw ShapeError(op,
+                     ": takes float32 or float64, not int64. Convert the tensor with to(DType::float32).");
+  }
+}
+
+void require_int64_range(const char* op, double value) {
+  if (!(value >= -0x1p63 && value < 0x1p63)) throw Error(op, ": int64 cannot hold ", value);
+}
+
+int checked_axis(const char* op, const Tensor& x, int axis) {
+  require_same_options(op, {x});
+  if (axis < -x.rank() || axis >= x.rank())
+    throw ShapeError(op, ": a tensor of shape ", x.shape(), " has no axis ", axis);
+  return x.shape().axis(axis);
+}
+
+void require_indices(const char* op, const Tensor& indices, Device device, int64_t count, int64_t least) {
+  require_same_options(op, {indices});
+  if (indices.options() != Options{DType::int64, device}) {
+    throw ShapeError(op, ": the indices must be int64 on ", device, ", and are ", indices.dtype(), " on ",
+                     indices.device(), ". Convert them with to().");
+  }
+  dispatch::check_indices(op, least, count, contiguous(indices));
 }
 
 Tensor map(const fn::Map& f, const Tensor& x) { return map(f, x, x); }
@@ -87,7 +126,7 @@ Tensor map(const fn::Map& f, const Tensor& a, const Tensor& b) {
 }
 
 void map_into(Tensor out, const fn::Map& f, const Tensor& a, const Tensor& b) {
-  require_alike("map", {out, a, b});
+  require_same_options("map", {out, a, b});
   auto kernel = dispatch::map;
   std::string label;
   if (detail::profiling()) {
@@ -113,9 +152,10 @@ Tensor convert(const Tensor& x, Options options) {
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
   if (parts.empty()) throw ShapeError("concat: there is nothing to join");
   const Tensor& first = parts[0];
+  checked_axis("concat", first, axis);
   int64_t total = 0;
   for (const Tensor& part : parts) {
-    require_alike("concat", {first, part});
+    require_same_options("concat", {first, part});
     if (part.rank() != first.rank() || part.shape().with(axis, 0) != first.shape().with(axis, 0)) {
       throw ShapeError("concat: ", first.shape(), " and ", part.shape(), " may differ only in axis ", axis);
     }
@@ -128,6 +168,17 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
     start += part.size(axis);
   }
   return joined;
+}
+
+Tensor take_along(const Tensor& x, const Tensor& indices, int axis) {
+  Tensor out = around_axis(Tensor(indices.shape(), x.options()), axis);
+  dispatch::take_along(around_axis(x, axis), around_axis(indices, axis), out);
+  return reshape(out, indices.shape());
+}
+
+void scatter_add(const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {
+  Tensor totals = around_axis(x, axis);
+  dispatch::scatter_add(around_axis(values, axis), around_axis(indices, axis), totals);
 }
 
 Tensor random(const fn::Random& f, RandomKey key, const Tensor& x) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <initializer_list>
-#include <iomanip>
 
 #include "engine/backend.h"
 #include "engine/elementwise.h"
@@ -26,6 +25,7 @@ struct AttentionInputs {
   bool causal;    // query i sees the keys up to i
   fn::Drop drop;  // on the probabilities, as a random tensor [B, H N M] with this key
   RandomKey key;
+  Tensor mask;  // [B, H, N, M] with any strides, or undefined
 
   int64_t head_width() const { return q.size(2) / heads; }
   double scale() const { return 1 / std::sqrt(head_width()); }
@@ -39,18 +39,24 @@ struct Update {
   std::array<Tensor, Step::kSlots> slots;
 };
 
-inline Error bad_index(double index, int64_t rows) {
-  return Error("gather: the index ", std::setprecision(10), index, " is not a row of a table of ", rows,
-               ". Indices are whole numbers from 0 to ", rows - 1,
-               ". For padding, take any row and multiply by a mask.");
+inline Error bad_index(const char* op, int64_t index, int64_t count) {
+  return Error(op, ": the index ", index, " is out of range. There are ", count,
+               " to choose from, counted from 0.");
 }
 
 // Calls `body`, a lambda [&]<class T>(auto f) {...}, with the type of x's elements and the variant's
 // function.
 template <class Variant, class Body>
 void with_function(const Variant& function, const Tensor& x, const Body& body) {
-  with_element_type(
-      x, [&]<class T>() { std::visit([&](auto f) { body.template operator()<T>(f); }, function); });
+  const auto for_function = [&]<class F>(F f) {
+    const auto for_type = [&]<class T>() { body.template operator()<T>(f); };
+    if constexpr (fn::kTakesIntegers<F>) {
+      with_any_type(x, for_type);
+    } else {
+      with_element_type(x, for_type);
+    }
+  };
+  std::visit(for_function, function);
 }
 
 inline Precision precision_of(const Tensor& x) {
@@ -77,8 +83,16 @@ Tensor as_rows(const Tensor& x);
 
 // ---- The rest (kernels.cpp)
 
-// Throws unless the tensors are defined and share a type and a device. `op` names the caller.
-void require_alike(const char* op, std::initializer_list<std::reference_wrapper<const Tensor>> tensors);
+// These throw in the name of `op`, which is what the user called.
+using Tensors = std::initializer_list<std::reference_wrapper<const Tensor>>;
+void require_same_options(const char* op, Tensors tensors);  // all defined, of one type and on one device
+void require_alike(const char* op, Tensors tensors);         // the same, and that type is not int64
+void require_int64_range(const char* op, double value);
+int checked_axis(const char* op, const Tensor& x, int axis);  // -1 becomes the last
+
+// Throws unless `indices` are int64, on `device`, and from `least` to count - 1.
+// A GPU, and emu, report a bad index when the host next waits for them.
+void require_indices(const char* op, const Tensor& indices, Device device, int64_t count, int64_t least = 0);
 
 Tensor map(const fn::Map& f, const Tensor& x);
 Tensor map(const fn::Map& f, const Tensor& a, const Tensor& b);
@@ -91,6 +105,11 @@ Tensor contiguous(const Tensor& x);       // copies only if it must
 Tensor contiguous_rows(const Tensor& x);  // [..., n] as a contiguous [rows, n]
 Tensor convert(const Tensor& x, Options options);
 Tensor concat(const std::vector<Tensor>& parts, int axis);
+
+// out[.., i, ..] = x[.., indices[.., i, ..], ..] along an axis that is not negative, and its reverse, which
+// adds to a contiguous x. The other axes have equal sizes. An index outside x reads 0 and adds nothing.
+Tensor take_along(const Tensor& x, const Tensor& indices, int axis);
+void scatter_add(const Tensor& x, const Tensor& indices, const Tensor& values, int axis);
 
 // Axis 0 of x counts samples.
 Tensor random(const fn::Random& f, RandomKey key, const Tensor& x);

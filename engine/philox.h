@@ -43,6 +43,10 @@ struct RandomKey {
     return philox(seed, static_cast<uint32_t>(quad), first_sample + static_cast<uint32_t>(sample), site,
                   batch);
   }
+  FG_HOST_DEVICE uint64_t bits(int64_t sample, int64_t quad) const {
+    const RandomWords four = words(sample, quad);
+    return uint64_t{four.word[0]} << 32 | four.word[1];
+  }
   FG_HOST_DEVICE uint32_t word(int64_t sample, int64_t element) const {
     const RandomWords four = words(sample, element / 4);
     return element % 4 < 2 ? (element % 2 == 0 ? four.word[0] : four.word[1])

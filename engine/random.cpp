@@ -64,6 +64,8 @@ RandomKey detail::next_random_key() {
 }
 
 Tensor uniform(const Shape& shape, double low, double high, Options options) {
+  if (options.dtype == DType::int64)
+    throw ShapeError("uniform and normal give float32 or float64, not int64");
   Tensor x = kernels::random(fn::Uniform{}, next_random_key(), Tensor(shape, options));
   kernels::map_into(x, fn::Affine{high - low, low}, x, x);
   return x;
@@ -75,16 +77,17 @@ Tensor normal(const Shape& shape, Options options) {
   return kernels::map(fn::BoxMuller{}, u, v);
 }
 
+Tensor permutation(int64_t n) {
+  if (n < 0) throw ShapeError("permutation: cannot order ", n, " numbers");
+  return from_values({n}, shuffled_order(n, next_random_key().bits(0, 0), /*epoch=*/0));
+}
+
 // Fisher-Yates. std::shuffle would give another order with another standard library.
 std::vector<int64_t> shuffled_order(int64_t count, uint64_t seed, int64_t epoch) {
   const RandomKey key{seed, static_cast<uint32_t>(epoch), /*site=*/UINT32_MAX};
   std::vector<int64_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  for (int64_t i = count - 1; i > 0; --i) {
-    const RandomWords random = key.words(0, i);
-    const uint64_t bits = uint64_t{random.word[0]} << 32 | random.word[1];
-    std::swap(order[i], order[bits % (i + 1)]);
-  }
+  for (int64_t i = count - 1; i > 0; --i) std::swap(order[i], order[key.bits(0, i) % (i + 1)]);
   return order;
 }
 

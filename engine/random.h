@@ -28,6 +28,8 @@ class RandomScope {
 Tensor uniform(const Shape& shape, double low = 0, double high = 1, Options options = {});
 Tensor normal(const Shape& shape, Options options = {});
 
+Tensor permutation(int64_t n);  // 0 ... n - 1 in a random order, as int64 on the CPU
+
 // 0 ... count - 1 in an order that follows from the seed and the epoch alone.
 std::vector<int64_t> shuffled_order(int64_t count, uint64_t seed, int64_t epoch);
 

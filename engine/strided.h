@@ -90,4 +90,26 @@ struct Matrices {
   int64_t batch_stride;
 };
 
+// A tensor [B, H, N, M] of attention's scores, as a matrix for each head of each sample. It may be undefined.
+template <class Pointer>
+struct ScoreMatrices {
+  ScoreMatrices(Pointer data, const Tensor& x) : defined(x.defined()) {
+    if (!defined) return;
+    first = {data, x.size(2), x.size(3), x.stride(2), x.stride(3)};
+    heads = x.size(1);
+    sample_stride = x.stride(0);
+    head_stride = x.stride(1);
+  }
+
+  FG_HOST_DEVICE Matrix<Pointer> operator[](int64_t index) const {
+    Matrix<Pointer> matrix = first;
+    matrix.data = first.data + (index / heads * sample_stride + index % heads * head_stride);
+    return matrix;
+  }
+
+  bool defined;
+  Matrix<Pointer> first = {};
+  int64_t heads = 1, sample_stride = 0, head_stride = 0;
+};
+
 }  // namespace fg

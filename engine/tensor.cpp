@@ -1,6 +1,6 @@
 #include "engine/tensor.h"
 
-#include <cstring>
+#include <numeric>
 #include <ostream>
 
 #include "engine/kernels.h"
@@ -9,7 +9,7 @@
 namespace fg {
 
 std::ostream& operator<<(std::ostream& out, DType dtype) {
-  return out << (dtype == DType::float32 ? "float32" : "float64");
+  return out << std::array{"float32", "float64", "int64"}[static_cast<int>(dtype)];
 }
 
 Tensor::Tensor(const Shape& shape, Options options)
@@ -76,27 +76,41 @@ void Tensor::require_host_access(DType dtype) const {
 }
 
 Tensor full(const Shape& shape, double value, Options options) {
+  if (options.dtype == DType::int64) kernels::require_int64_range("full", value);
   Tensor result(shape, options);
   kernels::fill(result, value);
   return result;
 }
 
-Tensor from_values(const Shape& shape, const std::vector<double>& values, Options options) {
-  if (std::ssize(values) != shape.numel()) {
-    throw ShapeError("from_values: shape ", shape, " needs ", shape.numel(), " values, not ", values.size());
+Tensor detail::host_tensor_for(const Shape& shape, size_t values, DType dtype) {
+  if (static_cast<int64_t>(values) != shape.numel()) {
+    throw ShapeError("from_values: shape ", shape, " needs ", shape.numel(), " values, not ", values);
   }
-  Tensor host(shape, {DType::float64, Device::cpu});
+  return {shape, {dtype, Device::cpu}};
+}
+
+Tensor from_values(const Shape& shape, const std::vector<double>& values, Options options) {
+  Tensor host = host_tensor_for(shape, values.size(), DType::float64);
   std::copy(values.begin(), values.end(), host.mutable_data<double>());
   return kernels::convert(host, options);
 }
 
+Tensor arange(int64_t n, const Conversion& change) {
+  if (n < 0) throw ShapeError("arange: cannot count up to ", n);
+  Tensor host({n}, {DType::int64, Device::cpu});
+  std::iota(host.mutable_data<int64_t>(), host.mutable_data<int64_t>() + n, int64_t{0});
+  return kernels::convert(host, host.options().with(change));
+}
+
 std::ostream& operator<<(std::ostream& out, const Tensor& x) {
   if (!x.defined()) return out << "undefined tensor";
-  constexpr size_t kShown = 12;
-  const std::vector<double> values = x.values();
+  constexpr int64_t kShown = 12;
+  const Tensor host = kernels::contiguous(kernels::convert(x, {x.dtype(), Device::cpu}));
   out << x.dtype() << ' ' << x.shape() << " on " << x.device() << " {";
-  for (size_t i = 0; i < std::min(values.size(), kShown); ++i) out << (i > 0 ? ", " : "") << values[i];
-  return out << (values.size() > kShown ? ", ...}" : "}");
+  with_any_type(host, [&]<class T>() {
+    for (int64_t i = 0; i < std::min(x.numel(), kShown); ++i) out << (i > 0 ? ", " : "") << host.data<T>()[i];
+  });
+  return out << (x.numel() > kShown ? ", ...}" : "}");
 }
 
 }  // namespace fg

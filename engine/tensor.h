@@ -17,7 +17,7 @@
 
 namespace fg {
 
-enum class DType { float32, float64 };
+enum class DType { float32, float64, int64 };  // int64 is for indices and labels, and takes no gradient
 
 std::ostream& operator<<(std::ostream& out, DType dtype);
 inline int64_t size_of(DType dtype) { return dtype == DType::float32 ? 4 : 8; }
@@ -44,7 +44,10 @@ namespace detail {
 template <class T>
 constexpr DType dtype_of() {
   using Plain = std::remove_const_t<T>;
-  static_assert(std::is_same_v<Plain, float> || std::is_same_v<Plain, double>, "use float or double");
+  static_assert(
+      std::is_same_v<Plain, float> || std::is_same_v<Plain, double> || std::is_same_v<Plain, int64_t>,
+      "use float, double or int64_t");
+  if (std::is_same_v<Plain, int64_t>) return DType::int64;
   return std::is_same_v<Plain, float> ? DType::float32 : DType::float64;
 }
 
@@ -80,6 +83,7 @@ class Tensor {
   Tensor detach() const;  // the same elements, off the tape
 
   // These are ops (autograd/shape_ops.cpp), so the gradient flows back. They copy only if they must.
+  // A number becomes int64 by losing its fraction, and one that int64 cannot hold is an Error.
   Tensor to(const Conversion& change) const;
   template <std::same_as<DType> Type>  // a template, so that to({DType::float64}) is the call above
   Tensor to(Type dtype) const {
@@ -89,7 +93,7 @@ class Tensor {
   Tensor to(std::nullptr_t) const = delete;  // to({}) could mean "no change", or "float32 on the CPU"
   Tensor contiguous() const;                 // the elements side by side, in row-major order
 
-  // The elements on the host, in row-major order.
+  // The elements on the host, in row-major order. An int64 beyond 2^53 is rounded: data<int64_t>() is exact.
   std::vector<double> values() const;
   double item() const;
 
@@ -112,7 +116,9 @@ class Tensor {
   Tensor view(const Shape& shape, const Shape& strides, int64_t skip = 0) const;
   const std::shared_ptr<detail::Storage>& storage() const { return storage_; }
   const detail::Origin& origin() const { return origin_; }
-  void set_origin(detail::Origin origin) { origin_ = std::move(origin); }
+  void set_origin(detail::Origin origin) {
+    if (dtype() != DType::int64) origin_ = std::move(origin);  // int64 is never on the tape
+  }
 
  private:
   void require_host_access(DType dtype) const;
@@ -124,12 +130,26 @@ class Tensor {
   detail::Origin origin_;
 };
 
+namespace detail {
+Tensor host_tensor_for(const Shape& shape, size_t values, DType dtype);  // throws unless they fill it
+}
+
 using TensorMap = std::map<std::string, Tensor>;
 
 Tensor full(const Shape& shape, double value, Options options = {});
 inline Tensor zeros(const Shape& shape, Options options = {}) { return full(shape, 0, options); }
 inline Tensor ones(const Shape& shape, Options options = {}) { return full(shape, 1, options); }
 Tensor from_values(const Shape& shape, const std::vector<double>& values, Options options = {});
+
+// From integers, every one exactly. The result is int64 on the CPU, but for what `change` names.
+template <std::integral Integer>
+Tensor from_values(const Shape& shape, const std::vector<Integer>& values, const Conversion& change = {}) {
+  Tensor x = detail::host_tensor_for(shape, values.size(), DType::int64);
+  std::copy(values.begin(), values.end(), x.mutable_data<int64_t>());
+  return x.to(change);
+}
+
+Tensor arange(int64_t n, const Conversion& change = {});  // 0 ... n - 1, likewise
 
 // Prints the shape, the type, the device and the first values.
 std::ostream& operator<<(std::ostream& out, const Tensor& x);

@@ -28,6 +28,7 @@ std::optional<Shape> strides_for(const Tensor& x, const Shape& shape) {
 }  // namespace
 
 Tensor transpose(const Tensor& x, int axis_a, int axis_b) {
+  for (const int axis : {axis_a, axis_b}) checked_axis("transpose", x, axis);
   // <lab 1 transpose>
   const auto swapped = [&](const Shape& s) {
     return s.with(axis_a, s[s.axis(axis_b)]).with(axis_b, s[s.axis(axis_a)]);
@@ -37,6 +38,7 @@ Tensor transpose(const Tensor& x, int axis_a, int axis_b) {
 }
 
 Tensor slice(const Tensor& x, int axis, int64_t start, int64_t length) {
+  checked_axis("slice", x, axis);
   if (start < 0 || length < 0 || length > x.size(axis) - start) {
     throw ShapeError("slice: ", length, " elements from ", start, " do not lie within axis ", axis, " of ",
                      x.shape());

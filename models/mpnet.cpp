@@ -23,17 +23,16 @@ double distance_bucket(int64_t query, int64_t key) {
 Tensor Mpnet::operator()(const Tensor& tokens) const {
   const int64_t count = tokens.size(1);
   const Tensor buckets = table_of(count, count, tokens.options(), distance_bucket);
-  const Tensor score_bias = transpose(transpose(gather(distance_bias, buckets), 0, 2), 1, 2);  // [H, N, N]
+  const Tensor score_bias = permute(gather(distance_bias, buckets), {2, 0, 1});  // [H, N, N]
   Tensor x = norm(gather(words, tokens) + slice(positions, 0, kFirstPosition, count));
   for (const MpnetLayer& layer : layers) x = layer(x, score_bias);
   return reshape(mean(x, 1), {x.size(0), x.size(2)});
 }
 
 Tensor MpnetLayer::operator()(Tensor x, const Tensor& score_bias) const {
-  const int64_t heads = score_bias.size(0);
-  const Tensor scores = head_scores(split_heads(query(x), heads), split_heads(key(x), heads)) + score_bias;
-  const Tensor attended = matmul(softmax(scores), split_heads(value(x), heads));  // [B, H, N, e]
-  x = norm1(x + out(reshape(transpose(attended, 1, 2), x.shape())));
+  const Tensor attended =
+      attention(query(x), key(x), value(x), {.heads = score_bias.size(0), .mask = score_bias});
+  x = norm1(x + out(attended));
   return norm2(x + down(gelu(up(x))));
 }
 

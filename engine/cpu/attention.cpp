@@ -15,10 +15,12 @@ struct Head {
       : q(read_matrices<T>(in.q).head(index, in.heads)),
         k(read_matrices<T>(in.k).head(index, in.heads)),
         v(read_matrices<T>(in.v).head(index, in.heads)),
+        mask(ScoreMatrices(in.mask.defined() ? in.mask.data<T>() : nullptr, in.mask)[index]),
         sample(index / in.heads),
         first_element(index % in.heads * q.rows * k.rows) {}
 
   ReadMatrix<T> q, k, v;
+  ReadMatrix<T> mask;             // [N, M]. Its data is null if there is none
   int64_t sample, first_element;  // in dropout's random tensor
 };
 
@@ -28,6 +30,13 @@ WriteMatrix<T> scratch(int64_t rows, int64_t cols) {
   thread_local std::vector<T> buffer;
   if (std::ssize(buffer) < rows * cols) buffer.resize(rows * cols);
   return {buffer.data(), rows, cols, cols, 1};
+}
+
+template <class T>
+void copy_matrix(WriteMatrix<T> from, WriteMatrix<T> to) {
+  for (int64_t i = 0; i < to.rows; ++i) {
+    for (int64_t j = 0; j < to.cols; ++j) to(i, j) = from(i, j);
+  }
 }
 
 // ---- Plain
@@ -40,13 +49,23 @@ void drop_plain(const AttentionInputs& in, const Head<T>& head, const T* x, Writ
   }
 }
 
+// Turns row i of Q K^T into row i of P.
+template <class T>
+void masked_softmax_plain(const AttentionInputs& in, const Head<T>& head, int64_t i, T* row) {
+  const int64_t keys = head.k.rows;
+  if (head.mask.data == nullptr) return softmax_row_plain(keys, T(in.scale()), row, row);
+  for (int64_t j = 0; j < keys; ++j) row[j] = T(in.scale()) * row[j] + head.mask(i, j);
+  if (std::count(row, row + keys, -INFINITY) < keys) return softmax_row_plain(keys, T(1), row, row);
+  std::fill_n(row, keys, 0);  // the query sees no key
+}
+
 template <class T>
 void forward_plain(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p, WriteMatrix<T> y) {
   // <lab 7 attention>
   multiply_plain<T>(head.q, head.k.transposed(), nullptr, p);
   for (int64_t i = 0; i < p.rows; ++i) {
     for (int64_t j = i + 1; in.causal && j < p.cols; ++j) p(i, j) = -INFINITY;
-    softmax_row_plain(p.cols, T(in.scale()), p.row(i), p.row(i));
+    masked_softmax_plain(in, head, i, p.row(i));
   }
   const WriteMatrix<T> dropped = scratch<T>(p.rows, p.cols);
   drop_plain(in, head, p.data, dropped);
@@ -54,6 +73,7 @@ void forward_plain(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T
   // </lab>
 }
 
+// It leaves dS in the scratch buffer.
 template <class T>
 void backward_plain(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T> p, ReadMatrix<T> dy,
                     WriteMatrix<T> dq, WriteMatrix<T> dk, WriteMatrix<T> dv) {
@@ -98,11 +118,13 @@ void softmax_columns(WriteMatrix<T> p, T scale) {
     for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) {
       largest[lane] = s[at] > largest[lane] ? s[at] : largest[lane];
     });
+    std::replace(largest, largest + kGroup, T(-INFINITY),
+                 T(0));  // a query that sees no key then has the total 0
     for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) {
       s[at] = VectorMath::exp(scale * (s[at] - largest[lane]));
       total[lane] += s[at];
     });
-    for (T& sum : total) sum = 1 / sum;
+    for (T& sum : total) sum = sum == 0 ? 0 : 1 / sum;
     for_group(first, p.rows, p.cols, [&](int64_t lane, int64_t at) { s[at] *= total[lane]; });
   }
 }
@@ -144,14 +166,23 @@ ReadMatrix<T> dropped(const AttentionInputs& in, ReadMatrix<T> p) {
 template <class T>
 void forward_tuned(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T> p, WriteMatrix<T> y) {
   multiply(head.k, head.q.transposed(), nullptr, p.block(0, 0, p.rows, y.rows));
+  T scale = T(in.scale());
+  if (head.mask.data != nullptr) {
+    for (int64_t key = 0; key < p.rows; ++key) {
+      for (int64_t query = 0; query < y.rows; ++query)
+        p(key, query) = scale * p(key, query) + head.mask(query, key);
+    }
+    scale = 1;
+  }
   for (int64_t key = 1; in.causal && key < p.rows; ++key) {
     std::fill_n(p.row(key), std::min(key, p.cols), -INFINITY);
   }
-  vectorised([=, scale = T(in.scale())] { softmax_columns(p, scale); });
+  vectorised([=] { softmax_columns(p, scale); });
   if (in.drop.acts()) mark_dropped(in, head, p);
   multiply(dropped(in, read_only(p)).block(0, 0, p.rows, y.rows).transposed(), head.v, nullptr, y);
 }
 
+// It leaves dS, transposed, in the scratch buffer.
 template <class T>
 void backward_tuned(const AttentionInputs& in, const Head<T>& head, ReadMatrix<T> p, ReadMatrix<T> dy,
                     WriteMatrix<T> dq, WriteMatrix<T> dk, WriteMatrix<T> dv) {
@@ -188,12 +219,13 @@ void attention_reference(const AttentionInputs& in, Tensor* saved, Tensor& y) {
 }
 
 void attention_backward_reference(const AttentionInputs& in, const Tensor& p, const Tensor&, const Tensor& dy,
-                                  Tensor& dq, Tensor& dk, Tensor& dv) {
+                                  Tensor& dscores, Tensor& dq, Tensor& dk, Tensor& dv) {
   with_element_type(p, [&]<class T>() {
     for (int64_t i = 0; i < p.size(0); ++i) {
       backward_plain<T>(in, {in, i}, read_matrices<T>(p)[i], read_matrices<T>(dy).head(i, in.heads),
                         write_matrices<T>(dq).head(i, in.heads), write_matrices<T>(dk).head(i, in.heads),
                         write_matrices<T>(dv).head(i, in.heads));
+      if (dscores.defined()) copy_matrix(scratch<T>(p.size(1), p.size(2)), write_matrices<T>(dscores)[i]);
     }
   });
 }
@@ -213,13 +245,15 @@ void attention_cpu(const AttentionInputs& in, Tensor* saved, Tensor& y) {
 }
 
 void attention_backward_cpu(const AttentionInputs& in, const Tensor& p, const Tensor&, const Tensor& dy,
-                            Tensor& dq, Tensor& dk, Tensor& dv) {
+                            Tensor& dscores, Tensor& dq, Tensor& dk, Tensor& dv) {
   with_element_type(p, [&]<class T>() {
     const auto ps = read_matrices<T>(p), dys = read_matrices<T>(dy);
     const auto dqs = write_matrices<T>(dq), dks = write_matrices<T>(dk), dvs = write_matrices<T>(dv);
+    const auto ds = dscores.defined() ? std::optional(write_matrices<T>(dscores)) : std::nullopt;
     parallel_tasks(p.size(0), [&](int64_t i) {
       backward_tuned<T>(in, {in, i}, ps[i], dys.head(i, in.heads), dqs.head(i, in.heads),
                         dks.head(i, in.heads), dvs.head(i, in.heads));
+      if (ds) copy_matrix(scratch<T>(p.size(1), p.size(2)).transposed(), (*ds)[i]);
     });
   });
 }

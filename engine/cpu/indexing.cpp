@@ -1,57 +1,74 @@
 #include <numeric>
+#include <span>
 
 #include "engine/cpu/matrix.h"
 #include "engine/kernels.h"
 
 namespace fg::cpu {
 
-void gather_reference(const Tensor& table, const Tensor& indices, Tensor& output) {
-  with_element_type(table, [&]<class T>() {
-    const auto rows = read_matrix<T>(table);
-    const auto out = write_matrix<T>(output);
-    for (int64_t i = 0; i < out.rows; ++i) {
-      const int64_t row = row_at(indices.data<T>()[i], rows.rows);
-      if (row < 0) throw bad_index(indices.data<T>()[i], rows.rows);
-      std::copy_n(rows.row(row), out.cols, out.row(i));
+void check_indices_reference(const char* op, int64_t least, int64_t count, const Tensor& indices) {
+  for (const int64_t index : std::span(indices.data<int64_t>(), indices.numel())) {
+    if (index < least || index >= count) throw bad_index(op, index, count);
+  }
+}
+
+void take_along_reference(const Tensor& input, const Tensor& indices, Tensor& output) {
+  with_any_type(input, [&]<class T>() {
+    for (int64_t outer = 0; outer < input.size(0); ++outer) {
+      const auto x = read_matrices<T>(input)[outer];
+      const auto index = read_matrices<int64_t>(indices)[outer];
+      const auto out = write_matrices<T>(output)[outer];
+      for (int64_t i = 0; i < index.rows; ++i) {
+        for (int64_t j = 0; j < index.cols; ++j) {
+          const int64_t row = index(i, j);
+          out(i, j) = row >= 0 && row < x.rows ? x(row, j) : 0;
+        }
+      }
     }
   });
 }
 
-void scatter_add_reference(const Tensor& values, const Tensor& indices, Tensor& table) {
-  with_element_type(table, [&]<class T>() {
-    const auto x = read_matrix<T>(values);
-    const auto rows = write_matrix<T>(table);
-    for (int64_t i = 0; i < x.rows; ++i) {
-      const int64_t row = row_at(indices.data<T>()[i], rows.rows);
-      for (int64_t j = 0; j < x.cols; ++j) rows(row, j) += x(i, j);
+void scatter_add_reference(const Tensor& input, const Tensor& indices, Tensor& output) {
+  with_element_type(input, [&]<class T>() {
+    for (int64_t outer = 0; outer < input.size(0); ++outer) {
+      const auto values = read_matrices<T>(input)[outer];
+      const auto index = read_matrices<int64_t>(indices)[outer];
+      const auto x = write_matrices<T>(output)[outer];
+      for (int64_t i = 0; i < index.rows; ++i) {
+        for (int64_t j = 0; j < index.cols; ++j) {
+          const int64_t row = index(i, j);
+          if (row >= 0 && row < x.rows) x(row, j) += values(i, j);
+        }
+      }
     }
   });
 }
 
 // A partial sort keeps the best k in a heap, and most elements fail their one comparison with it.
-void top_k_reference(const Tensor& input, Tensor& indices) {
-  with_element_type(input, [&]<class T>() {
-    const auto x = read_matrix<T>(input);
-    const auto best = write_matrix<T>(indices);
-    std::vector<int64_t> order(x.cols);
-    for (int64_t r = 0; r < x.rows; ++r) {
-      const auto before = [row = x.row(r)](int64_t i, int64_t j) {
-        return Ranked(row[i], i).before({row[j], j});
-      };
-      std::iota(order.begin(), order.end(), 0);
-      std::partial_sort(order.begin(), order.begin() + best.cols, order.end(), before);
-      std::copy_n(order.begin(), best.cols, best.row(r));
+void top_k_reference(Order order, const Tensor& input, Tensor& indices) {
+  with_any_type(input, [&]<class T>() {
+    const auto best = write_matrix<int64_t>(indices);
+    std::vector<int64_t> places(input.size(1));
+    for (int64_t r = 0; r < best.rows; ++r) {
+      const T* x = read_matrix<T>(input).row(r);
+      const auto before = [&](int64_t i, int64_t j) { return order.before(x[i], i, x[j], j); };
+      std::iota(places.begin(), places.end(), 0);
+      std::partial_sort(places.begin(), places.begin() + best.cols, places.end(), before);
+      std::copy_n(places.begin(), best.cols, best.row(r));
     }
   });
 }
 
-// The plain loops already run near the speed of memory.
-void gather_cpu(const Tensor& table, const Tensor& indices, Tensor& out) {
-  gather_reference(table, indices, out);
+// These see a small part of a network's numbers, so the plain loops are fast enough.
+void check_indices_cpu(const char* op, int64_t least, int64_t count, const Tensor& indices) {
+  check_indices_reference(op, least, count, indices);
 }
-void scatter_add_cpu(const Tensor& values, const Tensor& indices, Tensor& table) {
-  scatter_add_reference(values, indices, table);
+void take_along_cpu(const Tensor& x, const Tensor& indices, Tensor& out) {
+  take_along_reference(x, indices, out);
 }
-void top_k_cpu(const Tensor& x, Tensor& indices) { top_k_reference(x, indices); }
+void scatter_add_cpu(const Tensor& values, const Tensor& indices, Tensor& x) {
+  scatter_add_reference(values, indices, x);
+}
+void top_k_cpu(Order order, const Tensor& x, Tensor& indices) { top_k_reference(order, x, indices); }
 
 }  // namespace fg::cpu

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/cpu/parallel.h"
+#include "engine/formulas.h"
 #include "engine/tensor.h"
 
 namespace fg::cpu {
@@ -44,7 +45,7 @@ void column_sums(int64_t rows, int64_t cols, T* out, const Term& term) {
   });
   parallel_rows(bands, parts * kBand, [&](int64_t band) {
     const int64_t first = band * kBand, width = std::min(kBand, cols - first);
-    double totals[kBand] = {};
+    Accumulator<T> totals[kBand] = {};
     for (int64_t part = 0; part < parts; ++part) {
       for (int64_t i = 0; i < width; ++i) totals[i] += partial[part * cols + first + i];
     }

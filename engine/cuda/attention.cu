@@ -13,6 +13,7 @@ struct Heads {
       : q(read_strided<T>(in.q), in.q),
         k(read_strided<T>(in.k), in.k),
         v(read_strided<T>(in.v), in.v),
+        mask(read_strided<T>(in.mask), in.mask),
         count(in.heads),
         queries(in.q.size(1)),
         keys(in.k.size(1)),
@@ -21,13 +22,18 @@ struct Heads {
         drop(in.drop),
         random(in.key) {}
 
-  __device__ bool sees(int64_t query, int64_t key) const { return key < keys && !(causal && key > query); }
+  // What softmax is given for the product of this query and key.
+  __device__ T score(int64_t head, int64_t query, int64_t key, T product) const {
+    if (query >= queries || key >= keys || (causal && key > query)) return -INFINITY;
+    return scale * product + (mask.defined ? mask[head](query, key) : T(0));
+  }
   __device__ T keep(int64_t head, int64_t query, int64_t key) const {
     return drop.acts() ? drop(T(1), random.word(head / count, (head % count * queries + query) * keys + key))
                        : T(1);
   }
 
   ReadMatrices<T> q, k, v;
+  ScoreMatrices<const T*> mask;
   int64_t count, queries, keys;
   T scale;
   bool causal;
@@ -40,6 +46,16 @@ template <class T>
 struct RowScale {
   T largest, inverse_total;
 };
+
+// While a query has seen no key, its largest score is minus infinity and its total is 0. Its P must be 0.
+template <class T>
+__device__ T finite_shift(T largest) {
+  return largest == -INFINITY ? 0 : largest;
+}
+template <class T>
+__device__ T inverse(T total) {
+  return total == 0 ? 0 : 1 / total;
+}
 
 // A block's share of the work, and its shared memory.
 template <class T, int R>
@@ -107,29 +123,31 @@ __global__ void __launch_bounds__(kBlock)
       T* row = p.value[i];
       T new_largest = largest[i];
       for (int j = 0; j < R; ++j) {
-        row[j] = in.sees(band.first + p.row(i), first_key + p.col(j)) ? in.scale * row[j] : T(-INFINITY);
+        row[j] = in.score(band.head, band.first + p.row(i), first_key + p.col(j), row[j]);
         new_largest = std::fmax(new_largest, row[j]);
       }
       new_largest = warp_max(new_largest, kTileThreads);
+      const T shift = finite_shift(new_largest);
       T added = 0;
       for (int j = 0; j < R; ++j) {
-        row[j] = std::exp(row[j] - new_largest);
+        row[j] = std::exp(row[j] - shift);
         added += row[j];
       }
-      const T earlier = total[i] * std::exp(largest[i] - new_largest);
+      const T earlier = total[i] * std::exp(largest[i] - shift);
       largest[i] = new_largest;
       total[i] = earlier + warp_sum(added, kTileThreads);
-      rescale[i] = earlier / total[i];
+      rescale[i] = earlier * inverse(total[i]);
     }
     p.each(q.rows, k.rows, [&](int i, int j) {
-      p.value[i][j] *= in.keep(band.head, band.first + p.row(i), first_key + p.col(j)) / total[i];
+      p.value[i][j] *= in.keep(band.head, band.first + p.row(i), first_key + p.col(j)) * inverse(total[i]);
     });
     band.add(
         band.to_shared(p, q.rows, k.rows), band.of(in.v, first_key), first_key == 0,
         [&](int i) { return rescale[i]; }, band.of(y, band.first));
   }
   Tile<T, R>::each(q.rows, 1, [&](int i, int) {
-    saved[band.head * in.queries + band.first + Tile<T, R>::row(i)] = RowScale<T>{largest[i], 1 / total[i]};
+    saved[band.head * in.queries + band.first + Tile<T, R>::row(i)] =
+        RowScale<T>{finite_shift(largest[i]), inverse(total[i])};
   });
 }
 
@@ -163,9 +181,8 @@ struct ScoreGradients {
       const int64_t query = first_query + ds.row(i), key = first_key + ds.col(j),
                     at = band.head * in.queries + query;
       const RowScale<T> row = up.saved[at];
-      const T p = in.sees(query, key)
-                      ? std::exp(in.scale * dropped.value[i][j] - row.largest) * row.inverse_total
-                      : T(0);
+      const T score = in.score(band.head, query, key, dropped.value[i][j]);
+      const T p = std::exp(score - row.largest) * row.inverse_total;
       const T keep = in.keep(band.head, query, key);
       dropped.value[i][j] = p * keep;
       ds.value[i][j] = in.scale * p * (ds.value[i][j] * keep - up.means[at]);
@@ -178,10 +195,17 @@ struct ScoreGradients {
 
 template <class T, int R>
 __global__ void __launch_bounds__(kBlock)
-    attention_query_gradient_kernel(Heads<T> in, BackwardInputs<T> up, WriteMatrices<T> dq) {
+    attention_query_gradient_kernel(Heads<T> in, BackwardInputs<T> up, T* __restrict__ dscores,
+                                    WriteMatrices<T> dq) {
   const Band<T, R> band(in, in.queries);
   for (int64_t key = 0; key < in.keys; key += band.kSide) {
     const ScoreGradients<T, R> g(in, up, band, band.first, key);
+    if (dscores) {
+      g.ds.each(g.q.rows, g.k.rows, [&](int i, int j) {
+        const int64_t row = band.head * in.queries + band.first + g.ds.row(i);
+        dscores[row * in.keys + key + g.ds.col(j)] = g.ds.value[i][j];
+      });
+    }
     band.add(
         band.to_shared(g.ds, g.q.rows, g.k.rows), g.k, key == 0, [](int) { return T(1); },
         band.of(dq, band.first));
@@ -227,7 +251,7 @@ void attention_gpu(const AttentionInputs& in, Tensor* saved, Tensor& y) {
 }
 
 void attention_backward_gpu(const AttentionInputs& in, const Tensor& saved, const Tensor& y, const Tensor& dy,
-                            Tensor& dq, Tensor& dk, Tensor& dv) {
+                            Tensor& dscores, Tensor& dq, Tensor& dk, Tensor& dv) {
   Tensor means(saved.shape().first(2), y.options());
   with_tile(y, [&]<class T, int R>() {
     const BackwardInputs<T> up{
@@ -240,7 +264,7 @@ void attention_backward_gpu(const AttentionInputs& in, const Tensor& saved, cons
     check_launch("attention_mean_kernel");
     if (dq.numel() > 0) {
       attention_query_gradient_kernel<T, R><<<grid_of(blocks(dq)), kBlock, 0, current_stream()>>>(
-          Heads<T>(in), up, Matrices(write<T>(dq), dq));
+          Heads<T>(in), up, dscores.defined() ? write<T>(dscores) : nullptr, Matrices(write<T>(dq), dq));
       check_launch("attention_query_gradient_kernel");
     }
     if (dk.numel() > 0) {

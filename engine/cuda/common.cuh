@@ -13,7 +13,7 @@ namespace fg::FG_GPU {
 inline constexpr int kWarp = 32, kBlock = 256, kWarpsPerBlock = kBlock / kWarp;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
-// Throws if a gather of this thread, since the last call, met an index outside its table. It waits for them.
+// Throws if an op of this thread, since the last call, met an index outside its table. It waits for them.
 void report_bad_index();
 
 // The kernel gemm through cuBLAS, in cublas.cu.
@@ -137,7 +137,7 @@ __device__ T row_max(int64_t n, Term term) {
 // length of a sum, so short sums in T are gathered in float64.
 template <class T, class Term>
 __device__ T strided_sum(int64_t first, int64_t end, int64_t stride, Term term) {
-  double total = 0;
+  std::conditional_t<std::is_integral_v<T>, T, double> total = 0;
   for (int64_t i = first; i < end;) {
     T part = 0;
     for (int count = 0; count < 64 && i < end; ++count, i += stride) part += term(i);

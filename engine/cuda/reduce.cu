@@ -35,7 +35,7 @@ __global__ void sum_columns_kernel(int64_t n, int64_t inner, const T* __restrict
 void sum_gpu(const Tensor& x, Tensor& out) {
   const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
   if (out.numel() == 0) return;
-  with_element_type(x, [&]<class T>() {
+  with_any_type(x, [&]<class T>() {
     if (inner == 1) {
       sum_rows_kernel<T><<<grid_of(outer), kBlock, 0, current_stream()>>>(n, read<T>(x), write<T>(out));
       check_launch("sum_rows_kernel");

@@ -5,7 +5,7 @@
 namespace fg::hat {
 
 Tensor focal_ratios(const Tensor& g, bool released) {
-  const Tensor low = gather(g, top_k(-g, 1)), high = gather(g, top_k(g, 1));
+  const Tensor low = min(g, 0), high = max(g, 0);
   // <lab 9 ratio>
   const Tensor range = high - low;
   const Tensor spread = where(range, range, ones({}, g.options()));

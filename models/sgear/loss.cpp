@@ -1,31 +1,18 @@
 #include "models/sgear/network.h"
 
-#include <cmath>
-
 namespace fg::sgear {
 namespace {
 
-Tensor squared_distance(const Tensor& a, const Tensor& b) {
-  const Tensor difference = a - b;
-  return sum(difference * difference);
-}
+Tensor squared_distance(const Tensor& a, const Tensor& b) { return sum(mse_loss(a, b)); }
 
 Tensor class_loss(const Tensor& logits, const Tensor& labels) {
-  const int64_t classes = logits.size(-1);
-  Tensor targets = zeros(logits.shape());
-  const std::vector<double> numbers = labels.values();
-  for (int64_t i = 0; i < labels.numel(); ++i) {
-    const int64_t label = std::llround(numbers[i]);
-    if (label >= classes) throw InputError("the label ", label, " is past the last class, ", classes - 1);
-    if (label >= 0) targets.mutable_data<float>()[i * classes + label] = 1;
-  }
-  return sum(cross_entropy(logits, targets.to(logits.options())));
+  return sum(cross_entropy(logits, labels.to({DType::int64, logits.device()})));
 }
 
 Tensor semantic_loss(const Tensor& similarity, const Tensor& labels, const Tensor& language) {
   // <lab 10 semantic>
   const Tensor in_words = normalize(cosine(gather(language, labels), language), 1);
-  return sum(l1_loss(normalize(similarity, 1), in_words, ones(labels.shape(), labels.options())));
+  return sum(l1_loss(normalize(similarity, 1), in_words, ones(labels.shape(), similarity.options())));
   // </lab>
 }
 
@@ -45,11 +32,11 @@ std::vector<Tensor> loss_sums(const Network& network, const Output& out, const T
                               const Tensor& past_labels, const Tensor& language) {
   const Options options = out.z.options();
   const int64_t last = network.config.num_frames - 1;
-  const Tensor y = labels.to(options);
+  const Tensor y = labels.to({DType::int64, options.device});
   return {language.defined() ? semantic_loss(out.similarity, y, language.to(options)) : zeros({}, options),
           squared_distance(normalize(at_frame(out.z, last)),
                            normalize(gather(stop_gradient(network.prototypes), y))),
-          class_loss(out.logits, labels), class_loss(out.past_logits, past_labels),
+          class_loss(out.logits, y), class_loss(out.past_logits, past_labels),
           squared_distance(slice(out.z, 1, 0, last), slice(out.fused, 1, 1, last))};
 }
 

@@ -26,7 +26,7 @@ PrototypeAttention::Result PrototypeAttention::as_in_paper(const Tensor& cls,
   // <lab 10 attention>
   const Tensor index = reshape(nearest_prototypes(cls, prototypes, k), {cls.size(0), frames * k});
   const Tensor chosen = gather(prototypes, index);  // [B, T k, d]
-  const Tensor lags = table_of(frames, frames * k, cls.options(), [=](int64_t i, int64_t slot) {
+  const Tensor lags = table_of(frames, frames * k, index.options(), [=](int64_t i, int64_t slot) {
     return slot / k >= i ? slot / k - i : frames - 1 + i - slot / k;
   });
   const Tensor by_content = softmax(matmul(cls, transpose(chosen, 1, 2)) / static_cast<double>(config.dim));
@@ -45,7 +45,7 @@ PrototypeAttention::Result PrototypeAttention::as_released(const Tensor& cls, co
   const Tensor chosen = split_heads(gather(stop_gradient(prototypes), index), heads);  // [B, H, T, e]
 
   const Tensor distances =
-      table_of(frames, frames, cls.options(), [](int64_t i, int64_t j) { return std::abs(i - j); });
+      table_of(frames, frames, index.options(), [](int64_t i, int64_t j) { return std::abs(i - j); });
   const Tensor angles = transpose(gather(transpose(order_weights, 0, 1), distances), 0, 2);  // [H, T, T]
   const Tensor uses_cos =
       table_of(heads, 1, cls.options(), [](int64_t h, int64_t) { return h / 3 == 0 || h / 3 == 2; });

@@ -288,5 +288,14 @@ TEST(Gradcheck, LeavesTheCallersTapeAlone) {
   EXPECT_EQ(grad(weight).values(), Values(3, 2));
 }
 
+TEST(Gradcheck, PassesInt64InputsThroughAndKeepsTheOthersNumbers) {
+  const std::vector inputs = {from_values({3}, {2, 0, 2}, {DType::int64}), normal({4, 3})};
+  EXPECT_TRUE(passes(gradcheck([](Args a) { return gather(a[1], a[0]); }, inputs)));
+  const CheckResult wrong = gradcheck([](Args a) { return gather(a[1] * a[1].detach(), a[0]); }, inputs);
+  EXPECT_TRUE(contains(text(wrong), "FAILED"));
+  EXPECT_TRUE(contains(wrong.message, "of input 1"));
+  EXPECT_FALSE(gradcheck([](Args a) { return a[0].to(DType::float64); }, {inputs[0]}));
+}
+
 }  // namespace
 }  // namespace fg

@@ -6,9 +6,19 @@
 namespace fg {
 namespace {
 
+using Integers = std::vector<int64_t>;
+
+Integers exactly(const Tensor& x) {
+  const Tensor host = x.to(Device::cpu).contiguous();
+  return {host.data<int64_t>(), host.data<int64_t>() + x.numel()};
+}
+
 class Ops : public testing::TestWithParam<Device> {
  protected:
   static Tensor tensor(const Shape& shape, const Values& values) {
+    return from_values(shape, values, {.device = GetParam()});
+  }
+  static Tensor integers(const Shape& shape, const Integers& values) {
     return from_values(shape, values, {.device = GetParam()});
   }
 };
@@ -69,7 +79,7 @@ TEST_P(Ops, WavesLengthsAndScans) {
 }
 
 TEST_P(Ops, IndicesAndPatches) {
-  EXPECT_TRUE(near(gather(tensor({2, 2}, {1, 2, 3, 4}), tensor({3}, {1, 1, 0})), {3, 4, 3, 4, 1, 2}));
+  EXPECT_TRUE(near(gather(tensor({2, 2}, {1, 2, 3, 4}), integers({3}, {1, 1, 0})), {3, 4, 3, 4, 1, 2}));
   EXPECT_TRUE(near(top_k(tensor({5}, {1, 7, 3, 7, 5}), 3), {1, 3, 4}));
   const Tensor image = tensor({1, 1, 2, 4}, {1, 2, 3, 4, 5, 6, 7, 8}),
                filters = tensor({2, 1, 2, 2}, {1, 1, 1, 1, 0, 1, -1, 0});
@@ -93,15 +103,92 @@ TEST_P(Ops, BinaryCrossEntropyCorrectsItsWorstMistakes) {
   EXPECT_TRUE(near(grad(logits), {-1, 1, 0}));
 }
 
-TEST_P(Ops, GatherNamesAnIndexThatIsNoRow) {
-  const Tensor table = tensor({3, 1}, {10, 20, 30});
-  for (const double bad : {3.0, -1.0, 1000.0, 1.5, std::nan("")}) {
-    Values indices(70, 2);
-    indices[41] = bad;
-    EXPECT_TRUE(contains(error_of<Error>([&] { gather(table, tensor({70}, indices)).values(); }),
-                         text("index ", bad)));
-    EXPECT_EQ(gather(table, tensor({1}, {2})).item(), 30);
+TEST_P(Ops, AnIndexOutsideItsTableIsNamedWithItsOp) {
+  const Tensor table = tensor({3}, {10, 20, 30});
+  for (const int64_t bad : Integers{3, -1, (int64_t{1} << 53) + 1, INT64_MIN}) {
+    Integers numbers(70, 2);
+    numbers[41] = bad;
+    const Tensor indices = integers({70}, numbers);
+    const auto names = [&](const char* op, const auto& call) {
+      return contains(error_of<Error>([&] { call().values(); }), text(op, ": the index ", bad));
+    };
+    EXPECT_TRUE(names("gather", [&] { return gather(table, indices); }));
+    EXPECT_TRUE(names("take_along", [&] { return take_along(table, indices, 0); }));
+    EXPECT_TRUE(names("one_hot", [&] { return one_hot(indices, 3); }));
+    if (bad > 0) {
+      EXPECT_TRUE(names("cross_entropy", [&] { return cross_entropy(expand(table, {70, 3}), indices); }));
+    }
+    EXPECT_EQ(gather(table, integers({1}, {2})).item(), 30);
   }
+}
+
+TEST_P(Ops, IntegersStayExactBeyondFloat64) {
+  constexpr int64_t kBig = (int64_t{1} << 53) + 1;
+  const Tensor x = integers({2, 2}, {kBig - 1, kBig, INT64_MIN, 3}), first = slice(x, 0, 0, 1);
+  EXPECT_EQ(exactly(transpose(x, 0, 1)), (Integers{kBig - 1, INT64_MIN, kBig, 3}));
+  EXPECT_EQ(exactly(2 * first + 1), (Integers{2 * kBig - 1, 2 * kBig + 1}));
+  EXPECT_EQ(exactly(sum(first)), Integers{2 * kBig - 1});
+  EXPECT_EQ(exactly(sum(x, 0)), (Integers{INT64_MIN + kBig - 1, kBig + 3}));
+  EXPECT_EQ(exactly(argmax(x, 1)), (Integers{1, 1}));
+  EXPECT_EQ(exactly(min(x, -1)), (Integers{kBig - 1, INT64_MIN}));
+  EXPECT_EQ(exactly(equal(x, integers({}, {kBig}))), (Integers{0, 1, 0, 0}));
+  EXPECT_EQ(exactly(clamp(x, 0, INFINITY)), (Integers{kBig - 1, kBig, 0, 3}));
+  EXPECT_EQ(exactly(where(tensor({2}, {0, 0.5}), first, -first)), (Integers{1 - kBig, kBig}));
+  EXPECT_EQ(exactly(pad(gather(x, integers({}, {0})), 0, 1, 0)), (Integers{0, kBig - 1, kBig}));
+  EXPECT_TRUE(contains(text(x), "int64 [2, 2]"));
+  EXPECT_TRUE(contains(text(x), "9007199254740993"));
+}
+
+TEST_P(Ops, IntegersTakeNoGradient) {
+  const Tensor x = parameter(tensor({3}, {-1.9, 0.5, 2.9})), whole = x.to(DType::int64);
+  EXPECT_EQ(exactly(whole), (Integers{-1, 0, 2}));
+  EXPECT_FALSE(whole.requires_grad() || whole.to(DType::float32).requires_grad());
+  EXPECT_FALSE(greater(x, x).requires_grad() || argmax(x, 0).requires_grad());
+  EXPECT_THROW(parameter(whole), ShapeError);
+  for (const double bad : Values{NAN, INFINITY, 0x1p63})
+    EXPECT_THROW(tensor({1}, {bad}).to(DType::int64), Error);
+}
+
+TEST_P(Ops, NewerOpsTakeEmptyTensors) {
+  const Tensor x = parameter(tensor({0, 3}, {})), none = integers({0}, {});
+  const Tensor y = stack({max(x, 1), take_along(x, argmax(x, 1), 1)}, 0);
+  backward(sum(y) + sum(cross_entropy(x, none)) + sum(gather(x, none)) + sum(where(x, pad(x, 0, 0, 0), x)));
+  EXPECT_EQ(y.shape(), (Shape{2, 0, 1}));
+  EXPECT_EQ(grad(x).shape(), x.shape());
+  EXPECT_EQ(one_hot(none, 4).shape(), (Shape{0, 4}));
+  EXPECT_EQ(multinomial(x).shape(), (Shape{0, 1}));
+  EXPECT_THROW(max(x, 0), ShapeError);
+}
+
+TEST_P(Ops, MultinomialFollowsItsWeightsAndTheSeed) {
+  const Tensor weights = expand(tensor({5}, {0, 1, 0, 3, 0}), {4000, 5});
+  manual_seed(test_seed());
+  const Tensor drawn = multinomial(weights);
+  const Values shares = mean(one_hot(squeeze(drawn, 1), 5), 0).values();
+  EXPECT_EQ(shares[0] + shares[2] + shares[4], 0);
+  EXPECT_NEAR(shares[3], 0.75, 0.04);  // six deviations
+  EXPECT_NE(multinomial(weights).values(), drawn.values());
+  manual_seed(test_seed());
+  EXPECT_EQ(multinomial(weights.to(Device::cpu)).values(), drawn.values());
+  for (const double bad : Values{-0.5, NAN, INFINITY, 0})
+    EXPECT_THROW(multinomial(tensor({2}, {0, bad})), Error);
+}
+
+TEST_P(Ops, AssignUpdatesAParameterInPlace) {
+  const Tensor w = parameter(tensor({2, 2}, {1, 2, 3, 4})), handle = w.detach();
+  backward(sum(w * w));
+  assign(w, w - 0.25 * grad(w));
+  assign(w, transpose(w, 0, 1));
+  EXPECT_TRUE(near(handle, {0.5, 1.5, 1, 2}));
+  zero_grad(w);
+  backward(sum(w * w));
+  EXPECT_TRUE(near(grad(w), {1, 3, 2, 4}));
+
+  const Tensor loss = sum(w * w);
+  assign(slice(w.detach(), 0, 1, 1), tensor({}, {7}));
+  EXPECT_TRUE(near(w, {0.5, 1.5, 7, 7}));
+  EXPECT_TRUE(contains(error_of<Error>([&] { backward(loss); }), "overwritten"));
+  EXPECT_TRUE(contains(error_of<Error>([&] { assign(w + w, w); }), "not a parameter"));
 }
 
 TEST_P(Ops, FocalLossStaysFiniteWhereProbabilitiesRoundTo0Or1) {
@@ -158,6 +245,58 @@ TEST_P(Ops, AgreeWithTheReferenceOnRandomShapesAndStrides) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Ops, testing::ValuesIn(available_devices()), testing::PrintToStringParamName());
+
+TEST(Permutation, HoldsEachNumberOnceAndFollowsTheSeed) {
+  manual_seed(test_seed());
+  Integers order = exactly(permutation(50));
+  EXPECT_NE(order, exactly(permutation(50)));
+  manual_seed(test_seed());
+  EXPECT_EQ(order, exactly(permutation(50)));
+  std::ranges::sort(order);
+  EXPECT_EQ(order, exactly(arange(50)));
+}
+
+TEST(OpErrors, NameTheOpThatWasCalledAndNoneUnderIt) {
+  const Tensor x = ones({2, 3}), other = ones({4}), whole = arange(2), q = ones({1, 2, 4});
+  // clang-format off
+  const std::pair<const char*, std::function<void()>> mistakes[] = {
+      {"tanh", [&] { tanh(whole); }},
+      {"pow", [&] { pow(Tensor(), 2); }},
+      {"divide", [&] { whole / whole; }},
+      {"arithmetic with a number", [&] { whole * 0.5; }},
+      {"mean", [&] { mean(whole); }},
+      {"sum", [&] { sum(x, 2); }},
+      {"matmul", [&] { matmul(x.to(DType::int64), x.to(DType::int64)); }},
+      {"clamp", [&] { clamp(x, 2, 1); }},
+      {"maximum", [&] { maximum(x, other); }},
+      {"equal", [&] { equal(whole, other); }},
+      {"where", [&] { where(other, x, x); }},
+      {"min", [&] { min(x, 2); }},
+      {"argmax", [&] { argmax(x, -3); }},
+      {"softmax", [&] { softmax(x, 2); }},
+      {"log_softmax", [&] { log_softmax(whole); }},
+      {"permute", [&] { permute(x, {0, -2}); }},
+      {"stack", [&] { stack({x, other}, 0); }},
+      {"stack", [&] { stack({x, x}, 3); }},
+      {"squeeze", [&] { squeeze(x, 2); }},
+      {"unsqueeze", [&] { unsqueeze(x, -4); }},
+      {"pad", [&] { pad(x, 0, -2, -1); }},
+      {"gather", [&] { gather(x, zeros({1})); }},
+      {"take_along", [&] { take_along(x, whole, 0); }},
+      {"one_hot", [&] { one_hot(x, 3); }},
+      {"cross_entropy", [&] { cross_entropy(x, arange(3)); }},
+      {"cross_entropy", [&] { cross_entropy(x, zeros({2})); }},
+      {"mse_loss", [&] { mse_loss(x, ones({2, 1})); }},
+      {"attention", [&] { attention(q, q, q, {.mask = ones({3, 1, 2, 2})}); }},
+      {"assign", [&] { assign(x, other); }},
+      {"assign", [&] { assign(expand(other, {2, 4}), other); }},
+  };
+  // clang-format on
+  for (const auto& [op, mistake] : mistakes) {
+    const std::string message = error_of<Error>(mistake);
+    EXPECT_TRUE(message.starts_with(text(op, ": "))) << op << " said: " << message;
+  }
+}
 
 TEST(OpErrors, NameTheOpTheShapesAndTheFix) {
   const std::string message = error_of<ShapeError>([] { linear(zeros({8, 5}), zeros({5, 3})); });

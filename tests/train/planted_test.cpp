@@ -50,7 +50,8 @@ const std::map<std::string, Spoiler> kSpoilers = {
 
 // The op, with a mistake in the gradient of one input.
 TensorFunction planted(const OpCase& op, const Spoiler& spoil, uint64_t seed) {
-  const size_t which = op.inputs.size() > 3 ? 0 : seed % op.inputs.size();
+  size_t which = op.inputs.size() > 3 ? 0 : seed % op.inputs.size();
+  if (op.inputs[which].dtype() == DType::int64) which = 0;
   return [=](std::vector<Tensor> a) {
     const Tensor x = a[which];
     a[which] = record("planted", x, {x}, [=](const Tensor& dx) { return Grads{spoil(x, dx, seed)}; });
@@ -92,7 +93,9 @@ TEST_P(Planted, TheRightOpPassesAtEveryScaleOrTheCauseIsNamed) {
     const OpCase op = op_case(seed);
     for (const double scale : {1e-4, 1.0, 1e4}) {
       std::vector<Tensor> inputs = op.inputs;
-      for (size_t i = 0; i < (inputs.size() > 3 ? 1 : inputs.size()); ++i) inputs[i] = scale * inputs[i];
+      for (size_t i = 0; i < (inputs.size() > 3 ? 1 : inputs.size()); ++i) {
+        if (inputs[i].dtype() != DType::int64) inputs[i] = scale * inputs[i];
+      }
       const CheckResult result = gradcheck(op.function, inputs, {.seed = seed});
       const auto says = [&](const char* words) { return bool(contains(result.message, words)); };
       const bool named = says("of the output is infinite") || says("rounding") || says("kink");

@@ -16,8 +16,24 @@ Tensor away_from_zero(const Shape& shape) {
   return x + 0.1 * x / abs(x);
 }
 
+Tensor indices(const Shape& shape, double low, double end) {
+  return uniform(shape, 0, end - low).to(DType::int64) + low;
+}
+
 Tensor like(const Tensor& constant, const Tensor& x) { return constant.to(x.options()); }
 
+// No two are nearly equal.
+Tensor spaced(const Shape& shape) {
+  return reshape(permutation(shape.numel()), shape).to(DType::float32) / 100;
+}
+
+// Hides the first 3 of 21 keys from one sample, and the first 17, which is more than a tile, from the other.
+Tensor left_padding() {
+  const Tensor hidden = greater(from_values({2, 1, 1, 1}, {3, 17}, {DType::int64}), arange(21));
+  return where(hidden, full({}, -INFINITY), zeros({}));
+}
+
+// clang-format off
 // Odd sizes on purpose: 33 spills over a warp and a vector, 67 over a tile, and 1 broadcasts.
 std::vector<OpCase> elementwise_cases() {
   return {
@@ -33,22 +49,23 @@ std::vector<OpCase> elementwise_cases() {
       {"sin_cos", {3 * normal({3, 33})}, [](Args a) { return sin(a[0]) + 2 * cos(a[0]); }},
       {"stop_gradient", {normal({3, 33})}, [](Args a) { return a[0] * stop_gradient(a[0]); }},
       {"sigmoid", {4 * normal({3, 33})}, [](Args a) { return sigmoid(a[0]); }},
+      {"silu", {4 * normal({3, 33})}, [](Args a) { return silu(a[0]); }},
+      {"tanh", {2 * normal({3, 33})}, [](Args a) { return tanh(a[0]); }},
+      {"pow", {positive({3, 33})}, [](Args a) { return pow(a[0], -1.5) + pow(-a[0], 2) + pow(-a[0], 3); }},
       {"exp", {normal({3, 33})}, [](Args a) { return exp(a[0]); }},
       {"log", {positive({3, 33})}, [](Args a) { return log(a[0]); }},
       {"sqrt", {positive({3, 33})}, [](Args a) { return sqrt(a[0]); }},
       {"abs", {away_from_zero({3, 33})}, [](Args a) { return abs(a[0]); }},
       {"clamp", {away_from_zero({3, 33}) + 1}, [](Args a) { return clamp(a[0], 1, INFINITY); }},
-      {"where",
-       {normal({3, 1, 33}), normal({5, 1})},
-       [](Args a) {
-         return where(dropout(ones({5, 33}, a[0].options()), 0.5), a[0], a[1]);
-       }},
+      {"where", {normal({3, 1, 33}), normal({5, 1})},
+       [](Args a) { return where(dropout(ones({5, 33}, a[0].options()), 0.5), a[0], a[1]); }},
+      {"maximum", {away_from_zero({3, 33}), 0.05 * uniform({33})}, [](Args a) { return maximum(a[0], a[1]); }},
+      {"minimum", {away_from_zero({3, 33}), 0.05 * uniform({33})}, [](Args a) { return minimum(a[0], a[1]); }},
+      {"greater", {away_from_zero({3, 33})}, [](Args a) { return a[0] * greater(a[0], -a[0]); }},
+      {"equal", {normal({3, 33}), indices({3, 33}, 0, 3), indices({33}, 0, 3)},
+       [](Args a) { return where(equal(a[1], a[2]), a[0], -a[0]); }},
       {"dropout", {normal({3, 5, 33})}, [](Args a) { return dropout(a[0], 0.3); }},
-      {"random",
-       {normal({3, 35})},
-       [](Args a) {
-         return a[0] * normal({3, 35}, a[0].options());
-       }},
+      {"random", {normal({3, 35})}, [](Args a) { return a[0] * normal({3, 35}, a[0].options()); }},
   };
 }
 
@@ -58,39 +75,30 @@ std::vector<OpCase> shape_cases() {
       {"mean", {positive({3, 33})}, [](Args a) { return mean(a[0]); }},
       {"sum_rows", {normal({5, 33})}, [](Args a) { return sum(a[0], -1); }},
       {"mean_columns", {normal({2, 11, 35})}, [](Args a) { return mean(a[0], 1); }},
-      {"gather",
-       {normal({11, 35})},
-       [](Args a) {
-         return gather(a[0], from_values({2, 3}, {4, 10, 4, 7, 0, 4}, a[0].options()));
-       }},
-      {"top_k",
-       {normal({11, 67})},
-       [](Args a) { return top_k(stop_gradient(a[0]), 35) * slice(a[0], 1, 0, 1); }},
+      {"gather", {normal({11, 35}), indices({3, 5}, 0, 11)}, [](Args a) { return gather(a[0], a[1]); }},
+      {"take_along", {normal({3, 5, 35}), indices({3, 7, 33}, 0, 5)},
+       [](Args a) { return take_along(a[0], a[1], 1); }},
+      {"one_hot", {normal({35}), indices({3, 5}, 0, 35)},
+       [](Args a) { return a[0] * like(one_hot(a[1], 35), a[0]); }},
+      {"top_k", {normal({11, 67})},
+       [](Args a) { return take_along(a[0], top_k(stop_gradient(a[0]), 35), -1); }},
+      {"max", {spaced({3, 35, 5})}, [](Args a) { return max(a[0], 1); }},
+      {"min", {spaced({3, 67})}, [](Args a) { return min(a[0], -1); }},
+      {"argmax", {spaced({35, 3})}, [](Args a) { return a[0] * like(argmax(a[0], 0), a[0]); }},
       {"scan", {normal({2, 5, 3, 35}), normal({4})}, [](Args a) { return scan(a[0], a[1]); }},
-      {"reshape",
-       {normal({3, 4, 5})},
-       [](Args a) {
-         return reshape(transpose(a[0], 0, 1), {6, -1});
-       }},
+      {"reshape", {normal({3, 4, 5})}, [](Args a) { return reshape(transpose(a[0], 0, 1), {6, -1}); }},
       {"to", {normal({3, 33})}, [](Args a) { return a[0].to(Device::reference).to(a[0].options()); }},
       {"contiguous", {normal({3, 33})}, [](Args a) { return transpose(a[0], 0, 1).contiguous(); }},
       {"transpose", {normal({3, 4, 5})}, [](Args a) { return transpose(a[0], 0, 2); }},
-      {"expand",
-       {normal({3, 1})},
-       [](Args a) {
-         return expand(a[0], {2, 3, 33});
-       }},
+      {"permute", {normal({3, 4, 5})}, [](Args a) { return permute(a[0], {1, -1, 0}); }},
+      {"squeeze", {normal({3, 1, 5})}, [](Args a) { return unsqueeze(squeeze(a[0], 1), -1); }},
+      {"stack", {normal({3, 5}), normal({3, 5})}, [](Args a) { return stack({a[0], a[1], a[0]}, 1); }},
+      {"pad", {normal({3, 9})}, [](Args a) { return pad(pad(a[0], 0, 1, 2), -1, -2, 3); }},
+      {"expand", {normal({3, 1})}, [](Args a) { return expand(a[0], {2, 3, 33}); }},
       {"slice", {normal({3, 9, 5})}, [](Args a) { return slice(a[0], 1, 2, 4); }},
-      {"split",
-       {normal({3, 11})},
-       [](Args a) {
-         return split(a[0], 1, {2, 5, 4})[1];
-       }},
-      {"concat",
-       {normal({3, 2, 5}), normal({3, 7, 5})},
-       [](Args a) {
-         return concat({a[0], a[1], a[0]}, 1);
-       }},
+      {"split", {normal({3, 11})}, [](Args a) { return split(a[0], 1, {2, 5, 4})[1]; }},
+      {"concat", {normal({3, 2, 5}), normal({3, 7, 5})},
+       [](Args a) { return concat({a[0], a[1], a[0]}, 1); }},
   };
 }
 
@@ -100,35 +108,34 @@ std::vector<OpCase> product_cases() {
   };
   return {
       {"matmul", {normal({67, 35}), normal({35, 69})}, [](Args a) { return matmul(a[0], a[1]); }},
-      {"matmul_broadcast",
-       {normal({2, 1, 7, 33}), normal({3, 33, 5})},
+      {"matmul_broadcast", {normal({2, 1, 7, 33}), normal({3, 33, 5})},
        [](Args a) { return matmul(a[0], a[1]); }},
-      {"matmul_transposed",
-       {normal({33, 7}), normal({5, 33})},
+      {"matmul_transposed", {normal({33, 7}), normal({5, 33})},
        [](Args a) { return matmul(transpose(a[0], 0, 1), transpose(a[1], 0, 1)); }},
-      {"linear",
-       {normal({2, 7, 33}), normal({19, 33}), normal({19})},
+      {"linear", {normal({2, 7, 33}), normal({19, 33}), normal({19})},
        [](Args a) { return linear(a[0], a[1], a[2]); }},
       {"linear_no_bias", {normal({261}), normal({3, 261})}, [](Args a) { return linear(a[0], a[1]); }},
-      {"patch_conv",
-       {normal({2, 3, 6, 9}), normal({35, 3, 3, 3})},
+      {"patch_conv", {normal({2, 3, 6, 9}), normal({35, 3, 3, 3})},
        [](Args a) { return patch_conv(a[0], a[1]); }},
       {"normalize_l1", {away_from_zero({11, 35})}, [](Args a) { return normalize(a[0], 1); }},
-      {"normalize_l2",
-       {normal({11, 35})},
+      {"normalize_l2", {normal({11, 35})},
        [](Args a) { return normalize(a[0]) + normalize(a[0], 2, /*floor=*/20); }},
       {"attention_causal",
        {normal({2, 19, 6}), normal({2, 21, 6}), normal({2, 21, 6})},
        attend({.heads = 2, .dropout = 0.2, .causal = true})},
       {"softmax", {3 * normal({11, 33})}, [](Args a) { return softmax(a[0]); }},
       {"log_softmax", {3 * normal({11, 33})}, [](Args a) { return log_softmax(a[0]); }},
-      {"layer_norm",
-       {normal({11, 35}) + 2, normal({35}), normal({35})},
+      {"softmax_axis", {normal({3, 5, 7})}, [](Args a) { return softmax(a[0], 0) + log_softmax(a[0], 1); }},
+      {"layer_norm", {normal({11, 35}) + 2, normal({35}), normal({35})},
        [](Args a) { return layer_norm(a[0], a[1], a[2]); }},
       {"attention", {normal({2, 5, 21}), normal({2, 35, 21}), normal({2, 35, 21})}, attend({.heads = 3})},
       {"attention_many_tiles",
        {normal({1, 67, 66}), normal({1, 69, 66}), normal({1, 69, 66})},
        attend({.dropout = 0.1, .causal = true})},
+      {"attention_mask", {normal({2, 5, 6}), normal({2, 19, 6}), normal({2, 19, 6}), normal({3, 1, 19})},
+       [](Args a) { return attention(a[0], a[1], a[2], {.heads = 3, .dropout = 0.2, .mask = a[3]}); }},
+      {"attention_hidden_keys", {normal({2, 19, 4}), normal({2, 21, 4}), normal({2, 21, 4})},
+       [](Args a) { return attention(a[0], a[1], a[2], {2, 0, true, like(left_padding(), a[0])}); }},
       {"attention_dropout",
        {normal({2, 9, 35}), normal({2, 7, 35}), normal({2, 7, 35})},
        attend({.heads = 1, .dropout = 0.3})},
@@ -139,18 +146,19 @@ std::vector<OpCase> loss_cases() {
   const Tensor y = uniform({11, 35}) * dropout(ones({11, 35}), 0.5), g = uniform({35}, 0, 2),
                w = uniform({11});
   return {
-      {"focal_loss",
-       {2 * normal({11, 35})},
+      {"focal_loss", {2 * normal({11, 35})},
        [=](Args a) { return focal_loss(a[0], like(y, a[0]), like(g, a[0])); }},
       {"cross_entropy", {2 * normal({11, 35})}, [=](Args a) { return cross_entropy(a[0], like(y, a[0])); }},
-      {"binary_cross_entropy",
-       {4 * normal({11, 35})},
+      {"cross_entropy_labels", {2 * normal({3, 7, 35}), indices({3, 7}, -9, 35)},
+       [](Args a) { return cross_entropy(a[0], a[1]); }},
+      {"mse_loss", {normal({3, 35}), normal({3, 35})}, [](Args a) { return mse_loss(a[0], a[1]); }},
+      {"binary_cross_entropy", {4 * normal({11, 35})},
        [=](Args a) { return binary_cross_entropy(a[0], like(y / 2, a[0])); }},
-      {"l1_loss",
-       {y + away_from_zero({11, 35})},
+      {"l1_loss", {y + away_from_zero({11, 35})},
        [=](Args a) { return l1_loss(a[0], like(y, a[0]), like(w, a[0])); }},
   };
 }
+// clang-format on
 
 // The module's parameters, moved off their initial zeros and ones, become further inputs.
 template <class M, class Call>

@@ -93,7 +93,7 @@ Tensor embed_sentences(const std::string& encoder, const std::vector<std::string
       std::vector<double> tokens;
       for (const size_t i : batch) std::ranges::copy(tokenizer(sentences[i]), std::back_inserter(tokens));
       const Tensor means =
-          network(from_values({std::ssize(batch), length}, tokens, {.device = device})).to(Options{});
+          network(from_values({std::ssize(batch), length}, tokens, {DType::int64, device})).to(Options{});
       for (int64_t row = 0; const size_t i : batch) rows[i] = slice(means, 0, row++, 1);
       progress.advance(std::ssize(batch), "embedding");
     }

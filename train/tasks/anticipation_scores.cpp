@@ -62,7 +62,8 @@ ActionScores fuse_scores(const std::vector<std::pair<SampleLogits, double>>& wei
     }
     for (const auto& [part, scores] : own) {
       const Tensor padded = concat({scores, zeros({1, scores.size(1)}, scores.options())}, 0);
-      const Tensor share = weight * gather(padded, from_values({std::ssize(own_rows)}, own_rows));
+      const Tensor share =
+          weight * gather(padded, from_values({std::ssize(own_rows)}, own_rows, {DType::int64}));
       fused.of[part] = fused.of.contains(part) ? fused.of[part] + share : share;
     }
   }
