@@ -57,12 +57,17 @@ void convert(const char* from, int64_t step_bytes, int64_t count, To* to) {
   }
 }
 
+template <class T, class To>
+void copy_as(const char* from, int64_t step_bytes, int64_t count, void* to) {
+  convert<T>(from, step_bytes, count, static_cast<To*>(to));
+}
+
 constexpr ElementType kTypes[] = {
     {"<f4", "F32", 4, convert<float>},
-    {"<f8", "F64", 8, convert<double>, convert<double, double>},
+    {"<f8", "F64", 8, convert<double>, DType::float64, copy_as<double, double>},
     {"<f2", "F16", 2, convert<Float16>},
     {"", "BF16", 2, convert<BFloat16>},
-    {"<i8", "I64", 8, convert<int64_t>},
+    {"<i8", "I64", 8, convert<int64_t>, DType::int64, copy_as<int64_t, int64_t>},
     {"<i4", "I32", 4, convert<int32_t>},
     {"<i2", "I16", 2, convert<int16_t>},
     {"|i1", "I8", 1, convert<int8_t>},
@@ -72,9 +77,9 @@ constexpr ElementType kTypes[] = {
     {"|u1", "U8", 1, convert<uint8_t>},
     {"|b1", "BOOL", 1, convert<uint8_t>},
     {">f4", "", 4, convert<BigEndian<float>>},
-    {">f8", "", 8, convert<BigEndian<double>>, convert<BigEndian<double>, double>},
+    {">f8", "", 8, convert<BigEndian<double>>, DType::float64, copy_as<BigEndian<double>, double>},
     {">f2", "", 2, convert<BigEndian<Float16>>},
-    {">i8", "", 8, convert<BigEndian<int64_t>>},
+    {">i8", "", 8, convert<BigEndian<int64_t>>, DType::int64, copy_as<BigEndian<int64_t>, int64_t>},
     {">i4", "", 4, convert<BigEndian<int32_t>>},
     {">i2", "", 2, convert<BigEndian<int16_t>>},
     {">u8", "", 8, convert<BigEndian<uint64_t>>},
@@ -190,8 +195,7 @@ void Array::for_each_line(int axis, int64_t offset, const Visit& visit) const {
 
 Tensor Array::to_tensor() const {
   require_readable();
-  const bool is_float64 = type_ != nullptr && type_->convert_to_double != nullptr;
-  Tensor x(shape_, {is_float64 ? DType::float64 : DType::float32});
+  Tensor x(shape_, {type_ != nullptr ? type_->dtype : DType::float32});
   if (x.numel() == 0) return x;
   if (read_) {
     for (int64_t row = 0; row < rows(); ++row) read_(row, x.mutable_data<float>() + row * cols());
@@ -199,8 +203,8 @@ Tensor Array::to_tensor() const {
   }
   int64_t done = 0;
   for_each_line(0, 0, [&](const char* from, int64_t step_bytes, int64_t count) {
-    if (is_float64) {
-      type_->convert_to_double(from, step_bytes, count, x.mutable_data<double>() + done);
+    if (type_->copy != nullptr) {
+      type_->copy(from, step_bytes, count, static_cast<char*>(x.mutable_address()) + done * type_->size);
     } else {
       type_->convert(from, step_bytes, count, x.mutable_data<float>() + done);
     }

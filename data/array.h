@@ -24,7 +24,9 @@ struct ElementType {
   std::string_view numpy_name, safetensors_name;
   int64_t size;
   void (*convert)(const char* from, int64_t step_bytes, int64_t count, float* to);
-  void (*convert_to_double)(const char*, int64_t, int64_t, double*) = nullptr;  // only float64 has it
+  // float64 and int64 keep their type in a tensor. This copies them in the machine's own byte order.
+  DType dtype = DType::float32;
+  void (*copy)(const char* from, int64_t step_bytes, int64_t count, void* to) = nullptr;
 };
 
 }  // namespace detail
@@ -53,7 +55,7 @@ class Array {
   Array transposed() const;       // all axes reversed
   Array without(int axis) const;  // an axis of size 1
 
-  // On the CPU. It is float64 if the file's elements are, and otherwise float32.
+  // On the CPU. It is float64 or int64 if the file's elements are, and otherwise float32.
   Tensor to_tensor() const;
 
   // Of a matrix.

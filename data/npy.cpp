@@ -35,7 +35,8 @@ Shape shape_in(std::string_view header) {
 
 // Of one length for any shape, so that it can be written last. The elements start at a multiple of 64.
 std::string header_for(const Shape& shape, DType dtype = DType::float32) {
-  std::string header = text("{'descr': '<f", size_of(dtype), "', 'fortran_order': False, 'shape': (");
+  std::string header = text("{'descr': '<", dtype == DType::int64 ? 'i' : 'f', size_of(dtype),
+                            "', 'fortran_order': False, 'shape': (");
   for (const int64_t size : shape) header += text(size, ", ");
   header += "), }";
   header.resize(128 - 11, ' ');

@@ -76,14 +76,14 @@ const std::string& Safetensors::note(const std::string& key) const {
 void write_safetensors(const Path& path, const TensorMap& tensors, const Metadata& metadata) {
   Json entries = Json::object();
   if (!metadata.empty()) entries["__metadata__"] = metadata;
-  // With the float64 tensors first, every element is aligned, which other readers need.
+  // With the 64-bit tensors first, every element is aligned, which other readers need.
   std::vector<std::pair<std::string, Tensor>> ordered(tensors.begin(), tensors.end());
   std::stable_partition(ordered.begin(), ordered.end(),
-                        [](const auto& entry) { return entry.second.dtype() == DType::float64; });
+                        [](const auto& entry) { return size_of(entry.second.dtype()) == 8; });
   int64_t offset = 0;
   for (const auto& [name, x] : ordered) {
     const int64_t size = x.numel() * size_of(x.dtype());
-    entries[name] = {{"dtype", x.dtype() == DType::float64 ? "F64" : "F32"},
+    entries[name] = {{"dtype", text(x.dtype() == DType::int64 ? 'I' : 'F', 8 * size_of(x.dtype()))},
                      {"shape", std::vector(x.shape().begin(), x.shape().end())},
                      {"data_offsets", {offset, offset + size}}};
     offset += size;

@@ -9,7 +9,7 @@ using Metadata = std::map<std::string, std::string>;
 
 // Mapped, not loaded.
 struct Safetensors {
-  // On the CPU, as float64 if the file has that type and otherwise as float32.
+  // On the CPU, as float64 or int64 if the file has that type, and otherwise as float32.
   // `group` takes those whose names start with `prefix`, and removes it from the names.
   Tensor tensor(const std::string& name) const;
   TensorMap group(const std::string& prefix = "") const;

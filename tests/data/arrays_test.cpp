@@ -82,6 +82,20 @@ TEST(Arrays, KeepEveryBitOfFloat64) {
   EXPECT_EQ(file.tensor("a").values(), (Values{1, 1, 1}));
 }
 
+TEST(Arrays, KeepEveryBitOfInt64) {
+  const Scratch folder;
+  const std::vector<int64_t> values = {INT64_MAX, (1 << 24) + 1, INT64_MIN + 1, (int64_t{1} << 53) + 1};
+  const Tensor x = transpose(from_values({2, 2}, values), 0, 1);
+  write_npy(folder / "x.npy", x);
+  write_safetensors(folder / "x.safetensors", {{"a", ones({3})}, {"x", x.to(Device::emu)}});
+  EXPECT_TRUE(contains(content_of(folder / "x.npy"), "'<i8'"));
+  for (const Tensor& read :
+       {read_npy(folder / "x.npy").to_tensor(), read_safetensors(folder / "x.safetensors").tensor("x")}) {
+    ASSERT_EQ(read.options(), x.options());
+    EXPECT_EQ(sum(equal(read, x)).item(), 4);
+  }
+}
+
 // Any other exception, or a sanitizer's report, fails the test.
 TEST(Readers, RefuseEveryTruncationAndSurviveAnyDamage) {
   const Scratch folder;
