@@ -16,5 +16,6 @@ hat evaluation hat-eval-predictions.json
 for case in features-released features-paper frames-released frames-paper; do
   "${PYTHON:-python3}" ../oracle/sgear.py golden --seed 11 --case $case --out sgear-model-$case.safetensors
 done
+"${PYTHON:-python3}" ../oracle/ops.py ops.safetensors
 "${PYTHON:-python3}" ../oracle/pretrained.py tiny pretrained
 "${PYTHON:-python3}" ../oracle/stores.py stores ../fixtures/format-1/hat
