@@ -149,7 +149,28 @@ TEST_P(Ops, IntegersTakeNoGradient) {
     EXPECT_THROW(tensor({1}, {bad}).to(DType::int64), Error);
 }
 
-TEST_P(Ops, NewerOpsTakeEmptyTensors) {
+// Few different values, so that there are many ties.
+TEST_P(Ops, ArgmaxOfARandomViewIsTheFirstOfTheLargest) {
+  Dice dice;
+  for (int trial = 0; trial < 20; ++trial) {
+    const Shape shape{dice(1, 4), dice(1, 40), dice(1, 3)};
+    const Tensor stored = uniform(shape, 0, 4).to({DType::int64, GetParam()});
+    std::vector axes = {0, 1, 2};
+    for (int64_t turn = dice(0, 5); turn > 0; --turn) std::next_permutation(axes.begin(), axes.end());
+    const Tensor x = permute(stored, axes);
+    const int axis = static_cast<int>(dice(-3, -1));
+    const Integers all = exactly(x), places = exactly(argmax(x, axis)), largest = exactly(max(x, axis));
+    const int64_t n = x.size(axis), inner = x.shape().from(axis + 4).numel();
+    for (int64_t at = 0; at < std::ssize(places); ++at) {
+      Integers line(n);
+      for (int64_t i = 0; i < n; ++i) line[i] = all[(at / inner * n + i) * inner + at % inner];
+      ASSERT_EQ(places[at], std::ranges::max_element(line) - line.begin()) << x.shape() << axis;
+      ASSERT_EQ(largest[at], line[places[at]]);
+    }
+  }
+}
+
+TEST_P(Ops, IndexOpsTakeEmptyTensors) {
   const Tensor x = parameter(tensor({0, 3}, {})), none = integers({0}, {});
   const Tensor y = stack({max(x, 1), take_along(x, argmax(x, 1), 1)}, 0);
   backward(sum(y) + sum(cross_entropy(x, none)) + sum(gather(x, none)) + sum(where(x, pad(x, 0, 0, 0), x)));
