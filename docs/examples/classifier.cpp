@@ -8,19 +8,20 @@ using namespace fg;
 
 int main() {
   constexpr int64_t kPoints = 300, kArms = 3;
-  std::vector<double> coordinates, one_hot(kPoints * kArms);
+  std::vector<double> coordinates;
+  std::vector<int64_t> arms;
   for (int i = 0; i < kPoints; ++i) {
     const double radius = 0.1 + 1.0 * i / kPoints, angle = 4 * radius + 2.094 * (i % 3);
     coordinates.insert(coordinates.end(), {radius * std::cos(angle), radius * std::sin(angle)});
-    one_hot[i * kArms + i % kArms] = 1;
+    arms.push_back(i % kArms);
   }
   const Tensor points = from_values({kPoints, 2}, coordinates);
-  const Tensor targets = from_values({kPoints, kArms}, one_hot);
+  const Tensor labels = from_values({kPoints}, arms);
 
   const Mlp model(2, 64, kArms);
   Adam adam({{model.parameters(), /*lr=*/0.02}});
   for (int step = 1; step <= 300; ++step) {
-    const Tensor loss = mean(cross_entropy(model(points), targets));
+    const Tensor loss = mean(cross_entropy(model(points), labels));
     adam.zero_grad();
     backward(loss);
     adam.step();
@@ -29,8 +30,8 @@ int main() {
 
   const NoGrad no_grad;
   const Tensor unseen = points + 0.02 * normal(points.shape());
-  int right = 0;
-  for (int i = 0; const double arm : top_k(model(unseen), 1).values()) right += arm == i++ % 3 ? 1 : 0;
+  const Tensor guesses = squeeze(argmax(model(unseen), 1), 1);
+  const double right = sum(equal(guesses, labels)).item();
   std::cout << right << " of " << kPoints << " new points are right\n";
   return right > 0.9 * kPoints ? 0 : 1;
 }

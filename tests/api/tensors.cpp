@@ -80,9 +80,33 @@ void ops_on_axes() {
   EXPECT(is(attention(same, same, reshape(x, {1, 2, 2}), AttentionOptions{.causal = true}), {1, 2, 2, 3}));
 }
 
+void comparisons_and_layouts() {
+  const Tensor x = from_values({2, 2}, {1, 4, 3, 2}), three = full({}, 3);
+  EXPECT(is(tanh(ones({1})), {0.761594}) && is(silu(ones({1})), {0.731059}) && is(pow(three, 3), {27}));
+  EXPECT(is(maximum(x, three), {3, 4, 3, 3}) && is(minimum(x, three), {1, 3, 3, 2}));
+  EXPECT(is(greater(x, three), {0, 1, 0, 0}) && is(equal(x, three), {0, 0, 1, 0}));
+  EXPECT(is(max(x, 0), {3, 4}) && is(min(x, 1), {1, 2}) &&
+         is(softmax(log(x), 0), {0.25, 4. / 6, 0.75, 2. / 6}));
+  EXPECT(is(permute(x, {1, 0}), {1, 3, 4, 2}) && is(pad(x, 1, 1, -1), {0, 1, 0, 3}));
+  EXPECT(stack({x, x, x}, 1).shape() == Shape{2, 3, 2} && unsqueeze(x, 0).shape() == Shape{1, 2, 2});
+  const Tensor same = ones({1, 2, 2}), first_key_only = from_values({2}, {0, -INFINITY});
+  EXPECT(is(attention(same, same, unsqueeze(x, 0), {.mask = first_key_only}), {1, 4, 1, 4}));
+}
+
+void integers() {
+  const Tensor x = from_values({2, 2}, {1, 4, 3, 2}), labels = from_values({2}, {1, -1}, {DType::int64});
+  EXPECT(is(squeeze(argmax(x, 1), 1), {1, 0}) && is(take_along(x, argmax(x, 1), 1), {4, 3}));
+  EXPECT(is(one_hot(arange(2), 3), {1, 0, 0, 0, 1, 0}) && is(sum(permutation(5)), {10}));
+  EXPECT(is(multinomial(from_values({3}, {0, 0, 1})), {2}));
+  EXPECT(is(cross_entropy(zeros({2, 2}), labels), {std::log(2), 0}));
+  EXPECT(throws<Error>("gather: the index -1", [&] { gather(x, labels); }));
+  with_any_type(labels, [&]<class T>() { EXPECT(std::is_same_v<T, int64_t>); });
+}
+
 void losses() {
   const Tensor logits = zeros({2}), targets = from_values({2}, {1, 0});
   const double ln2 = std::log(2);
+  EXPECT(is(mse_loss(logits, 3 * targets), {9, 0}));
   EXPECT(is(cross_entropy(logits, targets), {ln2}) && is(focal_loss(logits, targets, ones({2})), {ln2 / 2}));
   EXPECT(is(binary_cross_entropy(logits, targets), {ln2, ln2}) &&
          is(l1_loss(logits, targets, full({}, 3)), {3}));
@@ -104,6 +128,8 @@ void gradients() {
   set_grad(w, ones({1}));
   backward(recompute([](Args a) { return square(a[0]); }, {w}, {}));
   EXPECT(is(grad(w), {7}));
+  assign(w, w - 0.25 * grad(w));
+  EXPECT(is(w, {1.25}));
 
   const NoGrad no_grad;
   const FindNan find_nan;
@@ -138,8 +164,9 @@ void checks() {
 }  // namespace
 
 int main() {
-  for (const auto part : {shapes_and_tensors, devices_and_errors, random_numbers, elementwise_ops,
-                          ops_on_axes, losses, gradients, kernels_of_ones_own, checks}) {
+  for (const auto part :
+       {shapes_and_tensors, devices_and_errors, random_numbers, elementwise_ops, ops_on_axes,
+        comparisons_and_layouts, integers, losses, gradients, kernels_of_ones_own, checks}) {
     part();
   }
   return failures;
