@@ -18,16 +18,22 @@ Answers answers_to(Model& model, const Video& video, const Array& features) {
 
 void Model::configure(const TrainingRequest& request) {
   TrainingSettings& own = settings();
-  if (!request.init.empty() && request.recipe.empty()) read_config(RunFolder(request.init));
-  if (!request.init.empty() && !request.recipe.empty()) {
-    const std::unique_ptr<Model> earlier = kind.make();
+  const std::unique_ptr<Model> earlier = request.init.empty() ? nullptr : kind.make();
+  if (earlier) {
     earlier->read_config(RunFolder(request.init));
     classes = earlier->classes;
+    own.task = earlier->settings().task;
+    if (request.recipe.empty()) read_config(RunFolder(request.init));
   }
-  apply_recipe(request.recipe, kind, own);
-  if (own.detects()) own.set("report_threshold", 0, Source::preset);
+  const bool is_from_run = apply_recipe(request.recipe, kind, own) || request.recipe.empty();
+  if (is_from_run && own.detects())
+    own.set("report_threshold", 0, Source::preset);  // each run chooses its own
   if (request.recipe.empty()) own.set("stretch_rows", false, Source::preset);
   own.assign(request.assignments);
+  if (earlier && earlier->settings().task != own.task) {
+    throw InputError(request.init, " was trained for ", earlier->settings().task,
+                     ", so it cannot start a run for ", own.task);
+  }
 }
 
 Dataset Model::open(std::vector<Video> videos, const Annotations& annotations, Use use, Device device) {

@@ -48,10 +48,10 @@ std::vector<Setting> TrainingSettings::table() {
 }
 
 void TrainingSettings::validate() const {
-  const std::array of_other_task = detects() ? std::array<std::string, 2>{"tau_a", "rated_by"}
-                                             : std::array<std::string, 2>{"tious", "report_threshold"};
-  for (const std::string& key : of_other_task) {
-    if (!was_asked(key)) continue;
+  const Json values = to_json(), standard = TrainingSettings({kDetection, kAnticipation}).to_json();
+  for (const char* key :
+       detects() ? std::array{"tau_a", "rated_by"} : std::array{"tious", "report_threshold"}) {
+    if (!was_asked(key) && values.value(key, standard[key]) == standard[key]) continue;
     throw InputError(key, " has no effect with task=", task,
                      ". Leave it out, or train with --set task=", detects() ? kAnticipation : kDetection,
                      ".");

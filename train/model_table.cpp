@@ -36,24 +36,31 @@ std::string model_names() {
   return names;
 }
 
-void apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settings& settings) {
-  if (name_or_file.empty()) return;
+bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settings& settings) {
+  if (name_or_file.empty()) return false;
   std::vector<std::string> names;
   for (const Recipe& recipe : kind.recipes) {
     names.push_back(recipe.name);
     if (recipe.name != folded(name_or_file)) continue;
     for (const std::string& assignment : recipe.confirmed) settings.set(assignment, Source::recipe);
     for (const std::string& assignment : recipe.inferred) settings.set(assignment, Source::inferred);
-    return;
+    return false;
   }
   std::error_code error;
   if (!std::filesystem::exists(name_or_file, error)) {
-    throw InputError(in_quotes(name_or_file), " is neither a file nor a recipe. Those of ", kind.name,
-                     " are ", names.empty() ? "none" : some_of(names, names.size()), ".");
+    throw InputError(in_quotes(name_or_file), " is neither a file nor a recipe. ",
+                     names.empty() ? kind.title + " has none"
+                                   : text("Those of ", kind.name, " are ", some_of(names, names.size())),
+                     ".");
   }
   const Json file =
       with_absolute_paths(read_json(name_or_file), Path(stored_path(name_or_file)).parent_path());
+  if (field(file, "model").is_string() && field(file, "model") != kind.name) {
+    throw InputError(name_or_file, " holds the settings of ", excerpt(field(file, "model")), ", not of ",
+                     kind.name);
+  }
   settings.set_all(field(file, "settings").is_object() ? field(file, "settings") : file, name_or_file);
+  return file.contains("format_version");
 }
 
 }  // namespace fg

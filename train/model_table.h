@@ -82,6 +82,7 @@ const ModelKind& model_named(const std::string& word);
 std::string model_names();  // "a|b|c"
 
 // Applies one of the model's recipes, or a JSON file of settings such as a run's config.json, or nothing.
-void apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settings& settings);
+// Returns whether it was a run's config.json.
+bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settings& settings);
 
 }  // namespace fg

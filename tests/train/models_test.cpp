@@ -41,6 +41,12 @@ class ModelRuns : public testing::TestWithParam<ModelAndTask> {
   const Scratch folder;
 };
 
+TEST_P(ModelRuns, CheckLabelsAlone) {
+  const Words check = Words{"check"} + choice() + Words{"--annotations", folder / "annotations.json"};
+  EXPECT_EQ(result_of(check)["num_videos"], 6);
+  EXPECT_TRUE(refused(check + sets({"keep_epoch=best_val"}), "needs val_subset"));
+}
+
 TEST_P(ModelRuns, ThroughEveryCommand) {
   const Json trained = result_of(train("run"));
   EXPECT_EQ(result_of({"eval", folder / "run"})[score()], trained["test"][score()]);
@@ -82,6 +88,33 @@ TEST_P(LinearRuns, RefuseWhatTheyCannotHonour) {
   EXPECT_TRUE(refused({"eval", folder / "run", "--set", "pace_seconds=9"}, "cannot change pace_seconds"));
   EXPECT_TRUE(refused({"eval", folder / "run", "--rollout"}, "--rollout"));
   EXPECT_TRUE(refused({"neighbours", folder / "run"}, "has no prototypes"));
+}
+
+TEST_P(LinearRuns, LearnNothingFromASegmentAfterTheEnd) {
+  result_of(train("run") + sets({"pace_seconds=3"}));
+  std::vector<Video> videos = read_labels(folder / "annotations.json").videos;
+  videos[0].segments.push_back({60, 63, videos[0].segments[0].label});
+  write_annotations(folder / "annotations.json", videos);
+  result_of(train("late") + sets({"pace_seconds=3"}));
+  EXPECT_TRUE(content_of(folder / "late/model.safetensors") == content_of(folder / "run/model.safetensors"));
+}
+
+TEST_P(LinearRuns, TakeOnlyWhatSuitsThemFromAnotherRun) {
+  const bool detects = GetParam().task == kDetection;
+  result_of(train("run") + sets({"pace_seconds=99"}));
+  result_of(train("next") + Words{"--init", folder / "run"});
+  EXPECT_LT(read_json(folder / "next/config.json")["settings"]["pace_seconds"], 10);
+  const Words other_task = sets({detects ? "task=anticipation" : "task=detection"});
+  EXPECT_TRUE(refused(train("other") + other_task + Words{"--init", folder / "run"}, "was trained for"));
+  const std::string recipe = folder.write("recipe.json", detects ? R"({"tau_a": 3})" : R"({"tious": [0.7]})");
+  EXPECT_TRUE(refused(train("other") + Words{"--recipe", recipe}, "has no effect with task="));
+}
+
+TEST_P(LinearRuns, WriteNothingWhenEvalIsRefused) {
+  result_of(train("run"));
+  EXPECT_TRUE(refused({"eval", folder / "run", "--dense", "--out", folder / "kept"}, "--dense"));
+  EXPECT_TRUE(refused({"eval", folder / "run", "--out", folder / "kept.csv"}, "eval writes"));
+  EXPECT_FALSE(fs::exists(folder / "kept") || fs::exists(folder / "kept.csv"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Both, LinearRuns,

@@ -42,8 +42,11 @@ Printout eval_anticipation(Model& model, const Dataset& data, const ScoredSubset
   };
   const SampleLogits logits = logits_at(options.tau_a);
   const Path file = options.save_logits ? RunFolder(options.run).logits(data.videos[0].subset) : options.out;
-  if (!file.empty() && ranks::leads()) logits.write(file);
+  const auto keep_logits = [&] {
+    if (!file.empty() && ranks::leads()) logits.write(file);
+  };
   if (!has_labels(data.videos)) {
+    keep_logits();
     return {{{"subset", subset.name},
              {"tau_a", options.tau_a},
              {"num_samples", logits.samples.size()},
@@ -63,6 +66,7 @@ Printout eval_anticipation(Model& model, const Dataset& data, const ScoredSubset
     object["sweep"].push_back(row);
   }
   if (options.dense) object["dense"] = model.dense_scores(data);
+  keep_logits();  // last, so that a refusal leaves the files as they were
   return {object, anticipation_table(object)};
 }
 
@@ -97,6 +101,11 @@ Status eval(CommandLine& line) {
   }
   if (options.save_logits && !run.finished())
     throw InputError("--save-logits needs a finished run. ", run.how_to_finish());
+  if (has_extension(options.out, settings.detects() ? "csv safetensors" : "csv json npy npz")) {
+    throw InputError("--out is ", in_quotes(options.out), ", but eval writes ",
+                     settings.detects() ? ".json" : ".safetensors",
+                     " for this run. `predict` also writes .csv.");
+  }
   const double trained_tau_a = settings.tau_a;
   change_settings(*model, line.assignments, eval_keys(settings));
   options.tau_a = std::exchange(settings.tau_a, trained_tau_a);

@@ -14,7 +14,7 @@ class TrainingOptions {
     line.data_options(given.data);
     line.option("--backbone", backbone_, "NAME|DIR",
                 "A pretrained model for the videos, such as google/vit-base-patch16-224");
-    line.set_option("Change a setting; `foregrad recipes NAME` lists them");
+    line.set_option("Change a setting. Training prints them all when it starts");
   }
 
   void add_recipe() {

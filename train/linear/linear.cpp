@@ -132,7 +132,7 @@ class LinearDetector : public Streamer {
   double steps_ = 0;
 };
 
-// A batch has "inputs" [B, 4 F] and "targets" [B, K], which are one-hot.
+// A batch has "inputs" [B, 4 F] and "labels" [B].
 class LinearLearner : public Learner {
  public:
   LinearLearner(Linear& layer, const LinearSettings& settings)
@@ -144,11 +144,11 @@ class LinearLearner : public Learner {
   Optimizer& optimizer() override { return adam_; }
 
   std::vector<LossTerm> terms(const Batch& batch) const override {
-    return {{"cross_entropy", 1, static_cast<double>(batch.at("targets").size(0))}};
+    return {{"cross_entropy", 1, static_cast<double>(batch.at("labels").numel())}};
   }
   std::vector<Tensor> forward(const Batch& part) override {
     const Tensor logits = layer_(part.at("inputs").to(layer_.options()));
-    return {sum(cross_entropy(logits, part.at("targets").to(layer_.options())))};
+    return {sum(cross_entropy(logits, part.at("labels").to(logits.device())))};
   }
 
  private:
@@ -164,11 +164,19 @@ class LinearModel : public Model {
   void build() override { layer_.emplace(RowMemory::kParts * settings_.feat_dim, num_outputs()); }
   Module& network() override { return *layer_; }
 
+  // An earlier run's pace is that of its own data.
+  void configure(const TrainingRequest& request) override {
+    Model::configure(request);
+    if (request.recipe.empty() && !settings_.was_asked("pace_seconds"))
+      settings_.set("pace_seconds", 1, Source::preset);
+  }
+
   // About 1,000 steps of Adam. A step moves a logit by up to lr for each input, so wider rows get a lower lr.
   void derive_settings(const Plan& plan) override {
     const double pace =
         settings_.detects() ? median_length(plan.train.videos) : median_gap(plan.train.videos);
     settings_.derive("pace_seconds", std::max(pace, settings_.step_seconds));
+    if (settings_.detects()) warn_of_odd_segments(plan.train.videos);
     const int64_t count = count_samples(plan);
     settings_.derive("batch_size", std::clamp<int64_t>(count / 32, 16, 256));
     settings_.derive(
@@ -214,6 +222,7 @@ class LinearModel : public Model {
       if (settings_.detects()) {
         end = std::min<int64_t>(std::llround(video.clock.steps_at(segment.end)), rows);
         first = std::min<int64_t>(std::llround(video.clock.steps_at(segment.start)), end - 1);
+        if (segment.end <= segment.start || segment.start >= video.duration) continue;
       }
       for (int64_t step = std::max<int64_t>(first, 0); step < end; ++step)
         labels.emplace(step, numbers[segment.label]);
@@ -236,14 +245,15 @@ class LinearModel : public Model {
         if (count++ % every == 0) kept.emplace_back(x, label);
       }
     }
-    const auto batch = [kept, outputs = num_outputs()](std::span<const int64_t> indices) {
+    const auto batch = [kept](std::span<const int64_t> indices) {
       std::vector<Tensor> inputs;
-      Tensor targets = zeros({std::ssize(indices), outputs});
+      std::vector<double> labels;
       for (const int64_t index : indices) {
-        targets.mutable_data<float>()[std::ssize(inputs) * outputs + kept[index].second] = 1;
         inputs.push_back(kept[index].first);
+        labels.push_back(static_cast<double>(kept[index].second));
       }
-      return Batch{{"inputs", concat(inputs, 0)}, {"targets", targets}};
+      return Batch{{"inputs", concat(inputs, 0)},
+                   {"labels", from_values({std::ssize(labels)}, labels, {DType::int64})}};
     };
     return {std::ssize(kept), batch};
   }

@@ -88,9 +88,11 @@ Plan make_plan(Model& model, const TrainingRequest& request, Use use) {
   Plan plan{request, RunFolder(request.run)};
   read_request(model, request);
   open_data(model, use, plan);
-  if (plan.train.features.empty() && model.data.media().empty()) return plan;  // a check of the labels alone
-
   TrainingSettings& settings = model.settings();
+  if (plan.train.features.empty() && model.data.media().empty()) {  // a check of the labels alone
+    settings.TrainingSettings::validate();
+    return plan;
+  }
   if (!request.resume) {
     model.derive_settings(plan);
     settings.validate();

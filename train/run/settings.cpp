@@ -176,7 +176,12 @@ void Settings::take_from(const std::string& key, const Json& found, const Path& 
   const Json current = to_json().at(key);
   if (current != found && source(key) > Source::data) {
     const std::string conflict = text(key, " is ", dump(current), ", but ", file, " implies ", dump(found));
-    if (source(key) == Source::given) throw InputError(conflict, ". Correct the setting or leave it out.");
+    if (source(key) == Source::given) {
+      throw InputError(conflict,
+                       was_asked(key)
+                           ? ". Correct the setting or leave it out."
+                           : ". Use data that fit the run or the file of settings that has this value.");
+    }
     warn(source(key) == Source::inherited ? "in the earlier run " : "in the recipe ", conflict,
          ", which is used");
   }

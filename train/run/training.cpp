@@ -51,8 +51,8 @@ void begin_run(Model& model, Plan& plan) {
 
 void announce(Model& model, const Plan& plan) {
   const int64_t parameters = model.network().num_parameters();
-  std::cerr << describe(plan.subsets) << model.kind.title << " with " << with_commas(parameters)
-            << " trained parameters, on " << plan.request.device << '\n';
+  std::cerr << describe(plan.subsets) << model.kind.title << ", for " << model.settings().task << ", with "
+            << with_commas(parameters) << " trained parameters, on " << plan.request.device << '\n';
   std::error_code error;
   const auto available = static_cast<double>(fs::space(plan.run.path(), error).available);
   if (!error && available < disk_bytes_for(parameters)) {

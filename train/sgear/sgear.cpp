@@ -23,7 +23,7 @@ ModelKind sgear_model() {
 namespace sgear {
 
 Dataset Sgear::open(std::vector<Video> videos, const Annotations& annotations, Use use, Device device) {
-  if (data.media().empty()) throw InputError("S-GEAR needs --features or --videos");
+  if (data.media().empty()) return {std::move(videos)};  // a check of the labels alone
   // RULSTM's features have a row for each of 30 frames a second, and its lists no durations.
   const bool has_verbs = !annotations.table.empty() && annotations.table[0].verb >= 0;
   if (has_verbs && data.videos.empty() && !videos[0].duration) settings_.derive("step_seconds", 1.0 / 30);

@@ -6,8 +6,9 @@ LiveModel::LiveModel(const RunFolder& run, const std::vector<std::string>& assig
                      Device device)
     : model_(read_model(run)) {
   const TrainingSettings& settings = model_->settings();
-  change_settings(*model_, assignments,
-                  {"step_seconds", "window_seconds", "folder_rate", "extractor", "report_threshold"});
+  std::vector<std::string> keys = {"step_seconds", "window_seconds", "folder_rate", "extractor"};
+  if (settings.detects()) keys.emplace_back("report_threshold");
+  change_settings(*model_, assignments, keys);
   if (settings.step_seconds < 1e-6) {
     throw InputError("say how long a row of features lasts, with --set step_seconds=SECONDS");
   }
