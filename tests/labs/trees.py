@@ -66,6 +66,7 @@ class Writer:
 
     def compiled(self, name, unit, cuda):
         """From the whole source. Most units are the same in every lab."""
+        cuda = cuda and name in ("engine.cpp", "autograd.cpp")  # only these ask which devices there are
         if (unit, cuda) not in self.objects:
             source = self.scratch / f"{abs(hash((unit, cuda)))}{Path(name).suffix}"
             source.write_text(unit)
