@@ -13,6 +13,8 @@ namespace fg::emu {
 
 using __emu::Space;
 
+struct Page;
+
 struct Allocation {
   char* begin = nullptr;
   size_t size = 0, capacity = 0;
@@ -21,6 +23,7 @@ struct Allocation {
   bool freed = false;
   const char* name = nullptr;  // of a variable
   CallSite made, released;
+  Page* pages = nullptr;  // the head of a list of those that were used
 
   [[gnu::noinline]] std::string describe() const;
 };

@@ -49,13 +49,16 @@ Page& page_at(const void* address) {
   page->begin = reinterpret_cast<char*>(arena.begin + index * kPageBytes);
   page->allocation = nearest_allocation(address);
   page->space = page->allocation->space;
-  return page_table[index].compare_exchange_strong(found, page.get()) ? *page.release() : *found;
+  if (!page_table[index].compare_exchange_strong(found, page.get())) return *found;
+  page->next = __atomic_exchange_n(&page->allocation->pages, page.get(), __ATOMIC_ACQ_REL);
+  return *page.release();
 }
 
-void delete_pages(const Allocation& allocation) {
-  const size_t first = (reinterpret_cast<uintptr_t>(allocation.begin) - arena.begin) / kPageBytes;
-  for (size_t i = 0; i * kPageBytes < allocation.capacity; ++i) {
-    if (page_table[first + i] != nullptr) delete page_table[first + i].exchange(nullptr);
+void delete_pages(Allocation& allocation) {
+  while (const Page* page = allocation.pages) {
+    allocation.pages = page->next;
+    page_table[(reinterpret_cast<uintptr_t>(page->begin) - arena.begin) / kPageBytes] = nullptr;
+    delete page;
   }
 }
 

@@ -92,6 +92,7 @@ struct Page {
   Space space{};
   char* begin = nullptr;
   Allocation* allocation = nullptr;
+  Page* next = nullptr;  // of that allocation
   ByteSet written;
   std::vector<Run> packed;  // the cells of a page that the launch has not used for a while
   std::vector<Use> uses;    // by steps that the host may not have waited for
@@ -103,7 +104,7 @@ inline Page* find_page(const void* address) {
       std::memory_order_acquire);
 }
 [[gnu::noinline]] Page& page_at(const void* address);  // which must lie in an allocation
-void delete_pages(const Allocation& allocation);
+void delete_pages(Allocation& allocation);
 
 // Calls visit(page, offset, bytes) for each piece of a range that lies in an allocation.
 template <class Visit>

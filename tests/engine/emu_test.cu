@@ -11,7 +11,7 @@ namespace {
 constexpr Options kOnEmu{.device = Device::emu};
 
 __global__ void reverse_kernel(float* x, bool with_barrier) {
-  extern __shared__ float staged[];
+  extern __shared__ float staged[];  // NOLINT(clang-diagnostic-undefined-internal)
   staged[threadIdx.x] = x[threadIdx.x];
   if (with_barrier) __syncthreads();
   x[threadIdx.x] = staged[blockDim.x - 1 - threadIdx.x];
