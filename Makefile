@@ -151,7 +151,7 @@ $(BUILD)/foregrad_tests: $(TESTS) $(BUILD)/libforegrad.a
 	@$(CXX) $(FLAGS) $(LDFLAGS) $^ -lgtest $(LIBS) $(LMDB) -o $@
 
 # emucc finds its headers and the emulator in lib/emucc. Every program links that, so it has no sanitizers.
-$(BUILD)/emucc: $(DRIVER)
+$(BUILD)/emucc: $(DRIVER) | $(BUILD)/lib/emucc/libemucc.a
 	@echo "  link  $@"
 	@$(HOST_CXX) $(LDFLAGS) $^ -o $@
 	@mkdir -p $(@D)/lib/emucc/bin && ln -sf ../../../emucc $(@D)/lib/emucc/bin/nvcc
