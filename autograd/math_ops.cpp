@@ -25,9 +25,8 @@ class Unbroadcast {
 
 Tensor broadcast_map(const char* name, const fn::Map& f, const Tensor& a, const Tensor& b) {
   kernels::require_same_options(name, {a, b});
-  const Tensor y(broadcast_shapes(name, a.shape(), b.shape()), a.options());
-  kernels::map_into(y, f, a, b);
-  return y;
+  broadcast_shapes(name, a.shape(), b.shape());  // so that an error names this op
+  return kernels::map(f, a, b);
 }
 
 // da and db turn dy into the gradients of a and b as broadcast.
@@ -248,34 +247,6 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
                   if (bias.requires_grad()) grads[2] = kernels::sum_to(dy_rows, bias.shape());
                   return grads;
                 });
-}
-
-// y [n, patches, F] from images [n, C, H, W] and weight [F, C, P, P]. No size is 0.
-FG_KERNEL(patch_conv, const Tensor& images, const Tensor& weight, Tensor& y);
-
-// With the patches as the rows of X, this is a linear layer, and has its gradients.
-Tensor patch_conv(const Tensor& images, const Tensor& weight) {
-  kernels::require_alike("patch_conv", {images, weight});
-  const int64_t p = weight.size(-1);
-  if (images.rank() != 4 || weight.numel() == 0 ||
-      weight.shape() != Shape{weight.size(0), images.size(1), p, p} || images.size(2) % p != 0 ||
-      images.size(3) % p != 0) {
-    throw ShapeError("patch_conv: images ", images.shape(), " and weight ", weight.shape(),
-                     " must be [n, C, H, W] and [F, C, P, P], where P divides H and W");
-  }
-  Tensor y({images.size(0), (images.size(2) / p) * (images.size(3) / p), weight.size(0)}, images.options());
-  if (y.numel() > 0) dispatch::patch_conv(kernels::contiguous(images), kernels::contiguous(weight), y);
-  return record("patch_conv", y, {images, weight}, [images, weight, p](const Tensor& dy) {
-    const Tensor dy_rows = kernels::as_rows(dy), w = kernels::reshape(weight, {weight.size(0), -1});
-    const Tensor rows = kernels::reshape(kernels::patches_of(images, p), {dy_rows.size(0), w.size(1)});
-    Grads grads = {{}, kernels::reshape(kernels::matmul(transposed(dy_rows), rows), weight.shape())};
-    if (images.requires_grad()) {
-      grads[0] = Tensor(images.shape(), dy.options());
-      const Tensor dpatches = kernels::patches_of(grads[0], p);
-      kernels::copy_into(dpatches, kernels::reshape(kernels::matmul(dy_rows, w), dpatches.shape()));
-    }
-    return grads;
-  });
 }
 
 // y_t reaches the loss itself and through y_{t+1}, so the backward pass is the same scan from the other end:

@@ -72,10 +72,6 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 // x [..., in] times weight [out, in] transposed, plus bias [out] if it is defined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
-// A convolution whose stride is its size: images [n, C, H, W] and weight [F, C, P, P] give [n, patches, F],
-// with the patches row by row.
-Tensor patch_conv(const Tensor& images, const Tensor& weight);
-
 // y_0 = x_0 and y_t = x_t + factors[t - 1] y_{t-1}, along axis 1 of x [B, T, ...].
 Tensor scan(const Tensor& x, const Tensor& factors);
 
@@ -135,6 +131,40 @@ struct AttentionOptions {
 
 // q [B, N, D] reads k and v [B, M, D], giving [B, N, D]. Head h is columns h * D / heads onwards.
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options = {});
+
+// ---- Over the pixels of images, or the steps of sequences (conv_ops.cpp, batch_norm.cpp)
+
+struct ConvOptions {
+  int64_t stride = 1, padding = 0;
+  int64_t dilation = 1;  // the distance between a filter's taps
+  int64_t groups = 1;    // the channels and the filters are cut into this many convolutions
+};
+
+// x [N, C, L] and weight [F, C / groups, size] give [N, F, L'], plus bias [F] if it is defined.
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+              const ConvOptions& options = {});
+// x [N, C, H, W] and weight [F, C / groups, height, width] give [N, F, H', W'].
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+              const ConvOptions& options = {});
+
+// conv2d with the size as its stride: images [n, C, H, W] and weight [F, C, P, P] give [n, patches, F].
+Tensor patch_conv(const Tensor& images, const Tensor& weight, const Tensor& bias = {});
+
+// Of square patches of x [N, C, H, W]. Padding never wins a maximum, and counts as zeros in an average.
+// The first of equal maxima gets the gradient.
+Tensor max_pool2d(const Tensor& x, int64_t size, int64_t stride, int64_t padding = 0);
+Tensor avg_pool2d(const Tensor& x, int64_t size, int64_t stride, int64_t padding = 0);
+
+struct BatchNormOptions {
+  bool training = true;  // use the batch's statistics, and move the running ones towards them in place
+  double epsilon = 1e-5, momentum = 0.1;
+  Tensor residual = {};  // is added to the result, in the same pass over memory
+  bool relu = false;     // is applied last, likewise
+};
+
+// Normalises each channel of x [N, C, ...]. The other tensors are [C].
+Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
+                  const Tensor& running_var, const BatchNormOptions& options = {});
 
 // ---- Losses (loss_ops.cpp).
 // They do not reduce over samples. Except in mse_loss, only the first argument gets a gradient.

@@ -42,6 +42,11 @@ void update(const Kernel<void(std::vector<Update<Step>>&)>& kernel, std::vector<
   kernel.run_on(updates[0].weight.device(), updates);
 }
 
+// A batch of images as a convolution leaves it.
+bool has_channels_last(const Tensor& x) {
+  return x.rank() == 4 && !x.is_contiguous() && channels_last(x).is_contiguous();
+}
+
 // Both take and give contiguous tensors.
 Tensor transfer(const Tensor& x, Device device) {
   if (x.device() == device) return x;
@@ -121,6 +126,10 @@ Tensor map(const fn::Map& f, const Tensor& x) { return map(f, x, x); }
 
 Tensor map(const fn::Map& f, const Tensor& a, const Tensor& b) {
   Tensor out(broadcast_shapes("map", a.shape(), b.shape()), a.options());
+  const auto is_like_result = [&](const Tensor& x) {
+    return x.shape() == out.shape() && has_channels_last(x);
+  };
+  if (is_like_result(a) || is_like_result(b)) out = as_images(out, out.shape());
   map_into(out, f, a, b);
   return out;
 }
@@ -133,12 +142,22 @@ void map_into(Tensor out, const fn::Map& f, const Tensor& a, const Tensor& b) {
     label = std::visit([](const auto& function) { return label_of(function); }, f);
     kernel.name = label.c_str();
   }
-  kernel(f, expand(a, out.shape()), expand(b, out.shape()), out);
+  Tensor left = expand(a, out.shape()), right = expand(b, out.shape());
+  if (has_channels_last(out)) {  // the kernel goes in row-major order, which must be that of memory
+    for (Tensor* x : {&left, &right, &out}) *x = channels_last(*x);
+  }
+  kernel(f, left, right, out);
 }
 
 void fill(const Tensor& out, double value) { map_into(out, fn::Fill{value}, out, out); }
 void copy_into(const Tensor& out, const Tensor& x) { map_into(out, fn::Copy{}, x, x); }
-Tensor clone(const Tensor& x) { return map(fn::Copy{}, x); }
+
+Tensor clone(const Tensor& x) {
+  const Tensor copy(x.shape(), x.options());
+  copy_into(copy, x);
+  return copy;
+}
+
 Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x.detach() : clone(x); }
 Tensor contiguous_rows(const Tensor& x) { return as_rows(contiguous(x)); }
 
@@ -213,6 +232,11 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
   return reshape(partial, shape);
 }
 
+void gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c) {
+  count_work("gemm", 2.0 * static_cast<double>(c.numel() * a.size(2)));
+  dispatch::gemm(a, b, bias, c);
+}
+
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
   require_alike("matmul", {a, b, bias.defined() ? bias : a});
   if (a.rank() < 2 || b.rank() < 2 || a.size(-1) != b.size(-2)) {
@@ -233,8 +257,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
 
   Tensor c({batch.numel(), a.size(-2), b.size(-1)}, a.options());
   if (c.numel() > 0 && a.size(-1) > 0) {
-    count_work("gemm", 2.0 * static_cast<double>(c.numel() * a.size(-1)));
-    dispatch::gemm(as_matrices(a), as_matrices(b), bias.defined() ? contiguous(bias) : bias, c);
+    gemm(as_matrices(a), as_matrices(b), bias.defined() ? contiguous(bias) : bias, c);
   } else {
     copy_into(c, bias.defined() ? bias : zeros({}, c.options()));
   }
@@ -246,20 +269,6 @@ void sgd(std::vector<Update<SgdStep>>& updates) { update(dispatch::sgd, updates)
 
 Tensor as_operand(const Tensor& x) {
   return precision_of(x) == Precision::bf16 ? map(fn::ToBfloat16{}, x) : x;
-}
-
-Tensor patches_of(const Tensor& images, int64_t p) {
-  const Shape &size = images.shape(), &stride = images.strides();
-  return images.view({size[0], size[2] / p, size[3] / p, size[1], p, p},
-                     {stride[0], p * stride[2], p * stride[3], stride[1], stride[2], stride[3]});
-}
-
-void patch_conv_by_gemm(const Tensor& images, const Tensor& weight, Tensor& y) {
-  const int64_t filters = weight.size(0), taps = weight.numel() / filters;
-  Tensor product = reshape(y, {1, -1, filters});
-  count_work("gemm", 2.0 * static_cast<double>(y.numel() * taps));
-  dispatch::gemm(reshape(patches_of(images, weight.size(2)), {1, -1, taps}),
-                 transpose(reshape(weight, {1, filters, taps}), 1, 2), {}, product);
 }
 
 }  // namespace fg::kernels

@@ -81,6 +81,14 @@ Tensor reshape(const Tensor& x, Shape shape);
 // [..., n] as [rows, n].
 Tensor as_rows(const Tensor& x);
 
+// [N, C, ...] as [N, ..., C].
+Tensor channels_last(const Tensor& x);
+
+// Images [N, C, ...] as a contiguous [pixels, C], which is a copy unless they are stored that way already.
+// And back, as a view of the given shape.
+Tensor as_pixels(const Tensor& images);
+Tensor as_images(const Tensor& pixels, const Shape& shape);
+
 // ---- The rest (kernels.cpp)
 
 // These throw in the name of `op`, which is what the user called.
@@ -94,6 +102,7 @@ int checked_axis(const char* op, const Tensor& x, int axis);  // -1 becomes the 
 // A GPU, and emu, report a bad index when the host next waits for them.
 void require_indices(const char* op, const Tensor& indices, Device device, int64_t count, int64_t least = 0);
 
+// The result is contiguous, except that images with their channels last in memory stay so.
 Tensor map(const fn::Map& f, const Tensor& x);
 Tensor map(const fn::Map& f, const Tensor& a, const Tensor& b);
 void map_into(Tensor out, const fn::Map& f, const Tensor& a, const Tensor& b);  // out may be a or b
@@ -120,17 +129,14 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 // a [..., M, K] times b [..., K, N], plus a bias [N] if it is defined. The leading axes broadcast.
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
+// The same for exactly [B, M, K] and [B, K, N], none of them 0, into c. On the CPU, c's rows may lie apart.
+void gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c);
+
 // One optimiser step, in place, for one or more parameters of one type and device.
 void adam(std::vector<Update<AdamStep>>& updates);
 void sgd(std::vector<Update<SgdStep>>& updates);
 
 // An operand of a product, with the values that the precision leaves it.
 Tensor as_operand(const Tensor& x);
-
-// Images [n, C, H, W] as a view [n, H / P, W / P, C, P, P] of their patches.
-Tensor patches_of(const Tensor& images, int64_t patch_size);
-
-// The kernel patch_conv. Patches do not overlap, so it is one copy and one matrix product.
-void patch_conv_by_gemm(const Tensor& images, const Tensor& weight, Tensor& y);
 
 }  // namespace fg::kernels

@@ -84,4 +84,18 @@ Tensor as_rows(const Tensor& x) {
   return reshape(x, {x.shape().first(x.rank() - 1).numel(), width});
 }
 
+Tensor channels_last(const Tensor& x) {
+  Tensor moved = x;
+  for (int axis = 1; axis + 1 < x.rank(); ++axis) moved = transpose(moved, axis, axis + 1);
+  return moved;
+}
+
+Tensor as_pixels(const Tensor& images) { return contiguous_rows(channels_last(images)); }
+
+Tensor as_images(const Tensor& pixels, const Shape& shape) {
+  Shape strides = contiguous_strides(shape.with(1, 1));
+  for (int axis = 0; axis < shape.rank(); ++axis) strides[axis] = axis == 1 ? 1 : strides[axis] * shape[1];
+  return pixels.view(shape, strides);
+}
+
 }  // namespace fg::kernels

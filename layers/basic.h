@@ -39,7 +39,7 @@ struct Linear : detail::WeightAndBias {
 // Images [n, channels, H, W] to a token for each square patch, [n, patches, width].
 struct PatchEmbedding : detail::WeightAndBias {
   PatchEmbedding(int64_t channels, int64_t width, int64_t patch_size);
-  Tensor operator()(const Tensor& images) const { return patch_conv(images, weight) + bias; }
+  Tensor operator()(const Tensor& images) const { return patch_conv(images, weight, bias); }
 };
 
 struct LayerNorm : detail::WeightAndBias {

@@ -37,7 +37,8 @@ struct Tile {
 
   // part[k * kPitch + i] = m(i, first_k + k), or 0 outside m, for k < kDepth and i < kSide.
   // Neighbouring threads follow whichever axis of m is contiguous, so that their loads coalesce.
-  __device__ static void stage(const ReadMatrix<T>& m, int64_t first_k, T* part) {
+  template <class M>
+  __device__ static void stage(const M& m, int64_t first_k, T* part) {
     // <lab 6 stage>
     for (int at = static_cast<int>(threadIdx.x); at < kDepth * kSide; at += kBlock) {
       const int k = m.row_stride == 1 ? at / kSide : at % kDepth;
@@ -49,7 +50,8 @@ struct Tile {
 
   // value += a b^T, for two bands. The whole block calls it, and may use `room` again as soon as it returns.
   // `room` is aligned to 16 bytes.
-  __device__ void add_product(const ReadMatrix<T>& a, const ReadMatrix<T>& b, T* room) {
+  template <class A, class B>
+  __device__ void add_product(const A& a, const B& b, T* room) {
     T* a_part = room;
     T* b_part = room + kDepth * kPitch;
     // <lab 6 add_product>
