@@ -40,7 +40,7 @@ endif
 # for speed: each file also compiles alone, and does so if two use one private name. Kernels and examples always
 # stand alone. So do the files of APART, so that a program that uses only the public headers needs no other library.
 CODE := $(shell find engine autograd layers models data train tests docs -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
-APART := train/optimizer.cpp data/digest.cpp data/hub.cpp data/terminal.cpp
+APART := data/video/image.cpp data/video/image_headers.cpp train/optimizer.cpp data/digest.cpp data/hub.cpp data/terminal.cpp
 BUILT := $(filter-out $(wildcard tests/emucc/*/*),$(CODE))
 ALONE := $(filter %.cu engine/cpu/%.cpp docs/%.cpp tests/api/%.cpp,$(BUILT)) $(APART)
 UNITS := $(ALONE) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(ALONE),$(filter %.cpp,$(BUILT))))))

@@ -1,4 +1,5 @@
 #include "data/video/image.h"
+#include "data/video/load_image.h"
 
 #include <algorithm>
 #include <cmath>
@@ -122,6 +123,25 @@ void render(const Image& image, const View& view, float* planes) {
       }
     }
   }
+}
+
+Tensor load_image(const Path& path, int64_t side) {
+  if (side < 0 || side > kMaxImageSide) {
+    throw InputError("load_image: the side must be from 1 to ", kMaxImageSide,
+                     ", or 0 for the whole image, not ", side);
+  }
+  const Image image = read_image(path);
+  Tensor planes(side > 0 ? Shape{3, side, side} : Shape{3, image.height, image.width}, {});
+  float* values = planes.mutable_data<float>();
+  if (side > 0) {
+    render(shrink_towards(image, side), {.short_side = side, .crop = side}, values);
+    return planes;
+  }
+  for (int64_t channel = 0; channel < 3; ++channel) {
+    for (size_t at = channel; at < image.rgb.size(); at += 3)
+      *values++ = static_cast<float>(image.rgb[at]) / 255;
+  }
+  return planes;
 }
 
 }  // namespace fg

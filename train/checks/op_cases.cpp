@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "layers/conv.h"
 #include "models/sgear/network.h"
 #include "train/hat/training.h"
 
@@ -142,6 +143,29 @@ std::vector<OpCase> product_cases() {
   };
 }
 
+std::vector<OpCase> image_cases() {
+  const auto convolve = [](ConvOptions options) {
+    return [=](Args a) { return (a[0].rank() == 3 ? conv1d : conv2d)(a[0], a[1], a[2], options); };
+  };
+  const auto normalise = [](bool training) {
+    return [=, mean = normal({35}), variance = positive({35})](Args a) {
+      return batch_norm(a[0], a[1], a[2], cloned(like(mean, a[0])), cloned(like(variance, a[0])), {training});
+    };
+  };
+  return {
+      {"conv1d", {normal({2, 3, 11}), normal({5, 3, 3}), normal({5})}, convolve({.padding = 2, .dilation = 2})},
+      {"conv2d", {normal({2, 9, 11, 12}), normal({11, 9, 3, 2}), normal({11})}, convolve({.stride = 2, .padding = 1})},
+      {"conv2d_groups", {normal({2, 6, 5, 4}), normal({4, 3, 2, 2}), normal({4})}, convolve({.groups = 2})},
+      {"conv2d_depthwise", {normal({2, 35, 4, 3}), normal({35, 1, 3, 3}), normal({35})},
+       convolve({.padding = 1, .groups = 35})},
+      {"conv2d_winograd", {normal({1, 33, 7, 7}), normal({32, 33, 3, 3}), normal({32})}, convolve({.padding = 1})},
+      {"max_pool2d", {normal({2, 11, 5, 6})}, [](Args a) { return max_pool2d(a[0], 3, 2, 1); }},
+      {"avg_pool2d", {normal({2, 11, 5, 6})}, [](Args a) { return avg_pool2d(a[0], 3, 2, 1); }},
+      {"batch_norm", {normal({3, 35, 2, 2}) + 2, normal({35}), normal({35})}, normalise(true)},
+      {"batch_norm_running", {normal({3, 35}), normal({35}), normal({35})}, normalise(false)},
+  };
+}
+
 std::vector<OpCase> loss_cases() {
   const Tensor y = uniform({11, 35}) * dropout(ones({11, 35}), 0.5), g = uniform({35}, 0, 2),
                w = uniform({11});
@@ -191,6 +215,10 @@ std::vector<OpCase> layer_cases() {
       module_case("Dropout", Dropout(0.4), {x}, unary),
       module_case("Linear_transposed", Linear(6, 5, {.bias = false, .transposed = true}), {x}, unary),
       module_case("PatchEmbedding", PatchEmbedding(3, 5, 2), {normal({2, 3, 4, 4})}, unary),
+      module_case("Conv1d", Conv1d(3, 4, 2, {.stride = 2}), {x}, unary),
+      module_case("Conv2d", Conv2d(3, 4, 2, {.padding = 1}, /*bias=*/false), {normal({2, 3, 3, 4})}, unary),
+      module_case("BatchNorm", BatchNorm(3), {x, normal(x.shape())},
+                  [](const BatchNorm& norm, Args a) { return norm.with_relu(a[0], a[1]); }),
       module_case("Mlp", Mlp(6, 7, 3), {x}, unary),
       module_case("SinusoidalPositions", SinusoidalPositions(9, 6), {x}, unary),
       module_case("SelfAttention", MultiHeadAttention(6, 2, 0.2), {x}, unary),
@@ -281,7 +309,7 @@ std::vector<OpCase> op_cases(uint64_t seed) {
   const RandomScope scope(seed);
   std::vector<OpCase> all;
   for (const auto group :
-       {elementwise_cases, shape_cases, product_cases, loss_cases, layer_cases, model_cases}) {
+       {elementwise_cases, shape_cases, product_cases, image_cases, loss_cases, layer_cases, model_cases}) {
     for (OpCase& one : group()) all.push_back(std::move(one));
   }
   return all;
