@@ -19,3 +19,4 @@ done
 "${PYTHON:-python3}" ../oracle/ops.py ops.safetensors
 "${PYTHON:-python3}" ../oracle/pretrained.py tiny pretrained
 "${PYTHON:-python3}" ../oracle/stores.py stores ../fixtures/format-1/hat
+"${PYTHON:-python3}" ../oracle/conv.py tiny .
