@@ -30,9 +30,9 @@ if [ "$device" = emu ]; then
   hat="$once --set feat_dim=20 --set hidden_dim=24 --set ffn_dim=40"
   stream="$hat --iters 3" hat="$hat --iters 1"
   sgear="$once --iters 1 --image-size 32 --set dim=12 --set head_dim=4 --set decoder_dim=8 --set num_classes=20 --set num_frames=2"
-  frames=$sgear
+  frames=$sgear resnet=
 else
-  hat="--batch 32" stream="--iters 500" sgear="--image-size 224" frames="--iters 2"
+  hat="--batch 32" stream="--iters 500" sgear="--image-size 224" frames="--iters 2" resnet="resnet-train resnet-infer"
   check demo demo --out "$work/demo"
   for gemm in cublas own; do check "bench gemm $gemm" bench gemm --gemm $gemm; done
 fi
@@ -42,6 +42,7 @@ for precision in fp32 tf32 bf16; do
   for what in sgear-train sgear-infer sgear-frames-train vit-infer; do
     check "bench $what $precision" bench $what $sgear --precision $precision
   done
+  for what in $resnet; do check "bench $what $precision" bench $what --precision $precision; done
   if [ "$device" = cuda ] && "$python" -c 'import torch' 2>/dev/null; then
     "$python" tests/bench/peers.py "$foregrad" --device cuda --precision $precision --rounds 1 | tee "${report%.json}-$precision.md"
   fi

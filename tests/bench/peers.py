@@ -25,6 +25,8 @@ MODELS = {
     "hat-stream": ("hat.py --what stream", "--batch 1 --iters 64 --warmup 4"),
     "sgear-train": ("sgear.py --what features-train", "--batch 16 --iters 3 --warmup 2"),
     "vit-infer": ("sgear.py --what vit-infer", "--batch 8 --image-size 224 --iters 5 --warmup 2"),
+    "resnet-train": ("conv.py --what train", "--batch 16 --iters 3 --warmup 2"),
+    "resnet-infer": ("conv.py --what infer", "--batch 8 --iters 5 --warmup 2"),
 }
 
 

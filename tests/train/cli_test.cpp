@@ -85,6 +85,12 @@ TEST(Cli, BenchReportsItsTimes) {
     EXPECT_GT(result["median_ms"], 0);
     EXPECT_GT(result["gflops"], 0);
   }
+  for (const auto& [what, parameters] :
+       {std::pair("resnet-train", 11'689'512), {"resnet-infer", 25'557'032}}) {
+    const Json result =
+        result_of({"bench", what, "--batch", "2", "--iters", "1", "--warmup", "0", "--image-size", "8"});
+    EXPECT_EQ(result["parameters"], parameters);  // as in torchvision
+  }
   for (const std::string what : {"sgear-train", "sgear-infer", "sgear-frames-train", "vit-infer"}) {
     EXPECT_GT(result_of(Words{"bench", what, "--batch", "1", "--iters", "1", "--warmup", "0", "--image-size",
                               "16"} +

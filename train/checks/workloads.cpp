@@ -5,7 +5,7 @@
 namespace fg {
 
 std::vector<Benchmark> all_benchmarks() {
-  std::vector<Benchmark> all;
+  std::vector<Benchmark> all = resnet_benchmarks();
   for (const ModelKind& kind : models())
     all.insert(all.end(), kind.benchmarks.begin(), kind.benchmarks.end());
   return all;
