@@ -30,6 +30,7 @@ MISTAKES = {
     8: ("adam_constants", "1 / std::sqrt(1 - std::pow(options_.beta2, update.step))", "1", "bias correction"),
     9: ("focal", "log(q)", "log(q.detach())", "focus depends on p"),
     10: ("semantic", "normalize(similarity, 1)", "normalize(similarity)", "unit L1 length"),
+    11: ("running", "variance * (n / (n - 1))", "variance", "unbiased"),
 }
 
 

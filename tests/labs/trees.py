@@ -25,6 +25,7 @@ MODELS = {9: "models/hat", 10: "models/sgear models/vit.*"}
 USERS = {
     7: ["engine/cpu/softmax.cpp"],
     8: ["engine/cpu/optimizers.cpp"],
+    11: ["engine/cpu/pool.cpp"],
 }
 
 
