@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "autograd/node.h"
 #include "autograd/ops.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
@@ -12,13 +13,16 @@ FG_KERNEL(top_k, Order order, const Tensor& x, Tensor& indices);
 namespace {
 
 // y[i] = x[indices[i]]        dx[r] = the sum of dy[i] over all i with indices[i] = r
+// If x has a gradient already, as a tied table of words does, those few elements are added straight to it.
 Tensor take(const char* op, const Tensor& x, const Tensor& indices, int axis) {
-  return record(op, kernels::take_along(x, indices, axis), {x, indices},
-                [indices, axis, shape = x.shape()](const Tensor& dy) {
-                  const Tensor dx = zeros(shape, dy.options());
-                  kernels::scatter_add(dx, indices, dy, axis);
-                  return Grads{dx, {}};
-                });
+  const auto backward = [indices, axis, shape = x.shape(), origin = x.origin()](const Tensor& dy) {
+    const auto add_to = [&](const Tensor& total) { kernels::scatter_add(total, indices, dy, axis); };
+    if (origin.node->receive_in_place(origin.output, add_to)) return Grads(2);
+    const Tensor dx = zeros(shape, dy.options());
+    add_to(dx);
+    return Grads{dx, {}};
+  };
+  return record(op, kernels::take_along(x, indices, axis), {x, indices}, backward);
 }
 
 Tensor first_in_order(const char* op, Order order, const Tensor& x, int axis, int64_t k) {
@@ -49,7 +53,8 @@ Tensor gather(const Tensor& table, const Tensor& indices) {
   const Tensor by_element = expand(reshape(indices, {indices.numel(), 1}), {indices.numel(), row.numel()});
   Shape shape = indices.shape();
   for (const int64_t size : row) shape.push_back(size);
-  return reshape(take("gather", reshape(table, {table.size(0), row.numel()}), by_element, 0), shape);
+  const Tensor matrix = table.rank() == 2 ? table : reshape(table, {table.size(0), row.numel()});
+  return reshape(take("gather", matrix, by_element, 0), shape);
 }
 
 Tensor take_along(const Tensor& x, const Tensor& indices, int axis) {

@@ -16,7 +16,8 @@ void require_unchanged(const Node& node) {
   if (node.is_parameter()) throw Error("backward: a parameter only collects a gradient, and is never walked");
   if (!node.backward) {
     throw Error("backward: ", node.name,
-                " was already walked back, and has freed what it saved. Run the forward pass again.");
+                " was already walked back, and has freed what it saved. Run the forward pass again. ",
+                kHowToUpdate);
   }
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     if (std::any_of(tensors->begin(), tensors->end(), std::mem_fn(&TensorInfo::was_overwritten))) {
@@ -63,6 +64,13 @@ void Node::receive(int output, Tensor gradient) {
     total = kernels::map(fn::Add{}, total, gradient);
   }
   // </lab>
+}
+
+bool Node::receive_in_place(int output, const std::function<void(const Tensor&)>& add) {
+  const std::lock_guard lock(grads_mutex);
+  if (!grads[output].defined() || !exclusive(grads[output])) return false;
+  add(grads[output]);
+  return true;
 }
 
 Grads Node::input_gradients() {

@@ -38,6 +38,8 @@ struct detail::Node {
 
   bool is_parameter() const { return inputs.empty(); }
   void receive(int output, Tensor gradient);  // adds it to grads[output]
+  // Lets `add` write into grads[output]. False if there is none yet, or if someone else can see it.
+  bool receive_in_place(int output, const std::function<void(const Tensor& total)>& add);
   Grads input_gradients();  // calls `backward` on `grads`, checks the result, and frees both
 
   const char* name;
@@ -63,6 +65,11 @@ struct Observer {
 void check_for_nan(const char* op, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
 Grads run_checking_for_nan(const char* op, const std::function<Grads(const Grads&)>& backward,
                            const Grads& dys);
+
+// For the errors that an update by hand can lead to.
+inline constexpr const char* kHowToUpdate =
+    "If you update a parameter with w = w - 0.1 * grad(w), it becomes the result of an op. Write "
+    "assign(w, w - 0.1 * grad(w)) instead.";
 
 // For each node that y depends on, the number of inputs that it feeds on the way.
 std::unordered_map<const Node*, int> uses_behind(const Tensor& y);

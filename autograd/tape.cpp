@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autograd/node.h"
+#include "autograd/ops.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
 
@@ -106,7 +107,7 @@ void backward(const Tensor& loss) { backward_reporting(loss, {}); }
 
 void detail::backward_reporting(const Tensor& loss, const OnComplete& complete) {
   if (!loss.requires_grad()) {
-    throw Error("backward: the loss depends on no parameter, or was computed under NoGrad");
+    throw Error("backward: the loss depends on no parameter, or was computed under NoGrad. ", kHowToUpdate);
   }
   if (loss.numel() != 1) {
     throw ShapeError("backward: the loss must be one number, not ", loss.shape(), ". Take its sum or mean.");
@@ -161,6 +162,25 @@ void set_grad(const Tensor& x, const Tensor& gradient) {
 
 void keep_grad(const Tensor& x) {
   if (x.requires_grad()) x.origin().node->keeps_grads = true;
+}
+
+double clip_grad_norm(const TensorMap& parameters, double limit) {
+  if (!(limit >= 0)) throw Error("clip_grad_norm: the limit must not be negative, and is ", limit);
+  std::set<const Node*> seen;  // a weight with two names counts once
+  std::vector<Tensor> weights;
+  Tensor squares;  // stays on the device, so that a GPU is waited for only once
+  for (const auto& [name, x] : parameters) {
+    const Tensor g = grad(x);
+    if (!g.defined() || !seen.insert(x.origin().node.get()).second) continue;
+    weights.push_back(x);
+    const Tensor own = sum(g * g).to(DType::float64);
+    squares = squares.defined() ? squares + own.to(squares.options()) : own;
+  }
+  const double norm = squares.defined() ? std::sqrt(squares.item()) : 0;
+  if (const double scale = limit / (norm + 1e-6); scale < 1) {  // as in PyTorch
+    for (const Tensor& x : weights) set_grad(x, scale * grad(x));
+  }
+  return norm;
 }
 
 NoGrad::NoGrad()

@@ -46,6 +46,9 @@ void zero_grad(const Tensor& x);
 void set_grad(const Tensor& x, const Tensor& gradient);
 void keep_grad(const Tensor& x);  // makes grad(x) work for the output of an op too
 
+// Scales all the gradients alike, so that together they have a length of at most `limit`. Gives it as it was.
+double clip_grad_norm(const TensorMap& parameters, double limit);
+
 // While one lives, nothing on this thread is recorded, and each weight is packed for its products only once.
 class NoGrad {
  public:

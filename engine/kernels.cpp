@@ -86,7 +86,13 @@ Tensor around_axis(const Tensor& x, int axis) {
 void require_same_options(const char* op, Tensors tensors) {
   const Tensor& first = *tensors.begin();
   for (const Tensor& x : tensors) {
-    if (!x.defined()) throw ShapeError(op, ": an input is an undefined tensor");
+    if (!x.defined()) {
+      throw ShapeError(
+          op,
+          ": an input is an undefined tensor. grad(w) is one until backward has reached w, and also if w ",
+          "is no longer a parameter, as after w = w - 0.1 * grad(w). To update w, write assign(w, w - 0.1 * "
+          "grad(w)).");
+    }
     if (x.options() != first.options()) {
       throw ShapeError(op, ": one input is ", first.dtype(), " on ", first.device(), " and another is ",
                        x.dtype(), " on ", x.device(), ". Convert one of them with to().");
