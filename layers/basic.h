@@ -18,6 +18,10 @@ struct WeightAndBias : Module {
   Tensor weight, bias;
 };
 
+// A layer refuses what it cannot honour when it is built, and under its own name.
+void require_sizes(const char* layer, const Shape& sizes);
+void require_rate(const char* layer, double rate);
+
 }  // namespace detail
 
 struct LinearOptions {
@@ -50,11 +54,58 @@ struct LayerNorm : detail::WeightAndBias {
 };
 
 struct Dropout : Module {
-  explicit Dropout(double rate) : rate(rate) {}
+  explicit Dropout(double rate);
   Tensor operator()(const Tensor& x) const { return training() ? dropout(x, rate) : x; }
   void list(Members&) override {}
 
   double rate;
+};
+
+// A learned row for each index: int64 [...] to [..., width].
+struct Embedding : Module {
+  Embedding(int64_t count, int64_t width);
+  Tensor operator()(const Tensor& indices) const;
+  void list(Members& members) override { members.add("weight", weight); }
+
+  Tensor weight;  // [count, width]
+};
+
+// One layer of gated recurrent units (Cho et al., 2014).
+struct Gru : Module {
+  Gru(int64_t inputs, int64_t hidden);
+  // x [B, T, inputs] to the state after each step, [B, T, hidden]. The state before is [B, hidden], or zeros.
+  Tensor operator()(const Tensor& x, const Tensor& before = {}) const;
+  void list(Members& members) override;
+
+  Tensor weight_ih, weight_hh;  // [3 hidden, inputs], [3 hidden, hidden]: reset, update, candidate
+  Tensor bias_ih, bias_hh;
+};
+
+// Layers and functions of one tensor, in a row: Sequential model{Linear(2, 8), tanh, Linear(8, 1)}.
+class Sequential : public Module {
+  // It holds its layer by value, as any module holds its members.
+  struct Step {
+    Step(Tensor (*function)(const Tensor&)) : call(function) {}  // chooses among overloads, as of tanh
+    template <std::invocable<const Tensor&> Layer>
+    Step(Layer layer) : call(std::move(layer)) {
+      if constexpr (std::derived_from<Layer, Module>) {
+        module_in = [](const Step& step) -> const Module* { return step.call.target<Layer>(); };
+      }
+    }
+
+    std::function<Tensor(const Tensor&)> call;
+    const Module* (*module_in)(const Step&) = [](const Step&) -> const Module* { return nullptr; };
+  };
+  std::vector<Step> steps_;
+
+ public:
+  Sequential(std::initializer_list<Step> steps) : steps_(steps) {}
+  template <std::invocable<const Tensor&>... Layers>
+  explicit Sequential(Layers... layers) : steps_{Step(std::move(layers))...} {}
+
+  void push_back(Step step) { steps_.push_back(std::move(step)); }
+  Tensor operator()(Tensor x) const;
+  void list(Members& members) override;
 };
 
 // Linear, ReLU, Linear.

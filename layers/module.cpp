@@ -69,14 +69,18 @@ int64_t Module::num_parameters() const {
 }
 
 Options Module::options() const {
-  const TensorMap tensors = state();
-  return tensors.empty() ? Options() : tensors.begin()->second.options();
+  for (const auto& [name, tensor] : state()) {
+    if (tensor.dtype() != DType::int64) return tensor.options();
+  }
+  return {};
 }
 
 void Module::load(const TensorMap& values) { copy_state(values, state()); }
 
 void Module::to(const Conversion& change) {
+  if (change.dtype == DType::int64) throw Error("to: a module's weights cannot be int64");
   Members(*this).replace([&](const Tensor& x) {
+    if (x.dtype() == DType::int64) return x.to({.device = change.device});
     if (!x.requires_grad() || x.options().with(change) == x.options()) return x.to(change);
     const Tensor moved = parameter(x.detach().to(change));
     if (grad(x).defined()) set_grad(moved, grad(x).to(change));
@@ -105,33 +109,36 @@ CheckResult gradcheck(Module& module, const TensorFunction& f, Args inputs, cons
 }
 
 void copy_state(const TensorMap& values, const TensorMap& state) {
+  // A tensor with several names needs a value under only one, since many files hold it only once.
   std::vector<std::string> faults;
+  TensorMap copies;  // by the first name of each tensor that has a value
   for (const auto& [name, tensor] : state) {
+    const auto source = std::ranges::find_if(state, [&, &x = tensor](const auto& other) {
+      return same_tensor(other.second, x) && values.contains(other.first);
+    });
     const auto value = values.find(name);
-    if (value == values.end()) {
+    if (source == state.end()) {
       faults.push_back(name + " is missing");
+    } else if (value == values.end()) {
+      continue;
     } else if (value->second.shape() != tensor.shape()) {
       faults.push_back(text(name, " is ", value->second.shape(), " where ", tensor.shape(), " is needed"));
+    } else if (source->first == name) {
+      copies[name] = value->second;
+    } else if (values.at(source->first).values() != value->second.values()) {
+      faults.push_back(text(source->first, " and ", name, " are one weight, but their values differ"));
     }
   }
   for (const auto& [name, value] : values) {
     const bool is_unused = name.ends_with("num_batches_tracked");  // PyTorch's BatchNorm has this counter
     if (!state.contains(name) && !is_unused) faults.push_back(name + " has no place in the model");
   }
-  std::map<const Node*, std::string> first_names;
-  for (const auto& [name, tensor] : state) {
-    if (!faults.empty() || !tensor.requires_grad()) continue;
-    const std::string& first = first_names.emplace(tensor.origin().node.get(), name).first->second;
-    if (first != name && values.at(first).values() != values.at(name).values()) {
-      faults.push_back(text(first, " and ", name, " are one weight, but their values differ"));
-    }
-  }
   if (!faults.empty()) {
     throw InputError("the tensors do not fit the settings: ", faults[0],
                      faults.size() > 1 ? text(", and ", faults.size() - 1, " more differ") : "");
   }
-  for (const auto& [name, tensor] : state) {
-    kernels::copy_into(tensor, kernels::convert(values.at(name), tensor.options()));
+  for (const auto& [name, value] : copies) {
+    kernels::copy_into(state.at(name), kernels::convert(value, state.at(name).options()));
   }
 }
 

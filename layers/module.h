@@ -24,7 +24,7 @@ class Module {
   int64_t num_parameters() const;
   Options options() const;  // the type and device of its tensors
 
-  // Copies values in. The names and shapes must be exactly those of state().
+  // Copies values in. The names and shapes must be those of state(), but a tied weight needs only one name.
   void load(const TensorMap& values);
 
   // Replaces every tensor that it changes, so build an optimiser afterwards. One that was built before

@@ -2,6 +2,8 @@
 // et al., 2019) both stack it.
 #pragma once
 
+#include <cmath>
+
 #include "layers/basic.h"
 
 namespace fg {
@@ -12,6 +14,14 @@ struct BlockOptions {
   double epsilon = 1e-5, dropout = 0;
   LinearOptions into_branch = {}, out_of_branch = {};
 };
+
+// A stack of `depth` blocks adds twice that many branches to the stream, so each starts that much weaker.
+inline BlockOptions gpt2_block(int64_t width, int64_t heads, int64_t depth, double dropout) {
+  BlockOptions block{.width = width, .heads = heads, .gpt2 = true, .dropout = dropout};
+  block.into_branch = {.deviation = 0.02, .transposed = true};
+  block.out_of_branch = {.deviation = 0.02 / std::sqrt(2 * depth), .transposed = true};
+  return block;
+}
 
 struct SelfAttention : Module {
   explicit SelfAttention(const BlockOptions& options) : options(options) {}
@@ -37,8 +47,10 @@ struct PreNormBlock : Module {
   PreNormBlock(Attention attention, const BlockOptions& options)
       : options(options), attention(std::move(attention)) {}
 
-  Tensor operator()(Tensor x) const {
-    x = x + drop(attention(norm1(x)));
+  // Any other arguments go to the attention.
+  template <class... Others>
+  Tensor operator()(Tensor x, const Others&... others) const {
+    x = x + drop(attention(norm1(x), others...));
     const Tensor hidden = fc1(norm2(x));
     return x + drop(fc2(options.gpt2 ? gelu_tanh(hidden) : gelu(hidden)));
   }

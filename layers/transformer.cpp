@@ -17,6 +17,7 @@ Tensor attend(const MultiHeadAttention& layer, const Tensor& q, const Tensor& k,
   };
   AttentionOptions options = layer.options;
   if (!layer.training()) options.dropout = 0;
+  if (options.mask.defined()) options.mask = options.mask.to(q.options());
   return layer.out(attention(for_batch(q), for_batch(k), for_batch(v), options));
 }
 
@@ -46,7 +47,9 @@ Tensor EncoderLayer::operator()(Tensor x) const {
 }
 
 Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
-  const int64_t batch = training() ? memory.size(0) : x.size(0);  // each sample draws its own dropout
+  const bool samples_differ =
+      training() || self_attention.options.mask.defined();  // by dropout, or by a mask
+  const int64_t batch = samples_differ ? memory.size(0) : x.size(0);
   x = norm1(x + drop(attend_to_itself(self_attention, x, batch)));
   x = norm2(x + drop(cross_attention(x, memory)));
   const Tensor hidden = drop(gelu(linear1(x)));
@@ -94,7 +97,8 @@ bool unprojected_is_faster(const MultiHeadAttention& layer, const Tensor& x, con
   const bool well_formed = x.rank() == 3 && memory.rank() == 3 && x.size(2) == width &&
                            memory.size(2) == width && (x.size(0) == 1 || x.size(0) == memory.size(0)) &&
                            heads > 0 && width % heads == 0;
-  if (!well_formed || layer.options.causal || x.device() != Device::cpu) return false;
+  const bool masked = layer.options.causal || layer.options.mask.defined();
+  if (!well_formed || masked || x.device() != Device::cpu) return false;
   return x.size(1) * (width + 3 * heads * memory.size(1)) < memory.size(1) * width;
 }
 
@@ -110,7 +114,12 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory) con
 // ---- Weights, and their names
 
 MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, double dropout)
-    : in_bias(parameter(zeros({3 * width}))), out(width, width), options{heads, dropout} {
+    : out(width, width), options{heads, dropout} {
+  if (heads < 1 || width % heads != 0) {
+    throw ShapeError("MultiHeadAttention: a width of ", width, " cannot be shared among ", heads, " heads");
+  }
+  detail::require_rate("MultiHeadAttention", dropout);
+  in_bias = parameter(zeros({3 * width}));
   const double bound = std::sqrt(6.0 / static_cast<double>(width + 3 * width));  // Glorot
   in_weight = parameter(uniform({3 * width, width}, -bound, bound));
   out.bias = parameter(zeros({width}));

@@ -1,5 +1,5 @@
 // The transformer of Vaswani et al. (2017): LayerNorm after each residual sum, here with GELU.
-// Tokens are [batch, count, width]. Nothing is masked, unless an attention's options.causal is set.
+// Tokens are [batch, count, width]. Nothing is masked, unless an attention's options say so.
 #pragma once
 
 #include "layers/basic.h"
@@ -57,6 +57,7 @@ class DecoderLayer : public Module {
 template <class Layer>
 struct Stack : Module {
   Stack(const TransformerOptions& options, int64_t depth, bool closing_norm) {
+    detail::require_sizes("a stack of transformer layers", {depth});
     const Layer drawn(options);
     for (int64_t i = 0; i < depth; ++i) layers.push_back(cloned(drawn));
     if (closing_norm) norm.emplace(options.width);

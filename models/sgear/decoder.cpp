@@ -1,7 +1,5 @@
 #include "models/sgear/network.h"
 
-#include <cmath>
-
 namespace fg::sgear {
 
 // A roll-out feeds the newest hidden row back in as the next frame.
@@ -21,11 +19,8 @@ Tensor CausalDecoder::hidden_states(const Tensor& tokens) const {
 }
 
 CausalDecoder::CausalDecoder(const Config& config) : config(config) {
-  BlockOptions block{config.decoder_dim, config.decoder_heads, /*gpt2=*/true};
-  block.dropout = config.decoder_dropout;
-  block.into_branch = {.deviation = 0.02, .transposed = true};
-  // 2L branches add to the stream, so each starts that much weaker.
-  block.out_of_branch = {.deviation = 0.02 / std::sqrt(2 * config.decoder_depth), .transposed = true};
+  const BlockOptions block =
+      gpt2_block(config.decoder_dim, config.decoder_heads, config.decoder_depth, config.decoder_dropout);
   for (int64_t i = 0; i < config.decoder_depth; ++i) blocks.emplace_back(SelfAttention(block), block);
 }
 

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "autograd/inspect.h"
 #include "engine/profile.h"
 #include "layers/transformer.h"
 #include "tests/support.h"
@@ -66,7 +67,93 @@ TEST(Module, RefusesWhatWouldCutATie) {
   EXPECT_TRUE(contains(error_of<Error>([&] { tied.to(DType::float64); }), "out is computed"));
 }
 
+TEST(Module, LoadsATiedWeightFromEitherName) {
+  Tied tied;
+  tied.load({{"out", full({2}, 3)}, {"norm.num_batches_tracked", zeros({}, {DType::int64})}});
+  EXPECT_EQ(tied.in.values(), (Values{3, 3}));
+  EXPECT_EQ(tied.in.address(), tied.out.address());
+  EXPECT_TRUE(contains(error_of([&] { tied.load({}); }), "in is missing"));
+}
+
+TEST(Module, IndicesAmongItsTensorsKeepTheirType) {
+  Tied module;
+  module.in = arange(2);
+  module.to(Options{DType::float64, Device::emu});
+  EXPECT_EQ(module.in.options(), (Options{DType::int64, Device::emu}));
+  EXPECT_EQ(module.options().dtype, DType::float64);
+}
+
+TEST(Layers, ATiedEmbeddingAddsItsRowsToTheGradientThatIsThere) {
+  const Embedding words(3, 2);
+  const Tensor indices = from_values({3}, {2, 0, 2}, {DType::int64});
+  const Tensor rows = words(indices);
+  backward(sum(rows) + sum(linear(ones({2}), words.weight)));
+  const Tensor first = grad(words.weight);
+  EXPECT_EQ(first.values(), (Values{2, 2, 1, 1, 3, 3}));
+  backward(sum(words(indices)));
+  EXPECT_EQ(grad(words.weight).values(), (Values{3, 3, 1, 1, 5, 5}));
+  EXPECT_EQ(first.values(), (Values{2, 2, 1, 1, 3, 3}));  // a gradient that someone holds stays as it was
+}
+
+// The expected values are those of torch.nn.GRU.
+TEST(Layers, AGruGivesPyTorchsStatesAndGradient) {
+  const auto angles = [](const Shape& shape) {
+    return reshape(arange(shape.numel()).to(DType::float32), shape);
+  };
+  Gru gru(2, 2);
+  gru.load({{"weight_ih_l0", sin(angles({6, 2}))},
+            {"weight_hh_l0", sin(angles({6, 2}) + 10)},
+            {"bias_ih_l0", sin(angles({6}) + 20)},
+            {"bias_hh_l0", sin(angles({6}) + 30)}});
+  const Tensor x = cos(angles({1, 3, 2})), before = from_values({1, 2}, {0.5, -0.25});
+  const Tensor states = gru(x, before);
+  EXPECT_TRUE(near(states, {0.415098364, -0.511713135, 0.23752565, 0.106303607, -0.040476265, 0.014988127}));
+  backward(sum(states));
+  EXPECT_TRUE(near(grad(gru.bias_hh),
+                   {0.058217243, -0.070938961, 0.645002888, -0.08488459, 1.105564282, 0.549149417}));
+
+  EXPECT_TRUE(near(gru(slice(x, 1, 1, 2), slice(states, 1, 0, 1)), slice(states, 1, 1, 2).values()));
+  EXPECT_EQ(gru(x).values(), gru(x, zeros({1, 2})).values());
+  EXPECT_EQ(gru(zeros({1, 0, 2})).shape(), (Shape{1, 0, 2}));
+}
+
+TEST(Layers, ASequentialOwnsAndNumbersItsLayers) {
+  Sequential model{Linear(2, 3), tanh, Dropout(0.5), Sequential(relu, Linear(3, 1))};
+  EXPECT_TRUE(model.state().contains("0.weight") && model.state().contains("3.1.bias"));
+  Sequential other = cloned(model);
+  other.set_training(false);
+  other.to(DType::float64);
+  EXPECT_EQ(model.options().dtype, DType::float32);
+
+  const Tensor x = normal({40, 2}, {DType::float64});
+  const TensorMap w = other.state();
+  const Tensor hidden = relu(tanh(linear(x, w.at("0.weight"), w.at("0.bias"))));
+  EXPECT_EQ(other(x).values(), linear(hidden, w.at("3.1.weight"), w.at("3.1.bias")).values());
+  model.set_recompute(true);
+  EXPECT_TRUE(contains(draw_tape(model(ones({1, 2}))), "recompute"));
+  EXPECT_TRUE(passes(gradcheck(model, [&](Args a) { return model(a[0]); }, {normal({5, 2})})));
+}
+
+// The queries are so few that, without the mask, they would skip the memory's projection.
+TEST(Layers, AttentionHonoursItsMask) {
+  MultiHeadAttention layer(48, 3);
+  const Tensor x = normal({2, 2, 48}), memory = normal({2, 11, 48});
+  const Tensor expected = layer(x, slice(memory, 1, 0, 7));
+  layer.options.mask = concat({zeros({7}), full({4}, -INFINITY)}, 0);
+  EXPECT_TRUE(passes(compare(layer(x, memory), expected, 1e-5)));
+}
+
 TEST(Layers, RefuseArgumentsThatTheyCannotHonour) {
+  EXPECT_TRUE(contains(error_of<Error>([] { Dropout(1.5); }), "Dropout: the rate"));
+  EXPECT_TRUE(
+      contains(error_of<Error>([] { MultiHeadAttention(6, 4); }), "MultiHeadAttention: a width of 6"));
+  EXPECT_TRUE(
+      contains(error_of<Error>([] { MultiHeadAttention(6, 2, -1); }), "MultiHeadAttention: the rate"));
+  EXPECT_TRUE(contains(error_of<Error>([] { Embedding(-1, 2); }), "Embedding: no size"));
+  EXPECT_TRUE(contains(error_of<Error>([] { Embedding(3, 2)(ones({1})); }), "must be int64"));
+  EXPECT_TRUE(contains(error_of<Error>([] { Embedding(3, 2)(arange(4)); }), "Embedding: the index 3"));
+  EXPECT_TRUE(contains(error_of<Error>([] { Gru(3, 2)(ones({4, 3})); }), "Gru: the input"));
+  EXPECT_TRUE(contains(error_of<Error>([] { Gru(3, 2)(ones({1, 4, 3}), ones({3})); }), "Gru: the state"));
   EXPECT_THROW(Linear(2, 2, {.deviation = -1}), Error);
   EXPECT_THROW(LayerNorm(2, -1)(ones({2})), Error);
   EXPECT_THROW(SinusoidalPositions(5, 4)(ones({4, 4})), ShapeError);
