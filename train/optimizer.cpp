@@ -5,6 +5,7 @@
 
 #include "autograd/node.h"
 #include "engine/kernels.h"
+#include "layers/module.h"
 
 namespace fg {
 namespace {
@@ -17,6 +18,7 @@ void require_within(const char* option, double value, double limit = INFINITY) {
 }  // namespace
 
 Optimizer::Optimizer(const std::vector<ParameterGroup>& groups, const std::vector<std::string>& slots) {
+  state_ = {{"steps", zeros({}, {DType::float64})}, {"random", zeros({5}, {DType::float64})}};
   std::set<std::string> names;
   std::map<const Node*, const ParameterGroup*> homes;
   for (const ParameterGroup& group : groups) {
@@ -63,15 +65,15 @@ void Optimizer::step(double rate_factor) {
     const Tensor& weight = entry.weight;
     if (grad(weight).defined())
       launches[{weight.dtype(), weight.device()}].push_back(next_update(entry, rate_factor));
-    if (!entry.updated) *slot("skipped", entry.name).mutable_data<double>() += 1;
+    if (!entry.updated) count("skipped/" + entry.name) += 1;
     entry.updated = false;
   }
   for (const auto& [options, updates] : launches) apply(updates);
-  ++steps_;
+  count("steps") += 1;
 }
 
 Optimizer::Update Optimizer::next_update(Entry& entry, double rate_factor) {
-  const int64_t step = steps_ + 1 - static_cast<int64_t>(*slot("skipped", entry.name).data<double>());
+  const int64_t step = std::llround(count("steps") + 1 - count("skipped/" + entry.name));
   if (step < 1) throw Error("step: the optimiser's state was loaded without its count. Call set_steps too.");
   entry.updated = true;
   const Tensor gradient = kernels::contiguous(grad(entry.weight));
@@ -84,6 +86,23 @@ void detail::update_early(Optimizer& optimizer, const Node* parameter, double ra
     optimizer.apply({optimizer.next_update(entry, rate_factor)});
     zero_grad(entry.weight);
   }
+}
+
+// The random key is kept as five words of 32 bits, which float64 holds exactly.
+const TensorMap& Optimizer::state() const {
+  const RandomKey key = upcoming_random_key();
+  const uint32_t words[] = {static_cast<uint32_t>(key.seed >> 32), static_cast<uint32_t>(key.seed), key.batch,
+                            key.site, key.first_sample};
+  std::ranges::copy(words, Tensor(state_.at("random")).mutable_data<double>());
+  return state_;
+}
+
+void Optimizer::load(const TensorMap& values) {
+  copy_state(values, state_);
+  const auto word = [&](int i) {
+    return static_cast<uint32_t>(std::llround(state_.at("random").data<double>()[i]));
+  };
+  continue_draws_from({uint64_t{word(0)} << 32 | word(1), word(2), word(3), word(4)});
 }
 
 void Optimizer::zero_grad() const {

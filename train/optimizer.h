@@ -30,10 +30,12 @@ class Optimizer {
   void step(double rate_factor = 1);
   void zero_grad() const;
 
-  // To resume, copy into the tensors of state() and give set_steps() the number of steps taken.
-  // Beside a method's own tensors, "skipped/NAME" counts the steps in which a parameter had no gradient.
-  const TensorMap& state() const { return state_; }
-  void set_steps(int64_t steps) { steps_ = steps; }
+  // All that the coming steps depend on beside the weights: the method's own tensors, the count of "steps",
+  // how many of those each parameter "skipped" for lack of a gradient, and this thread's place in its
+  // "random" draws. After `load`, training goes on with the same bits, dropout included.
+  const TensorMap& state() const;
+  void load(const TensorMap& values);
+  void set_steps(int64_t steps) { count("steps") = static_cast<double>(steps); }
 
  protected:
   // Each parameter gets a tensor of zeros for each of `slots`.
@@ -58,11 +60,11 @@ class Optimizer {
     bool updated = false;  // in the step under way
   };
 
+  double& count(const std::string& name) { return *state_.at(name).mutable_data<double>(); }
   Update next_update(Entry& entry, double rate_factor);
 
   std::vector<Entry> entries_;
   TensorMap state_;
-  int64_t steps_ = 0;
 };
 
 struct AdamOptions {

@@ -52,6 +52,10 @@ void layers() {
         Decoder(options, 2, false)(x, memory), Stack<EncoderLayer>(options, 1, false)(x)}) {
     EXPECT(y.shape() == x.shape() && y.requires_grad());
   }
+  Sequential reader(Embedding(5, 3), Gru(3, 4));
+  reader.push_back(tanh);
+  EXPECT(reader(reshape(arange(4), {2, 2})).shape() == Shape{2, 2, 4} &&
+         reader.state().contains("1.bias_hh_l0"));
   EXPECT(PatchEmbedding(3, 5, 2)(ones({1, 3, 4, 4})).shape() == Shape{1, 4, 5});
   EXPECT(head_scores(split_heads(x, 2), split_heads(memory, 2)).shape() == Shape{2, 2, 3, 5});
 }
@@ -65,8 +69,10 @@ Tensor after_a_step(const MethodOptions& options) {
   optimizer.set_steps(0);
   optimizer.zero_grad();
   backward(2 * w);
+  EXPECT(clip_grad_norm({{"w", w}}, 10) == 2);
   optimizer.step(/*rate_factor=*/0.5);
-  EXPECT(!optimizer.state().empty());
+  optimizer.load(optimizer.state());
+  EXPECT(optimizer.state().at("steps").item() == 1);
   return w;
 }
 

@@ -1,5 +1,6 @@
 #include "train/optimizer.h"
 
+#include "data/safetensors.h"
 #include "layers/basic.h"
 #include "tests/support.h"
 
@@ -23,6 +24,67 @@ TEST(Optimizer, AdamCountsStepsForEachParameterAndResumesSo) {
     backward(3 * late);
     resumed.step();
     EXPECT_NEAR(late.item(), expected, 1e-6);
+  }
+}
+
+TEST(Optimizer, ALoadedOneGoesOnWithTheSameBitsAndDropout) {
+  const Scratch folder;
+  const auto fresh = [] { return Sequential{Linear(3, 8), relu, Dropout(0.5), Linear(8, 1)}; };
+  const auto train = [](const Sequential& model, Optimizer& optimizer) {
+    for (int step = 0; step < 3; ++step) {
+      optimizer.zero_grad();
+      backward(sum(model(normal({4, 3}))));
+      optimizer.step();
+    }
+  };
+  const RandomScope scope(UINT64_MAX - 5, /*batch=*/7);
+  const Sequential first = fresh();
+  AdamW first_adam({{first.parameters(), 0.1, 0.1}});
+  train(first, first_adam);
+  write_safetensors(folder / "model", first.state());
+  write_safetensors(folder / "adam", first_adam.state());
+  train(first, first_adam);
+
+  Sequential second = fresh();
+  AdamW second_adam({{second.parameters(), 0.1, 0.1}});
+  second.load(read_safetensors(folder / "model").group());
+  second_adam.load(read_safetensors(folder / "adam").group());
+  train(second, second_adam);
+  for (const auto& [name, weight] : first.state())
+    EXPECT_EQ(second.state().at(name).values(), weight.values()) << name;
+}
+
+TEST(Optimizer, ClippingScalesAllGradientsAlikeAndATiedOneOnce) {
+  for (const Device device : available_devices()) {
+    const Tensor a = parameter(ones({1}, {.device = device})), b = parameter(ones({1})),
+                 unused = parameter(ones({1}));
+    const TensorMap all = {{"a", a}, {"a again", a}, {"b", b}, {"unused", unused}};
+    EXPECT_EQ(clip_grad_norm(all, 1), 0);
+    backward(3 * a.to(Device::cpu) - 4 * b);
+    EXPECT_EQ(clip_grad_norm(all, 6), 5);
+    EXPECT_EQ(clip_grad_norm(all, 1), 5);
+    EXPECT_TRUE(near(grad(a), {0.6}) && near(grad(b), {-0.8}));
+    EXPECT_THROW(clip_grad_norm(all, -1), Error);
+  }
+}
+
+TEST(Optimizer, AnUpdateByHandThatLeavesTheTapeIsToldOfAssign) {
+  for (const bool under_no_grad : {false, true}) {
+    for (const bool with_other : {false, true}) {
+      Tensor w = parameter(ones({1}));
+      const Tensor other = with_other ? parameter(ones({1})) : ones({1});
+      const std::string message = error_of<Error>([&] {
+        for (int step = 0; step < 2; ++step) {
+          backward(w * other);
+          std::optional<NoGrad> no_grad;
+          if (under_no_grad) no_grad.emplace();
+          w = w - 0.1 * grad(w);
+          zero_grad(w);
+        }
+      });
+      EXPECT_TRUE(contains(message, "assign(w, "));
+      EXPECT_FALSE(contains(message, "affine") || contains(message, "map")) << message;
+    }
   }
 }
 

@@ -21,6 +21,8 @@ double number_in(const Safetensors& file, const std::string& key) {
 TensorMap training_state(Learner& learner) {
   TensorMap state;
   add_group(state, "optimizer/", learner.optimizer().state());
+  state.erase("optimizer/steps");  // the loop's own count of steps gives both
+  state.erase("optimizer/random");
   add_group(state, "statistics/", learner.statistics());
   return state;
 }
