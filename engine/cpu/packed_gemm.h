@@ -34,6 +34,12 @@ class PackedGemm {
   // `packed` is all of b as panels, or null.
   static void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b, const T* bias, const WriteMatrix<T>& c,
                        int64_t first = 0, const T* packed = nullptr) {
+    if (packed && c.rows == 1 && a.col_stride == 1 && c.cols >= kStreams * kTileCols) {
+      const int64_t part = c.cols / (kStreams * kTileCols) * kTileCols, done = kStreams * part;
+      Set::run(
+          [&] { multiply_row(a, packed + first * a.cols, bias ? bias + first : nullptr, c.data, part); });
+      return multiply(a, b, bias, c.block(0, done, 1, c.cols - done), first + done, packed);
+    }
     T* buffer = static_cast<T*>(packing_buffer());
     // Each k of a transposed a lies in other cache lines, and fewer of those can be fetched ahead.
     const int64_t depth = a.col_stride == 1 ? kDepth : kDepth / 2;
@@ -79,6 +85,37 @@ class PackedGemm {
  private:
   static constexpr T kZeros[kMostBlockBytes / (kDepth / 2) / sizeof(T)] = {};
   static constexpr int64_t kFarApart = 256;  // rows with such a stride evict each other from L1
+
+  static constexpr int kStreams = 4;
+
+  // One row uses each weight once, so only the speed of memory counts. A core gets more from several places
+  // at once than from one, so it works on a panel in each of kStreams parts of b, which have `part` columns.
+  // The sums are those of the tiles, bit for bit.
+  [[gnu::always_inline]] static void multiply_row(const ReadMatrix<T>& a, const T* packed, const T* bias,
+                                                  T* c, int64_t part) {
+    using Vector = typename VectorOf<T, Set>::Type;
+    constexpr int kVectors = kStreams * Set::kTileVectors;
+    for (int64_t col = 0; col < part; col += kTileCols) {
+      for (int64_t top = 0; top < a.cols; top += kDepth) {
+        Vector sums[kVectors] = {}, next;
+        for (int64_t k = top; k < std::min(top + kDepth, a.cols); ++k) {
+#pragma GCC unroll 16
+          for (int i = 0; i < kVectors; ++i) {
+            const T* panel = packed + (i / Set::kTileVectors * part + col) * a.cols;
+            load(next, panel + k * kTileCols + i % Set::kTileVectors * kLanes);
+            Arithmetic::multiply_add(sums[i], a.data[k], next);
+          }
+        }
+#pragma GCC unroll 16
+        for (int i = 0; i < kVectors; ++i) {
+          const int64_t at = i / Set::kTileVectors * part + col + i % Set::kTileVectors * kLanes;
+          load(next, top > 0 ? c + at : bias ? bias + at : kZeros);
+          next += sums[i];
+          store(c + at, next);
+        }
+      }
+    }
+  }
 
   // The panel that begins at column j is at data + j * spacing.
   struct Panels {

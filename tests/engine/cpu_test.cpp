@@ -78,6 +78,20 @@ TEST_P(EachIsa, MultipliesEveryTileExactly) {
   }
 }
 
+TEST_P(EachIsa, OneRowTimesAPackedWeightGivesTheTilesBits) {
+  Dice dice;
+  for (int trial = 0; trial < 12; ++trial) {
+    const Options options{trial % 3 == 0 ? DType::float64 : DType::float32};
+    const int64_t n = trial == 1 ? 512 : dice(1, 700), k = trial % 4 == 2 ? kDepth + 3 : dice(1, 35);
+    const Tensor x = normal({1, k}, options), weight = normal({n, k}, options);
+    const Tensor bias = trial % 2 == 0 ? normal({n}, options) : Tensor();
+    const Values unpacked = linear(x, weight, bias).values();
+    set_num_threads(static_cast<int>(dice(1, 3)));
+    const NoGrad no_grad;
+    ASSERT_EQ(linear(x, weight, bias).values(), unpacked) << n << " x " << k;
+  }
+}
+
 TEST_P(EachIsa, GivesTheSameBitsOnAnyNumberOfThreads) {
   const Tensor x = normal({3, 67, 264}), w = normal({264, 264}), b = normal({264});
   const auto run = [&](int threads) {
