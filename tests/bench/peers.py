@@ -27,6 +27,8 @@ MODELS = {
     "vit-infer": ("sgear.py --what vit-infer", "--batch 8 --image-size 224 --iters 5 --warmup 2"),
     "resnet-train": ("conv.py --what train", "--batch 16 --iters 3 --warmup 2"),
     "resnet-infer": ("conv.py --what infer", "--batch 8 --iters 5 --warmup 2"),
+    "gpt2-train": ("gpt2.py --what train", "--batch 4 --iters 3 --warmup 2"),
+    "gpt2-generate": ("gpt2.py --what generate", "--batch 1 --iters 3 --warmup 2"),
 }
 
 
@@ -119,6 +121,8 @@ class Sitting:
         if case == "hat-stream":
             row["gbps"] = ours["gbps"]
             row["note"] = f"slowest step {ours['max_ms']:.0f} ms"
+        if case == "gpt2-generate":
+            row["gbps"] = ours["gbps"]
         if "bf16" in results:
             row["note"] = f"our bf16 is {ours[key] / results['bf16'][key]:.2f} times our fp32"
         if case.endswith("train"):

@@ -18,5 +18,6 @@ for case in features-released features-paper frames-released frames-paper; do
 done
 "${PYTHON:-python3}" ../oracle/ops.py ops.safetensors
 "${PYTHON:-python3}" ../oracle/pretrained.py tiny pretrained
+"${PYTHON:-python3}" ../oracle/gpt2.py golden gpt2 --tiny
 "${PYTHON:-python3}" ../oracle/stores.py stores ../fixtures/format-1/hat
 "${PYTHON:-python3}" ../oracle/conv.py tiny .

@@ -5,9 +5,13 @@
 namespace fg {
 
 std::vector<Benchmark> all_benchmarks() {
-  std::vector<Benchmark> all = resnet_benchmarks();
-  for (const ModelKind& kind : models())
-    all.insert(all.end(), kind.benchmarks.begin(), kind.benchmarks.end());
+  std::vector<Benchmark> all;
+  const auto add = [&](const std::vector<Benchmark>& some) {
+    all.insert(all.end(), some.begin(), some.end());
+  };
+  for (const ModelKind& kind : models()) add(kind.benchmarks);
+  add(gpt2_benchmarks());
+  add(resnet_benchmarks());
   return all;
 }
 

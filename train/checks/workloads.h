@@ -24,6 +24,7 @@ struct Benchmark {
 
 std::vector<Benchmark> all_benchmarks();
 std::vector<Benchmark> resnet_benchmarks();
+std::vector<Benchmark> gpt2_benchmarks();
 
 // Each call takes one more optimiser step on the same batch.
 std::function<void()> training_steps(const std::shared_ptr<Learner>& learner, const Batch& batch,
