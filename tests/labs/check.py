@@ -31,6 +31,7 @@ MISTAKES = {
     9: ("focal", "log(q)", "log(q.detach())", "focus depends on p"),
     10: ("semantic", "normalize(similarity, 1)", "normalize(similarity)", "unit L1 length"),
     11: ("running", "variance * (n / (n - 1))", "variance", "unbiased"),
+    12: ("loss", "slice(tokens, 1, 1, count)", "slice(tokens, 1, 0, count)", "the token at t + 1"),
 }
 
 

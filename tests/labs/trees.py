@@ -20,7 +20,7 @@ LABS = {lab: Path(grader).stem for lab, grader in GRADERS.items()}
 CXX = os.environ.get("CXX", "c++").split()
 EMULATOR, DRIVER = "engine-emu.cpp", "engine-emu-emucc.cpp"
 COMMON = "engine autograd layers train/optimizer.* tests/labs/*.h tests/labs/grader.cpp tests/labs/checks.cpp"
-MODELS = {9: "models/hat", 10: "models/sgear models/vit.*"}
+MODELS = {9: "models/hat", 10: "models/sgear models/vit.*", 12: "models/gpt2.*"}
 # A task in a header is compiled again in these files, beside those that hold a task themselves.
 USERS = {
     7: ["engine/cpu/softmax.cpp"],
