@@ -20,8 +20,9 @@ FG_KERNEL(log_softmax, const Tensor& x, Tensor& y);
 // The backward pass reads only y, so x can be freed.
 Tensor softmax(const Tensor& x, int axis) {
   kernels::require_alike("softmax", {x});
-  if (kernels::checked_axis("softmax", x, axis) != x.rank() - 1)
+  if (kernels::checked_axis("softmax", x, axis) != x.rank() - 1) {
     return transpose(softmax(transpose(x, axis, -1)), axis, -1);
+  }
   const Tensor rows = contiguous_rows(x);
   Tensor y(rows.shape(), x.options());
   dispatch::softmax(rows, y);
@@ -39,8 +40,9 @@ Tensor softmax(const Tensor& x) { return softmax(x, -1); }
 // Unlike log(softmax(x)), it stays finite where a probability rounds to 0.
 Tensor log_softmax(const Tensor& x, int axis) {
   kernels::require_alike("log_softmax", {x});
-  if (kernels::checked_axis("log_softmax", x, axis) != x.rank() - 1)
+  if (kernels::checked_axis("log_softmax", x, axis) != x.rank() - 1) {
     return transpose(log_softmax(transpose(x, axis, -1)), axis, -1);
+  }
   const Tensor y(x.shape(), x.options());
   Tensor rows_of_y = kernels::as_rows(y);
   dispatch::log_softmax(contiguous_rows(x), rows_of_y);

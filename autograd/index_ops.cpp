@@ -27,8 +27,9 @@ Tensor take(const char* op, const Tensor& x, const Tensor& indices, int axis) {
 
 Tensor first_in_order(const char* op, Order order, const Tensor& x, int axis, int64_t k) {
   kernels::checked_axis(op, x, axis);
-  if (k < 1 || k > x.size(axis))
+  if (k < 1 || k > x.size(axis)) {
     throw ShapeError(op, ": cannot take ", k, " from axis ", axis, " of ", x.shape());
+  }
   const Tensor axis_last = kernels::transpose(x, axis, -1);
   const Tensor rows = kernels::contiguous_rows(axis_last);
   Tensor indices({rows.size(0), k}, {DType::int64, x.device()});
@@ -66,8 +67,9 @@ Tensor take_along(const Tensor& x, const Tensor& indices, int axis) {
       throw ShapeError("take_along: indices ", indices.shape(), " must have as many axes as the input ",
                        x.shape(), ", and be no larger but for axis ", axis);
     }
-    if (other != axis && indices.size(other) < x.size(other))
+    if (other != axis && indices.size(other) < x.size(other)) {
       part = slice(part, other, 0, indices.size(other));
+    }
   }
   return take("take_along", part, indices, axis);
 }
@@ -99,16 +101,18 @@ Tensor multinomial(const Tensor& probabilities) {
   const RandomKey key = next_random_key();
   std::vector<double> weights = probabilities.values();
   for (const double weight : weights) {
-    if (!(weight >= 0))
+    if (!(weight >= 0)) {
       throw Error("multinomial: a probability is ", weight, ". Take the softmax of logits first.");
+    }
   }
   std::vector<int64_t> drawn(shape.numel());
   for (int64_t row = 0; row < shape.numel(); ++row) {
     double* ends = weights.data() + row * n;
     std::partial_sum(ends, ends + n, ends);
     const double total = n > 0 ? ends[n - 1] : 0;
-    if (!std::isnormal(total))
+    if (!std::isnormal(total)) {
       throw Error("multinomial: the probabilities of row ", row, " add up to ", total);
+    }
     const double point = static_cast<double>(key.bits(row, 0) >> 12) * 0x1p-52 * total;
     drawn[row] = std::upper_bound(ends, ends + n, point) - ends;
   }

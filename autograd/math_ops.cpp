@@ -99,8 +99,9 @@ Tensor affine(const Tensor& x, double scale, double shift) {
           "arithmetic with a number: int64 takes no fraction and no division. Convert the tensor with "
           "to(DType::float32).");
     }
-    for (const double number : {scale, shift})
+    for (const double number : {scale, shift}) {
       kernels::require_int64_range("arithmetic with a number", number);
+    }
   }
   return record("affine", kernels::map(fn::Affine{scale, shift}, x), {x},
                 [scale](const Tensor& dy) { return Grads{dy * scale}; });

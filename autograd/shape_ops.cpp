@@ -57,8 +57,9 @@ Tensor transpose(const Tensor& x, int axis_a, int axis_b) {
 }
 
 Tensor permute(const Tensor& x, const std::vector<int>& axes) {
-  if (std::ssize(axes) != x.rank())
+  if (std::ssize(axes) != x.rank()) {
     throw ShapeError("permute: ", x.shape(), " needs ", x.rank(), " axes, not ", axes.size());
+  }
   Shape shape, strides;
   std::vector<int> inverse(axes.size(), -1);
   for (const int axis : axes) {
@@ -121,8 +122,9 @@ Tensor stack(const std::vector<Tensor>& parts, int axis) {
   std::vector<Tensor> layers;
   for (const Tensor& part : parts) {
     kernels::require_same_options("stack", {parts[0], part});
-    if (part.shape() != parts[0].shape())
+    if (part.shape() != parts[0].shape()) {
       throw ShapeError("stack: the shapes ", parts[0].shape(), " and ", part.shape(), " must be equal");
+    }
     layers.push_back(with_new_axis("stack", part, axis));
   }
   return concat(layers, axis);
@@ -131,8 +133,9 @@ Tensor stack(const std::vector<Tensor>& parts, int axis) {
 Tensor pad(const Tensor& x, int axis, int64_t before, int64_t after) {
   const int64_t size = x.size(kernels::checked_axis("pad", x, axis));
   const int64_t kept = size + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
-  if (kept < 0)
+  if (kept < 0) {
     throw ShapeError("pad: cannot cut ", size - kept, " elements from axis ", axis, " of ", x.shape());
+  }
   const auto margin = [&](int64_t length) {
     return zeros(x.shape().with(axis, std::max<int64_t>(length, 0)), x.options());
   };

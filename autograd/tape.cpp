@@ -97,8 +97,9 @@ void assign(const Tensor& x, const Tensor& value) {
     throw ShapeError("assign: a value of shape ", value.shape(), " does not fit into ", x.shape());
   }
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.size(axis) > 1 && x.stride(axis) == 0)
+    if (x.size(axis) > 1 && x.stride(axis) == 0) {
       throw ShapeError("assign: the tensor is expanded, so its elements share their memory");
+    }
   }
   kernels::copy_into(x, value.storage() == x.storage() ? kernels::clone(value) : value);
 }

@@ -48,12 +48,14 @@ CurlAnswer download(const std::string& url, const Path& file, const std::string&
                    "600", "--connect-timeout", "30", "--speed-limit", "1", "--speed-time", "120", "--output",
                    fs::absolute(aside)},
                   token, /*show_progress=*/has_extension(file, "safetensors"));
-    if (answer.curl_status == kCannotWrite)
+    if (answer.curl_status == kCannotWrite) {
       throw Error("no room for the download in ", file.parent_path().string());
+    }
     if (answer.curl_status == kNoSuchFile) answer = {0, 404, {}, ""};
     const int status = answer.http_status;
-    if (answer.curl_status == 0 && (status < 300 || status == 401 || status == 403 || status == 404))
+    if (answer.curl_status == 0 && (status < 300 || status == 401 || status == 403 || status == 404)) {
       return true;
+    }
 
     const bool is_temporary = status == 200 || status == 408 || status == 429 || status >= 500;
     throw InputError(

@@ -54,8 +54,9 @@ struct Kernel<void(Arguments...)> {
 // Calls `body`, a lambda [&]<class T>() {...}, with the C++ type of x's elements: float or double.
 template <class Body>
 void with_element_type(const Tensor& x, const Body& body) {
-  if (x.dtype() == DType::int64)
+  if (x.dtype() == DType::int64) {
     throw ShapeError("this op does not take int64. Convert the tensor with to().");
+  }
   if (x.dtype() == DType::float32) return body.template operator()<float>();
   body.template operator()<double>();
 }

@@ -37,8 +37,9 @@ std::string label_of(const F&) {
 // Each gradient is read, and each weight and its state are read and written.
 template <class Step>
 void update(const Kernel<void(std::vector<Update<Step>>&)>& kernel, std::vector<Update<Step>>& updates) {
-  for (const Update<Step>& one : updates)
+  for (const Update<Step>& one : updates) {
     count_work(kernel.name, 0, (3 + 2 * Step::kSlots) * bytes_of(one.weight));
+  }
   kernel.run_on(updates[0].weight.device(), updates);
 }
 
@@ -114,8 +115,9 @@ void require_int64_range(const char* op, double value) {
 
 int checked_axis(const char* op, const Tensor& x, int axis) {
   require_same_options(op, {x});
-  if (axis < -x.rank() || axis >= x.rank())
+  if (axis < -x.rank() || axis >= x.rank()) {
     throw ShapeError(op, ": a tensor of shape ", x.shape(), " has no axis ", axis);
+  }
   return x.shape().axis(axis);
 }
 

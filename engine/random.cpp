@@ -64,8 +64,9 @@ RandomKey detail::next_random_key() {
 }
 
 Tensor uniform(const Shape& shape, double low, double high, Options options) {
-  if (options.dtype == DType::int64)
+  if (options.dtype == DType::int64) {
     throw ShapeError("uniform and normal give float32 or float64, not int64");
+  }
   Tensor x = kernels::random(fn::Uniform{}, next_random_key(), Tensor(shape, options));
   kernels::map_into(x, fn::Affine{high - low, low}, x, x);
   return x;

@@ -118,8 +118,9 @@ Tensor Sequential::operator()(Tensor x) const {
 // A function takes up a number too, as it does in PyTorch.
 void Sequential::list(Members& members) {
   for (size_t i = 0; i < steps_.size(); ++i) {
-    if (const Module* layer = steps_[i].module_in(steps_[i]))
+    if (const Module* layer = steps_[i].module_in(steps_[i])) {
       members.add(text(i), const_cast<Module&>(*layer));
+    }
   }
 }
 

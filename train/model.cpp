@@ -26,8 +26,9 @@ void Model::configure(const TrainingRequest& request) {
     if (request.recipe.empty()) read_config(RunFolder(request.init));
   }
   const bool is_from_run = apply_recipe(request.recipe, kind, own) || request.recipe.empty();
-  if (is_from_run && own.detects())
+  if (is_from_run && own.detects()) {
     own.set("report_threshold", 0, Source::preset);  // each run chooses its own
+  }
   if (request.recipe.empty()) own.set("stretch_rows", false, Source::preset);
   own.assign(request.assignments);
   if (earlier && earlier->settings().task != own.task) {

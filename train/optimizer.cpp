@@ -63,8 +63,9 @@ void Optimizer::step(double rate_factor) {
   std::map<std::pair<DType, Device>, std::vector<Update>> launches;
   for (Entry& entry : entries_) {
     const Tensor& weight = entry.weight;
-    if (grad(weight).defined())
+    if (grad(weight).defined()) {
       launches[{weight.dtype(), weight.device()}].push_back(next_update(entry, rate_factor));
+    }
     if (!entry.updated) count("skipped/" + entry.name) += 1;
     entry.updated = false;
   }

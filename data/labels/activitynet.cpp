@@ -85,8 +85,9 @@ Annotations read_activitynet(const Path& path, const LabelOptions& options, Faul
       }
       if (options.fold == 0) return;
       const std::string fold = as_text(field(entry.value(), "split"));  // as EGTEA has it
-      if (fold.empty())
+      if (fold.empty()) {
         refuse(place, "split", Json(), "the number of its fold, since the setting fold is given");
+      }
       video.subset = parse_number(fold) == options.fold ? "test" : "train";
     });
   }

@@ -179,8 +179,9 @@ Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faul
     const auto [place, is_new] = places.emplace(name_key(name), annotations.videos.size());
     Video& video =
         is_new ? annotations.videos.emplace_back(Video{name, "", {}, {}}) : annotations.videos[place->second];
-    if (!same_subset(sheet.word("subset"), video.subset))
+    if (!same_subset(sheet.word("subset"), video.subset)) {
       agree("subset", name, sheet.word("subset"), video.subset);
+    }
     agree("group", name, sheet.word("group"), video.group);
     if (row.filled("labelled_from") || row.filled("labelled_to")) {
       const std::pair part(row.filled("labelled_from") ? sheet.seconds("labelled_from") : 0,

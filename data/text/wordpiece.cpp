@@ -43,8 +43,9 @@ std::vector<std::string> words_of(const std::string& sentence, bool uncased) {
     const utf8proc_category_t kind = utf8proc_category(point);
     const bool is_separator = kind >= UTF8PROC_CATEGORY_ZS && kind <= UTF8PROC_CATEGORY_ZP;
     if (is_separator || point == '\t' || point == '\n' || point == '\r') spaced += ' ';
-    if (kind >= UTF8PROC_CATEGORY_ZS || point == 0xFFFD || (uncased && kind == UTF8PROC_CATEGORY_MN))
+    if (kind >= UTF8PROC_CATEGORY_ZS || point == 0xFFFD || (uncased && kind == UTF8PROC_CATEGORY_MN)) {
       continue;
+    }
     uint8_t bytes[4];
     const std::string letter(bytes,
                              bytes + utf8proc_encode_char(uncased ? utf8proc_tolower(point) : point, bytes));

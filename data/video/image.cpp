@@ -138,8 +138,9 @@ Tensor load_image(const Path& path, int64_t side) {
     return planes;
   }
   for (int64_t channel = 0; channel < 3; ++channel) {
-    for (size_t at = channel; at < image.rgb.size(); at += 3)
+    for (size_t at = channel; at < image.rgb.size(); at += 3) {
       *values++ = static_cast<float>(image.rgb[at]) / 255;
+    }
   }
   return planes;
 }

@@ -163,8 +163,9 @@ int main(int argc, char** argv) try {
     for (const unsigned char byte : read_file(args[1])) tokens.push_back(byte);
     const Gpt model(/*vocabulary=*/256, /*context=*/64, /*width=*/128, /*depth=*/3, /*heads=*/4);
     train(model, tokens, args.size() == 3 ? numbers_in(args[2])[0] : 1000, /*batch=*/16, /*lr=*/7e-4);
-    for (const double byte : generate(model, {tokens[0]}, 500, 0.7))
+    for (const double byte : generate(model, {tokens[0]}, 500, 0.7)) {
       std::cout.put(static_cast<unsigned char>(byte));
+    }
   } else {
     throw InputError(
         "usage: gpt2 generate FOLDER TOKEN... | finetune FOLDER FILE STEPS OUT | chars FILE [STEPS]");

@@ -169,8 +169,9 @@ void forward_tuned(const AttentionInputs& in, const Head<T>& head, WriteMatrix<T
   T scale = T(in.scale());
   if (head.mask.data != nullptr) {
     for (int64_t key = 0; key < p.rows; ++key) {
-      for (int64_t query = 0; query < y.rows; ++query)
+      for (int64_t query = 0; query < y.rows; ++query) {
         p(key, query) = scale * p(key, query) + head.mask(query, key);
+      }
     }
     scale = 1;
   }

@@ -127,8 +127,9 @@ void add_depthwise(const Patches& patches, int64_t images, const Tensor& a, cons
         patches.each_tap(output, [&](int64_t tap, int64_t input) {
           const std::array<int64_t, 3> at = rows(output, tap, input);
 #pragma omp simd
-          for (int64_t c = 0; c < sums.cols; ++c)
+          for (int64_t c = 0; c < sums.cols; ++c) {
             sums.row(at[0])[c] += left.row(at[1])[c] * right.row(at[2])[c];
+          }
         });
       }
     });

@@ -88,8 +88,9 @@ class Tile {
       if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, prefetch);
     }
     if constexpr (Vectors > 1) {
-      if (c.cols <= int64_t{Vectors - 1} * kLanes)
+      if (c.cols <= int64_t{Vectors - 1} * kLanes) {
         return multiply<Rows, Vectors - 1>(a, b, addend, c, prefetch);
+      }
     }
     Set::run([&] { in_registers<Rows, Vectors>(a, b, addend, c, prefetch); });
   }

@@ -17,8 +17,9 @@ void pool_backward_reference(const Patches& patches, const Tensor& winners, cons
   with_element_type(dy, [&]<class T>() {
     const T* won = winners.defined() ? winners.data<T>() : nullptr;
     T* out = dx.mutable_data<T>();
-    for (int64_t at = 0; at < dx.numel(); ++at)
+    for (int64_t at = 0; at < dx.numel(); ++at) {
       out[at] = pool_gradient(patches, dx.size(1), at, won, dy.data<T>());
+    }
   });
 }
 

@@ -85,8 +85,9 @@ Network::Network(const Config& config) : config(config) {
     snippet_classifier.emplace(flat, flat / 4, config.num_classes + 1);
   }
   anchor_norm.emplace(width);
-  if (config.integration == "decoder")
+  if (config.integration == "decoder") {
     fuse_decoder = stack_of<Decoder>(config.fuse_layers, config.fuse_heads);
+  }
   if (config.integration == "concat") fuse_concat.emplace(2 * width, width);
   if (config.integration == "nlb") fuse_attention.emplace(width, /*heads=*/1, config.dropout);
 }

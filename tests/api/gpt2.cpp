@@ -33,7 +33,8 @@ int main(int argc, char** argv) {
     EXPECT(std::abs(loss.item() - theirs) < 1e-3);
     worst_loss = std::max(worst_loss, std::abs(loss.item() - theirs));
   }
-  if (argc > 1)
+  if (argc > 1) {
     std::cout << "logits: " << 1e-4 * logits.worst << " of the largest; losses: " << worst_loss << '\n';
+  }
   return failures;
 }

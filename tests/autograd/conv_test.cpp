@@ -198,8 +198,9 @@ TEST(Conv, Bfloat16RoundsAlikeOnEveryDevice) {
     const Grads expected = run(Device::reference);
     for (const Device device : available_devices()) {
       const Grads ours = run(device);
-      for (int i = 0; i < 3; ++i)
+      for (int i = 0; i < 3; ++i) {
         EXPECT_TRUE(passes(compare(ours[i], expected[i], 2e-5))) << device << ' ' << i;
+      }
     }
   }
   set_precision(Precision::fp32);

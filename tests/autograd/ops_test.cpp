@@ -145,8 +145,9 @@ TEST_P(Ops, IntegersTakeNoGradient) {
   EXPECT_FALSE(whole.requires_grad() || whole.to(DType::float32).requires_grad());
   EXPECT_FALSE(greater(x, x).requires_grad() || argmax(x, 0).requires_grad());
   EXPECT_THROW(parameter(whole), ShapeError);
-  for (const double bad : Values{NAN, INFINITY, 0x1p63})
+  for (const double bad : Values{NAN, INFINITY, 0x1p63}) {
     EXPECT_THROW(tensor({1}, {bad}).to(DType::int64), Error);
+  }
 }
 
 // Few different values, so that there are many ties.
@@ -191,8 +192,9 @@ TEST_P(Ops, MultinomialFollowsItsWeightsAndTheSeed) {
   EXPECT_NE(multinomial(weights).values(), drawn.values());
   manual_seed(test_seed());
   EXPECT_EQ(multinomial(weights.to(Device::cpu)).values(), drawn.values());
-  for (const double bad : Values{-0.5, NAN, INFINITY, 0})
+  for (const double bad : Values{-0.5, NAN, INFINITY, 0}) {
     EXPECT_THROW(multinomial(tensor({2}, {0, bad})), Error);
+  }
 }
 
 TEST_P(Ops, AssignUpdatesAParameterInPlace) {

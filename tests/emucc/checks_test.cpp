@@ -22,8 +22,9 @@ Words lines_marked(const std::string& name) {
   const std::regex mark(".*// (\\w+, )*" + name + "(, \\w+)*");
   int number = 1;
   for (std::string line; std::getline(source, line); ++number) {
-    if (line.find(name) != std::string::npos && std::regex_match(line, mark))
+    if (line.find(name) != std::string::npos && std::regex_match(line, mark)) {
       places.push_back(text("faults.cu:", number));
+    }
   }
   return places;
 }

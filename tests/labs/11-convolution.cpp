@@ -109,8 +109,9 @@ void trains() {
   Values pixels, labels;
   for (int image = 0; image < 32; ++image) {
     const int64_t line = roll(1, 4);
-    for (int at = 0; at < 36; ++at)
+    for (int at = 0; at < 36; ++at) {
       pixels.push_back(draw(0, 0.3) + ((image % 2 == 0 ? at / 6 : at % 6) == line ? 1 : 0));
+    }
     labels.push_back(image % 2);
   }
   const Tensor x = from_values({32, 1, 6, 6}, pixels, kExact);

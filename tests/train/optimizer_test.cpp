@@ -50,8 +50,9 @@ TEST(Optimizer, ALoadedOneGoesOnWithTheSameBitsAndDropout) {
   second.load(read_safetensors(folder / "model").group());
   second_adam.load(read_safetensors(folder / "adam").group());
   train(second, second_adam);
-  for (const auto& [name, weight] : first.state())
+  for (const auto& [name, weight] : first.state()) {
     EXPECT_EQ(second.state().at(name).values(), weight.values()) << name;
+  }
 }
 
 TEST(Optimizer, ClippingScalesAllGradientsAlikeAndATiedOneOnce) {

@@ -153,8 +153,9 @@ void CommandLine::parse() {
   flag("--json", json, "Print the result as one JSON object");
   read_arguments_();
 
-  if (gemm != "cublas" && gemm != "own")
+  if (gemm != "cublas" && gemm != "own") {
     throw InputError("--gemm is ", in_quotes(gemm), "; it must be cublas or own");
+  }
   set_gpu_gemm(gemm == "own" ? GpuGemm::own : GpuGemm::cublas);
   if (threads > 0) set_num_threads(static_cast<int>(threads));
   if (!isa.empty()) cpu::force_isa(folded(isa));

@@ -111,8 +111,9 @@ Status demo(CommandLine& line) {
   TrainingOutcome anticipation = fg::train(forecaster, request);
   if (!anticipation.finished) return status_of_training();
   anticipation.test.object.erase("skipped_stages");
-  for (const RunFolder& run : {detection_run, anticipation_run})
+  for (const RunFolder& run : {detection_run, anticipation_run}) {
     write_report(run, {}, "", run.report(), line.device);
+  }
 
   const Annotations annotations = read_labels(request.data.annotations);
   const Video video = annotations.subset("test")[0];

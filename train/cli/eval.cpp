@@ -99,8 +99,9 @@ Status eval(CommandLine& line) {
     throw InputError(
         "--sweep, --rollout, --dense and --save-logits are for anticipation, and this run detects");
   }
-  if (options.save_logits && !run.finished())
+  if (options.save_logits && !run.finished()) {
     throw InputError("--save-logits needs a finished run. ", run.how_to_finish());
+  }
   if (has_extension(options.out, settings.detects() ? "csv safetensors" : "csv json npy npz")) {
     throw InputError("--out is ", in_quotes(options.out), ", but eval writes ",
                      settings.detects() ? ".json" : ".safetensors",

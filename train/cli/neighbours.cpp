@@ -19,8 +19,9 @@ Status neighbours(CommandLine& line) {
   const std::unique_ptr<Model> model = read_model(run);
   model->load(run, Device::cpu);
   TensorMap prototypes = model->prototypes();
-  if (prototypes.empty())
+  if (prototypes.empty()) {
     throw InputError(folder, " is a run of ", model->kind.name, ", which has no prototypes");
+  }
   if (!language_file.empty()) prototypes["language"] = read_embeddings(language_file, model->classes);
   const bool has_language = prototypes.contains("language");
   Json object = compare_neighbours(prototypes, names_of(model->classes), top);

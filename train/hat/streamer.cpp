@@ -45,8 +45,9 @@ class DetectionStreamer : public Streamer {
   }
 
   void report(const std::vector<Proposal>& found, Answers& answers) const {
-    for (const Proposal& proposal : found)
+    for (const Proposal& proposal : found) {
       answers.detections.push_back(model_.detection_of(proposal, clock_));
+    }
   }
 
   Hat& model_;

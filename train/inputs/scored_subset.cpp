@@ -123,8 +123,9 @@ Json ScoredSubset::to_json() const {
 std::string ScoredSubset::note() const {
   std::string lines = is_training ? "This is the run's training subset, so these are no test scores.\n" : "";
   const auto count = [&](const char* heading, const std::vector<std::string>& names) {
-    if (!names.empty())
+    if (!names.empty()) {
       lines += text(heading, counted(std::ssize(names), "video"), " (", some_quoted(names), ").\n");
+    }
   };
   count("Not scored, as excluded: ", annotations.excluded);
   count("Not scored, as the annotations have no labels for them: ", unlabelled);

@@ -167,8 +167,9 @@ class LinearModel : public Model {
   // An earlier run's pace is that of its own data.
   void configure(const TrainingRequest& request) override {
     Model::configure(request);
-    if (request.recipe.empty() && !settings_.was_asked("pace_seconds"))
+    if (request.recipe.empty() && !settings_.was_asked("pace_seconds")) {
       settings_.set("pace_seconds", 1, Source::preset);
+    }
   }
 
   // About 1,000 steps of Adam. A step moves a logit by up to lr for each input, so wider rows get a lower lr.
@@ -224,8 +225,9 @@ class LinearModel : public Model {
         first = std::min<int64_t>(std::llround(video.clock.steps_at(segment.start)), end - 1);
         if (segment.end <= segment.start || segment.start >= video.duration) continue;
       }
-      for (int64_t step = std::max<int64_t>(first, 0); step < end; ++step)
+      for (int64_t step = std::max<int64_t>(first, 0); step < end; ++step) {
         labels.emplace(step, numbers[segment.label]);
+      }
     }
     for (int64_t step = 0; settings_.detects() && step < rows; ++step) {
       if (!labels.contains(step) && data.is_labelled(i, step)) labels.emplace(step, settings_.num_classes);

@@ -55,8 +55,9 @@ int64_t Sgear::count_samples(const Plan& plan) {
     throw InputError(data.annotations, ": no labelled segment has a frame to observe. Try a smaller tau_a.");
   }
   if (!plan.test.videos.empty()) test_clips_ = cut_clips(tracks_of(plan.test), numbers, settings_);
-  if (!plan.val.videos.empty())
+  if (!plan.val.videos.empty()) {
     report_missing_rows(media_, cut_clips(tracks_of(plan.val), numbers, settings_));
+  }
   report_missing_rows(media_, clips_);
   report_missing_rows(media_, test_clips_);
   return std::ssize(clips_);
@@ -76,8 +77,9 @@ void Sgear::initialize(const Plan& plan) {
 
 bool Sgear::fit(Loop& loop, const Plan& plan) {
   const auto epochs = static_cast<double>(settings_.loop.epochs);
-  if (settings_.warmup_epochs >= epochs)
+  if (settings_.warmup_epochs >= epochs) {
     warn("warmup_epochs is not below epochs, so the rate never stops rising");
+  }
   const int64_t batches = ceil_div(std::ssize(clips_), settings_.loop.batch_size);
   NetworkLearner learner(settings_, network(), settings_.config.w_sem > 0 ? language_ : Tensor());
   network().set_training(false);  // the learner has a copy, which shares the weights

@@ -92,8 +92,9 @@ void Sgear::start(const Plan& plan) {
     }
   }
 
-  if (frames && settings_.has_backbone() && !same_input)
+  if (frames && settings_.has_backbone() && !same_input) {
     PretrainedVit(settings_.backbone).load_into(*network().vit);
+  }
   if (frames && language_.defined() && language_.size(1) == settings_.config.dim) {
     set_weight(network().prototypes, language_);
   }
@@ -173,8 +174,9 @@ Tensor Sgear::recognized_prototypes(const Plan& plan) {
   }
   const Tensor mixed = source.run(clips, 1, [](const Output& out) { return out.mixed; });
   ClassMeans means(classes, mixed.size(1));
-  for (int64_t i = 0; i < std::ssize(clips); ++i)
+  for (int64_t i = 0; i < std::ssize(clips); ++i) {
     means.add(clips[i].label, mixed.data<float>() + i * mixed.size(1));
+  }
   return means.means();
 }
 

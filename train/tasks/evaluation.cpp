@@ -47,8 +47,9 @@ Dataset load_and_open(const RunFolder& run, Model& model, const ScoredSubset& su
 
 // What our own extractor makes is in the right units, however unlike the training videos it looks.
 void require_trained_units(Model& model, const Dataset& data) {
-  if (model.settings().extractor == "none")
+  if (model.settings().extractor == "none") {
     require_trained_units(model.standardizer, data.features, data.videos);
+  }
 }
 
 void Evaluation::write(const Path& file) const {

@@ -12,8 +12,9 @@ LiveModel::LiveModel(const RunFolder& run, const std::vector<std::string>& assig
   if (settings.step_seconds < 1e-6) {
     throw InputError("say how long a row of features lasts, with --set step_seconds=SECONDS");
   }
-  if (confident && !settings.detects())
+  if (confident && !settings.detects()) {
     throw InputError("--confident is for detection, and this run anticipates");
+  }
   if (confident || settings.was_asked("report_threshold")) least_score_ = settings.report_threshold;
   model_->load(run, device);
 }

@@ -136,8 +136,9 @@ __EMU_INLINE __emu::ull __brevll(__emu::ull x) { return __emu::join(__brev(x), _
 // Each of the selector's four digits picks one of the eight bytes.
 __EMU_INLINE unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   unsigned result = 0;
-  for (int i = 0; i < 4; ++i)
+  for (int i = 0; i < 4; ++i) {
     result |= (__emu::join(high, low) >> 8 * (selector >> 4 * i & 7) & 0xFF) << 8 * i;
+  }
   return result;
 }
 
@@ -163,8 +164,9 @@ __EMU_INLINE unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum 
 
 // The dot product of four bytes with four, added to `sum`.
 __EMU_INLINE int __dp4a(int a, int b, int sum) {
-  for (int at = 0; at < 32; at += 8)
+  for (int at = 0; at < 32; at += 8) {
     sum += static_cast<signed char>(a >> at) * static_cast<signed char>(b >> at);
+  }
   return sum;
 }
 __EMU_INLINE unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {

@@ -71,8 +71,9 @@ template <class T, class Combine>
 __EMU_INLINE T reduce_lanes(unsigned mask, T value, Combine combine) {
   unsigned rest = ballot(mask, true);
   T total = shuffle(Shuffle::index, mask, value, __ffs(rest) - 1, warpSize);
-  while ((rest &= rest - 1) != 0)
+  while ((rest &= rest - 1) != 0) {
     total = combine(total, shuffle(Shuffle::index, mask, value, __ffs(rest) - 1, warpSize));
+  }
   return total;
 }
 
