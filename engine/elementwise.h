@@ -132,7 +132,7 @@ template <class F> struct Backward {
   F f = {};
   FG_FUNCTION operator()(Math math, T x, T dy) const {
     if constexpr (requires { F::kIsGate; }) return f.slope(math, x) != 0 ? dy : 0;
-    else return dy * f.slope(math, x);
+    return dy * f.slope(math, x);
   }
 };
 
@@ -153,8 +153,8 @@ struct Affine {
 };
 
 // A NaN in either gives NaN.
-struct Maximum { FG_FUNCTION operator()(Math, T a, T b) const { return a > b || a != a ? a : b; } };
-struct Minimum { FG_FUNCTION operator()(Math, T a, T b) const { return a < b || a != a ? a : b; } };
+struct Maximum { FG_FUNCTION operator()(Math, T a, T b) const { return a > b || is_nan(a) ? a : b; } };
+struct Minimum { FG_FUNCTION operator()(Math, T a, T b) const { return a < b || is_nan(a) ? a : b; } };
 struct Greater { FG_FUNCTION operator()(Math, T a, T b) const { return a > b ? 1 : 0; } };
 struct Equal   { FG_FUNCTION operator()(Math, T a, T b) const { return a == b ? 1 : 0; } };
 

@@ -17,7 +17,7 @@ using Accumulator = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
 struct Order {
   template <class T>
   FG_HOST_DEVICE bool before(T a, int64_t index_a, T b, int64_t index_b) const {
-    const bool a_is_nan = a != a, b_is_nan = b != b;
+    const bool a_is_nan = is_nan(a), b_is_nan = is_nan(b);
     if (a_is_nan != b_is_nan) return a_is_nan == nan_first;
     if (a_is_nan || a == b) return index_a < index_b;
     return (a > b) == largest_first;

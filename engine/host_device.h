@@ -14,4 +14,10 @@ namespace fg {
 
 FG_HOST_DEVICE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+// Unlike std::isnan, this takes integers in a CUDA kernel too.
+template <class T>
+FG_HOST_DEVICE constexpr bool is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
 }  // namespace fg

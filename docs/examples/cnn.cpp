@@ -75,8 +75,8 @@ struct Dataset {
 // Sorted, so that the classes get the same numbers on every machine. Hidden entries are left out.
 std::vector<fs::path> entries_of(const fs::path& folder) {
   std::vector<fs::path> entries;
-  for (const fs::path entry : fs::directory_iterator(folder)) {
-    if (!entry.filename().string().starts_with('.')) entries.push_back(entry);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (!entry.path().filename().string().starts_with('.')) entries.push_back(entry);
   }
   std::sort(entries.begin(), entries.end());
   return entries;

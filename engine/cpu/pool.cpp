@@ -34,7 +34,7 @@ void pool_cpu(const Patches& patches, const Tensor& input, Tensor& winners, Tens
       if (won) std::fill_n(winner, y.cols, T(-1));
       patches.each_tap(pixel, [&](int64_t tap, int64_t from) {
         const T* in = x.row(from);
-        if (won) {
+        if (won) {  // NOLINT(bugprone-branch-clone): it does not look inside the pragmas
 #pragma omp simd
           for (int64_t c = 0; c < y.cols; ++c) {
             const T value = in[c], largest = out[c], so_far = winner[c];

@@ -1,14 +1,12 @@
 // A convolution and each of its gradients is a matrix product, c[i, j] = sum_k a(i, k) b(j, k), for every
 // group. The matrices of patches are never built: a() and b() work out where each element lies as it is
 // needed. The maths is derived in autograd/conv_ops.cpp.
+#include "engine/cuda/cudnn.cuh"
 #include "engine/cuda/tile.cuh"
 #include "engine/kernels.h"
 #include "engine/patches.h"
 
 namespace fg::FG_GPU {
-
-// In cudnn.cu. It returns false if it does not take this convolution.
-bool cudnn_conv(const Patches& patches, const Tensor& x, const Tensor& weight, Tensor& y);
 
 namespace {
 

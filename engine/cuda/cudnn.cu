@@ -1,8 +1,9 @@
 // The forward pass of a convolution through cuDNN, if the build found it.
+#include "engine/cuda/cudnn.cuh"
+
 #include "engine/cuda/common.cuh"
 #include "engine/cuda/library.cuh"
 #include "engine/kernels.h"
-#include "engine/patches.h"
 
 #ifdef __EMUCC__
 #include "engine/emu/cudnn.h"

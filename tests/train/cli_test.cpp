@@ -38,7 +38,7 @@ TEST(Cli, VerifyFailsOnOneAlteredOrMissingTensor) {
     const Safetensors golden = read_safetensors(text("tests/golden/", file, ".safetensors"));
     for (const bool missing : {false, true}) {
       TensorMap tensors = golden.group();
-      tensors[name] = tensors[name] * 1.0005;
+      tensors[name] = tensors[name].to(DType::float64) * 1.0005;
       if (missing) tensors.erase(name);
       write_safetensors(folder / "altered", tensors, golden.metadata);
       const Outcome outcome = foregrad({"verify", folder / "altered", "--json"});

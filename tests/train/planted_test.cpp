@@ -51,7 +51,7 @@ const std::map<std::string, Spoiler> kSpoilers = {
 // The op, with a mistake in the gradient of one input.
 TensorFunction planted(const OpCase& op, const Spoiler& spoil, uint64_t seed) {
   size_t which = op.inputs.size() > 3 ? 0 : seed % op.inputs.size();
-  if (op.inputs[which].dtype() == DType::int64) which = 0;
+  while (op.inputs[which].dtype() == DType::int64) which = (which + 1) % op.inputs.size();
   return [=](std::vector<Tensor> a) {
     const Tensor x = a[which];
     a[which] = record("planted", x, {x}, [=](const Tensor& dx) { return Grads{spoil(x, dx, seed)}; });
@@ -77,7 +77,8 @@ TEST_P(Planted, MistakesAreCaught) {
       EXPECT_FALSE(result) << mistake << ": " << result.message;
     }
     const auto misreads_its_input = [&](std::vector<Tensor> a) {
-      a[0] = record("planted", misread(a[0]), {a[0]}, [](const Tensor& dx) { return Grads{dx}; });
+      Tensor& x = a[a[0].dtype() == DType::int64 ? 1 : 0];
+      x = record("planted", misread(x), {x}, [](const Tensor& dx) { return Grads{dx}; });
       return op.function(a);
     };
     EXPECT_TRUE(contains(gradcheck(misreads_its_input, op.inputs, {.seed = seed}).message, "strided inputs"));

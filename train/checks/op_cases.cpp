@@ -104,7 +104,7 @@ std::vector<OpCase> shape_cases() {
 }
 
 std::vector<OpCase> product_cases() {
-  const auto attend = [](AttentionOptions options) {
+  const auto attend = [](const AttentionOptions& options) {
     return [=](Args a) { return attention(a[0], a[1], a[2], options); };
   };
   return {
