@@ -5,11 +5,10 @@
 # make install  into PREFIX [/usr/local]                   make dist       build/foregrad_*.deb
 # make labs OUT=DIR [OPEN=1]     the student trees; `make autograders` writes their Gradescope bundles
 #
-# SANITIZE=1 builds under AddressSanitizer and UBSan, in build/sanitize. OPENMP=0 builds without threads.
+# SANITIZE=1 builds under AddressSanitizer and UBSan, in build/sanitize.
 
 BUILD ?= build$(if $(filter 1,$(SANITIZE)),/sanitize)
 DEPS := build/deps/usr
-OPENMP ?= 1
 NVCC ?= nvcc
 # emucc runs during the build, so a cross build needs this machine's compiler for it.
 HOST_CXX ?= $(CXX)
@@ -24,7 +23,7 @@ CXXFLAGS ?= -O2
 LANGUAGE := -std=c++20 -I. -I$(BUILD)/include -isystem $(DEPS)/include
 FLAGS := $(LANGUAGE) -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror) -ffp-contract=off
 FLAGS += -Wno-psabi -Wno-unknown-warning-option -Wno-subobject-linkage # GCC takes a unit's files for headers
-FLAGS += $(if $(filter 1,$(OPENMP)),-fopenmp,-fopenmp-simd -Wno-unknown-pragmas) $(CXXFLAGS)
+FLAGS += -fopenmp-simd $(CXXFLAGS)
 # The tuned kernels may fuse multiply-adds and evaluate both sides of a branch. They still honour NaN.
 KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math -Wno-pass-failed
 LIBS := -L$(DEPS)/lib/$(shell $(CXX) -dumpmachine | sed s/-pc-/-/) -lminizip -lz -lcsv -lutf8proc -ldl -pthread
@@ -99,7 +98,7 @@ labs autograders:
 
 PREFIX ?= /usr/local
 install: all
-	@./make-install.sh $(BUILD) "$(DESTDIR)" "$(abspath $(PREFIX))" $(filter -fopenmp,$(FLAGS)) $(LIBS) $(LMDB)
+	@./make-install.sh $(BUILD) "$(DESTDIR)" "$(abspath $(PREFIX))" $(LIBS) $(LMDB)
 
 dist:
 	@rm -rf $(BUILD)/deb && $(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb PREFIX=/usr >/dev/null
@@ -118,7 +117,7 @@ $(call objects,$(filter docs/% tests/api/%,$(UNITS))): $(BUILD)/include/foregrad
 # libFuzzer on the parsers, which Clang builds with the sanitizers.
 FUZZED := $(patsubst %,$(BUILD)/fuzz/%.o,$(filter data/% tests/fuzz/%,$(UNITS)))
 fuzz: $(FUZZED) $(BUILD)/libforegrad.a
-	@clang++ -fsanitize=fuzzer,address,undefined $^ $(LIBS) $(LMDB) -l:libgomp.so.1 -o $(BUILD)/fuzz/parsers
+	@clang++ -fsanitize=fuzzer,address,undefined $^ $(LIBS) $(LMDB) -o $(BUILD)/fuzz/parsers
 	@mkdir -p $(BUILD)/fuzz/corpus
 	$(BUILD)/fuzz/parsers -max_total_time=$(or $(FUZZ_SECONDS),600) -timeout=5 -artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus tests/fuzz/seeds
 

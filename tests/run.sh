@@ -3,7 +3,7 @@
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 for half in 0 1; do
-  { GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=$half OMP_WAIT_POLICY=passive "$1" --gtest_brief=1 || touch "$work/failed"; } >"$work/$half" 2>&1 &
+  { GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=$half "$1" --gtest_brief=1 || touch "$work/failed"; } >"$work/$half" 2>&1 &
 done
 wait
 awk '/^[0-9]+ passed, / { passed += $1; failed += $3; skipped += $5; halves += 1; next }

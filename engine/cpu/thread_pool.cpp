@@ -1,0 +1,118 @@
+#include "engine/cpu/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <fstream>
+
+namespace fg::cpu {
+namespace {
+
+// Waking from sleep takes longer than a small op does, so a thread first looks for a short while.
+template <class Ready, class Pause>
+bool ready_soon(const Ready& ready, const Pause& pause) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+  while (!ready()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    pause();
+  }
+  return true;
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) : shares_(threads) {
+  for (int thread = 1; thread < threads; ++thread) workers_.emplace_back(&ThreadPool::serve, this, thread);
+}
+
+ThreadPool::~ThreadPool() {
+  closing_ = true;
+  ++round_;
+  wake_sleepers();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::run(int64_t count, const Task& task) {
+  task_ = &task;
+  count_ = count;
+  unfinished_ = count;
+  for (int thread = 0; thread < size(); ++thread) {
+    shares_[thread].left = first_task(thread + 1) - first_task(thread);
+  }
+  ++round_;
+  wake_sleepers();
+  take_tasks(0);
+
+  // The caller keeps its core: if it gave way to another program after each op, it would hardly run.
+  const auto finished = [&] { return unfinished_ == 0; };
+  if (!ready_soon(finished, [] {})) sleep_until(finished);
+}
+
+// An idle worker gives way to any thread that wants its core.
+void ThreadPool::serve(int thread) {
+  for (int64_t seen = 0; !closing_;) {
+    const auto has_work = [&] { return round_ != seen || closing_; };
+    if (!ready_soon(has_work, std::this_thread::yield)) sleep_until(has_work);
+    seen = round_;
+    take_tasks(thread);
+  }
+}
+
+void ThreadPool::take_tasks(int thread) {
+  int64_t done = 0;
+  for (int i = 0; i < size(); ++i) {
+    const int owner = (thread + i) % size();
+    for (int64_t left = shares_[owner].left; left > 0; left = shares_[owner].left) {
+      if (!shares_[owner].left.compare_exchange_weak(left, left - 1)) continue;
+      (*task_)(first_task(owner + 1) - left);
+      ++done;
+    }
+  }
+  if (done > 0 && (unfinished_ -= done) == 0 && thread > 0) wake_sleepers();
+}
+
+void ThreadPool::sleep_until(const std::function<bool()>& ready) {
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  changed_.wait(lock, ready);
+  --sleepers_;
+}
+
+void ThreadPool::wake_sleepers() {
+  if (sleepers_ == 0) return;
+  const std::lock_guard lock(mutex_);
+  changed_.notify_all();
+}
+
+double cpu_quota(const std::string& root, std::string group) {
+  double least = INFINITY;
+  while (true) {
+    // Microseconds of work in each period. Version 2 of cgroups has one file, and version 1 has two.
+    // Without a quota they hold "max" and -1.
+    double work = 0, period = 0;
+    if (!(std::ifstream(root + group + "/cpu.max") >> work >> period)) {
+      std::ifstream(root + "/cpu" + group + "/cpu.cfs_quota_us") >> work;
+      std::ifstream(root + "/cpu" + group + "/cpu.cfs_period_us") >> period;
+    }
+    if (work > 0 && period > 0) least = std::min(least, work / period);
+    if (group.find('/') == std::string::npos) return least;
+    group.erase(group.rfind('/'));
+  }
+}
+
+int usable_cores() {
+  double cores = std::thread::hardware_concurrency();
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+  std::ifstream groups("/proc/self/cgroup");  // lines of NUMBER:CONTROLLERS:GROUP
+  for (std::string line; std::getline(groups, line);) {
+    cores = std::min(cores, std::ceil(cpu_quota("/sys/fs/cgroup", line.substr(line.find(":/") + 1))));
+  }
+#endif
+  return std::max(static_cast<int>(cores), 1);
+}
+
+}  // namespace fg::cpu
