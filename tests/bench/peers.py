@@ -18,6 +18,15 @@ from pathlib import Path
 ORACLE = Path(__file__).parents[1] / "oracle"
 BLAS = {"OpenBLAS": "libopenblas.so.0", "BLIS": "libblis.so.4"}
 
+# What holds PyTorch's own kernels, its two libraries and the two BLAS to AVX2.
+AVX2_ONLY = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "BLIS_ARCH_TYPE": "haswell",
+}
+
 # The oracle's arguments, and those of both programs.
 MODELS = {
     "hat-train": ("hat.py --what train", "--batch 32 --iters 3 --warmup 2"),
@@ -74,7 +83,8 @@ class Sitting:
         self.peak_gflops = self.read_gbps = 0
 
     def ours(self, *arguments):
-        return run(self.args.foregrad, *arguments, *self.common, "--json")
+        isa = ["--isa", "avx2"] if self.args.avx2 else []
+        return run(self.args.foregrad, *arguments, *self.common, *isa, "--json")
 
     def oracle(self, script, *arguments):
         return run(sys.executable, "-B", ORACLE / script, *arguments, *self.common)
@@ -111,7 +121,7 @@ class Sitting:
             "eager": lambda: self.oracle(script, "bench", *what, *both),
             "compiled": lambda: self.oracle(script, "bench", *what, *both, "--compile"),
         }
-        if case.endswith("infer") and self.args.precision == "fp32":
+        if case.endswith("infer") and self.args.precision == "fp32" and not self.args.avx2:
             contenders["bf16"] = lambda: self.ours("bench", case, *both[:-1], "bf16")
         key = "mean_ms" if case == "hat-stream" else "median_ms"
         results = self.in_turn(contenders, lambda r: r[key])
@@ -167,11 +177,14 @@ def main():
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16"])
+    parser.add_argument("--avx2", action="store_true", help="hold foregrad and its peers to AVX2")
     args = parser.parse_args()
     cases = args.cases or ["gemm"] * (args.device == "cpu") + [*MODELS] + ["hat-run"] * bool(args.data)
     if "hat-run" in cases and not args.data:
         parser.error("hat-run needs --data")
     os.environ.update({f"{name}_NUM_THREADS": str(args.threads) for name in ("OMP", "OPENBLAS", "BLIS")})
+    if args.avx2:
+        os.environ.update(AVX2_ONLY)
 
     sitting, rows = Sitting(args), {}
     for case in cases:
