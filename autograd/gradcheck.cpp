@@ -11,6 +11,7 @@
 #include <cfloat>
 #include <cmath>
 #include <deque>
+#include <iomanip>
 #include <span>
 
 #include "autograd/node.h"
