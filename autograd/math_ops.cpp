@@ -91,16 +91,25 @@ Tensor operator/(const Tensor& a, const Tensor& b) {
   // </lab>
 }
 
+Tensor operator/(const Tensor& x, double c) {
+  kernels::require_alike("divide", {x});
+  return record("divide", kernels::map(fn::DivideBy{c}, x), {x},
+                [c](const Tensor& dy) { return Grads{dy / c}; });
+}
+
 Tensor affine(const Tensor& x, double scale, double shift) {
   kernels::require_same_options("arithmetic with a number", {x});
   if (x.dtype() == DType::int64) {
-    if (scale != std::floor(scale) || shift != std::floor(shift)) {
-      throw ShapeError(
-          "arithmetic with a number: int64 takes no fraction and no division. Convert the tensor with "
-          "to(DType::float32).");
-    }
     for (const double number : {scale, shift}) {
-      kernels::require_int64_range("arithmetic with a number", number);
+      if (number != std::floor(number)) {
+        throw ShapeError(
+            "arithmetic with a number: int64 takes no fraction. Convert the tensor with to(DType::float32).");
+      }
+      if (std::abs(number) >= 0x1p53) {
+        throw Error(
+            "arithmetic with a number: ", number,
+            " is too large to be exact. Put it in a tensor, with from_values and a std::vector<int64_t>.");
+      }
     }
   }
   return record("affine", kernels::map(fn::Affine{scale, shift}, x), {x},

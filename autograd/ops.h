@@ -21,7 +21,7 @@ inline Tensor operator-(const Tensor& x, double c) { return affine(x, 1, -c); }
 inline Tensor operator-(double c, const Tensor& x) { return affine(x, -1, c); }
 inline Tensor operator*(const Tensor& x, double c) { return affine(x, c, 0); }
 inline Tensor operator*(double c, const Tensor& x) { return affine(x, c, 0); }
-inline Tensor operator/(const Tensor& x, double c) { return affine(x, 1 / c, 0); }
+Tensor operator/(const Tensor& x, double c);
 inline Tensor operator/(double c, const Tensor& x) { return full({}, c, x.options()) / x; }
 
 Tensor relu(const Tensor& x);

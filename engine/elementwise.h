@@ -152,6 +152,12 @@ struct Affine {
   FG_FUNCTION operator()(Math, T a, T) const { return a * T(scale) + T(shift); }
 };
 
+// A product with 1 / divisor would round twice: 41 * (1 / 41) is less than 1.
+struct DivideBy {
+  double divisor;
+  FG_FUNCTION operator()(Math, T a, T) const { return a / T(divisor); }
+};
+
 // A NaN in either gives NaN.
 struct Maximum { FG_FUNCTION operator()(Math, T a, T b) const { return a > b || is_nan(a) ? a : b; } };
 struct Minimum { FG_FUNCTION operator()(Math, T a, T b) const { return a < b || is_nan(a) ? a : b; } };
@@ -181,8 +187,8 @@ struct ToBfloat16 {
 
 template <class... Unary>
 using MapFunctions =
-    std::variant<Copy, Add, Subtract, Multiply, Divide, Fill, Affine, Maximum, Minimum, Greater, Equal,
-                 Select, BoxMuller, ToBfloat16, Forward<Unary>..., Backward<Unary>...>;
+    std::variant<Copy, Add, Subtract, Multiply, Divide, DivideBy, Fill, Affine, Maximum, Minimum, Greater,
+                 Equal, Select, BoxMuller, ToBfloat16, Forward<Unary>..., Backward<Unary>...>;
 
 // Every device compiles its map kernel for each function listed here.
 using Map = MapFunctions<Relu, Gelu, GeluTanh, Sigmoid, Silu, Tanh, Pow, Exp, Expm1, Log, Sqrt, Sin, Cos, Abs,

@@ -334,5 +334,18 @@ TEST(OpErrors, NameTheOpTheShapesAndTheFix) {
   EXPECT_THROW(dropout(x, 1.5), Error);
 }
 
+TEST(Ops, ExactQuotientsAndMeansAreExact) {
+  for (const Device device : available_devices()) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      for (const int64_t n : {41, 47, 49, 98, 107}) {
+        EXPECT_EQ((full({1}, 2.0 * n, {dtype, device}) / n).item(), 2);
+        EXPECT_EQ(mean(ones({n}, {dtype, device})).item(), 1);
+      }
+    }
+  }
+  EXPECT_TRUE(contains(error_of<Error>([] { arange(3) / 0.5; }), "divide"));
+  EXPECT_TRUE(contains(error_of<Error>([] { arange(3) * 0x1p60; }), "too large to be exact"));
+}
+
 }  // namespace
 }  // namespace fg
