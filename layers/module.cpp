@@ -134,8 +134,15 @@ void copy_state(const TensorMap& values, const TensorMap& state) {
     if (!state.contains(name) && !is_unused) faults.push_back(name + " has no place in the model");
   }
   if (!faults.empty()) {
-    throw InputError("the tensors do not fit the settings: ", faults[0],
+    throw InputError("the tensors to load do not fit: ", faults[0],
                      faults.size() > 1 ? text(", and ", faults.size() - 1, " more differ") : "");
+  }
+
+  // A value may be a view of a tensor that is about to be overwritten.
+  for (auto& [name, value] : copies) {
+    for (const auto& [other, tensor] : state) {
+      if (value.storage() == tensor.storage()) value = kernels::clone(value);
+    }
   }
   for (const auto& [name, value] : copies) {
     kernels::copy_into(state.at(name), kernels::convert(value, state.at(name).options()));

@@ -220,5 +220,19 @@ TEST(Layers, PositionsAreSinesAndCosines) {
                    {0, 1, 0, 1, std::sin(1), std::cos(1), std::sin(0.01), std::cos(0.01)}));
 }
 
+TEST(Module, LoadsViewsOfItsOwnWeights) {
+  Mlp model(2, 2, 2);
+  TensorMap state = model.state();
+  const Values turned = transpose(model.first.weight, 0, 1).values(),
+               second_bias = model.second.bias.values();
+  const Values first_bias = model.first.bias.values();
+  state["0.weight"] = transpose(model.first.weight.detach(), 0, 1);
+  std::swap(state["0.bias"], state["2.bias"]);
+  model.load(state);
+  EXPECT_EQ(model.first.weight.values(), turned);
+  EXPECT_EQ(model.first.bias.values(), second_bias);
+  EXPECT_EQ(model.second.bias.values(), first_bias);
+}
+
 }  // namespace
 }  // namespace fg
