@@ -39,7 +39,8 @@ void check_batch_norm(const Tensor& x, std::initializer_list<Tensor> per_channel
   if (options.training && x.shape().with(1, 1).numel() == 1) {
     throw ShapeError("batch_norm: the input ", x.shape(),
                      " has one value for each channel, and so no variance. ",
-                     "Train on a larger batch, or call set_training(false) to use the running statistics.");
+                     "Every batch in training, the last one too, needs two samples. Outside training, call "
+                     "set_training(false).");
   }
 }
 

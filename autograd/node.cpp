@@ -17,6 +17,8 @@ void require_unchanged(const Node& node) {
   if (!node.backward) {
     throw Error("backward: ", node.name,
                 " was already walked back, and has freed what it saved. Run the forward pass again. ",
+                "If you carry a value from one step of training to the next, such as a recurrent state, "
+                "detach() it. ",
                 kHowToUpdate);
   }
   for (const auto* tensors : {&node.inputs, &node.outputs}) {

@@ -20,9 +20,12 @@ std::vector<Tensor> pieces_of(const Tensor& x, int axis, const std::vector<int64
 Tensor with_new_axis(const char* op, const Tensor& x, int axis) {
   kernels::require_same_options(op, {x});
   const int rank = x.rank() + 1;
-  if (axis < -rank || axis >= rank || rank > kMaxRank) {
-    throw ShapeError(op, ": cannot add an axis ", axis, " to ", x.shape(), ". A tensor has at most ",
-                     kMaxRank, '.');
+  if (rank > kMaxRank) {
+    throw ShapeError(op, ": cannot add an axis to ", x.shape(), ". A tensor has at most ", kMaxRank, '.');
+  }
+  if (axis < -rank || axis >= rank) {
+    throw ShapeError(op, ": a new axis of ", x.shape(), " must be from ", -rank, " to ", rank - 1, ", not ",
+                     axis);
   }
   if (axis < 0) axis += rank;
   Shape shape = x.shape().first(axis);

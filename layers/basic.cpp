@@ -70,6 +70,7 @@ Gru::Gru(int64_t inputs, int64_t hidden) {
 //   n = tanh(x_n + r h_n)     the candidate
 //   h = z h + (1 - z) n
 Tensor Gru::operator()(const Tensor& x, const Tensor& before) const {
+  kernels::require_alike("Gru", {x, weight_ih});
   const int64_t inputs = weight_ih.size(1), hidden = weight_hh.size(1);
   if (x.rank() != 3 || x.size(2) != inputs) {
     throw ShapeError("Gru: the input is ", x.shape(), ", and must be [batch, steps, ", inputs, ']');

@@ -87,9 +87,18 @@ class Sequential : public Module {
   struct Step {
     Step(Tensor (*function)(const Tensor&)) : call(function) {}  // chooses among overloads, as of tanh
     template <std::invocable<const Tensor&> Layer>
-    Step(Layer layer) : call(std::move(layer)) {
+    Step(Layer layer) {
+      static_assert(!std::derived_from<std::remove_cvref_t<std::unwrap_reference_t<Layer>>, Module> ||
+                        std::derived_from<Layer, Module>,
+                    "Give Sequential the layer itself, and not std::ref. The copy shares its weights.");
+      const int64_t copied = detail::modules_copied;
+      call = std::move(layer);
       if constexpr (std::derived_from<Layer, Module>) {
         module_in = [](const Step& step) -> const Module* { return step.call.target<Layer>(); };
+      } else if (detail::modules_copied != copied) {
+        throw Error(
+            "Sequential: a function holds a layer, which would never be trained or saved. Write that step as "
+            "a Module that lists the layer.");
       }
     }
 

@@ -29,6 +29,10 @@ template struct detail::Conv<2>;
 
 BatchNorm::BatchNorm(int64_t channels, double epsilon, double momentum)
     : running_mean(zeros({channels})), running_var(ones({channels})), epsilon(epsilon), momentum(momentum) {
+  if (!(epsilon >= 0 && momentum >= 0 && momentum <= 1)) {
+    throw Error("BatchNorm: epsilon is ", epsilon, " and momentum is ", momentum,
+                ". Neither may be negative, and momentum is at most 1.");
+  }
   weight = parameter(ones({channels}));
   bias = parameter(zeros({channels}));
 }

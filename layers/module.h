@@ -12,8 +12,17 @@ namespace fg {
 
 class Members;
 
+namespace detail {
+inline thread_local int64_t modules_copied = 0;  // so that Sequential can see a layer inside a lambda
+}
+
 class Module {
  public:
+  Module() = default;
+  Module(const Module& other) : training_(other.training_), recompute_(other.recompute_) {
+    ++detail::modules_copied;
+  }
+  Module& operator=(const Module&) = default;
   virtual ~Module() = default;
 
   // Calls members.add(name, member) for every tensor and module in it, Dropout included.

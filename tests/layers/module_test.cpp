@@ -234,5 +234,14 @@ TEST(Module, LoadsViewsOfItsOwnWeights) {
   EXPECT_EQ(model.second.bias.values(), first_bias);
 }
 
+TEST(Module, SequentialRefusesALayerThatItCannotList) {
+  const Linear layer(2, 2);
+  const auto residual = [layer](const Tensor& x) { return x + layer(x); };
+  EXPECT_TRUE(contains(error_of<Error>([&] { Sequential{layer, residual}; }), "holds a layer"));
+  const Sequential scaled{layer, [scale = ones({2})](const Tensor& x) { return x * scale; }};
+  EXPECT_EQ(scaled.num_parameters(), 6);
+  EXPECT_TRUE(contains(error_of<Error>([] { BatchNorm(3, 0.1, 2); }), "momentum"));
+}
+
 }  // namespace
 }  // namespace fg
