@@ -22,17 +22,23 @@ Optimizer::Optimizer(const std::vector<ParameterGroup>& groups, const std::vecto
   std::set<std::string> names;
   std::map<const Node*, const ParameterGroup*> homes;
   for (const ParameterGroup& group : groups) {
+    if (std::isnan(group.lr)) {
+      throw Error("optimizer: give each group a learning rate, as in {{model.parameters(), 0.001}}");
+    }
     require_within("lr", group.lr);
     require_within("weight_decay", group.weight_decay);
-    for (const auto& [name, weight] : group.parameters) {
+    for (const auto& [given, weight] : group.parameters) {
+      // Two layers in two groups may both have a "weight".
+      const std::string name =
+          names.contains(given) ? text("group ", &group - groups.data(), '/', given) : given;
+      names.insert(name);
       const Node* node = weight.origin().node.get();
       if (node == nullptr || !node->is_parameter()) {
         throw Error("optimizer: ", name, " is not a parameter. Make it with parameter().");
       }
-      if (!names.insert(name).second) throw Error("optimizer: the name ", name, " is in two groups");
       const auto [home, is_new] = homes.emplace(node, &group);
       if (home->second != &group) {
-        throw Error("optimizer: ", name, " is in another group too, under another name");
+        throw Error("optimizer: ", given, " is in another group too");
       }
       if (!is_new) continue;
 

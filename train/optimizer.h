@@ -2,13 +2,15 @@
 // and one with two names is stepped once.
 #pragma once
 
+#include <cmath>
+
 #include "autograd/tape.h"
 
 namespace fg {
 
 struct ParameterGroup {
   TensorMap parameters;
-  double lr;
+  double lr = NAN;  // there is no default
   double weight_decay = 0;
 };
 

@@ -121,5 +121,18 @@ TEST(Optimizer, RefusesWhatItCannotHonour) {
   EXPECT_EQ(step_decay(0.1, 0.5)(0.3), 0.125);
 }
 
+TEST(Optimizer, GroupsNeedARateButNotNamesOfTheirOwn) {
+  const Tensor a = parameter(zeros({1})), b = parameter(zeros({1}));
+  EXPECT_TRUE(contains(error_of<Error>([&] { Sgd({ParameterGroup{{{"w", a}}}}); }), "learning rate"));
+  Sgd sgd({{{{"w", a}}, 1}, {{{"w", b}}, 10}}, {.momentum = 0.5});
+  for (int step = 0; step < 2; ++step) {
+    sgd.zero_grad();
+    backward(sum(a + 2 * b));
+    sgd.step();
+  }
+  EXPECT_EQ(a.item(), -2.5);
+  EXPECT_EQ(b.item(), -50);
+}
+
 }  // namespace
 }  // namespace fg
