@@ -55,6 +55,7 @@ TEST(Cli, RefusesBadUsage) {
   EXPECT_TRUE(refused({"train", "hat"}, "--annotations"));
   EXPECT_TRUE(refused({"eval", "nowhere"}, "does not exist"));
   EXPECT_TRUE(refused({"selftest", "--device", "tpu"}, "emu"));
+  EXPECT_TRUE(refused({"selftest", "no_such_op"}, "no check has"));
   EXPECT_TRUE(refused({"selftest", "--threads", "0"}, "--threads"));
   EXPECT_TRUE(refused({"bench", "everything"}, "hat-train"));
   EXPECT_TRUE(contains(foregrad({"--version"}).out, "emu"));

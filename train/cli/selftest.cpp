@@ -4,10 +4,14 @@
 namespace fg::cli {
 
 Status selftest(CommandLine& line) {
+  std::string only;
+  line.option("name", only, "NAME", "Run only the checks whose name contains this, such as softmax");
   line.parse();
 
   const std::vector<Device> devices = line.has("--device") ? std::vector{line.device} : available_devices();
-  const std::vector<Check> checks = selftest_checks(devices, line.seed.value_or(0));
+  std::vector<Check> checks = selftest_checks(devices, line.seed.value_or(0));
+  std::erase_if(checks, [&](const Check& check) { return check.name.find(only) == std::string::npos; });
+  if (checks.empty()) throw InputError("no check has ", in_quotes(only), " in its name.");
 
   std::map<std::string, std::pair<int64_t, int64_t>> tallies;  // passed and run, by group
   std::vector<std::string> failures;
