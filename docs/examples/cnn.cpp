@@ -98,7 +98,8 @@ Dataset read_folder(const fs::path& folder) {
       data.images.push_back(load_image(file, kSide));
       data.labels.push_back(static_cast<double>(data.classes));
     }
-    if (data.images.size() > before) ++data.classes;
+    if (data.images.size() == before) throw InputError(subfolder, " has no JPEG, PNG, BMP or PPM image");
+    ++data.classes;
   }
   if (data.classes < 2 || data.images.size() < 5) {
     throw InputError(folder.string(),
@@ -123,7 +124,7 @@ Dataset made_up() {
 
 // ---- Training
 
-void train(const Dataset& data, int epochs) {
+void train(const Dataset& data, int64_t epochs) {
   const Tensor images = stack(data.images, 0);
   const Tensor labels = from_values({images.size(0)}, data.labels, {DType::int64});
 
@@ -165,9 +166,14 @@ void train(const Dataset& data, int epochs) {
 
 int main(int argc, char** argv) {
   try {
+    char* rest = nullptr;
+    const int64_t epochs = std::strtol(argc > 2 ? argv[2] : "10", &rest, 10);
+    if (epochs < 1 || *rest != '\0') {
+      throw InputError("usage: cnn [FOLDER [EPOCHS]], with a whole number of epochs");
+    }
     const Dataset data = argc > 1 ? read_folder(argv[1]) : made_up();
     std::cout << data.images.size() << " images of " << data.classes << " classes\n";
-    train(data, argc > 2 ? std::stoi(argv[2]) : 10);
+    train(data, epochs);
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
     return 2;

@@ -1,8 +1,7 @@
 // GPT-2 (Radford et al., 2019). FOLDER has the config.json and model.safetensors of openai-community/gpt2.
 //   gpt2 generate FOLDER TOKEN...          continues a list of token numbers, with the likeliest each time
 //   gpt2 finetune FOLDER FILE STEPS OUT    trains on a file of token numbers, and writes the folder OUT
-//   gpt2 chars FILE [STEPS]                trains a small model on any text, letter by letter, and writes
-//   some
+//   gpt2 chars FILE [STEPS]                trains a small model on any text, letter by letter
 #include <foregrad/foregrad.h>
 
 #include <fstream>
@@ -51,8 +50,7 @@ struct Gpt : Module {
     for (int64_t i = 0; i < depth; ++i) blocks.emplace_back(width, heads);
   }
 
-  // Tokens [B, N], which follow those in the caches, to the logits of each one's successor, [B, N,
-  // vocabulary].
+  // The tokens [B, N] follow those in the caches. Gives the logits of each successor, [B, N, vocabulary].
   Tensor operator()(const Tensor& tokens, std::vector<Cache>& caches) const {
     const int64_t seen = caches.empty() ? 0 : caches[0].keys.size(1);
     caches.resize(blocks.size());
@@ -93,7 +91,7 @@ std::vector<double> generate(const Gpt& model, std::vector<double> tokens, int c
 
 // Each step learns from `batch` random passages of the text.
 void train(const Gpt& model, const std::vector<double>& tokens, int steps, int64_t batch, double lr) {
-  if (tokens.size() < 2) throw InputError("the file must have at least two tokens");
+  if (tokens.size() < 2 || steps < 1) throw InputError("training needs at least two tokens and one step");
   const Tensor all = from_values({std::ssize(tokens)}, tokens, {DType::int64});
   const int64_t length = std::min({int64_t{64}, all.numel() - 1, model.positions.weight.size(0)});
   AdamW optimizer({{model.parameters(), lr, /*weight_decay=*/0.01}});
@@ -116,14 +114,16 @@ void train(const Gpt& model, const std::vector<double>& tokens, int steps, int64
 
 std::string read_file(const Path& path) {
   std::ifstream in(path, std::ios::binary);
-  if (!in) throw InputError("cannot read ", path);
+  if (!in || std::filesystem::is_directory(path)) throw InputError("cannot read the file ", path);
   return {std::istreambuf_iterator<char>(in), {}};
 }
 
 std::vector<double> numbers_in(const std::string& words) {
   std::istringstream in(words);
   const std::vector<double> numbers{std::istream_iterator<int64_t>(in), {}};
-  if (!in.eof() || numbers.empty()) throw InputError("whole numbers are needed, not: ", words.substr(0, 40));
+  if (!in.eof() || numbers.empty() || words.find('-') != std::string::npos) {
+    throw InputError("whole numbers from 0 are needed, not: ", words.substr(0, 40));
+  }
   return numbers;
 }
 
@@ -132,8 +132,14 @@ Gpt load(const Path& folder) {
   const auto setting = [&](const std::string& key) {
     const size_t at = config.find('"' + key + '"');
     if (at == std::string::npos) throw InputError(folder / "config.json", " has no ", key);
-    return std::stoll(config.substr(config.find(':', at) + 1));
+    const size_t value = config.find(':', at) + 1;
+    return static_cast<int64_t>(
+        numbers_in(config.substr(value, config.find_first_of(",}", value) - value))[0]);
   };
+  if (config.find("activation_function") != std::string::npos &&
+      config.find("gelu_new") == std::string::npos) {
+    throw InputError(folder / "config.json", " names another activation than GPT-2's gelu_new");
+  }
   Gpt model(setting("vocab_size"), setting("n_positions"), setting("n_embd"), setting("n_layer"),
             setting("n_head"));
   const Safetensors file = read_safetensors(folder / "model.safetensors");
@@ -154,10 +160,12 @@ int main(int argc, char** argv) try {
   } else if (args.size() == 5 && args[0] == "finetune") {
     const std::vector<double> tokens = numbers_in(read_file(args[2]));
     const Gpt model = load(args[1]);
-    std::filesystem::create_directory(args[4]);
-    std::filesystem::copy(Path(args[1]) / "config.json", args[4]);  // throws if OUT holds a model already
+    const Path out = args[4];
+    std::filesystem::create_directories(out);
+    if (!std::filesystem::is_empty(out)) throw InputError(out, " is not empty. Name a new folder.");
     train(model, tokens, numbers_in(args[3])[0], /*batch=*/4, /*lr=*/5e-5);
-    write_safetensors(Path(args[4]) / "model.safetensors", model.state(), {{"format", "pt"}});
+    write_safetensors(out / "model.safetensors", model.state(), {{"format", "pt"}});
+    std::filesystem::copy(Path(args[1]) / "config.json", out);
   } else if ((args.size() == 2 || args.size() == 3) && args[0] == "chars") {
     std::vector<double> tokens;
     for (const unsigned char byte : read_file(args[1])) tokens.push_back(byte);
