@@ -1,4 +1,5 @@
 #include "engine/cpu/softmax.h"
+#include "engine/philox.h"
 #include "tests/labs/grader.h"
 
 namespace fg::lab::of_attention {
