@@ -13,6 +13,7 @@ struct BlockOptions {
   bool gpt2 = false;  // causal, with the tanh form of GELU, and under GPT-2's names in place of timm's
   double epsilon = 1e-5, dropout = 0;
   LinearOptions into_branch = {}, out_of_branch = {};
+  bool layer_scale = false;  // each branch is multiplied by a learnt factor for each channel, as in DINOv2
 };
 
 // A stack of `depth` blocks adds twice that many branches to the stream, so each starts that much weaker.
@@ -45,14 +46,18 @@ struct SelfAttention : Module {
 template <class Attention = SelfAttention>
 struct PreNormBlock : Module {
   PreNormBlock(Attention attention, const BlockOptions& options)
-      : options(options), attention(std::move(attention)) {}
+      : options(options), attention(std::move(attention)) {
+    if (!options.layer_scale) return;
+    scale1 = parameter(ones({options.width}));
+    scale2 = parameter(ones({options.width}));
+  }
 
   // Any other arguments go to the attention.
   template <class... Others>
   Tensor operator()(Tensor x, const Others&... others) const {
-    x = x + drop(attention(norm1(x), others...));
+    x = x + drop(scaled(attention(norm1(x), others...), scale1));
     const Tensor hidden = fc1(norm2(x));
-    return x + drop(fc2(options.gpt2 ? gelu_tanh(hidden) : gelu(hidden)));
+    return x + drop(scaled(fc2(options.gpt2 ? gelu_tanh(hidden) : gelu(hidden)), scale2));
   }
 
   void list(Members& members) override {
@@ -62,6 +67,9 @@ struct PreNormBlock : Module {
     members.add(options.gpt2 ? "mlp.c_fc" : "mlp.fc1", fc1);
     members.add(options.gpt2 ? "mlp.c_proj" : "mlp.fc2", fc2);
     members.add("dropout", drop);
+    if (!options.layer_scale) return;
+    members.add("ls1.gamma", scale1);
+    members.add("ls2.gamma", scale2);
   }
 
   BlockOptions options;
@@ -70,6 +78,10 @@ struct PreNormBlock : Module {
   Linear fc1{options.width, 4 * options.width, options.into_branch};
   Linear fc2{4 * options.width, options.width, options.out_of_branch};
   Dropout drop{options.dropout};
+  Tensor scale1, scale2;  // [width] each, with layer_scale
+
+ private:
+  static Tensor scaled(const Tensor& x, const Tensor& scale) { return scale.defined() ? x * scale : x; }
 };
 
 }  // namespace fg

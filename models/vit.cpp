@@ -22,6 +22,7 @@ Vit::Vit(const VitConfig& config)
       norm(config.width, config.epsilon) {
   BlockOptions block{.width = config.width, .heads = config.heads, .epsilon = config.epsilon};
   block.into_branch.deviation = block.out_of_branch.deviation = 0.01;
+  block.layer_scale = config.layer_scale;
   for (int64_t i = 0; i < config.depth; ++i) blocks.emplace_back(SelfAttention(block), block);
 }
 

@@ -10,6 +10,7 @@ struct VitConfig {
 
   int64_t image_size = 224, patch_size = 16, width = 768, depth = 12, heads = 12;
   double epsilon = 1e-6;
+  bool layer_scale = false;
 };
 
 struct Vit : Module {
