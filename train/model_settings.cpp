@@ -1,5 +1,7 @@
 #include "train/model_settings.h"
 
+#include <algorithm>
+
 namespace fg {
 
 std::vector<Setting> TrainingSettings::table() {
@@ -30,6 +32,7 @@ std::vector<Setting> TrainingSettings::table() {
       {"stretch_rows", &stretch_rows},
       {"extractor", &extractor},
       {"extractor_digest", &extractor_digest},
+      {"image_size", &image_size_, 0, 4096},
       {"motion_cues", &motion_cues},
       {"folder_rate", &folder_rate, 0, 1e6},
   };
@@ -43,7 +46,10 @@ std::vector<Setting> TrainingSettings::table() {
     rows.push_back({"tau_a", &tau_a, -1e6, 1e6});
     rows.push_back({"rated_by", &rated_by, 0, 0, {"top1", "top5", "mean_top5_recall"}});
   }
-  rows.insert(rows.end(), of_all.begin(), of_all.end());
+  for (const Setting& row : of_all) {
+    const bool is_own = std::ranges::count(rows, row.key, &Setting::key) > 0;
+    if (!is_own) rows.push_back(row);
+  }
   return rows;
 }
 

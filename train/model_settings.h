@@ -26,6 +26,10 @@ struct TrainingSettings : Settings {
   virtual bool reads_frames() const { return false; }  // in place of rows of features
   virtual bool online() const { return true; }         // if not, it answers only when the video ends
 
+  // The side of the square to which the extractor squeezes a frame. 0: its own, which is not known yet.
+  // A model that reads frames has this setting for itself.
+  int64_t image_size() const { return to_json().at("image_size"); }
+
   LoopOptions loop;
   LabelOptions labels;
   std::string train_subset = "train", val_subset = "none", test_subset = "test", keep_epoch = "last";
@@ -35,8 +39,8 @@ struct TrainingSettings : Settings {
   double step_seconds = 0;                // of a row, or of a frame. 0: not known yet
   double window_seconds = 0;              // of the clip that a row covers. 0: one step
   bool stretch_rows = false;              // over each video's duration
-  std::string extractor = "none";         // what made the features from videos: "light", or a pretrained ViT
-  std::string extractor_digest = "none";  // of that ViT, which may since have been moved or replaced
+  std::string extractor = "none";         // what made the features from videos: "light", or a backbone
+  std::string extractor_digest = "none";  // of that backbone, which may since have been moved or replaced
   bool motion_cues = true;
   double folder_rate = 0;  // frames a second in folders of frames
 
@@ -56,6 +60,8 @@ struct TrainingSettings : Settings {
 
  private:
   std::vector<Setting> table() final;
+
+  int64_t image_size_ = 0;
 };
 
 // The keys that say how to read labels. Any command that reads them may change these.

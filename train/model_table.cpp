@@ -53,14 +53,17 @@ bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settin
                                    : text("Those of ", kind.name, " are ", some_of(names, names.size())),
                      ".");
   }
-  const Json file =
-      with_absolute_paths(read_json(name_or_file), Path(stored_path(name_or_file)).parent_path());
+  Json file = with_absolute_paths(read_json(name_or_file), Path(stored_path(name_or_file)).parent_path());
   if (field(file, "model").is_string() && field(file, "model") != kind.name) {
     throw InputError(name_or_file, " holds the settings of ", excerpt(field(file, "model")), ", not of ",
                      kind.name);
   }
+  const bool is_from_run = file.contains("format_version");
+  if (is_from_run && field(file, "settings").contains("image_size")) {  // which may have had no effect then
+    file["settings"]["image_size"] = with_old_values(kind.name, file)["settings"]["image_size"];
+  }
   settings.set_all(field(file, "settings").is_object() ? field(file, "settings") : file, name_or_file);
-  return file.contains("format_version");
+  return is_from_run;
 }
 
 }  // namespace fg

@@ -13,7 +13,7 @@ struct Config {
   int64_t feature_dim = 1024;
   int64_t image_size = 384, patch_size = 16, vit_depth = 12, vit_heads = 12, tca_depth = 2;
   double vit_eps = 1e-6;
-  bool freeze_backbone = false;
+  bool vit_layer_scale = false, freeze_backbone = false;
 
   bool use_pa = true;
   int64_t pa_k = 1;
@@ -24,7 +24,9 @@ struct Config {
   bool released() const { return variant == "released"; }
   bool from_frames() const { return path == "frames"; }
   int64_t heads() const { return dim / head_dim; }
-  VitConfig vit() const { return {image_size, patch_size, dim, vit_depth, vit_heads, vit_eps}; }
+  VitConfig vit() const {
+    return {image_size, patch_size, dim, vit_depth, vit_heads, vit_eps, vit_layer_scale};
+  }
 };
 
 inline constexpr LinearOptions kWithBias{.deviation = 0.01}, kNoBias{.bias = false, .deviation = 0.01};

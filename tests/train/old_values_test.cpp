@@ -16,6 +16,22 @@ TEST(OldValues, FillOnlyWhatIsMissing) {
   EXPECT_EQ(with_old_values("hat", {{"settings", 3}})["settings"], 3);
 }
 
+TEST(OldValues, ARunOnFeaturesKeepsTheFramesThatItsExtractorHad) {
+  const auto size_in = [](const Json& settings) {
+    return with_old_values("sgear", {{"settings", settings}})["settings"]["image_size"];
+  };
+  EXPECT_EQ(size_in({{"path", "features"}, {"image_size", 384}}), 0);
+  EXPECT_EQ(size_in({{"path", "frames"}, {"image_size", 384}}), 384);
+  EXPECT_EQ(size_in({{"path", "features"}, {"image_size", 384}, {"vit_layer_scale", false}}), 384);
+}
+
+TEST(OldValues, SoDoesThatRunAsARecipe) {
+  const ModelKind& kind = model_named("sgear");
+  const std::unique_ptr<Model> model = kind.make();
+  apply_recipe("tests/fixtures/format-2/sgear/config.json", kind, model->settings());
+  EXPECT_EQ(model->settings().image_size(), 0);
+}
+
 TEST(OldValues, ARunOpensWithoutALaterSetting) {
   const Scratch folder;
   Json config = read_json("tests/fixtures/format-1/hat/config.json");

@@ -79,8 +79,9 @@ std::optional<Difference> difference_from_plan(Json planned, const Json& stored)
   if (field(planned, "settings").is_object()) {
     Json& settings = planned["settings"];
     for (const std::string& key : kResumableKeys) settings.erase(key);
-    // The first release kept no digest of a ViT.
+    // Early releases kept no digest of a backbone, or no size of its frames.
     if (field(field(stored, "settings"), "extractor_digest") == "none") settings.erase("extractor_digest");
+    if (field(field(stored, "settings"), "image_size") == 0) settings.erase("image_size");
     // Training chooses some when it ends: report_threshold, and KEY if choose_KEY is set.
     for (const Json before = settings; const auto& [key, value] : before.items()) {
       if (key.starts_with("choose_") && value == true) settings.erase(key.substr(key.find('_') + 1));

@@ -54,6 +54,7 @@ Json old_settings_of_every_model() {
       {"target", "action"},
       {"extractor", "none"},
       {"extractor_digest", "none"},
+      {"image_size", 0},
       {"motion_cues", true},
       {"folder_rate", 0},
       {"window_seconds", 0},
@@ -69,10 +70,15 @@ void add_missing(const Json& values, Json& object) {
 
 Json with_old_values(const std::string& kind, Json stored) {
   if (kind == "extractor") {
-    add_missing({{"motion_cues", true}, {"extractor_digest", "none"}}, stored);
+    add_missing({{"motion_cues", true}, {"extractor_digest", "none"}, {"image_size", 0}}, stored);
   } else if (stored.contains("settings")) {
-    add_missing(old_settings_of_every_model(), stored["settings"]);
-    add_missing(model_named(kind).old_settings, stored["settings"]);
+    // Before vit_layer_scale was a setting, S-GEAR on features stored an image_size that had no effect.
+    Json& settings = stored["settings"];
+    if (field(settings, "path") == "features" && !settings.contains("vit_layer_scale")) {
+      settings["image_size"] = 0;
+    }
+    add_missing(old_settings_of_every_model(), settings);
+    add_missing(model_named(kind).old_settings, settings);
   }
   return stored;
 }

@@ -55,6 +55,7 @@ std::unique_ptr<Model> import(const Import& request) {
   weights.take_size(settings, "patch_size", "backbone.model.patch_embed.proj.weight", -1);
   weights.take_depth(settings, "decoder_depth", "future_predictor.gpt_model.h.");
   weights.take_depth(settings, "vit_depth", "backbone.model.blocks.");
+  settings.take_from("vit_layer_scale", weights.has("backbone.model.blocks.0.ls1."), weights.path);
   weights.take_depth(settings, "tca_depth", "TCA.");
   if (settings.config.from_frames() && !weights.has("TCA.")) {
     settings.take_from("tca_depth", 0, weights.path);

@@ -21,7 +21,7 @@ std::vector<Setting> RunSettings::own_table() {
 
       {"backbone", &backbone},
       {"freeze_backbone", &c.freeze_backbone},
-      {"image_size", &c.image_size, 1, kSide},
+      {"image_size", &c.image_size, 0, kSide},
       {"patch_size", &c.patch_size, 1, kSide},
       {"resize_min", &resize_min, 1, 2 * kSide},
       {"resize_max", &resize_max, 1, 2 * kSide},
@@ -36,6 +36,7 @@ std::vector<Setting> RunSettings::own_table() {
       {"vit_depth", &c.vit_depth, 1, kLayers},
       {"vit_heads", &c.vit_heads, 1, kWidth},
       {"vit_eps", &c.vit_eps, 1e-20, 1},
+      {"vit_layer_scale", &c.vit_layer_scale},
       {"tca_depth", &c.tca_depth, 0, kLayers},
       {"use_pa", &c.use_pa},
       {"pa_k", &c.pa_k, 1, kWidth},
@@ -70,6 +71,8 @@ void RunSettings::complete() {
   if (!config.from_frames()) preset("w_sem", 0);
   if (!config.from_frames() && config.released()) preset("w_past", 0);
 
+  if (!config.from_frames()) return preset("image_size", 0);  // it is then the extractor's
+
   // The authors' sizes for 384 and 224 pixels, and for other images in proportion to the first.
   const int64_t side = config.image_size;
   preset("resize_min", side == 224 ? 248 : side);
@@ -101,6 +104,7 @@ void RunSettings::validate() const {
   if (c.from_frames()) {
     require_divisor("vit_heads", c.vit_heads, "dim", c.dim);
     require_divisor("patch_size", c.patch_size, "image_size", c.image_size);
+    require_order("patch_size", c.patch_size, "image_size", c.image_size);
     require_order("image_size", c.image_size, "resize_min", resize_min);
     require_order("image_size", c.image_size, "resize_eval", resize_eval);
     require_order("resize_min", resize_min, "resize_max", resize_max);
