@@ -21,7 +21,8 @@ INSTANTIATE_TEST_SUITE_P(
                                      "hat-model-compressor-only", "sgear-model-features-released",
                                      "sgear-model-features-paper", "sgear-model-frames-released",
                                      "sgear-model-frames-paper", "pretrained/vit-16", "pretrained/vit-28",
-                                     "pretrained/mpnet"),
+                                     "pretrained/mpnet", "pretrained/dinov2", "pretrained/resnet",
+                                     "pretrained/timm-resnet"),
                      testing::ValuesIn(available_devices())),
     [](const auto& test) { return text(test.index, "_on_", std::get<1>(test.param)); });
 

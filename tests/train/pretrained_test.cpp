@@ -9,9 +9,9 @@ namespace {
 const Path kPretrained = "tests/golden/pretrained";
 
 TensorMap loaded_vit(const Path& folder) {
-  const PretrainedVit pretrained(folder);
-  const Vit vit(pretrained.config);
-  pretrained.load_into(vit);
+  const Backbone backbone(folder);
+  const Vit vit(backbone.vit_config(backbone.image_size));
+  backbone.load_into(vit);
   return vit.state();
 }
 
@@ -26,8 +26,8 @@ TEST(PretrainedVit, ReadsTimmsNamesToo) {
   for (const auto& [name, tensor] : loaded_vit(folder / "")) {
     EXPECT_EQ(tensor.values(), expected.at(name).values()) << name;
   }
-  EXPECT_EQ(PretrainedVit(folder / "").pixel_mean, (Values{0.1, 0.2, 0.3}));
-  EXPECT_EQ(PretrainedVit(folder / "").config.heads, 16);
+  EXPECT_EQ(Backbone(folder / "").pixel_mean, (Values{0.1, 0.2, 0.3}));
+  EXPECT_EQ(std::get<VitConfig>(Backbone(folder / "").config).heads, 16);
 }
 
 TEST(PretrainedVit, ReadsTheNewNamesOfTransformers5) {
@@ -87,7 +87,7 @@ TEST(PretrainedVit, ReadsShardsAndWhatElseTransformersSaves) {
   for (const auto& [name, tensor] : loaded_vit(kPretrained / "vit")) {
     EXPECT_EQ(loaded.at(name).values(), name.ends_with("qkv.bias") ? Values(48) : tensor.values()) << name;
   }
-  EXPECT_EQ(PretrainedVit(folder / "").pixel_mean, (Values{0.2, 0.2, 0.2}));
+  EXPECT_EQ(Backbone(folder / "").pixel_mean, (Values{0.2, 0.2, 0.2}));
 
   std::filesystem::remove(folder / "3.safetensors");
   EXPECT_TRUE(contains(error_of([&] { loaded_vit(folder / ""); }), "has no 3.safetensors"));

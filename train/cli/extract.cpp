@@ -28,15 +28,15 @@ Status extract(CommandLine& line) {
   line.option("--videos", source, "DIR", "Video files, or folders of frames");
   line.option("--out", out, "DIR", "The folder for the features");
   line.option("--backbone", backbone, "NAME|DIR",
-              "A pretrained ViT, or light, which needs no download [" + backbone + "]");
+              "A pretrained ViT, DINOv2 or ResNet, or light, which needs no download [" + backbone + "]");
   line.option("--rate", rate, "R", 1e-3, 1000, "Rows a second [5]");
-  line.set_option("motion_cues=false, or folder_rate=FPS");
+  line.set_option("image_size=PIXELS, motion_cues=false, or folder_rate=FPS");
   line.require({"--videos", "--out"});
   line.parse();
 
   require_same_on_all_ranks({{"--rate", rate}, {"--set", line.assignments}});
   TrainingSettings settings;
-  settings.assign_only(line.assignments, {"motion_cues", "folder_rate"});
+  settings.assign_only(line.assignments, {"image_size", "motion_cues", "folder_rate"});
   settings.extractor = extractor_named(backbone);
   settings.step_seconds = 1 / rate;
   const ExtractionFolder folder(out);
@@ -46,6 +46,7 @@ Status extract(CommandLine& line) {
   const auto total = std::ssize(videos);
   const Extractor extractor(settings, line.device);
   settings.extractor_digest = extractor.digest();
+  settings.set("image_size", extractor.image_size(), Source::data);
   require_extraction_folder(out, settings);
 
   // One that cannot be read does not hold up the others.

@@ -13,7 +13,7 @@ class TrainingOptions {
   explicit TrainingOptions(CommandLine& line) : line_(line) {
     line.data_options(given.data);
     line.option("--backbone", backbone_, "NAME|DIR",
-                "A pretrained model for the videos, such as google/vit-base-patch16-224");
+                "A pretrained ViT, DINOv2 or ResNet for the videos, such as facebook/dinov2-small");
     line.set_option("Change a setting. Training prints them all when it starts");
   }
 

@@ -68,8 +68,12 @@ std::optional<std::string> ExtractionFolder::difference_from(const TrainingSetti
   if (settings.extractor == "none") return {};  // a run that does not know what made its own features
   if (field(*stored, "motion_cues") != settings.motion_cues) return "motion_cues";
 
-  // A ViT is known by its digest, wherever it is. The first release kept only its name.
-  const Json& digest = field(*stored, "extractor_digest");
+  // A backbone is known by its digest, wherever it is. The first release kept only its name.
+  // Until the size of frames was recorded, it was the extractor's own.
+  const std::string digest = as_text(field(*stored, "extractor_digest"));
+  const Json& size = field(*stored, "image_size");
+  const bool is_resized = digest.ends_with("px") || settings.extractor_digest.ends_with("px");
+  if (is_resized && size != settings.image_size()) return "image_size";
   if (digest != "none" && settings.extractor_digest != "none") {
     return digest == settings.extractor_digest ? std::nullopt : std::optional("extractor_digest");
   }

@@ -1,28 +1,14 @@
 #include "train/inputs/extractor.h"
 
 #include "data/stores/store.h"
-#include "train/pretrained/pretrained.h"
 
 namespace fg {
-namespace {
-
-// Of all that decides a ViT's answer, so it is the same however the files were named or sharded.
-std::string digest_of_vit(const Vit& vit, const PretrainedVit& pretrained) {
-  Digest digest;
-  digest.add(dump(
-      Json{pretrained.config.heads, pretrained.config.epsilon, pretrained.pixel_mean, pretrained.pixel_std}));
-  for (const auto& [name, tensor] : vit.state()) {
-    digest.add({reinterpret_cast<const char*>(tensor.data<float>()), tensor.numel() * sizeof(float)});
-  }
-  return "vit-" + digest.hex();
-}
-
-}  // namespace
 
 Json extractor_description(const TrainingSettings& settings) {
   return {{"format_version", 1},
           {"extractor", settings.extractor},
           {"extractor_digest", settings.extractor_digest},
+          {"image_size", settings.image_size()},
           {"motion_cues", settings.motion_cues},
           {"step_seconds", settings.step_seconds}};
 }
@@ -33,50 +19,46 @@ std::string extractor_named(const std::string& backbone) {
 }
 
 Extractor::Extractor(const TrainingSettings& settings, Device device)
-    : step_seconds_(settings.step_seconds), motion_cues_(settings.motion_cues) {
+    : step_seconds_(settings.step_seconds), motion_cues_(settings.motion_cues), side_(settings.image_size()) {
+  constexpr int64_t kLightSide = 64;
   constexpr double kMotionRate = 15;  // frames a second. Between fewer, motion has no direction
   if (step_seconds_ < 1e-3 || step_seconds_ > 3600) {
     throw InputError("a row of ", step_seconds_,
                      " s cannot be extracted. The rate must be from one an hour to 1000 a second.");
   }
   if (motion_cues_) frames_per_row_ = std::max<int64_t>(std::llround(kMotionRate * step_seconds_), 1);
-  if (settings.extractor == "light") return;
   const bool was_there = settings.extractor_digest != "none" && Path(settings.extractor).is_absolute();
   if (was_there && !fs::exists(settings.extractor)) {
     throw InputError("the backbone that made this model's features is no longer in ", settings.extractor,
                      ". Say where it is with --set extractor=FOLDER, or for `report` and --resume, correct "
                      "extractor in the run's config.json.");
   }
-  const PretrainedVit pretrained(settings.extractor);
-  pretrained.load_into(vit_.emplace(pretrained.config));
-  digest_ = digest_of_vit(*vit_, pretrained);
-  if (settings.extractor_digest != "none" && settings.extractor_digest != digest_) {
-    throw InputError(
-        "the backbone ", in_quotes(settings.extractor), " is not the one that made this model's features: ",
-        "its weights or settings differ. Restore that one, or say where it is with --set extractor=FOLDER.");
+  const auto backbone =
+      settings.extractor == "light" ? std::nullopt : std::optional(Backbone(settings.extractor));
+  const int64_t own_side = backbone ? backbone->image_size : kLightSide;
+  if (side_ == 0) side_ = own_side;
+  if (backbone) digest_ = encoder_.emplace(*backbone, side_, device).digest;
+  if (side_ != own_side) digest_ = text(backbone ? digest_ : "light", '-', side_, "px");
+  if (backbone && settings.extractor_digest != "none" && settings.extractor_digest != digest_) {
+    throw InputError("the backbone ", in_quotes(settings.extractor),
+                     " is not the one that made this model's features: ",
+                     "its weights, its settings or image_size differ. Restore that one, or say where it is "
+                     "with --set extractor=FOLDER.");
   }
-  vit_->to({.device = device});
-  side_ = pretrained.config.image_size;
-  pixel_mean_ = from_values({3}, pretrained.pixel_mean);
-  pixel_std_ = from_values({3}, pretrained.pixel_std);
 }
 
-int64_t Extractor::width() const { return (vit_ ? vit_->positions.size(2) : 12) + (motion_cues_ ? 192 : 0); }
+int64_t Extractor::width() const { return (encoder_ ? encoder_->width : 12) + (motion_cues_ ? 192 : 0); }
 
-// The ViT's class token, of the whole frame squeezed to its square.
+// Of the whole frame, squeezed to its square.
 std::vector<float> Extractor::appearance(const Image& frame) const {
   std::vector<float> row;
-  if (!vit_) {
+  if (!encoder_) {
     append_colours(frame, row);
     return row;
   }
-  const NoGrad no_grad;
-  const Tensor pixels =
-      (from_values({1, side_ * side_, 3}, {frame.rgb.begin(), frame.rgb.end()}) / 255 - pixel_mean_) /
-      pixel_std_;
-  const Tensor tokens =
-      (*vit_)(reshape(transpose(pixels, 1, 2), {1, 3, side_, side_}).to(vit_->positions.options()));
-  for (const double value : slice(tokens, 1, 0, 1).values()) row.push_back(static_cast<float>(value));
+  const Tensor levels =
+      from_values({1, side_, side_, 3}, std::vector<double>(frame.rgb.begin(), frame.rgb.end()));
+  for (const double value : (*encoder_)(levels).values()) row.push_back(static_cast<float>(value));
   return row;
 }
 

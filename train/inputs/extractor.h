@@ -3,8 +3,8 @@
 
 #include "data/video/decoder.h"
 #include "data/video/image.h"
-#include "models/vit.h"
 #include "train/model_settings.h"
+#include "train/pretrained/pretrained.h"
 
 namespace fg {
 
@@ -14,14 +14,18 @@ Json extractor_description(const TrainingSettings& settings);
 // What --backbone names, as the setting `extractor` stores it.
 std::string extractor_named(const std::string& backbone);
 
-// Appearance, from a pretrained ViT or as a few colours, and then the motion cues.
+// Appearance, from a backbone or as a few colours, and then the motion cues.
 class Extractor {
  public:
-  // Throws InputError if `settings` have the digest of another ViT.
+  // Throws InputError if `settings` have the digest of another backbone.
   Extractor(const TrainingSettings& settings, Device device);
 
   int64_t width() const;
-  const std::string& digest() const { return digest_; }  // for the setting extractor_digest
+  int64_t image_size() const { return side_; }
+
+  // For the setting extractor_digest. It ends in a size, such as "-112px", unless that is the extractor's
+  // own.
+  const std::string& digest() const { return digest_; }
 
   // The rows of one source, one by one. A row that will be `skipped` repeats the last appearance, to save
   // time.
@@ -40,9 +44,8 @@ class Extractor {
   std::string digest_ = "none";
   double step_seconds_;
   bool motion_cues_;
-  int64_t frames_per_row_ = 1, side_ = 64;
-  std::optional<Vit> vit_;
-  Tensor pixel_mean_, pixel_std_;
+  int64_t frames_per_row_ = 1, side_;
+  std::optional<FrameEncoder> encoder_;
 };
 
 // The folder that `extract` writes:

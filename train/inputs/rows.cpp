@@ -49,10 +49,18 @@ std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Vi
   return recordings;
 }
 
-// A run of the first release has no digest of its ViT, and takes the first that it meets.
+// A run of the first release has no digest of its backbone, and takes the first that it meets.
 void take_digest(const Json& digest, const Path& source, TrainingSettings& settings) {
   if (settings.extractor_digest == "none") settings.set("extractor_digest", digest, Source::data);
   settings.take_from("extractor_digest", digest, source);
+}
+
+// A size of 0 stands for the extractor's own, in settings that have not met it and in the files of early
+// releases.
+void take_image_size(const Json& size, const Path& source, TrainingSettings& settings) {
+  if (settings.image_size() == 0) settings.set("image_size", size, Source::data);
+  const bool may_be_resized = settings.was_asked("image_size") || settings.extractor_digest.ends_with("px");
+  if (size != 0 || may_be_resized) settings.take_from("image_size", size, source);
 }
 
 std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<Video>& videos,
@@ -66,7 +74,10 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
       timed_recordings(request.places.videos, videos, settings.folder_rate);
   choose_extractor(videos, recordings, settings);
   const Extractor extractor(settings, request.device);
-  if (!request.trained()) take_digest(extractor.digest(), settings.extractor, settings);
+  if (!request.trained()) {
+    take_digest(extractor.digest(), settings.extractor, settings);
+    take_image_size(extractor.image_size(), settings.extractor, settings);
+  }
   const std::string how = text(extractor_description(settings), extractor.digest());
   std::vector<Array> rows(recordings.size(), Array(zeros({0, 0})));
   Faults faults;
@@ -102,16 +113,17 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
     settings.take_from(key, field(*description, key), file);
   }
 
-  // A run that is resumed, or starts from another, may know the same ViT in another place.
-  const bool is_same_vit = settings.extractor != "none" && !folder.difference_from(settings);
+  // A run that is resumed, or starts from another, may know the same backbone in another place.
+  const bool is_same = settings.extractor != "none" && !folder.difference_from(settings);
   const Json& place = field(*description, "extractor");
-  if (!is_same_vit) {
+  if (!is_same) {
     settings.take_from("extractor", place, file);
   } else if (Path(settings.extractor).is_absolute() && !fs::exists(settings.extractor)) {
     settings.set("extractor", place, Source::data);
   }
+  take_image_size(field(*description, "image_size"), file, settings);
   const Json& digest = field(*description, "extractor_digest");
-  if (!is_same_vit || digest != "none") take_digest(digest, file, settings);
+  if (!is_same || digest != "none") take_digest(digest, file, settings);
   return true;
 }
 
@@ -119,6 +131,9 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
 void require_no_video_settings(const RowRequest& request, const TrainingSettings& settings, bool extracted) {
   if (!request.trained() && settings.extractor != "none") return;
   std::vector<std::string> keys = {"motion_cues", "folder_rate"};
+  const bool has_frames_path =
+      settings.to_json().contains("path");  // whose settings it accepts on either path
+  if (!has_frames_path) keys.emplace_back("image_size");
   if (request.trained() && !extracted) keys.emplace_back("extractor");
   for (const std::string& key : keys) {
     if (!settings.was_asked(key)) continue;

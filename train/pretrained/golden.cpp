@@ -1,5 +1,4 @@
-// Golden files of pretrained models,
-// as tests/oracle/pretrained.py writes them with Hugging Face's transformers.
+// Golden files of pretrained models, as tests/oracle/pretrained.py writes them with transformers and timm.
 #include "data/json.h"
 #include "train/pretrained/pretrained.h"
 
@@ -15,11 +14,15 @@ TensorMap recompute_pretrained_golden(const Safetensors& golden, Device device) 
     return {{"output/embeddings", embed_sentences(model("encoder"), config.at("sentences"), device)}};
   }
 
+  const Backbone backbone(model("backbone"));
+  if (golden.arrays.contains("input/frames")) {
+    const Tensor frames = golden.tensor("input/frames");
+    return {{"output/features", FrameEncoder(backbone, frames.size(1), device)(frames)}};
+  }
+
   const Tensor images = golden.tensor("input/images");
-  PretrainedVit pretrained(model("backbone"));
-  pretrained.config.image_size = images.size(-1);
-  Vit vit(pretrained.config);
-  pretrained.load_into(vit);
+  Vit vit(backbone.vit_config(images.size(-1)));
+  backbone.load_into(vit);
   vit.to({.device = device});
   const NoGrad no_grad;
   return {{"output/tokens", vit(images.to(vit.options()))}};

@@ -1,6 +1,6 @@
 // The paper's chain: a pretrained ViT, then recognition for the visual prototypes, then frames, then
 // features.
-#include "train/pretrained/pretrained.h"
+#include "train/inputs/extractor.h"
 #include "train/sgear/sgear.h"
 
 namespace fg::sgear {
@@ -26,21 +26,24 @@ void inherit_model(const RunSettings& earlier, RunSettings& settings) {
     inherit(earlier, {"resize_min", "resize_max", "resize_eval"}, settings);
   }
   inherit(earlier,
-          {"standardize", "image_size", "patch_size", "vit_depth", "vit_heads", "vit_eps", "tca_depth",
-           "pixel_mean", "pixel_std", "motion", "flip"},
+          {"standardize", "image_size", "patch_size", "vit_depth", "vit_heads", "vit_eps", "vit_layer_scale",
+           "tca_depth", "pixel_mean", "pixel_std", "motion", "flip"},
           settings);
 }
 
 void follow_backbone(RunSettings& settings) {
-  const PretrainedVit vit(settings.backbone);
-  const Json fixed = {
-      {"dim", vit.config.width}, {"patch_size", vit.config.patch_size}, {"vit_depth", vit.config.depth}};
-  for (const auto& [key, value] : fixed.items()) settings.take_from(key, value, vit.path());
-  const Json stated = {{"image_size", vit.config.image_size},
-                       {"vit_heads", vit.config.heads},
-                       {"vit_eps", vit.config.epsilon},
-                       {"pixel_mean", vit.pixel_mean},
-                       {"pixel_std", vit.pixel_std}};
+  const Backbone backbone(settings.backbone);
+  const VitConfig vit = backbone.vit_config(backbone.image_size);
+  const Json fixed = {{"dim", vit.width},
+                      {"patch_size", vit.patch_size},
+                      {"vit_depth", vit.depth},
+                      {"vit_layer_scale", vit.layer_scale}};
+  for (const auto& [key, value] : fixed.items()) settings.take_from(key, value, backbone.weights.path);
+  const Json stated = {{"image_size", vit.image_size},
+                       {"vit_heads", vit.heads},
+                       {"vit_eps", vit.epsilon},
+                       {"pixel_mean", backbone.pixel_mean},
+                       {"pixel_std", backbone.pixel_std}};
   for (const auto& [key, value] : stated.items()) settings.derive(key, value);
 }
 
@@ -62,7 +65,14 @@ void Sgear::configure(const TrainingRequest& request) {
   if (settings_.source("path") != Source::preset && settings_.reads_frames() && !has_videos) {
     throw InputError("the setting path is frames, which needs --videos");
   }
+  // The frames path needs a ViT's tokens, so a ResNet makes features for the other path.
+  const bool may_extract = has_videos && settings_.was_asked("backbone") && settings_.extractor == "none" &&
+                           (settings_.source("path") == Source::preset || !settings_.reads_frames());
+  if (may_extract && settings_.has_backbone() && Backbone(settings_.backbone).is_resnet()) {
+    settings_.assign({"extractor=" + extractor_named(settings_.backbone), "backbone=none"});
+  }
   settings_.derive("path", has_videos && settings_.extractor == "none" ? "frames" : "features");
+  if (!settings_.reads_frames()) settings_.derive("image_size", 0);  // the extractor's own
   if (settings_.has_backbone() && fs::exists(settings_.backbone)) {
     settings_.backbone = stored_path(settings_.backbone);
   }

@@ -93,7 +93,7 @@ void Sgear::start(const Plan& plan) {
   }
 
   if (frames && settings_.has_backbone() && !same_input) {
-    PretrainedVit(settings_.backbone).load_into(*network().vit);
+    Backbone(settings_.backbone).load_into(*network().vit);
   }
   if (frames && language_.defined() && language_.size(1) == settings_.config.dim) {
     set_weight(network().prototypes, language_);
