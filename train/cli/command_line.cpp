@@ -10,6 +10,7 @@
 #include "engine/cpu/isa.h"
 #include "engine/emu/traffic.h"
 #include "engine/profile.h"
+#include "train/inputs/extractor.h"
 
 namespace fg::cli {
 namespace {
@@ -130,6 +131,10 @@ void CommandLine::data_options(DataPlaces& places, bool videos_with_features) {
 
 void CommandLine::set_option(const char* about) { option("--set", assignments, "KEY=VALUE", about); }
 
+void CommandLine::backbone_option() {
+  option("--backbone", backbone_, "NAME|DIR", "Where the backbone that made the run's features is now");
+}
+
 void CommandLine::out_option(Path& file, const char* about) {
   option("--out", file, "FILE", about);
   flag("--overwrite", overwrite, "Replace the file in --out");
@@ -160,6 +165,7 @@ void CommandLine::parse() {
   if (threads > 0) set_num_threads(static_cast<int>(threads));
   if (!isa.empty()) cpu::force_isa(folded(isa));
   if (has("--seed")) seed = given_seed;
+  if (!backbone_.empty()) assignments.push_back("extractor=" + extractor_named(backbone_));
   device = open_device(folded(device_name));
   set_precision(precision_named(precision_name, device));
 

@@ -32,6 +32,7 @@ class CommandLine {
   void annotations_option(Path& annotations);
   void data_options(DataPlaces& places, bool videos_with_features = false);
   void set_option(const char* about);              // into `assignments`
+  void backbone_option();                          // likewise, as the setting extractor
   void out_option(Path& file, const char* about);  // with --overwrite. parse() checks that it can be written
 
   // Reads the line, and sets the engine up as the options of every command say.
@@ -56,6 +57,7 @@ class CommandLine {
   CLI::App& command_;
   std::function<void()> read_arguments_;
   const Path* out_ = nullptr;
+  std::string backbone_;
   std::shared_ptr<Observers> observers_;
 };
 

@@ -77,6 +77,7 @@ Status eval(CommandLine& line) {
   line.run_option(options.run);
   line.data_options(options.moved);
   line.option("--subset", options.subset, "NAME", "The subset to score [the run's test_subset]");
+  line.backbone_option();
   line.set_option("Change a setting that needs no training, such as postprocess=nms or tau_a=2");
   line.out_option(options.out, "Write the detections, or the logits of anticipation, to this file");
   line.flag("--sweep", options.sweep, "Anticipation: also score eight values of tau_a");

@@ -69,6 +69,7 @@ Status predict(CommandLine& line) {
   line.option("inputs", words, "INPUT", "Videos, files of features, or folders of either");
   line.out_option(out, "A .json or .csv file");
   line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
+  line.backbone_option();
   line.set_option("Change a setting that needs no training");
   line.require({"inputs", "--out"});
   line.parse();

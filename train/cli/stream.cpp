@@ -99,6 +99,7 @@ Status stream(CommandLine& line) {
   line.option("--max-lag", max_lag, "SECONDS", 0, 1e9,
               "Skip steps while more than this behind [2 for a URL or camera; else never]");
   line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
+  line.backbone_option();
   line.set_option("Change a setting that needs no training");
   line.require({"source"});
   line.parse();
