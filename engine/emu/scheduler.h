@@ -65,7 +65,7 @@ struct Grid {
 };
 inline Grid* grid = nullptr;
 
-enum class WarpOperation { shuffle, ballot, match, sync, active_lanes };
+enum class WarpOperation { shuffle, ballot, match, sync, active_lanes, matrix };
 
 struct Thread {
   int index = 0;

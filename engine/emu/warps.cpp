@@ -40,6 +40,42 @@ void exchange(Worker& worker, Thread* lanes, unsigned present) {
   });
 }
 
+// What a lane brings to a call of wmma.
+struct MatrixCall {
+  std::array<uintptr_t, 3> arguments;  // the same in every lane
+  __emu::Fragments* fragments;         // null unless it is a product
+};
+
+void multiply(const std::array<__emu::Fragments*, warpSize>& lanes, size_t cols, size_t depth) {
+  constexpr size_t kSums = 256, kLargestOperand = 512;
+  std::array<float, kLargestOperand> a, b;
+  for (size_t at = 0; at < kSums / cols * depth; ++at) a[at] = lanes[at % warpSize]->a[at / warpSize];
+  for (size_t at = 0; at < depth * cols; ++at) b[at] = lanes[at % warpSize]->b[at / warpSize];
+  for (size_t at = 0; at < kSums; ++at) {
+    const size_t row = at / cols, col = at % cols;
+    float total = 0;
+    for (size_t k = 0; k < depth; ++k) total += a[row * depth + k] * b[k * cols + col];
+    lanes[at % warpSize]->sums[at / warpSize] += total;
+  }
+}
+
+void complete_matrix_call(Worker& worker, const Thread& one, const Thread* lanes, unsigned present) {
+  if (present != ~0U) {
+    worker.stop(one, one.site,
+                text("bad mask: wmma needs all 32 lanes, but only 0x", std::hex, present, " come"));
+  }
+  const auto& first = *reinterpret_cast<const MatrixCall*>(lanes[0].sent);
+  std::array<__emu::Fragments*, warpSize> fragments{};
+  for (int lane = 0; lane < warpSize; ++lane) {
+    const auto& call = *reinterpret_cast<const MatrixCall*>(lanes[lane].sent);
+    fragments[lane] = call.fragments;
+    if (call.arguments == first.arguments) continue;
+    worker.stop(lanes[lane], lanes[lane].site,
+                "bad fragment: its pointer, leading dimension or layout differs from that of lane 0");
+  }
+  if (first.fragments != nullptr) multiply(fragments, first.arguments[1], first.arguments[2]);
+}
+
 // If all the lanes that `one` waits for have come, hands each its result.
 bool complete(Worker& worker, const Thread& one) {
   const int index = one.index / warpSize;
@@ -57,6 +93,8 @@ bool complete(Worker& worker, const Thread& one) {
   };
   if (one.operation == WarpOperation::shuffle) {
     exchange(worker, lanes, present);
+  } else if (one.operation == WarpOperation::matrix) {
+    complete_matrix_call(worker, one, lanes, present);
   } else if (one.operation == WarpOperation::match) {
     for_each_lane(present, [&](int lane) { lanes[lane].received = lanes_that_sent(lanes[lane].sent); });
   } else {
@@ -171,6 +209,28 @@ unsigned match(unsigned mask, uint64_t value) {
 }
 
 void sync_warp(unsigned mask) { take_part(WarpOperation::sync, mask, 0, __builtin_return_address(0)); }
+
+int begin_matrix_access(const void* first, size_t stride_bytes, int layout, int line) {
+  const void* site = __builtin_return_address(0);
+  const auto address = reinterpret_cast<uintptr_t>(first);
+  if (running->is_own_stack(first)) running->fail(site, "bad fragment: wmma cannot reach a local array");
+  const MatrixCall call{{address, stride_bytes, static_cast<uintptr_t>(layout)}, nullptr};
+  take_part(WarpOperation::matrix, ~0U, reinterpret_cast<uintptr_t>(&call), site, line);
+  if (address % 32 != 0 || stride_bytes % 16 != 0) {
+    running->fail(
+        site,
+        fg::text("misaligned access: a fragment must start at a multiple of 32 bytes, and its leading "
+                 "dimension be a multiple of 16 bytes. It starts ",
+                 address % 32, " bytes past one, and its leading dimension is ", stride_bytes, " bytes"));
+  }
+  return lane();
+}
+
+void multiply_fragments(Fragments& own, int cols, int depth, int line) {
+  const MatrixCall call{{0, static_cast<uintptr_t>(cols), static_cast<uintptr_t>(depth)}, &own};
+  take_part(WarpOperation::matrix, ~0U, reinterpret_cast<uintptr_t>(&call), __builtin_return_address(0),
+            line);
+}
 
 unsigned active_lanes(int line) {
   return take_part(WarpOperation::active_lanes, 0, 1, __builtin_return_address(0), line);

@@ -65,7 +65,7 @@ void hide_toolkit(const fs::path& folder) {
   const Words missing = split(
       "cublas.h cublasXt.h cuComplex.h cudnn.h cufft.h cufftXt.h curand.h curand_kernel.h cusolverDn.h "
       "cusparse.h "
-      "cusparse_v2.h cuda_fp8.h cuda_gl_interop.h cuda_pipeline.h mma.h nccl.h npp.h nvml.h nvrtc.h",
+      "cusparse_v2.h cuda_fp8.h cuda_gl_interop.h cuda_pipeline.h nccl.h npp.h nvml.h nvrtc.h",
       " ");
   for (const std::string& name : missing) {
     if (!fs::exists("/usr/include/" + name) && !fs::exists("/usr/local/include/" + name)) continue;

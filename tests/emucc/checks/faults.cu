@@ -2,6 +2,7 @@
 // A mark must stay on its line.
 // clang-format off
 #include <cuda_runtime.h>
+#include <mma.h>
 
 __global__ void reverse(float* x) {
   __shared__ float staged[64];
@@ -188,6 +189,15 @@ __global__ void fill(float* x) {
   x[threadIdx.x] = 2;  // other_stream, unawaited_managed, unawaited_kernel
 }
 
+// Each warp stores its number, 16 x 16 times.
+__global__ void store_fragment(float* x, int ldm, int lanes = 32, int lane_step = 0) {
+  using namespace nvcuda::wmma;
+  fragment<accumulator, 16, 16, 16, float> f;
+  fill_fragment(f, threadIdx.x / 32);
+  if (threadIdx.x % 32 >= lanes) return;
+  store_matrix_sync(x + lane_step * threadIdx.x, f, ldm, mem_row_major);  // fragment_start, fragment_stride, fragment_lanes, fragment_pointers, fragment_bounds, fragment_race
+}
+
 int main(int, char** argv) {
   const auto is = [&](const char* name) { return strcmp(argv[1], name) == 0; };
   float *x, *fresh, *other, *pinned, *managed, host[64] = {};
@@ -257,6 +267,13 @@ int main(int, char** argv) {
   if (is("different_barriers")) two_barriers<<<1, 64>>>(x);
   if (is("mask_too_wide")) half_shuffle<<<1, 32>>>(x);
   if (is("mask_too_narrow")) narrow_shuffle<<<1, 32>>>(x);
+
+  if (is("fragment_start")) store_fragment<<<1, 32>>>(x + 4, 16);
+  if (is("fragment_stride")) store_fragment<<<1, 32>>>(x, 18);
+  if (is("fragment_lanes")) store_fragment<<<1, 32>>>(x, 16, 31);
+  if (is("fragment_pointers")) store_fragment<<<1, 32>>>(x, 16, 32, 8);
+  if (is("fragment_bounds")) store_fragment<<<1, 32>>>(fresh, 16);
+  if (is("fragment_race")) store_fragment<<<1, 64>>>(x, 16);
 
   if (is("host_array")) store<<<1, 64>>>(host, 0);
   if (is("host_read")) printf("%f\n", x[3]);                                            // host_read

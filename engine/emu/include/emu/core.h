@@ -60,6 +60,17 @@ unsigned ballot(unsigned mask, bool vote);
 unsigned match(unsigned mask, uint64_t value);  // the lanes that brought the same value
 void sync_warp(unsigned mask);                  // the only one that makes writes visible
 
+// For mma.h. All 32 lanes must come, from one line.
+struct Line {
+  Line(int number = __builtin_LINE()) : number(number) {}  // NOLINT: as a default argument, the caller's
+  int number;
+};
+struct Fragments {  // one lane's share
+  float a[16], b[16], sums[8];
+};
+int begin_matrix_access(const void* first, size_t stride_bytes, int layout, int line);  // returns the lane
+void multiply_fragments(Fragments& own, int cols, int depth, int line);                 // sums += a b
+
 unsigned active_lanes(int line);  // those that reach this line together
 void fence(bool whole_device);
 void yield();  // lets other threads run
