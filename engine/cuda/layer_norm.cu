@@ -1,5 +1,5 @@
 // The maths is derived beside layer_norm in autograd/fused_ops.cpp. xhat is the normalised x.
-#include "engine/cuda/common.cuh"
+#include "engine/cuda/columns.cuh"
 
 namespace fg::FG_GPU {
 namespace {
@@ -32,18 +32,17 @@ __global__ void layer_norm_input_gradient_kernel(int64_t rows, int64_t n, const 
 }
 
 template <class T>
-__global__ void layer_norm_weight_gradient_kernel(int64_t rows, int64_t n, const T* __restrict__ x,
+__global__ void layer_norm_weight_gradient_kernel(ColumnSums<T> sums, const T* __restrict__ x,
                                                   const T* __restrict__ stats, const T* __restrict__ dy,
                                                   T* __restrict__ dweight, T* __restrict__ dbias) {
-  __shared__ T partial[kBlock];
-  const int64_t col = int64_t{blockIdx.x} * kWarp + lane();
-  const T for_weight = column_sum(rows, col < n, partial, [&](int64_t row) {
-    return dy[row * n + col] * (x[row * n + col] - stats[2 * row]) * stats[2 * row + 1];
-  });
-  const T for_bias = column_sum(rows, col < n, partial, [&](int64_t row) { return dy[row * n + col]; });
-  if (warp() != 0 || col >= n) return;
-  dweight[col] = for_weight;
-  dbias[col] = for_bias;
+  const int64_t n = sums.cols;
+  if (sums.matrix() == 0) {
+    sums.add_up(dweight, [&](int64_t row, int64_t col) {
+      return dy[row * n + col] * (x[row * n + col] - stats[2 * row]) * stats[2 * row + 1];
+    });
+  } else {
+    sums.add_up(dbias, [&](int64_t row, int64_t col) { return dy[row * n + col]; });
+  }
 }
 
 }  // namespace
@@ -66,8 +65,9 @@ void layer_norm_backward_gpu(const Tensor& x, const Tensor& weight, const Tensor
     layer_norm_input_gradient_kernel<T><<<grid_for_rows(rows), kBlock, 0, current_stream()>>>(
         rows, n, read<T>(x), read<T>(weight), read<T>(stats), read<T>(dy), write<T>(dx));
     check_launch("layer_norm_input_gradient_kernel");
-    layer_norm_weight_gradient_kernel<T><<<grid_of(ceil_div(n, kWarp)), kBlock, 0, current_stream()>>>(
-        rows, n, read<T>(x), read<T>(stats), read<T>(dy), write<T>(dweight), write<T>(dbias));
+    const ColumnLaunch<T> launch(/*matrices=*/2, rows, n);
+    layer_norm_weight_gradient_kernel<T><<<launch.blocks, kBlock, 0, current_stream()>>>(
+        launch.sums, read<T>(x), read<T>(stats), read<T>(dy), write<T>(dweight), write<T>(dbias));
     check_launch("layer_norm_weight_gradient_kernel");
   });
 }

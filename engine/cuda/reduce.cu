@@ -1,4 +1,4 @@
-#include "engine/cuda/common.cuh"
+#include "engine/cuda/columns.cuh"
 
 namespace fg::FG_GPU {
 namespace {
@@ -20,17 +20,28 @@ __global__ void sum_rows_kernel(int64_t n, const T* __restrict__ x, T* __restric
 }
 
 template <class T>
-__global__ void sum_columns_kernel(int64_t n, int64_t inner, const T* __restrict__ x, T* __restrict__ out) {
-  __shared__ T partial[kBlock];
-  const int64_t bands = ceil_div(inner, kWarp);
-  const int64_t outer = blockIdx.x / bands;
-  const int64_t col = blockIdx.x % bands * kWarp + lane();
-  const T total =
-      column_sum(n, col < inner, partial, [&](int64_t i) { return x[(outer * n + i) * inner + col]; });
-  if (warp() == 0 && col < inner) out[outer * inner + col] = total;
+__global__ void sum_columns_kernel(ColumnSums<T> sums, const T* __restrict__ x, T* __restrict__ out) {
+  x += sums.matrix() * sums.rows * sums.cols;
+  sums.add_up(out + sums.matrix() * sums.cols,
+              [&](int64_t row, int64_t col) { return x[row * sums.cols + col]; });
 }
 
 }  // namespace
+
+// They are cleared on a stream of their own, since ours may be recording a graph.
+unsigned* arrival_counters() {
+  static unsigned* const counters = [] {
+    unsigned* zeros = nullptr;
+    cudaStream_t aside = nullptr;
+    check(cudaMalloc(&zeros, kColumnBlocks * sizeof(unsigned)), "cudaMalloc");
+    check(cudaStreamCreateWithFlags(&aside, cudaStreamNonBlocking), "cudaStreamCreate");
+    check(cudaMemsetAsync(zeros, 0, kColumnBlocks * sizeof(unsigned), aside), "cudaMemsetAsync");
+    check(cudaStreamSynchronize(aside), "cudaStreamSynchronize");
+    check(cudaStreamDestroy(aside), "cudaStreamDestroy");
+    return zeros;
+  }();
+  return counters;
+}
 
 void sum_gpu(const Tensor& x, Tensor& out) {
   const int64_t outer = x.size(0), n = x.size(1), inner = x.size(2);
@@ -40,8 +51,9 @@ void sum_gpu(const Tensor& x, Tensor& out) {
       sum_rows_kernel<T><<<grid_of(outer), kBlock, 0, current_stream()>>>(n, read<T>(x), write<T>(out));
       check_launch("sum_rows_kernel");
     } else {
-      sum_columns_kernel<T><<<grid_of(outer * ceil_div(inner, kWarp)), kBlock, 0, current_stream()>>>(
-          n, inner, read<T>(x), write<T>(out));
+      const ColumnLaunch<T> launch(outer, n, inner);
+      sum_columns_kernel<T>
+          <<<launch.blocks, kBlock, 0, current_stream()>>>(launch.sums, read<T>(x), write<T>(out));
       check_launch("sum_columns_kernel");
     }
   });
