@@ -40,11 +40,16 @@ struct Tile {
   template <class M>
   __device__ static void stage(const M& m, int64_t first_k, T* part) {
     // <lab 6 stage>
-    for (int at = static_cast<int>(threadIdx.x); at < kDepth * kSide; at += kBlock) {
-      const int k = m.row_stride == 1 ? at / kSide : at % kDepth;
-      const int i = m.row_stride == 1 ? at % kSide : at / kDepth;
-      part[k * kPitch + i] = i < m.rows && first_k + k < m.cols ? m(i, first_k + k) : T(0);
+    const int thread = static_cast<int>(threadIdx.x);
+    const bool along_i = m.row_stride == 1;
+    const int i = along_i ? thread % kSide : thread / kDepth, i_step = along_i ? 0 : kBlock / kDepth;
+    const int k = along_i ? thread / kSide : thread % kDepth, k_step = along_i ? kBlock / kSide : 0;
+    T loaded[R];  // a store waits for its load, so all the loads go first
+    for (int n = 0; n < R; ++n) {
+      const int64_t row = i + n * i_step, col = first_k + k + n * k_step;
+      loaded[n] = row < m.rows && col < m.cols ? m(row, col) : T(0);
     }
+    for (int n = 0; n < R; ++n) part[(k + n * k_step) * kPitch + i + n * i_step] = loaded[n];
     // </lab>
   }
 
