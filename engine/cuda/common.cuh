@@ -19,6 +19,9 @@ void report_bad_index();
 // The kernel gemm through cuBLAS, in cublas.cu.
 void cublas_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c);
 
+// The same by our own kernel in gemm_tensor_cores.cu. It returns false in float32, and on a GPU before sm_80.
+bool gemm_on_tensor_cores(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c);
+
 // Backend::start_sum and finish_sums, in collective.cu.
 void start_sum_gpu(Tensor& x);
 void finish_sums_gpu();
@@ -137,12 +140,16 @@ __device__ T row_max(int64_t n, Term term) {
 // length of a sum, so short sums in T are gathered in float64.
 template <class T, class Term>
 __device__ T strided_sum(int64_t first, int64_t end, int64_t stride, Term term) {
+  constexpr int kTogether = 8;  // with no test between them, their loads are all in flight at once
   std::conditional_t<std::is_integral_v<T>, T, double> total = 0;
-  for (int64_t i = first; i < end;) {
+  int64_t i = first;
+  for (; i + (kTogether - 1) * stride < end; i += kTogether * stride) {
     T part = 0;
-    for (int count = 0; count < 64 && i < end; ++count, i += stride) part += term(i);
+#pragma unroll
+    for (int j = 0; j < kTogether; ++j) part += term(i + j * stride);
     total += part;
   }
+  for (; i < end; i += stride) total += term(i);
   return static_cast<T>(total);
 }
 

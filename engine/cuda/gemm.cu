@@ -32,7 +32,7 @@ __global__ void __launch_bounds__(kBlock)
 
 void gemm_gpu(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c) {
   if (gpu_gemm() == GpuGemm::cublas) return cublas_gemm(a, b, bias, c);
-  if (c.numel() == 0) return;
+  if (c.numel() == 0 || gemm_on_tensor_cores(a, b, bias, c)) return;
   const Tensor left = kernels::as_operand(a), right = kernels::as_operand(b);
   with_element_type(c, [&]<class T>() {
     const int64_t side = GemmTile<T>::kSide;

@@ -51,9 +51,7 @@ Precision precision_named(const std::string& word, Device device) {
   if (name != "tf32") {
     throw InputError("--precision is ", in_quotes(word), "; it must be fp32, tf32 or bf16");
   }
-  if (on_host(device) || gpu_gemm() == GpuGemm::own) {
-    throw InputError("tf32 needs --device cuda or emu, with cuBLAS. Use fp32 or bf16.");
-  }
+  if (on_host(device)) throw InputError("tf32 needs --device cuda or emu. Use fp32 or bf16.");
   return Precision::tf32;
 }
 
