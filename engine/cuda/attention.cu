@@ -1,61 +1,13 @@
 // Attention in the manner of FlashAttention (Dao et al., 2022): scores exist only a tile at a time, and the
 // backward pass computes them again. A block takes one band of queries, or of keys, of one head of one
 // sample. The maths is derived beside attention in autograd/fused_ops.cpp.
+// These are the plain kernels, for any shape and type. attention_small.cu and attention_tensor_cores.cu have
+// faster ones.
+#include "engine/cuda/attention.cuh"
 #include "engine/cuda/tile.cuh"
-#include "engine/kernels.h"
 
 namespace fg::FG_GPU {
 namespace {
-
-template <class T>
-struct Heads {
-  explicit Heads(const AttentionInputs& in)
-      : q(read_strided<T>(in.q), in.q),
-        k(read_strided<T>(in.k), in.k),
-        v(read_strided<T>(in.v), in.v),
-        mask(read_strided<T>(in.mask), in.mask),
-        count(in.heads),
-        queries(in.q.size(1)),
-        keys(in.k.size(1)),
-        scale(T(in.scale())),
-        causal(in.causal),
-        drop(in.drop),
-        random(in.key) {}
-
-  // What softmax is given for the product of this query and key.
-  __device__ T score(int64_t head, int64_t query, int64_t key, T product) const {
-    if (query >= queries || key >= keys || (causal && key > query)) return -INFINITY;
-    return scale * product + (mask.defined ? mask[head](query, key) : T(0));
-  }
-  __device__ T keep(int64_t head, int64_t query, int64_t key) const {
-    return drop.acts() ? drop(T(1), random.word(head / count, (head % count * queries + query) * keys + key))
-                       : T(1);
-  }
-
-  ReadMatrices<T> q, k, v;
-  ScoreMatrices<const T*> mask;
-  int64_t count, queries, keys;
-  T scale;
-  bool causal;
-  fn::Drop drop;
-  RandomKey random;
-};
-
-// All that is saved of one query's row:  P = exp(score - largest) * inverse_total
-template <class T>
-struct RowScale {
-  T largest, inverse_total;
-};
-
-// While a query has seen no key, its largest score is minus infinity and its total is 0. Its P must be 0.
-template <class T>
-__device__ T finite_shift(T largest) {
-  return largest == -INFINITY ? 0 : largest;
-}
-template <class T>
-__device__ T inverse(T total) {
-  return total == 0 ? 0 : 1 / total;
-}
 
 // A block's share of the work, and its shared memory.
 template <class T, int R>
@@ -120,10 +72,11 @@ __global__ void __launch_bounds__(kBlock)
     Tile<T, R> p;
     p.add_product(q, k, band.room);
     for (int i = 0; i < R; ++i) {
+      const ScoreRow<T> query(in, band.head, band.first + p.row(i));
       T* row = p.value[i];
       T new_largest = largest[i];
       for (int j = 0; j < R; ++j) {
-        row[j] = in.score(band.head, band.first + p.row(i), first_key + p.col(j), row[j]);
+        row[j] = query.score(first_key + p.col(j), row[j]);
         new_largest = std::fmax(new_largest, row[j]);
       }
       new_largest = warp_max(new_largest, kTileThreads);
@@ -139,7 +92,8 @@ __global__ void __launch_bounds__(kBlock)
       rescale[i] = earlier * inverse(total[i]);
     }
     p.each(q.rows, k.rows, [&](int i, int j) {
-      p.value[i][j] *= in.keep(band.head, band.first + p.row(i), first_key + p.col(j)) * inverse(total[i]);
+      p.value[i][j] *=
+          ScoreRow<T>(in, band.head, band.first + p.row(i)).keep(first_key + p.col(j)) * inverse(total[i]);
     });
     band.add(
         band.to_shared(p, q.rows, k.rows), band.of(in.v, first_key), first_key == 0,
@@ -162,13 +116,6 @@ __global__ void attention_mean_kernel(int64_t rows, int64_t heads, ReadMatrices<
   if (lane() == 0) means[row] = mean;
 }
 
-template <class T>
-struct BackwardInputs {
-  const RowScale<T>* saved;
-  const T* means;
-  ReadMatrices<T> dy;
-};
-
 // One tile of P * keep, and of dS.
 template <class T, int R>
 struct ScoreGradients {
@@ -178,14 +125,14 @@ struct ScoreGradients {
     dropped.add_product(q, k, band.room);
     ds.add_product(dy, band.of(in.v, first_key), band.room);
     ds.each(q.rows, k.rows, [&](int i, int j) {
-      const int64_t query = first_query + ds.row(i), key = first_key + ds.col(j),
-                    at = band.head * in.queries + query;
-      const RowScale<T> row = up.saved[at];
-      const T score = in.score(band.head, query, key, dropped.value[i][j]);
+      const ScoreRow<T> query(in, band.head, first_query + ds.row(i));
+      const int64_t key = first_key + ds.col(j);
+      const RowScale<T> row = up.saved[query.index];
+      const T score = query.score(key, dropped.value[i][j]);
       const T p = std::exp(score - row.largest) * row.inverse_total;
-      const T keep = in.keep(band.head, query, key);
+      const T keep = query.keep(key);
       dropped.value[i][j] = p * keep;
-      ds.value[i][j] = in.scale * p * (ds.value[i][j] * keep - up.means[at]);
+      ds.value[i][j] = in.scale * p * (ds.value[i][j] * keep - up.means[query.index]);
     });
   }
 
@@ -239,39 +186,41 @@ void with_tile(const Tensor& q, const Body& body) {
 }  // namespace
 
 void attention_gpu(const AttentionInputs& in, Tensor* saved, Tensor& y) {
+  if (has_small_heads(in)) return small_attention(in, saved, y);
   Tensor scales({y.size(0) * in.heads, y.size(1), 2}, y.options());
+  if (saved != nullptr) *saved = scales;
+  if (attention_on_tensor_cores(in, scales, y)) return;
   with_tile(y, [&]<class T, int R>() {
-    if (scales.numel() == 0) return;
     attention_kernel<T, R>
         <<<grid_of(scales.size(0) * ceil_div(y.size(1), Band<T, R>::kSide)), kBlock, 0, current_stream()>>>(
             Heads<T>(in), reinterpret_cast<RowScale<T>*>(write<T>(scales)), Matrices(write<T>(y), y));
     check_launch("attention_kernel");
   });
-  if (saved != nullptr) *saved = scales;
 }
 
 void attention_backward_gpu(const AttentionInputs& in, const Tensor& saved, const Tensor& y, const Tensor& dy,
                             Tensor& dscores, Tensor& dq, Tensor& dk, Tensor& dv) {
+  if (has_small_heads(in)) return small_attention_backward(in, saved, dy, {dscores, dq, dk, dv});
   Tensor means(saved.shape().first(2), y.options());
   with_tile(y, [&]<class T, int R>() {
     const BackwardInputs<T> up{
-        reinterpret_cast<const RowScale<T>*>(read<T>(saved)), read<T>(means), {read<T>(dy), dy}};
+        reinterpret_cast<const RowScale<T>*>(read<T>(saved)), write<T>(means), {read<T>(dy), dy}};
+    const Gradients<T> out(dscores, dq, dk, dv);
+    if constexpr (std::is_same_v<T, float>) {
+      if (attention_backward_on_tensor_cores(in, up, y, out)) return;
+    }
     const auto blocks = [&](const Tensor& x) {
       return means.size(0) * ceil_div(x.size(1), Band<T, R>::kSide);
     };
     attention_mean_kernel<T><<<grid_for_rows(means.numel()), kBlock, 0, current_stream()>>>(
-        means.numel(), in.heads, Matrices(read<T>(y), y), up.dy, write<T>(means));
+        means.numel(), in.heads, Matrices(read<T>(y), y), up.dy, up.means);
     check_launch("attention_mean_kernel");
-    if (dq.numel() > 0) {
-      attention_query_gradient_kernel<T, R><<<grid_of(blocks(dq)), kBlock, 0, current_stream()>>>(
-          Heads<T>(in), up, dscores.defined() ? write<T>(dscores) : nullptr, Matrices(write<T>(dq), dq));
-      check_launch("attention_query_gradient_kernel");
-    }
-    if (dk.numel() > 0) {
-      attention_key_gradient_kernel<T, R><<<grid_of(blocks(dk)), kBlock, 0, current_stream()>>>(
-          Heads<T>(in), up, Matrices(write<T>(dk), dk), Matrices(write<T>(dv), dv));
-      check_launch("attention_key_gradient_kernel");
-    }
+    attention_query_gradient_kernel<T, R>
+        <<<grid_of(blocks(dq)), kBlock, 0, current_stream()>>>(Heads<T>(in), up, out.dscores, out.dq);
+    check_launch("attention_query_gradient_kernel");
+    attention_key_gradient_kernel<T, R>
+        <<<grid_of(blocks(dk)), kBlock, 0, current_stream()>>>(Heads<T>(in), up, out.dk, out.dv);
+    check_launch("attention_key_gradient_kernel");
   });
 }
 
