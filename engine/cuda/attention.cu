@@ -72,11 +72,10 @@ __global__ void __launch_bounds__(kBlock)
     Tile<T, R> p;
     p.add_product(q, k, band.room);
     for (int i = 0; i < R; ++i) {
-      const ScoreRow<T> query(in, band.head, band.first + p.row(i));
       T* row = p.value[i];
       T new_largest = largest[i];
       for (int j = 0; j < R; ++j) {
-        row[j] = query.score(first_key + p.col(j), row[j]);
+        row[j] = in.score(band.head, band.first + p.row(i), first_key + p.col(j), row[j]);
         new_largest = std::fmax(new_largest, row[j]);
       }
       new_largest = warp_max(new_largest, kTileThreads);
@@ -92,8 +91,7 @@ __global__ void __launch_bounds__(kBlock)
       rescale[i] = earlier * inverse(total[i]);
     }
     p.each(q.rows, k.rows, [&](int i, int j) {
-      p.value[i][j] *=
-          ScoreRow<T>(in, band.head, band.first + p.row(i)).keep(first_key + p.col(j)) * inverse(total[i]);
+      p.value[i][j] *= in.keep(band.head, band.first + p.row(i), first_key + p.col(j)) * inverse(total[i]);
     });
     band.add(
         band.to_shared(p, q.rows, k.rows), band.of(in.v, first_key), first_key == 0,
@@ -125,14 +123,14 @@ struct ScoreGradients {
     dropped.add_product(q, k, band.room);
     ds.add_product(dy, band.of(in.v, first_key), band.room);
     ds.each(q.rows, k.rows, [&](int i, int j) {
-      const ScoreRow<T> query(in, band.head, first_query + ds.row(i));
-      const int64_t key = first_key + ds.col(j);
-      const RowScale<T> row = up.saved[query.index];
-      const T score = query.score(key, dropped.value[i][j]);
+      const int64_t query = first_query + ds.row(i), key = first_key + ds.col(j),
+                    at = band.head * in.queries + query;
+      const RowScale<T> row = up.saved[at];
+      const T score = in.score(band.head, query, key, dropped.value[i][j]);
       const T p = std::exp(score - row.largest) * row.inverse_total;
-      const T keep = query.keep(key);
+      const T keep = in.keep(band.head, query, key);
       dropped.value[i][j] = p * keep;
-      ds.value[i][j] = in.scale * p * (ds.value[i][j] * keep - up.means[query.index]);
+      ds.value[i][j] = in.scale * p * (ds.value[i][j] * keep - up.means[at]);
     });
   }
 

@@ -21,6 +21,16 @@ struct Heads {
         drop(in.drop),
         random(in.key) {}
 
+  // What softmax is given for the product of this query and key.
+  __device__ T score(int64_t head, int64_t query, int64_t key, T product) const {
+    if (query >= queries || key >= keys || (causal && key > query)) return -INFINITY;
+    return scale * product + (mask.defined ? mask[head](query, key) : T(0));
+  }
+  __device__ T keep(int64_t head, int64_t query, int64_t key) const {
+    return drop.acts() ? drop(T(1), random.word(head / count, (head % count * queries + query) * keys + key))
+                       : T(1);
+  }
+
   ReadMatrices<T> q, k, v;
   ScoreMatrices<const T*> mask;
   int64_t count, queries, keys;
@@ -30,7 +40,7 @@ struct Heads {
   RandomKey random;
 };
 
-// One query of one head.
+// Heads::score and keep for a thread that stays with one query, and so finds its place only once.
 template <class T>
 struct ScoreRow {
   __device__ ScoreRow(const Heads<T>& in, int64_t head, int64_t query)
@@ -44,13 +54,11 @@ struct ScoreRow {
         first_element((head % in.count * in.queries + query) * in.keys),
         mask(in.mask.defined ? in.mask[head].row(query) : nullptr) {}
 
-  // What softmax is given for the product of this query and a key.
   __device__ T score(int64_t key, T product) const {
     if (key >= visible) return -INFINITY;
     return in.scale * product + (mask != nullptr ? mask[key * in.mask.first.col_stride] : T(0));
   }
 
-  // Dropout's factor.
   __device__ T keep(int64_t key) const {
     return in.drop.acts() ? in.drop(T(1), in.random.word(sample, first_element + key)) : T(1);
   }

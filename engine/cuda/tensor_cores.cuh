@@ -77,7 +77,7 @@ struct WarpTile {
   // sums += a b, where a is Rows x Depth and b is Depth x Cols.
   template <int Depth, class LayoutA, class LayoutB>
   __device__ void add_product(View<Element, LayoutA> a, View<Element, LayoutB> b) {
-#pragma unroll
+#pragma unroll 2  // more would load so many fragments ahead that registers spill
     for (int k = 0; k < Depth; k += Format::kDepth) {
       Fragment<wmma::matrix_a, typename Format::Operand, LayoutA> of_a[kDown];
       Fragment<wmma::matrix_b, typename Format::Operand, LayoutB> of_b;
