@@ -41,14 +41,13 @@ struct ColumnSums {
   __device__ int64_t band() const { return blockIdx.x / parts; }
 
   __device__ bool is_last_of_band() const {
-    __shared__ bool is_last;
     const auto others = static_cast<unsigned>(parts - 1);
     __threadfence();  // whoever sees this block counted must also see its totals
     __syncthreads();
-    if (threadIdx.x == 0) is_last = atomicInc(arrived + band(), others) == others;  // the last resets it to 0
+    // The last block's atomicInc sets the counter back to 0.
+    const bool is_last = threadIdx.x == 0 && atomicInc(arrived + band(), others) == others;
     __threadfence();
-    __syncthreads();
-    return is_last;
+    return __syncthreads_or(is_last) != 0;
   }
 
   int64_t rows, cols, part_rows, parts;
