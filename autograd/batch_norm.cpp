@@ -85,10 +85,11 @@ Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, con
                          adds = residual.defined()](const Tensor& dy) {
     Tensor g = kernels::as_pixels(dy), dx(rows.shape(), dy.options());
     if (activated.defined()) g = kernels::map(fn::Backward<fn::Relu>{}, activated, g);
+    Tensor dweight, dbias;
     // <lab 11 batch_norm_backward>
-    const Tensor dbias = kernels::sum_to(g, r.shape());
+    dbias = kernels::sum_to(g, r.shape());
     const Tensor g_mean = dbias * (from_batch ? 1 / n : 0);  // sum xhat is then 0, and centring g rounds less
-    const Tensor dweight = centred_products(g, g_mean, rows, mean) * r;
+    dweight = centred_products(g, g_mean, rows, mean) * r;
     if (from_batch) {
       dispatch::rescale(rows, mean, -scale * r * dweight / n, -scale * g_mean, g, scale, /*relu=*/false, dx);
     } else {
