@@ -1,11 +1,8 @@
 // Stand-ins for cuBLAS, written from its documentation. They run on the handle's stream, like kernels.
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
-#include <vector>
 
-#include "engine/emu/include/cublas_v2.h"
-#include "engine/emu/streams.h"
+#include "engine/emu/matrices.h"
 
 struct cublasContext {
   cudaStream_t stream = nullptr;
@@ -15,90 +12,6 @@ struct cublasContext {
 
 namespace __emu {
 namespace {
-
-using fg::emu::check_read;
-using fg::emu::check_write;
-
-// Calls visit(T()) with the C++ type of `type`.
-template <class Visit>
-void with_type(cudaDataType type, Visit visit) {
-  if (type == CUDA_R_16F) return visit(__half());
-  if (type == CUDA_R_16BF) return visit(__nv_bfloat16());
-  type == CUDA_R_32F ? visit(0.F) : visit(0.0);
-}
-
-// alpha or beta. One on the host is read at the call, and one on the device when the work runs.
-template <class T>
-auto scalar(cublasHandle_t handle, const T* address) {
-  const bool on_device = handle->scalars_on_device;
-  if (!on_device && space_of(address) == Space::device) {
-    fg::emu::report(fg::emu::CallSite::here().line() +
-                    ": device pointer on the host: cuBLAS reads alpha and beta on the host, unless "
-                    "cublasSetPointerMode says otherwise");
-  }
-  return [=, value = on_device ? T() : *address] {
-    if (on_device) check_read(address, sizeof(T));
-    return on_device ? *address : value;
-  };
-}
-
-template <class Stored>
-Stored* matrix_at(const Matrices& x, int index) {
-  if (!x.listed) return static_cast<Stored*>(const_cast<void*>(x.data)) + index * x.stride;
-  const auto* entry = static_cast<Stored* const*>(x.data) + index;
-  check_read(entry, sizeof(void*));
-  return *entry;
-}
-
-// op(x[index]), of rows by cols, as numbers of type T with no gaps.
-template <class T>
-std::vector<T> unpack(const Matrices& x, int index, int64_t rows, int64_t cols) {
-  std::vector<T> values(rows * cols);
-  const bool plain = x.op == CUBLAS_OP_N;
-  const int64_t stored_rows = plain ? rows : cols, stored_cols = plain ? cols : rows;
-  with_type(x.type, [&]<class Stored>(Stored) {
-    const Stored* matrix = matrix_at<Stored>(x, index);
-    for (int64_t j = 0; j < stored_cols && stored_rows > 0; ++j) {
-      check_read(matrix + j * x.ld, stored_rows * sizeof(Stored));
-      for (int64_t i = 0; i < stored_rows; ++i) {
-        values[plain ? i + j * rows : j + i * rows] = matrix[i + j * x.ld];
-      }
-    }
-  });
-  return values;
-}
-
-// The FAST kinds of arithmetic round their operands. TF32 keeps 10 bits of the fraction.
-float operand_for(cublasComputeType_t arithmetic, float x) {
-  if (arithmetic == CUBLAS_COMPUTE_32F_FAST_16F) return __half(x);
-  if (arithmetic == CUBLAS_COMPUTE_32F_FAST_16BF) return __nv_bfloat16(x);
-  return x != x ? x : std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000) & ~0x1FFFU);
-}
-
-template <class T>
-void multiply(int64_t m, int64_t n, int64_t k, T alpha, const Matrices& a, const Matrices& b, T beta,
-              const Matrices& c, int index, cublasComputeType_t arithmetic) {
-  if (alpha == 0) k = 0;  // then a and b are not read
-  std::vector<T> left = unpack<T>(a, index, m, k), right = unpack<T>(b, index, k, n);
-  const std::vector<T> old = unpack<T>(c, index, m, beta == 0 ? 0 : n);
-  if (arithmetic >= CUBLAS_COMPUTE_32F_FAST_16F) {
-    for (T& x : left) x = operand_for(arithmetic, x);
-    for (T& x : right) x = operand_for(arithmetic, x);
-  }
-  for (int64_t j = 0; j < n; ++j) {
-    std::vector<T> sums(m);
-    for (int64_t p = 0; p < k; ++p) {
-      const T *column = &left[p * m], factor = right[p + j * k];
-#pragma omp simd
-      for (int64_t i = 0; i < m; ++i) sums[i] += column[i] * factor;
-    }
-    with_type(c.type, [&]<class Stored>(Stored) {
-      Stored* out = matrix_at<Stored>(c, index) + j * c.ld;
-      check_write(out, m * sizeof(Stored));
-      for (int64_t i = 0; i < m; ++i) out[i] = alpha * sums[i] + (beta == 0 ? 0 : beta * old[i + j * m]);
-    });
-  }
-}
 
 // Element i of a vector of n, checked for reading. A negative step starts from the far end.
 template <class T>
@@ -142,35 +55,29 @@ cublasStatus_t gemm(cublasHandle_t handle, int m, int n, int k, const void* alph
       b.ld < std::max(1, b.op == CUBLAS_OP_N ? k : n) || c.ld < std::max(1, m)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  // The sums, alpha and beta have this type. 32-bit sums also take 16-bit operands.
-  const cudaDataType sums = arithmetic == CUBLAS_COMPUTE_64F   ? CUDA_R_64F
-                            : arithmetic == CUBLAS_COMPUTE_16F ? CUDA_R_16F
-                                                               : CUDA_R_32F;
-  const bool operands_fit = a.type == sums || (sums == CUDA_R_32F && a.type != CUDA_R_64F);
-  if (!operands_fit || b.type != a.type || (c.type != a.type && c.type != sums)) {
-    return CUBLAS_STATUS_NOT_SUPPORTED;
-  }
+  const cudaDataType sums = type_of_sums(arithmetic);
+  if (!types_fit(sums, a.type, b.type, c.type)) return CUBLAS_STATUS_NOT_SUPPORTED;
   if (m == 0 || n == 0) return CUBLAS_STATUS_SUCCESS;
   if (handle->tf32 && arithmetic == CUBLAS_COMPUTE_32F && a.type == CUDA_R_32F) {
     arithmetic = CUBLAS_COMPUTE_32F_FAST_TF32;
   }
 
   const auto run = [&]<class Scalar, class T>(Scalar, T) {
-    const auto scale = scalar(handle, static_cast<const Scalar*>(alpha));
-    const auto kept = scalar(handle, static_cast<const Scalar*>(beta));
+    const auto scale = scalar(handle->scalars_on_device, static_cast<const Scalar*>(alpha));
+    const auto kept = scalar(handle->scalars_on_device, static_cast<const Scalar*>(beta));
     return start(handle, "cuBLAS's product", [=] {
       for (int index = 0; index < batch; ++index) {
-        multiply<T>(m, n, k, scale(), a, b, kept(), c, index, arithmetic);
+        pack(multiply<T>(m, n, k, scale(), a, b, kept(), c, index, arithmetic), m, n, c, index);
       }
     });
   };
-  return sums == CUDA_R_64F ? run(0.0, 0.0) : sums == CUDA_R_32F ? run(0.F, 0.F) : run(__half(), 0.F);
+  return with_sums(sums, run);
 }
 
 template <class T>
 cublasStatus_t axpy(cublasHandle_t handle, int n, const T* alpha, const T* x, int x_step, T* y, int y_step) {
   if (handle == nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
-  return start(handle, "cuBLAS's axpy", [=, scale = scalar(handle, alpha)] {
+  return start(handle, "cuBLAS's axpy", [=, scale = scalar(handle->scalars_on_device, alpha)] {
     for (int i = 0; i < n; ++i) {
       T& out = element(y, i, n, y_step);
       store(out, scale() * element(x, i, n, x_step) + out);
@@ -181,7 +88,7 @@ cublasStatus_t axpy(cublasHandle_t handle, int n, const T* alpha, const T* x, in
 template <class T>
 cublasStatus_t scal(cublasHandle_t handle, int n, const T* alpha, T* x, int step) {
   if (handle == nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
-  return start(handle, "cuBLAS's scal", [=, scale = scalar(handle, alpha)] {
+  return start(handle, "cuBLAS's scal", [=, scale = scalar(handle->scalars_on_device, alpha)] {
     for (int i = 0; i < n && step > 0; ++i) {
       T& out = element(x, i, n, step);
       store(out, scale() * out);
@@ -227,6 +134,12 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle) {
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   return __emu::set(handle, &cublasContext::stream, stream);
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t) {
+  if (handle == nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
+  return reinterpret_cast<uintptr_t>(workspace) % 256 == 0 ? CUBLAS_STATUS_SUCCESS
+                                                           : CUBLAS_STATUS_INVALID_VALUE;
 }
 
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {

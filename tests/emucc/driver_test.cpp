@@ -88,11 +88,11 @@ TEST(EmuccHeaders, WhatIsMissingFailsToCompileByName) {
     #include <cooperative_groups.h>
     cudaTextureObject_t texture;
     __global__ void wide() { cooperative_groups::tiled_partition<64>(cooperative_groups::this_thread_block()); }
-    int main() { cudaLaunchCooperativeKernel(); cublasLtMatmul(); cuInit(0); })");
+    int main() { cudaLaunchCooperativeKernel(); cublasLtMatrixTransform(); cuInit(0); })");
   const Outcome outcome = run_emucc({source, "-o", scratch / "a"});
   EXPECT_EQ(outcome.status, 1);
   for (const char* name : {"cudaTextureObject_t", "more than 32 threads", "cudaLaunchCooperativeKernel",
-                           "cublasLtMatmul", "cuInit"}) {
+                           "cublasLtMatrixTransform", "cuInit"}) {
     EXPECT_TRUE(contains(outcome.err, name));
   }
   const Outcome library =
