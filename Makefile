@@ -58,9 +58,12 @@ $(DISPATCH): private FLAGS += -DFG_EMU
 
 ifeq ($(CUDA),1)
 LIBRARY += $(patsubst %.cu,$(BUILD)/obj/%.nvcc.o,$(wildcard engine/cuda/*.cu))
-CUDA_LIB ?= $(dir $(realpath $(shell command -v $(NVCC))))../lib64
+CUDA_ROOT := $(dir $(realpath $(shell command -v $(NVCC))))..
+CUDA_LIB ?= $(dir $(firstword $(wildcard $(addsuffix /libcudart_static.a,$(addprefix $(CUDA_ROOT)/,lib64 lib targets/*/lib))) $(CUDA_ROOT)/lib64/))
+# nvcc's host compiler. Relaxed constexpr lets a kernel call std::min, as it can on emu.
+NVCC_CXX ?= $(lastword $(filter-out -%,$(CXX)))
 LIBS += -L$(CUDA_LIB) -Wl,-rpath,$(CUDA_LIB) -lcudart_static -lrt
-NVCC_FLAGS := -std=c++20 -I. -O2 -Xcompiler -Wall,-Wextra $(if $(filter 1,$(WERROR)),-Werror all-warnings)
+NVCC_FLAGS := -std=c++20 -I. -O2 -ccbin $(NVCC_CXX) -lineinfo --expt-relaxed-constexpr -Xcompiler -Wall,-Wextra $(if $(filter 1,$(WERROR)),-Werror all-warnings)
 NVCC_FLAGS += $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch))
 NVCC_FLAGS += -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 $(DISPATCH): private FLAGS += -DFG_CUDA

@@ -12,7 +12,8 @@
 namespace fg::FG_GPU {
 
 #ifdef NCCL_MAJOR
-#define FG_NCCL(name, ...) check_nccl(FG_CALL(text("libnccl.so.", NCCL_MAJOR), name)(__VA_ARGS__), #name)
+#define FG_NCCL_LIBRARY text("libnccl.so.", NCCL_MAJOR)
+#define FG_NCCL(name, ...) check_nccl(FG_CALL(FG_NCCL_LIBRARY, name)(__VA_ARGS__), #name)
 
 namespace {
 
@@ -38,12 +39,17 @@ struct Nccl {
     check(cudaEventCreateWithFlags(&mark, cudaEventDisableTiming), "cudaEventCreate");
   }
 
+  Nccl(const Nccl&) = delete;
+  Nccl& operator=(const Nccl&) = delete;
+  ~Nccl() { destroy(group); }
+
   // Work that `later` gets from now on waits for what `earlier` has now. The host does not.
   void order(cudaStream_t earlier, cudaStream_t later) const {
     check(cudaEventRecord(mark, earlier), "cudaEventRecord");
     check(cudaStreamWaitEvent(later, mark, 0), "cudaStreamWaitEvent");
   }
 
+  decltype(&ncclCommDestroy) destroy = FG_CALL(FG_NCCL_LIBRARY, ncclCommDestroy);
   ncclComm_t group = nullptr;
   cudaStream_t stream = nullptr;
   cudaEvent_t mark = nullptr;
@@ -53,12 +59,20 @@ struct Nccl {
 
 void start_sum_gpu(Tensor& x) {
   const Nccl& on = Nccl::shared();
+  const detail::Scoped running(detail::in_kernel, true);
   on.order(current_stream(), on.stream);
   FG_NCCL(ncclAllReduce, x.address(), x.mutable_address(), x.numel(),
           x.dtype() == DType::float32 ? ncclFloat32 : ncclFloat64, ncclSum, on.group, on.stream);
 }
 
-void finish_sums_gpu() { Nccl::shared().order(Nccl::shared().stream, current_stream()); }
+// A sum can fail after its call has returned, as when a link breaks.
+void finish_sums_gpu() {
+  const Nccl& on = Nccl::shared();
+  ncclResult_t so_far = ncclSuccess;
+  FG_NCCL(ncclCommGetAsyncError, on.group, &so_far);
+  check_nccl(so_far, "an earlier ncclAllReduce");
+  on.order(on.stream, current_stream());
+}
 
 #else
 

@@ -1,4 +1,4 @@
-// The forward pass of a convolution through cuDNN, if the build found it.
+// The forward pass of a convolution through cuDNN, if the build found its header and the machine has it.
 #include "engine/cuda/cudnn.cuh"
 
 #include "engine/cuda/common.cuh"
@@ -14,7 +14,8 @@
 namespace fg::FG_GPU {
 
 #ifdef CUDNN_MAJOR
-#define FG_CUDNN(name, ...) check_cudnn(FG_CALL(text("libcudnn.so.", CUDNN_MAJOR), name)(__VA_ARGS__), #name)
+#define FG_CUDNN_LIBRARY text("libcudnn.so.", CUDNN_MAJOR)
+#define FG_CUDNN(name, ...) check_cudnn(FG_CALL(FG_CUDNN_LIBRARY, name)(__VA_ARGS__), #name)
 
 namespace {
 
@@ -42,12 +43,14 @@ struct Cudnn {
 
 }  // namespace
 
-// The implicit GEMM takes every shape and needs no workspace. With the channels last it has no float64.
+// The implicit GEMM takes every shape. With the channels last it has no float64.
 bool cudnn_conv(const Patches& patches, const Tensor& x, const Tensor& weight, Tensor& y) {
   const bool fits =
       x.dtype() == DType::float32 && std::max({x.numel(), weight.numel(), y.numel()}) <= INT32_MAX;
   if (gpu_gemm() != GpuGemm::cublas || !fits) return false;
 
+  static const bool installed = can_load(FG_CUDNN_LIBRARY);
+  if (!installed) return false;
   static const Cudnn on;
   const Slide &down = patches.down, &across = patches.across;
   const int64_t images = x.size(0) / patches.inputs();
@@ -62,10 +65,14 @@ bool cudnn_conv(const Patches& patches, const Tensor& x, const Tensor& weight, T
   const bool allows_tf32 = precision() != Precision::fp32;
   FG_CUDNN(cudnnSetConvolutionMathType, on.convolution, allows_tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH);
 
+  const auto algorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM;
+  size_t bytes = 0;
+  FG_CUDNN(cudnnGetConvolutionForwardWorkspaceSize, on.handle, on.x, on.w, on.convolution, on.y, algorithm,
+           &bytes);
+  Tensor workspace({ceil_div(static_cast<int64_t>(bytes), 4)}, x.options());
   const float one = 1, zero = 0;
   FG_CUDNN(cudnnConvolutionForward, on.handle, &one, on.x, x.address(), on.w, weight.address(),
-           on.convolution, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, nullptr, 0, &zero, on.y,
-           y.mutable_address());
+           on.convolution, algorithm, workspace.mutable_address(), bytes, &zero, on.y, y.mutable_address());
   return true;
 }
 #else

@@ -9,11 +9,15 @@
 
 namespace fg::cuda {
 
+inline bool can_load(const std::string& library) { return dlopen(library.c_str(), RTLD_NOW) != nullptr; }
+
 inline void* find_symbol(const std::string& library, const char* name) {
   void* opened = dlopen(library.c_str(), RTLD_NOW);
   void* symbol = opened != nullptr ? dlsym(opened, name) : nullptr;
   if (symbol != nullptr) return symbol;
-  throw InputError("cannot load ", name, " from ", library, ". Put its folder on LD_LIBRARY_PATH.");
+  const char* reason = dlerror();
+  throw InputError("cannot load ", name, " from ", library, ": ",
+                   reason != nullptr ? reason : "no reason given", ". Put its folder on LD_LIBRARY_PATH.");
 }
 
 }  // namespace fg::cuda
@@ -25,6 +29,10 @@ inline void* find_symbol(const std::string& library, const char* name) {
     return function;                                                                        \
   }()
 #else
+namespace fg::emu {
+inline bool can_load(const std::string&) { return true; }
+}  // namespace fg::emu
+
 #define FG_CALL_AS(Type, library, name) static_cast<Type>(&(name))
 #endif
 

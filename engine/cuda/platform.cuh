@@ -22,7 +22,9 @@ namespace fg::FG_GPU {
 cudaStream_t current_stream();
 
 inline void check(cudaError_t status, const char* call) {
-  if (status != cudaSuccess) throw KernelError(call, ": ", cudaGetErrorString(status));
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next launch would report it again
+  throw KernelError(call, ": ", cudaGetErrorString(status));
 }
 
 // A launch returns nothing, so this asks whether the GPU took it.

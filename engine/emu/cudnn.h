@@ -69,6 +69,13 @@ cudnnStatus_t cudnnSetConvolution2dDescriptor(Convolution* convolution, int pad_
                                               int stride_w, int dilation_h, int dilation_w,
                                               cudnnConvolutionMode_t mode, cudnnDataType_t type);
 
+inline cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t, const Planes*, const Planes*,
+                                                             const Convolution*, const Planes*,
+                                                             cudnnConvolutionFwdAlgo_t, size_t* bytes) {
+  *bytes = 0;
+  return CUDNN_STATUS_SUCCESS;
+}
+
 // y = alpha (x correlated with w) + beta y. alpha and beta have the type of the elements.
 cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, const Planes* x_shape,
                                       const void* x, const Planes* w_shape, const void* w,

@@ -28,6 +28,10 @@ inline ncclResult_t ncclCommInitRank(ncclComm_t*, int count, ncclUniqueId name, 
                                                                                      : ncclInvalidArgument;
 }
 
+inline ncclResult_t ncclCommDestroy(ncclComm_t) { return ncclSuccess; }
+
+inline ncclResult_t ncclCommGetAsyncError(ncclComm_t, ncclResult_t* error) { return *error = ncclSuccess; }
+
 inline ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataType_t type, ncclRedOp_t,
                                   ncclComm_t, cudaStream_t stream) {
   const DType dtype = type == ncclFloat32 ? DType::float32 : DType::float64;
