@@ -13,12 +13,14 @@ using namespace detail;
 class Backend {
  public:
   virtual std::string describe() const = 0;
-  virtual void* allocate(int64_t bytes) const = 0;  // null when memory is short
+  virtual bool lacks_tensor_cores() const { return false; }  // a GPU with none for bfloat16 and TF32
+  virtual void* allocate(int64_t bytes) const = 0;           // null when memory is short
   virtual void release(void* block) const = 0;
   virtual void upload(void* device, const void* host, int64_t bytes) const = 0;
   virtual void download(void* host, const void* device, int64_t bytes) const = 0;
   virtual void synchronize() const = 0;
-  // Records the kernels that `work` starts, and returns a function that runs them. Empty if it cannot.
+  // For KernelGraph. Records the kernels that `work` starts, and returns a function that runs them. Empty if
+  // it cannot.
   virtual std::function<void()> capture(const std::function<void()>& work) const = 0;
 
   // x becomes its sum over all ranks, beside later kernels. Leave it alone until finish_sums.
@@ -52,6 +54,15 @@ inline const Backend& backend(const Tensor& x) { return backend(x.device()); }
   namespace cuda { void name##_gpu(__VA_ARGS__); }                                             \
   namespace dispatch {                                                                         \
   constexpr Kernel<void(__VA_ARGS__)> name = {#name, cpu::name##_reference, cpu::name##_cpu,   \
+                                              FG_IF_EMU(emu::name##_gpu), FG_IF_CUDA(cuda::name##_gpu)}; \
+  }
+
+// A kernel that only the GPU has. It does the work of several others, which the op calls elsewhere.
+#define FG_GPU_KERNEL(name, ...)                                                               \
+  namespace emu { void name##_gpu(__VA_ARGS__); }                                              \
+  namespace cuda { void name##_gpu(__VA_ARGS__); }                                             \
+  namespace dispatch {                                                                         \
+  constexpr Kernel<void(__VA_ARGS__)> name = {#name, nullptr, nullptr,                         \
                                               FG_IF_EMU(emu::name##_gpu), FG_IF_CUDA(cuda::name##_gpu)}; \
   }
 // clang-format on

@@ -1,6 +1,7 @@
 #include "engine/kernels.h"
 
 #include "engine/profile.h"
+#include "engine/storage.h"
 
 namespace fg {
 
@@ -16,6 +17,8 @@ FG_KERNEL(gemm, const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c)
 // Their tensors are [outer, n, inner], with any strides.
 FG_KERNEL(take_along, const Tensor& x, const Tensor& indices, Tensor& out);
 FG_KERNEL(scatter_add, const Tensor& values, const Tensor& indices, Tensor& x);
+// At most kMostJoined parts [rows, n_i], side by side in out [rows, the sum of n_i].
+FG_GPU_KERNEL(join, const std::vector<Tensor>& parts, Tensor& out);
 FG_KERNEL(check_indices, const char* op, int64_t least, int64_t count, const Tensor& indices);
 FG_KERNEL(adam, std::vector<Update<AdamStep>>& updates);
 FG_KERNEL(sgd, std::vector<Update<SgdStep>>& updates);
@@ -48,18 +51,26 @@ bool has_channels_last(const Tensor& x) {
   return x.rank() == 4 && !x.is_contiguous() && channels_last(x).is_contiguous();
 }
 
+// It is uploaded once, to memory that no kernel of the graph writes.
+Tensor constant_of_graph(const Tensor& x) {
+  GraphMemory& graph = *graph_memory;
+  const Scoped outside(graph_memory, {});
+  upload(graph.constants.emplace_back(x.shape(), Options{x.dtype(), graph.device}), x);
+  return graph.constants.back();
+}
+
 // Both take and give contiguous tensors.
 Tensor transfer(const Tensor& x, Device device) {
   if (x.device() == device) return x;
+  if (!on_host(x.device()) && !on_host(device)) return transfer(transfer(x, Device::cpu), device);
+  if (graph_memory && graph_memory->device == device) return clone(constant_of_graph(x));
   Tensor moved(x.shape(), {x.dtype(), device});
-  const int64_t bytes = x.numel() * size_of(x.dtype());
-  void* to = moved.mutable_address();
   if (on_host(x.device())) {
-    detail::run_timed("upload", device, {&x}, [&] { backend(device).upload(to, x.address(), bytes); });
-  } else if (on_host(device)) {
-    detail::run_timed("download", device, {&x}, [&] { backend(x).download(to, x.address(), bytes); });
+    upload(moved, x);
   } else {
-    return transfer(transfer(x, Device::cpu), device);
+    const int64_t bytes = x.numel() * size_of(x.dtype());
+    void* to = moved.mutable_address();
+    detail::run_timed("download", device, {&x}, [&] { backend(x).download(to, x.address(), bytes); });
   }
   return moved;
 }
@@ -176,6 +187,13 @@ Tensor convert(const Tensor& x, Options options) {
                   options.device);
 }
 
+void upload(Tensor& out, const Tensor& x) {
+  const Scoped running(in_kernel, true);
+  const int64_t bytes = x.numel() * size_of(x.dtype());
+  void* to = out.mutable_address();
+  detail::run_timed("upload", out.device(), {&x}, [&] { backend(out).upload(to, x.address(), bytes); });
+}
+
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
   if (parts.empty()) throw ShapeError("concat: there is nothing to join");
   const Tensor& first = parts[0];
@@ -189,6 +207,15 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
     total += part.size(axis);
   }
   Tensor joined(first.shape().with(axis, total), first.options());
+  if (!on_host(first.device()) && parts.size() <= kMostJoined && joined.numel() > 0 &&
+      std::ranges::all_of(parts, &Tensor::is_contiguous)) {
+    const int64_t rows = first.shape().first(first.shape().axis(axis)).numel();
+    std::vector<Tensor> matrices = parts;
+    for (Tensor& part : matrices) part = reshape(part, {rows, part.numel() / rows});
+    Tensor out = reshape(joined, {rows, -1});
+    dispatch::join(matrices, out);
+    return joined;
+  }
   int64_t start = 0;
   for (const Tensor& part : parts) {
     copy_into(slice(joined, axis, start, part.size(axis)), part);

@@ -31,6 +31,15 @@ struct AttentionInputs {
   double scale() const { return 1 / std::sqrt(head_width()); }
 };
 
+// Dropout within another kernel, as on a random tensor [samples, sample_size] with this key.
+struct DropMask {
+  fn::Drop drop;
+  RandomKey key;
+  int64_t sample_size;
+};
+
+inline constexpr int kMostJoined = 4;  // tensors that a GPU concatenates in one launch
+
 // One parameter's part in an optimiser step. All its tensors have one shape.
 template <class Step>
 struct Update {
@@ -113,6 +122,7 @@ Tensor clone(const Tensor& x);
 Tensor contiguous(const Tensor& x);       // copies only if it must
 Tensor contiguous_rows(const Tensor& x);  // [..., n] as a contiguous [rows, n]
 Tensor convert(const Tensor& x, Options options);
+void upload(Tensor& out, const Tensor& x);  // from the host. Both are contiguous, and of one size and type
 Tensor concat(const std::vector<Tensor>& parts, int axis);
 
 // out[.., i, ..] = x[.., indices[.., i, ..], ..] along an axis that is not negative, and its reverse, which

@@ -37,11 +37,20 @@ struct RandomKey {
   uint32_t batch = 0;         // the number of the batch in training
   uint32_t site = 0;          // the number of the random op within that batch's forward pass
   uint32_t first_sample = 0;  // where the tensor's axis 0 starts in the whole batch
+  // A graph repeats its kernels' arguments, so there they read `batch` from device memory.
+  const int64_t* batch_on_device = nullptr;
+
+  FG_HOST_DEVICE uint32_t batch_now() const {
+#ifdef __CUDACC__
+    if (batch_on_device != nullptr) return static_cast<uint32_t>(*batch_on_device);
+#endif
+    return batch;
+  }
 
   // The words of elements 4 * quad to 4 * quad + 3 of one sample.
   FG_HOST_DEVICE RandomWords words(int64_t sample, int64_t quad) const {
     return philox(seed, static_cast<uint32_t>(quad), first_sample + static_cast<uint32_t>(sample), site,
-                  batch);
+                  batch_now());
   }
   FG_HOST_DEVICE uint64_t bits(int64_t sample, int64_t quad) const {
     const RandomWords four = words(sample, quad);

@@ -1,5 +1,5 @@
-// A GPU takes longer to start a small kernel than to run it. A step that repeats, on one sample, can be
-// recorded once and then started as one CUDA graph.
+// A GPU takes longer to start a small kernel than to run it. Work that repeats can be recorded once, and then
+// started as one CUDA graph.
 #pragma once
 
 #include <functional>
@@ -8,9 +8,25 @@
 
 namespace fg {
 
+struct GraphMemory;
+
+class KernelGraph {
+ public:
+  // Records the kernels that `work` starts, and runs none. What it uploads becomes a constant of the graph.
+  // It throws if `work` reads a result. The tensors that `work` did not make must outlive the graph.
+  KernelGraph(Device device, const std::function<void()>& work);
+
+  void launch() const { launch_(); }
+
+ private:
+  std::shared_ptr<GraphMemory> memory_;
+  std::function<void()> launch_;
+};
+
+// For inference on one sample at a time.
 class Replay {
  public:
-  // `step` must start the same kernels each time, and move nothing between the host and the device.
+  // `step` must start the same kernels each time.
   using Step = std::function<std::vector<Tensor>(const Tensor& input)>;
   Replay(Step step, Device device, bool records = true)
       : step_(std::move(step)), device_(device), records_(records && !on_host(device)) {}
@@ -24,8 +40,7 @@ class Replay {
   bool records_;
   Tensor input_;  // of the last call, or of the graph
   std::vector<Tensor> outputs_;
-  std::vector<std::shared_ptr<detail::Storage>> memory_;  // all that the graph writes
-  std::function<void()> graph_;
+  std::optional<KernelGraph> graph_;
 };
 
 }  // namespace fg

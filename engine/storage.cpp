@@ -4,7 +4,6 @@
 
 #include <bit>
 #include <mutex>
-#include <unordered_map>
 
 #include "engine/backend.h"
 #include "engine/sanitizer.h"
@@ -16,11 +15,9 @@
 namespace fg {
 namespace {
 
-thread_local std::vector<std::shared_ptr<Storage>>* kept_storage = nullptr;
-
 struct Cache {
   std::mutex mutex;
-  std::unordered_map<int64_t, std::vector<char*>> free_blocks;  // by capacity
+  FreeBlocks free_blocks;
   MemoryStats stats;
 };
 
@@ -51,14 +48,26 @@ void* ask_system(Device device, const Cache& cache, int64_t capacity) {
   return backend(device).allocate(capacity);
 }
 
+char* take_free_block(FreeBlocks& free_blocks, int64_t capacity) {
+  std::vector<char*>& blocks = free_blocks[capacity];
+  if (blocks.empty()) return nullptr;
+  char* block = blocks.back();
+  blocks.pop_back();
+  return block;
+}
+
+void give_back(Device device, Cache& cache, char* block, int64_t capacity) {
+#ifdef FG_EMU
+  if (device == Device::emu) emu::retire_block(block);
+#endif
+  if (on_host(device)) sanitizer::forbid(block, capacity);
+  cache.free_blocks[capacity].push_back(block);
+}
+
 char* take_block(Device device, Cache& cache, int64_t capacity) {
-  if (auto& blocks = cache.free_blocks[capacity]; !blocks.empty()) {
-    char* block = blocks.back();
-    blocks.pop_back();
-    return block;
-  }
+  if (char* block = take_free_block(cache.free_blocks, capacity)) return block;
   void* block = ask_system(device, cache, capacity);
-  if (block == nullptr) {
+  if (block == nullptr && !graph_memory) {  // freeing waits for the GPU, which a recording may not
     release_free_blocks(device, cache);
     block = ask_system(device, cache, capacity);
   }
@@ -77,12 +86,16 @@ char* take_block(Device device, Cache& cache, int64_t capacity) {
 detail::Storage::Storage(Device device, int64_t bytes) : device_(device), capacity_(capacity_for(bytes)) {
   Cache& cache = cache_of(device);
   const std::lock_guard lock(cache.mutex);
-  address_ = take_block(device, cache, capacity_);
+  const bool in_graph = graph_memory && graph_memory->device == device;
+  if (in_graph) graph_ = graph_memory;
+  address_ = in_graph ? take_free_block(graph_memory->free_blocks, capacity_) : nullptr;
+  if (address_ == nullptr) address_ = take_block(device, cache, capacity_);
   cache.stats.used_bytes += capacity_;
 
-  // A recycled block must not hide a read of memory that was never written, or an overrun.
+  // A recycled block must not hide a read of memory that was never written, or an overrun. In a graph,
+  // tensors of several sizes take turns in it.
 #ifdef FG_EMU
-  if (device == Device::emu) emu::reuse_block(address_, bytes);
+  if (device == Device::emu) emu::reuse_block(address_, in_graph ? capacity_ : bytes);
 #endif
   if (on_host(device)) {
     sanitizer::forbid(address_, capacity_);
@@ -91,23 +104,24 @@ detail::Storage::Storage(Device device, int64_t bytes) : device_(device), capaci
 }
 
 detail::Storage::~Storage() {
-#ifdef FG_EMU
-  if (device_ == Device::emu) emu::retire_block(address_);
-#endif
-  if (on_host(device_)) sanitizer::forbid(address_, capacity_);
+  const std::shared_ptr<GraphMemory> graph = graph_.lock();
   Cache& cache = cache_of(device_);
   const std::lock_guard lock(cache.mutex);
-  cache.free_blocks[capacity_].push_back(address_);
   cache.stats.used_bytes -= capacity_;
+  if (graph) {
+    graph->free_blocks[capacity_].push_back(address_);
+  } else {
+    give_back(device_, cache, address_, capacity_);
+  }
 }
 
-std::shared_ptr<Storage> make_storage(Device device, int64_t bytes) {
-  auto storage = std::make_shared<Storage>(device, bytes);
-  if (kept_storage != nullptr) kept_storage->push_back(storage);
-  return storage;
+GraphMemory::~GraphMemory() {
+  Cache& cache = cache_of(device);
+  const std::lock_guard lock(cache.mutex);
+  for (const auto& [capacity, blocks] : free_blocks) {
+    for (char* block : blocks) give_back(device, cache, block, capacity);
+  }
 }
-
-KeepStorage::KeepStorage(std::vector<std::shared_ptr<Storage>>& kept) : Scoped(kept_storage, &kept) {}
 
 MemoryStats memory_stats(Device device) {
   Cache& cache = cache_of(device);

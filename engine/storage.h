@@ -4,12 +4,29 @@
 #include <cstdint>
 #include <functional>
 #include <typeindex>
+#include <unordered_map>
 
 #include "engine/tensor.h"
 
 namespace fg {
 
 using namespace detail;
+
+using FreeBlocks = std::unordered_map<int64_t, std::vector<char*>>;  // by capacity
+
+// A graph's kernels write to the same addresses at each launch. So the blocks that are freed while it is
+// recorded serve its later kernels, and go back to the cache only when this dies.
+struct GraphMemory {
+  explicit GraphMemory(Device device) : device(device) {}
+  GraphMemory(const GraphMemory&) = delete;
+  GraphMemory& operator=(const GraphMemory&) = delete;
+  ~GraphMemory();
+
+  Device device;
+  FreeBlocks free_blocks;
+  std::vector<Tensor> constants;  // what was uploaded during the recording
+};
+inline thread_local std::shared_ptr<GraphMemory> graph_memory;  // of the graph that this thread is recording
 
 // A block of one device's memory. Its destructor hands the block to the cache, not to the system, so a
 // training step in steady state asks the system for no tensor memory.
@@ -22,12 +39,14 @@ class detail::Storage {
 
   Device device() const { return device_; }
   char* address() const { return address_; }
+  int64_t capacity() const { return capacity_; }
 
   // Counts writes, so that the tape can tell when a tensor changed between forward and backward.
   uint64_t version() const { return version_; }
   void mark_written() {
     ++version_;
     prepared_.clear();
+    rounded_.begin = rounded_.end = 0;
   }
 
   // Whether host code outside a kernel has had a pointer to write through. It may do so at any time, unseen.
@@ -43,6 +62,13 @@ class detail::Storage {
   };
   std::vector<Prepared>& prepared() { return prepared_; }
 
+  // A GPU's copy of the block in bfloat16, whose elements from `begin` to `end` are up to date.
+  struct Rounded {
+    Tensor copy;
+    int64_t begin = 0, end = 0;
+  };
+  Rounded& rounded() { return rounded_; }
+
  private:
   Device device_;
   int64_t capacity_;
@@ -50,13 +76,8 @@ class detail::Storage {
   uint64_t version_ = 0;
   bool exposed_ = false;
   std::vector<Prepared> prepared_;
-};
-
-std::shared_ptr<Storage> make_storage(Device device, int64_t bytes);
-
-// While one lives, all storage that this thread makes is also held in `kept`, so that none is recycled.
-struct KeepStorage : private Scoped<std::vector<std::shared_ptr<Storage>>*> {
-  explicit KeepStorage(std::vector<std::shared_ptr<Storage>>& kept);
+  Rounded rounded_;
+  std::weak_ptr<GraphMemory> graph_;
 };
 
 struct MemoryStats {

@@ -13,7 +13,7 @@ std::ostream& operator<<(std::ostream& out, DType dtype) {
 }
 
 Tensor::Tensor(const Shape& shape, Options options)
-    : storage_(make_storage(options.device, shape.numel() * size_of(options.dtype))),
+    : storage_(std::make_shared<Storage>(options.device, shape.numel() * size_of(options.dtype))),
       shape_(shape),
       strides_(contiguous_strides(shape)),
       options_(options) {}
@@ -46,7 +46,7 @@ const void* Tensor::address() const {
 void* Tensor::mutable_address() {
   void* first = const_cast<void*>(address());
   storage_->mark_written();
-  if (!detail::in_kernel && on_host(device())) storage_->mark_exposed();
+  if (!detail::in_kernel) storage_->mark_exposed();
   return first;
 }
 

@@ -15,6 +15,7 @@ inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
 // Throws if an op of this thread, since the last call, met an index outside its table. It waits for them.
 void report_bad_index();
+void suspect_bad_index();  // after a graph, whose ops the host does not see
 
 // The kernel gemm through cuBLAS, in cublas.cu.
 void cublas_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor& c);

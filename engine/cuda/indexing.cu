@@ -84,6 +84,8 @@ void report_bad_index() {
   throw bad_index(fault.op, fault.index, fault.count);
 }
 
+void suspect_bad_index() { fault_is_unread = index_fault.defined(); }
+
 void check_indices_gpu(const char* op, int64_t least, int64_t count, const Tensor& indices) {
   if (!index_fault.defined()) index_fault = zeros({sizeof(IndexFault) / sizeof(int64_t)}, indices.options());
   fault_is_unread = true;

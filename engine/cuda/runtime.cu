@@ -7,6 +7,7 @@
 #include "engine/backend.h"
 #include "engine/cuda/common.cuh"
 #include "engine/ranks.h"
+#include "engine/storage.h"
 
 #ifdef __EMUCC__
 #include "engine/emu/report.h"
@@ -25,6 +26,14 @@ cudaStream_t new_stream(unsigned flags) {
   return stream;
 }
 
+// For copies that do not wait for our kernels.
+cudaStream_t copy_stream() {
+  static cudaStream_t stream = new_stream(cudaStreamNonBlocking);
+  return stream;
+}
+
+thread_local bool capturing = false;
+
 // A piece of input is copied three times: to pinned host memory, to `staged` by a stream of its own while
 // earlier kernels still run, and to its tensor. That last copy waits its turn, since queued kernels may still
 // use the block.
@@ -33,24 +42,27 @@ struct StagingBuffer {
 
   StagingBuffer() {
     check(cudaMallocHost(&pinned, kBytes), "cudaMallocHost");
-    check(cudaMalloc(&staged, kBytes), "cudaMalloc");
     for (cudaEvent_t* event : {&arrived, &consumed}) {
       check(cudaEventCreateWithFlags(event, cudaEventDisableTiming), "cudaEventCreate");
     }
+    check(cudaEventRecord(consumed, current_stream()), "cudaEventRecord");  // kernels may still use `block`
+    check(cudaStreamWaitEvent(copy_stream(), consumed, 0), "cudaStreamWaitEvent");
   }
 
   void upload(void* device, const void* host, int64_t bytes) const {
-    static cudaStream_t copies = new_stream(cudaStreamNonBlocking);
+    void* staged = block.address();
     std::memcpy(pinned, host, bytes);
-    check(cudaMemcpyAsync(staged, pinned, bytes, cudaMemcpyHostToDevice, copies), "copy to the device");
-    check(cudaEventRecord(arrived, copies), "cudaEventRecord");
+    check(cudaMemcpyAsync(staged, pinned, bytes, cudaMemcpyHostToDevice, copy_stream()),
+          "copy to the device");
+    check(cudaEventRecord(arrived, copy_stream()), "cudaEventRecord");
     check(cudaStreamWaitEvent(current_stream(), arrived, 0), "cudaStreamWaitEvent");
     check(cudaMemcpyAsync(device, staged, bytes, cudaMemcpyDeviceToDevice, current_stream()),
           "copy on the device");
     check(cudaEventRecord(consumed, current_stream()), "cudaEventRecord");
   }
 
-  void *pinned, *staged;
+  Storage block{Device::FG_GPU, kBytes};
+  void* pinned;
   cudaEvent_t arrived, consumed;
 };
 
@@ -83,6 +95,14 @@ class GpuBackend final : public Backend {
     return text(properties.name, ", sm_", properties.major, properties.minor);
   }
 
+  bool lacks_tensor_cores() const override {
+    int device = 0, major = 0;
+    check(cudaGetDevice(&device), "cudaGetDevice");
+    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device),
+          "cudaDeviceGetAttribute");
+    return major < 8;
+  }
+
   void* allocate(int64_t bytes) const override {
     void* block = nullptr;
     const cudaError_t status = cudaMalloc(&block, bytes);
@@ -106,9 +126,11 @@ class GpuBackend final : public Backend {
     cudaGraph_t graph = nullptr;
     check(cudaStreamBeginCapture(current_stream(), cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture");
     try {
+      const Scoped now(capturing, true);
       work();
     } catch (...) {
       if (cudaStreamEndCapture(current_stream(), &graph) == cudaSuccess) cudaGraphDestroy(graph);
+      cudaGetLastError();
       throw;
     }
     check(cudaStreamEndCapture(current_stream(), &graph), "cudaStreamEndCapture");
@@ -117,11 +139,21 @@ class GpuBackend final : public Backend {
     cudaGraphDestroy(graph);
     return [owner = std::shared_ptr<std::remove_pointer_t<cudaGraphExec_t>>(ready, cudaGraphExecDestroy)] {
       check(cudaGraphLaunch(owner.get(), current_stream()), "cudaGraphLaunch");
+      suspect_bad_index();
     };
   }
 
   // The call returns once the host's bytes are in pinned memory, so the caller may free them.
   void upload(void* device, const void* host, int64_t bytes) const override {
+    constexpr int64_t kSmall =
+        64 << 10;  // the driver takes this much along with the command, and does not wait
+    if (capturing || bytes <= kSmall) {
+      cudaStream_t stream =
+          capturing ? copy_stream() : current_stream();  // a graph's constant is no part of it
+      check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream), "copy to the device");
+      if (capturing) check(cudaStreamSynchronize(stream), "copy to the device");
+      return;
+    }
     static std::mutex one_at_a_time;
     const std::lock_guard lock(one_at_a_time);
     for (int64_t done = 0; done < bytes; done += StagingBuffer::kBytes) {
@@ -131,6 +163,7 @@ class GpuBackend final : public Backend {
   }
 
   void download(void* host, const void* device, int64_t bytes) const override {
+    if (capturing) throw KernelError("a graph cannot hold a wait, as after a copy to or from the host");
     check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, current_stream()), "copy to the host");
     synchronize();
   }

@@ -42,6 +42,9 @@ std::string not_empty(const std::string& word) { return word.empty() ? "it is em
 Precision precision_named(const std::string& word, Device device) {
   const std::string name = folded(word);
   if (name == "fp32") return Precision::fp32;
+  if ((name == "bf16" || name == "tf32") && backend(device).lacks_tensor_cores()) {
+    warn(backend(device).describe(), " has no tensor cores for ", name, ", so it is no faster than fp32");
+  }
   if (name == "bf16") {
     if (device == Device::cpu && !cpu::has_bfloat16()) {
       warn("this CPU has no AVX-512 BF16, so bf16 is emulated, and slower than fp32");
