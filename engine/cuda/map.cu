@@ -1,4 +1,4 @@
-#include "engine/cuda/common.cuh"
+#include "engine/cuda/rounded.cuh"
 #include "engine/kernels.h"
 
 namespace fg::FG_GPU {
@@ -29,6 +29,43 @@ __global__ void map_kernel(F f, Walk walk, const T* a, const T* b, T* out) {
   // </lab>
 }
 
+// The same for contiguous float32, with loads and stores of 16 bytes. A function that ignores b does not load
+// it.
+template <class F>
+__global__ void map_quads_kernel(F f, int64_t quads, const float* a, const float* b, Result<float> out) {
+  for (int64_t i = first_element(); i < quads; i += element_stride()) {
+    Quad<float> left = load_quad(a, i);
+    const Quad<float> right = load_quad(b, i);
+    for (int j = 0; j < 4; ++j) left.at[j] = f(fn::LibraryMath{}, left.at[j], right.at[j]);
+    out.store_quad(i, left);
+  }
+}
+
+// In a transformer, these stand between two products.
+template <class F>
+constexpr bool kFeedsProduct = fn::kIsOneOf<F, fn::Forward<fn::Gelu>, fn::Backward<fn::Gelu>,
+                                            fn::Forward<fn::GeluTanh>, fn::Backward<fn::GeluTanh>>;
+
+template <class T>
+struct Parts {
+  const T* values[kMostJoined];
+  int64_t widths[kMostJoined];
+};
+
+template <class T>
+__global__ void join_kernel(Parts<T> parts, int64_t count, int64_t width, Result<T> out) {
+  for (int64_t i = first_element(); i < count; i += element_stride()) {
+    const int64_t row = i / width;
+    int64_t col = i % width;
+    for (int part = 0; part < kMostJoined; ++part) {
+      if (col >= 0 && col < parts.widths[part]) {
+        out.store(i, parts.values[part][row * parts.widths[part] + col]);
+      }
+      col -= parts.widths[part];
+    }
+  }
+}
+
 }  // namespace
 
 void map_gpu(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& out) {
@@ -36,10 +73,15 @@ void map_gpu(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& 
   const int64_t n = walk.count;
   if (n == 0) return;
   const bool contiguous = a.is_contiguous() && b.is_contiguous() && out.is_contiguous();
+  const bool in_quads = contiguous && out.dtype() == DType::float32 && n % 4 == 0 && starts_a_quad(a) &&
+                        starts_a_quad(b) && starts_a_quad(out);
   with_function(function, out, [&]<class T, class F>(F f) {
     if constexpr (std::is_same_v<F, fn::Fill>) {
       fill_kernel<<<grid_for_elements(n), kBlock, 0, current_stream()>>>(T(f.value), walk,
                                                                          write_strided<T>(out));
+    } else if (in_quads) {
+      map_quads_kernel<<<grid_for_elements(n), kBlock, 0, current_stream()>>>(
+          f, n / 4, read<float>(a), read<float>(b), Result<float>(out, kFeedsProduct<F>));
     } else if (std::is_same_v<F, fn::Add> && contiguous) {
       add_kernel<<<grid_of(ceil_div(n, kBlock)), kBlock, 0, current_stream()>>>(n, read<T>(a), read<T>(b),
                                                                                 write<T>(out));
@@ -49,6 +91,20 @@ void map_gpu(const fn::Map& function, const Tensor& a, const Tensor& b, Tensor& 
     }
   });
   check_launch("map_kernel");
+}
+
+// Rows of several parts are what attention's backward pass gives its projection.
+void join_gpu(const std::vector<Tensor>& parts, Tensor& out) {
+  with_any_type(out, [&]<class T>() {
+    Parts<T> all{};
+    for (size_t i = 0; i < parts.size(); ++i) {
+      all.values[i] = read<T>(parts[i]);
+      all.widths[i] = parts[i].size(1);
+    }
+    join_kernel<T><<<grid_for_elements(out.numel()), kBlock, 0, current_stream()>>>(
+        all, out.numel(), out.size(1), Result<T>(out, /*for_product=*/out.size(0) > 1));
+    check_launch("join_kernel");
+  });
 }
 
 }  // namespace fg::FG_GPU

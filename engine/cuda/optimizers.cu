@@ -1,6 +1,7 @@
 // One launch updates every parameter, in one pass over memory. The formulas are in engine/formulas.h.
-#include "engine/cuda/common.cuh"
+#include "engine/cuda/rounded.cuh"
 #include "engine/kernels.h"
+#include "engine/storage.h"
 
 namespace fg::FG_GPU {
 namespace {
@@ -12,6 +13,7 @@ template <class Step, class T>
 struct TableRow {
   UpdateView<Step, T> view;
   int64_t first_block;
+  uint16_t* rounded = nullptr;  // the weight's bfloat16 copy, if a product has asked for one
 };
 
 template <class Step, class T>
@@ -29,6 +31,9 @@ __global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict_
   const int64_t first = (blockIdx.x - row.first_block) * kBlockElements;
   for (int64_t i = first + threadIdx.x; i < first + kBlockElements && i < row.view.count; i += kBlock) {
     row.view.apply(i);
+    if (row.rounded != nullptr) {
+      row.rounded[i] = static_cast<uint16_t>(bfloat16_bits(float(row.view.weight[i])));
+    }
   }
 }
 
@@ -42,6 +47,9 @@ void update_all(std::vector<Update<Step>>& updates) {
           {{update.step, update.weight.numel(), read<T>(update.gradient), write<T>(update.weight), {}},
            blocks});
       for (int i = 0; i < Step::kSlots; ++i) table_rows.back().view.slots[i] = write<T>(update.slots[i]);
+      if (update.weight.storage()->rounded().copy.defined()) {
+        table_rows.back().rounded = write_rounded(update.weight);
+      }
       blocks += ceil_div(update.weight.numel(), kBlockElements);
     }
     if (blocks == 0) return;

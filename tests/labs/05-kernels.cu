@@ -13,13 +13,14 @@ void require_coalesced(const CountTraffic& count) {
   }
 }
 
+// The sizes are odd, since multiples of 4 have a faster kernel.
 void adds() {
-  const Tensor a = normal({roll(600, 700)}), b = normal(a.shape());
+  const Tensor a = normal({roll(600, 700) | 1}), b = normal(a.shape());
   require_close(a.to(kEmu) + b.to(kEmu), a + b, "a + b");
 }
 
 void maps() {
-  const Tensor a = normal({roll(40, 50), roll(60, 70)}), b = normal(a.shape()), row = normal({a.size(1)});
+  const Tensor a = normal({roll(40, 50) | 1, roll(60, 70) | 1}), b = normal(a.shape()), row = normal({a.size(1)});
   require_close(a.to(kEmu) + row.to(kEmu), a + row, "a matrix plus a row");
   require_close(exp(transpose(a.to(kEmu), 0, 1)), exp(transpose(a, 0, 1)), "exp of a transposed matrix");
   const CountTraffic count;

@@ -1,0 +1,59 @@
+// In bfloat16, cuBLAS multiplies rounded copies of its operands. A copy stays with the tensor's storage until
+// that is written, so one cast serves the forward product and both backward ones. And a kernel whose result
+// is bound for a product writes the copy as it goes, which needs no cast at all.
+#pragma once
+
+#include "engine/bfloat16.h"
+#include "engine/cuda/common.cuh"
+
+namespace fg::FG_GPU {
+
+// The copy of x, which has x's strides. It is cast first if it is out of date.
+const uint16_t* read_rounded(const Tensor& x);
+
+// For a kernel that is about to write x, and will write the copy too. Null if products need none, or if x
+// does not start its storage.
+uint16_t* write_rounded(Tensor& x);
+
+// Four elements in a row. In float32 they move in one load or store of 16 bytes.
+template <class T>
+struct alignas(4 * sizeof(T) < 16 ? 4 * sizeof(T) : 16) Quad {
+  T at[4];
+};
+
+inline bool starts_a_quad(const Tensor& x) { return reinterpret_cast<uintptr_t>(x.address()) % 16 == 0; }
+
+template <class T>
+__device__ Quad<T> load_quad(const T* x, int64_t quad) {
+  return reinterpret_cast<const Quad<T>*>(x)[quad];
+}
+
+template <class T>
+__device__ void store_rounded(uint16_t* rounded, int64_t quad, const Quad<T>& four) {
+  Quad<uint16_t> bits;
+  for (int j = 0; j < 4; ++j) {
+    bits.at[j] = static_cast<uint16_t>(bfloat16_bits(static_cast<float>(four.at[j])));
+  }
+  reinterpret_cast<Quad<uint16_t>*>(rounded)[quad] = bits;
+}
+
+// Where a kernel writes a contiguous result, and perhaps its copy.
+template <class T>
+struct Result {
+  Result(Tensor& x, bool for_product)
+      : values(write<T>(x)), rounded(for_product ? write_rounded(x) : nullptr) {}
+
+  __device__ void store(int64_t i, T value) const {
+    values[i] = value;
+    if (rounded != nullptr) rounded[i] = static_cast<uint16_t>(bfloat16_bits(static_cast<float>(value)));
+  }
+  __device__ void store_quad(int64_t quad, const Quad<T>& four) const {
+    reinterpret_cast<Quad<T>*>(values)[quad] = four;
+    if (rounded != nullptr) store_rounded(rounded, quad, four);
+  }
+
+  T* values;
+  uint16_t* rounded;
+};
+
+}  // namespace fg::FG_GPU
