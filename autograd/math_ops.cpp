@@ -1,3 +1,4 @@
+#include "autograd/gpu_ops.h"
 #include "autograd/ops.h"
 #include "autograd/unary.h"
 #include "engine/random.h"
@@ -237,6 +238,17 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const Tensor rows = kernels::as_rows(x);
   const Tensor y =
       kernels::reshape(kernels::matmul(rows, transposed(weight), bias), x.shape().with(-1, weight.size(0)));
+  if (fuses_linear_backward(rows, weight, bias)) {
+    return record(
+        "linear", y, {x, weight, bias},
+        [rows, weight, shape = x.shape(), origin = x.origin()](const Tensor& dy) {
+          const Tensor dbias({weight.size(0)}, dy.options());
+          const Tensor dweight = weight.stride(1) == 1
+                                     ? Tensor(weight.shape(), dy.options())
+                                     : transposed(Tensor(transposed(weight).shape(), dy.options()));
+          return Grads{linear_backward(rows, shape, origin, weight, dy, dweight, dbias), dweight, dbias};
+        });
+  }
   return record("linear", y, {x, weight, bias},
                 [rows, weight, bias, shape = x.shape(), needs_dx = x.requires_grad()](const Tensor& dy) {
                   const Tensor dy_rows = kernels::as_rows(dy);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "autograd/gpu_ops.h"
 #include "engine/random.h"
 
 namespace fg {
@@ -29,31 +30,41 @@ Tensor attend_to_itself(const MultiHeadAttention& layer, const Tensor& x, int64_
 
 Tensor attend_to_memory(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
   const int64_t width = layer.in_weight.size(1);
-  const auto weights = split(layer.in_weight, 0, {width, 2 * width});
-  const auto biases = split(layer.in_bias, 0, {width, 2 * width});
-  const auto kv = split(linear(memory, weights[1], biases[1]), -1, {width, width});
-  const Tensor q = linear(x, weights[0], biases[0]);
-  return attend(layer, q, kv[0], kv[1], memory.size(0));
+  const auto projected = detail::linears({x, memory}, layer.in_weight, layer.in_bias, {width, 2 * width});
+  const auto kv = split(projected[1], -1, {width, width});
+  return attend(layer, projected[0], kv[0], kv[1], memory.size(0));
 }
+
+// ---- What stands between the products. A GPU does each line in one kernel.
+
+double rate_of(const Dropout& drop) { return drop.training() ? drop.rate : 0; }
+
+// norm(x + drop(branch))
+Tensor add_and_norm(const Tensor& x, const Tensor& branch, const Dropout& drop, const LayerNorm& norm) {
+  return detail::add_norm(x, branch, rate_of(drop), norm.weight, norm.bias, norm.epsilon);
+}
+
+// drop(gelu(x))
+Tensor activate(const Tensor& x, const Dropout& drop) { return detail::gelu_dropout(x, rate_of(drop)); }
 
 }  // namespace
 
 // ---- The layers
 
 Tensor EncoderLayer::operator()(Tensor x) const {
-  x = norm1(x + drop(self_attention(x)));
-  const Tensor hidden = drop(gelu(linear1(x)));
-  return norm2(x + drop(linear2(hidden)));
+  x = add_and_norm(x, self_attention(x), drop, norm1);
+  const Tensor hidden = activate(linear1(x), drop);
+  return add_and_norm(x, linear2(hidden), drop, norm2);
 }
 
 Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
   const bool samples_differ =
       training() || self_attention.options.mask.defined();  // by dropout, or by a mask
   const int64_t batch = samples_differ ? memory.size(0) : x.size(0);
-  x = norm1(x + drop(attend_to_itself(self_attention, x, batch)));
-  x = norm2(x + drop(cross_attention(x, memory)));
-  const Tensor hidden = drop(gelu(linear1(x)));
-  return norm3(x + drop(linear2(hidden)));
+  x = add_and_norm(x, attend_to_itself(self_attention, x, batch), drop, norm1);
+  x = add_and_norm(x, cross_attention(x, memory), drop, norm2);
+  const Tensor hidden = activate(linear1(x), drop);
+  return add_and_norm(x, linear2(hidden), drop, norm3);
 }
 
 // ---- A faster attend_to_memory, for a few queries that read a long memory m.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "autograd/gpu_ops.h"
 #include "layers/conv.h"
 #include "models/sgear/network.h"
 #include "train/hat/training.h"
@@ -116,6 +117,16 @@ std::vector<OpCase> product_cases() {
       {"linear", {normal({2, 7, 33}), normal({19, 33}), normal({19})},
        [](Args a) { return linear(a[0], a[1], a[2]); }},
       {"linear_no_bias", {normal({261}), normal({3, 261})}, [](Args a) { return linear(a[0], a[1]); }},
+      {"linear_pair", {normal({2, 3, 12}), normal({5, 12}), normal({13, 12}), normal({13})},
+       [](Args a) {
+         const auto y = detail::linears({a[0], a[1]}, a[2], a[3], {8, 5});
+         return concat({reshape(y[0], {-1}), reshape(y[1], {-1})}, 0);
+       }},
+      {"linear_residual", {normal({7, 12}), normal({12, 12}), normal({12})},
+       [](Args a) { return 2 * a[0] + linear(a[0], transpose(a[1], 0, 1), a[2]) * a[0]; }},
+      {"add_norm", {normal({1, 5, 140}), normal({3, 5, 140}) + 2, normal({140}), normal({140})},
+       [](Args a) { return detail::add_norm(a[0], a[1], 0.3, a[2], a[3], 1e-5); }},
+      {"gelu_dropout", {3 * normal({3, 5, 12})}, [](Args a) { return detail::gelu_dropout(a[0], 0.3); }},
       {"patch_conv", {normal({2, 3, 6, 9}), normal({35, 3, 3, 3})},
        [](Args a) { return patch_conv(a[0], a[1]); }},
       {"normalize_l1", {away_from_zero({11, 35})}, [](Args a) { return normalize(a[0], 1); }},
