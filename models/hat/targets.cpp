@@ -127,10 +127,7 @@ Targets make_targets(const Config& config, std::span<const Moment> moments) {
 }
 
 Tensor matched_anchors(const Tensor& regression) {
-  const std::vector<double> pairs = regression.values();
-  std::vector<double> matched(pairs.size() / 2);
-  for (size_t i = 0; i < matched.size(); ++i) matched[i] = pairs[2 * i + 1] >= -100 ? 1 : 0;
-  return from_values(regression.shape().first(2), matched, regression.options());
+  return greater(squeeze(slice(regression, 2, 1, 1), 2), full({}, -100, regression.options()));
 }
 
 }  // namespace fg::hat

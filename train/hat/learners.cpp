@@ -28,8 +28,12 @@ std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
   return loss_.terms(targets_in(batch));
 }
 
+Batch NetworkLearner::inputs(const Batch& batch) const {
+  return as_batch(standardizer_(batch.at("features")), targets_in(batch));
+}
+
 std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
-  output_ = network_(standardizer_(part.at("features")).to(network_.options()));
+  output_ = network_(part.at("features").to(network_.options()));
   return loss_.sums(output_, targets_in(part));
 }
 

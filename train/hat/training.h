@@ -59,7 +59,9 @@ class NetworkLearner : public Learner {
   Module& model() override { return network_; }
   Optimizer& optimizer() override { return adam_; }
   std::vector<LossTerm> terms(const Batch& batch) const override;
+  Batch inputs(const Batch& batch) const override;
   std::vector<Tensor> forward(const Batch& part) override;
+  bool replayable() const override { return true; }
   void begin_epoch() override { loss_.begin_epoch(); }
   void after_backward(const Batch& part) override;
   void after_step() override { loss_.update(); }
@@ -87,6 +89,7 @@ class SuppressionLearner : public Learner {
   Optimizer& optimizer() override { return adam_; }
   std::vector<LossTerm> terms(const Batch& batch) const override;
   std::vector<Tensor> forward(const Batch& part) override;
+  bool replayable() const override { return true; }
 
  private:
   SuppressionNetwork network_;

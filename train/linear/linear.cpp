@@ -150,6 +150,7 @@ class LinearLearner : public Learner {
     const Tensor logits = layer_(part.at("inputs").to(layer_.options()));
     return {sum(cross_entropy(logits, part.at("labels").to(logits.device())))};
   }
+  bool replayable() const override { return true; }
 
  private:
   Linear& layer_;

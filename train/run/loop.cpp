@@ -79,6 +79,7 @@ bool Loop::fit(const Phase& phase) {
     if (!fs::exists(run_.checkpoint())) throw;
     throw Error(error.what(), "\nThe run keeps its last good checkpoint. ", run_.how_to_finish());
   }
+  replay_.reset();
   if (phase_start_ == 0) first_kept_epoch_ = kept_.epoch;
   if (Interruption::anywhere() || steps_ < phase_end) return false;
 
@@ -162,6 +163,7 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
 PendingLosses Loop::step(const Phase& phase, std::span<const int64_t> indices, double rate_factor) {
   const auto seed = static_cast<uint64_t>(options_.seed);
   StepOptions options{seed, steps_ + 1, options_.micro_batch, rate_factor, exchange_ ? &*exchange_ : nullptr};
+  options.replay = replay_ ? &*replay_ : &replay_.emplace(phase.learner);
   std::vector<Batch> batches;
   for (const auto share : own_shares(indices, options_.batch_size)) {
     const RandomScope augmentation(~seed, steps_ + 1,
@@ -179,7 +181,8 @@ std::optional<double> Loop::end_epoch(const Phase& phase, int64_t epoch) {
   if (!phase.keeps_best) kept_.epoch = epoch;
   const bool due = phase.keeps_best || (options_.epochs - epoch) % ceil_div(options_.epochs, 10) == 0;
   if (!phase.rating || !due) return {};
-  phase.learner.optimizer().zero_grad();  // room for the packed weights
+  replay_.reset();  // room for scoring, and for the packed weights
+  phase.learner.optimizer().zero_grad();
   phase.learner.model().set_training(false);
   const double rating = phase.rating();
   if (!phase.keeps_best || rating <= kept_.rating) return rating;

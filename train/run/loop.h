@@ -78,6 +78,7 @@ class Loop {
   int64_t steps_ = 0, last_step_, phase_start_ = 0, first_kept_epoch_ = 0;
   Kept kept_;
   std::optional<GradientExchange> exchange_;
+  std::optional<StepReplay> replay_;
   TensorMap past_weights_;  // of earlier phases, which the checkpoint carries along
   Metadata notes_;
   Stopwatch since_saved_;

@@ -1,6 +1,7 @@
 // One optimiser step, for any model. `train`, `verify` and `bench` all take this path.
 #pragma once
 
+#include "engine/replay.h"
 #include "layers/loss_term.h"
 #include "layers/module.h"
 #include "train/optimizer.h"
@@ -21,14 +22,57 @@ class Learner {
   virtual Optimizer& optimizer() = 0;
 
   virtual std::vector<LossTerm> terms(const Batch& batch) const = 0;
-  virtual std::vector<Tensor> forward(const Batch& part) = 0;  // the sum of each term
+  virtual Batch inputs(const Batch& batch) const { return batch; }  // the host's work, before `forward`
+  virtual std::vector<Tensor> forward(const Batch& part) = 0;       // the sum of each term
+
+  // Whether a GPU may record a step once and replay it. Then `forward` and `after_backward` get their inputs
+  // on the device, in the model's type or int64. They and `after_step` must start the same kernels for inputs
+  // of the same shapes, and keep on the device whatever changes from step to step.
+  virtual bool replayable() const { return false; }
 
   // For a loss that keeps statistics.
   virtual void begin_epoch() {}
   virtual void after_backward(const Batch& /*part*/) {}
-  virtual void after_step() {}
+  virtual void after_step() {}  // after its last backward pass, with or without the update
   virtual TensorMap statistics() const { return {}; }
   virtual std::vector<Tensor> tallies() const { return {}; }  // those that after_backward adds to
+};
+
+// The passes of one learner's steps as a graph. The first step with some shapes runs as usual, the second is
+// recorded, and from then on the host only uploads the inputs and launches the graph.
+class StepReplay {
+ public:
+  explicit StepReplay(Learner& learner)
+      : learner_(learner), state_(learner.model().state()), options_(learner.model().options()) {}
+
+  bool applies() const { return learner_.replayable() && !on_host(options_.device); }
+
+  // Gives the losses, and leaves the gradients.
+  using Passes = std::function<Tensor(const std::vector<Batch>& inputs)>;
+
+  // passes(inputs on the device). `settings` are all else that decides what they do.
+  Tensor operator()(const std::vector<Batch>& inputs, const std::string& settings, const Passes& passes);
+  void note_update();  // the weights have changed, by the step's own update
+
+  int64_t launches() const { return launches_; }  // of a graph
+
+ private:
+  void record(const Passes& passes);
+  uint64_t writes() const;  // to the model's tensors, so far
+
+  Learner& learner_;
+  TensorMap state_;
+  Options options_;
+
+  std::string kind_;  // of the last step
+  std::vector<Batch> inputs_;
+  uint64_t writes_ = 0;
+  int64_t launches_ = 0;
+  bool refused_ = false;
+
+  std::optional<KernelGraph> graph_;
+  Tensor losses_;
+  TensorMap gradients_;
 };
 
 struct StepOptions {
@@ -42,6 +86,7 @@ struct StepOptions {
   std::vector<int64_t> first_samples = {};  // where each share starts among all the step's samples
 
   bool keeps_gradients = false;  // otherwise the CPU frees each one as soon as it has been applied
+  StepReplay* replay = nullptr;  // if set, a GPU replays what steps it can
 };
 
 struct Losses {

@@ -23,6 +23,12 @@ std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
   return loss_terms(network_.config, batch.at("label").numel());
 }
 
+Batch NetworkLearner::inputs(const Batch& batch) const {
+  Batch inputs = batch;
+  for (const char* labels : {"label", "past_labels"}) inputs[labels] = batch.at(labels).to(DType::int64);
+  return inputs;
+}
+
 std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
   const Output out = network_(part.at("clips").to(network_.prototypes.options()));
   return loss_sums(network_, out, part.at("label"), part.at("past_labels"), language_);

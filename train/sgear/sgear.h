@@ -41,7 +41,9 @@ class NetworkLearner : public Learner {
   Module& model() override { return network_; }
   Optimizer& optimizer() override { return *optimizer_; }
   std::vector<LossTerm> terms(const Batch& batch) const override;
+  Batch inputs(const Batch& batch) const override;
   std::vector<Tensor> forward(const Batch& part) override;
+  bool replayable() const override { return true; }
 
  private:
   Network network_;
