@@ -194,7 +194,7 @@ TEST(Step, OnAGpuNeverWaitsAndUpdatesInOneLaunch) {
 
   const int64_t before = emu::activity.submissions;
   learner.optimizer().step();
-  EXPECT_EQ(emu::activity.submissions - before, 3);  // the table's two copies, and the kernel
+  EXPECT_EQ(emu::activity.submissions - before, 2);  // the table, and the kernel
 }
 
 TEST(Settings, TakeValuesAsPeopleTypeThem) {
@@ -246,6 +246,19 @@ TEST(Recipes, AreValidAndMarkWhatIsInferred) {
   EXPECT_TRUE(load(hat::RunSettings(), "EGTEA", "hat").keys_from(Source::inferred).empty());
   EXPECT_EQ(load(hat::RunSettings(), "epic", "hat").source("batch_size"), Source::inferred);
   EXPECT_EQ(load(hat::RunSettings(), "thumos", "hat").config.window(), 320);
+}
+
+TEST(Defaults, RecomputeOnlyWhereFramesWouldNotFitIn16Gb) {
+  const auto recomputes = [](const std::vector<std::string>& assignments) {
+    sgear::RunSettings settings;
+    settings.assign(assignments);
+    settings.complete();
+    return settings.loop.recompute;
+  };
+  EXPECT_TRUE(recomputes({"path=frames"}));
+  for (const char* less : {"recompute=false", "image_size=224", "freeze_backbone=true", "path=features"}) {
+    EXPECT_FALSE(recomputes({"path=frames", less})) << less;
+  }
 }
 
 TEST(Defaults, AreValidForAnyDataAndKeepWhatWasGiven) {

@@ -70,6 +70,16 @@ void RunSettings::complete() {
   if (!config.from_frames()) preset("w_sem", 0);
   if (!config.from_frames() && config.released()) preset("w_past", 0);
 
+  // A block saves about 16 numbers for each that it is given. Past 8 GiB of those, a 16 GB card is too small.
+  if (config.from_frames()) {
+    const int64_t clips =
+        loop.micro_batch > 0 ? std::min(loop.micro_batch, loop.batch_size) : loop.batch_size;
+    const int64_t blocks = config.tca_depth + (config.freeze_backbone ? 0 : config.vit_depth);
+    const double given = static_cast<double>(clips * config.num_frames) *
+                         static_cast<double>(config.vit().num_tokens() * config.dim);
+    preset("recompute", 16 * given * static_cast<double>(blocks * sizeof(float)) > 0x1p33);
+  }
+
   // The authors' sizes for 384 and 224 pixels, and for other images in proportion to the first.
   const int64_t side = config.image_size;
   preset("resize_min", side == 224 ? 248 : side);
