@@ -13,6 +13,7 @@ struct Gpt2Learner : Learner {
   std::vector<Tensor> forward(const Batch& part) override {
     return {network.loss(part.at("tokens").to(network.words.weight.device()))};
   }
+  bool replayable() const override { return true; }
 
   Gpt2 network;
   AdamW adam{{{network.parameters(), /*lr=*/1e-4, /*weight_decay=*/0.01}}};
@@ -26,13 +27,16 @@ Workload gpt2_workload(bool training, int64_t batch, const std::vector<std::stri
   network.to(device);
   const Shape shape{batch, training ? kTrained + 1 : kPrompt};
   const Tensor tokens = uniform(shape, 0, network.config.vocabulary - 1).to(DType::int64);
-  const auto generate = [=] { network.generate(tokens.to(device), kGenerated, /*temperature=*/0).values(); };
-  return {
-      batch, network.num_parameters(), "texts",
-      training ? training_steps(std::make_shared<Gpt2Learner>(network), {{"tokens", tokens}}, 0) : generate};
+  const auto generate = [=] {
+    return network.generate(tokens.to(device), kGenerated, /*temperature=*/0).to(Device::cpu);
+  };
+  return {batch, network.num_parameters(), "texts",
+          training ? training_steps(gpt2_learner(network), {{"tokens", tokens}}, 0) : generate};
 }
 
 }  // namespace
+
+std::shared_ptr<Learner> gpt2_learner(const Gpt2& network) { return std::make_shared<Gpt2Learner>(network); }
 
 std::vector<Benchmark> gpt2_benchmarks() {
   return {{"gpt2-train", 4, std::bind_front(gpt2_workload, /*training=*/true)},

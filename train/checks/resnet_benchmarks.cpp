@@ -31,9 +31,11 @@ Workload resnet18_training(int64_t batch, const std::vector<std::string>& assign
   model.to(device);
   const std::shared_ptr<Sgd> sgd(new Sgd({{model.parameters(), /*lr=*/0.01}}, {.momentum = 0.9}));
   return {batch, model.num_parameters(), "images", [=] {
-            backward(mean(cross_entropy(model(images), labels)));
+            const Tensor loss = mean(cross_entropy(model(images), labels));
+            backward(loss);
             sgd->step();
             sgd->zero_grad();
+            return loss.detach();
           }};
 }
 
@@ -46,7 +48,7 @@ Workload resnet50_inference(int64_t batch, const std::vector<std::string>& assig
   model.set_training(false);
   return {batch, model.num_parameters(), "images", [=] {
             const NoGrad no_grad;
-            model(images);
+            return model(images);
           }};
 }
 

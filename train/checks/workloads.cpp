@@ -15,11 +15,12 @@ std::vector<Benchmark> all_benchmarks() {
   return all;
 }
 
-std::function<void()> training_steps(const std::shared_ptr<Learner>& learner, const Batch& batch,
-                                     int64_t micro_batch) {
-  return [=, step = StepOptions{.micro_batch = micro_batch}]() mutable {
-    ++step.number;
-    start_step(*learner, {batch}, step);
+std::function<Tensor()> training_steps(const std::shared_ptr<Learner>& learner, const Batch& batch,
+                                       int64_t micro_batch) {
+  return [=, replay = std::make_shared<StepReplay>(*learner), number = int64_t{0}]() mutable {
+    return start_step(*learner, {batch},
+                      {.number = ++number, .micro_batch = micro_batch, .replay = replay.get()})
+        .values;
   };
 }
 

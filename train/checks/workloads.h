@@ -7,11 +7,13 @@
 
 namespace fg {
 
+struct Gpt2;
+
 struct Workload {
   int64_t batch, parameters;
-  std::string unit;  // what a batch counts
-  std::function<void()> run;
-  int64_t period = 1;  // runs after which the work repeats
+  std::string unit;             // what a batch counts
+  std::function<Tensor()> run;  // gives its losses or its output, if it has either
+  int64_t period = 1;           // runs after which the work repeats
 };
 
 struct Benchmark {
@@ -26,9 +28,12 @@ std::vector<Benchmark> all_benchmarks();
 std::vector<Benchmark> resnet_benchmarks();
 std::vector<Benchmark> gpt2_benchmarks();
 
+// A batch has "tokens" [B, N + 1].
+std::shared_ptr<Learner> gpt2_learner(const Gpt2& network);
+
 // Each call takes one more optimiser step on the same batch.
-std::function<void()> training_steps(const std::shared_ptr<Learner>& learner, const Batch& batch,
-                                     int64_t micro_batch);
+std::function<Tensor()> training_steps(const std::shared_ptr<Learner>& learner, const Batch& batch,
+                                       int64_t micro_batch);
 
 // For a workload that takes a model's settings. The assignment `fixed` comes after the user's.
 template <class S>

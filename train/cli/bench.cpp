@@ -2,6 +2,8 @@
 
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
+#include "engine/emu/streams.h"
+#include "engine/host_device.h"
 #include "engine/profile.h"
 #include "engine/storage.h"
 #include "train/cli/command_line.h"
@@ -109,42 +111,65 @@ Status bench_gemm(const CommandLine& line, const BenchOptions& options) {
   return kSuccess;
 }
 
-// The matrix products of one run. It takes runs of its own, since a profile slows a GPU down.
-KernelCost products_of(const Workload& workload) {
-  const Profile profile;
-  for (int64_t i = 0; i < workload.period; ++i) workload.run();
-  KernelCost products;
-  for (const auto& [name, cost] : profile.costs()) {
-    products.flops += cost.flops / static_cast<double>(workload.period);
-    products.bytes += cost.flops > 0 ? cost.bytes / static_cast<double>(workload.period) : 0;
+// What one run does on average. It takes runs of its own, since a profile slows a GPU down, and replays no
+// graph.
+struct Work {
+  explicit Work(const Workload& workload) {
+    const Profile profile;
+    const int64_t before = emu::activity.submissions;
+    for (int64_t i = 0; i < workload.period; ++i) workload.run();
+    const auto runs = static_cast<double>(workload.period);
+    launches = ceil_div(emu::activity.submissions - before, workload.period);
+    for (const auto& [name, cost] : profile.costs()) {
+      flops += cost.flops / runs;
+      bytes += cost.flops > 0 ? cost.bytes / runs : 0;
+      if (name == "cast") casts = ceil_div(cost.calls, workload.period);
+    }
   }
-  return products;
-}
+
+  double flops = 0, bytes = 0;  // of its matrix products
+  int64_t launches = 0, casts = 0;
+};
 
 Status bench_model(const CommandLine& line, const BenchOptions& options, const Benchmark& benchmark) {
   std::vector<std::string> assignments = line.assignments_with_seed();
   if (options.image_size > 0) assignments.push_back(text("image_size=", options.image_size));
   const Workload workload =
       benchmark.make(options.batch > 0 ? options.batch : benchmark.batch, assignments, line.device);
-  Json object = measure(options, line.device, workload.run);
+  Tensor result;
+  int64_t submissions = 0;
+  Json object = measure(options, line.device, [&] {
+    const int64_t before = emu::activity.submissions;
+    result = workload.run();
+    submissions = emu::activity.submissions - before;
+  });
+  if (result.defined() && !std::isfinite(sum(result).item())) {
+    throw Error(options.what, " gave a result that is not finite, so its time means nothing");
+  }
   const double median_ms = object["median_ms"], mean_ms = object["mean_ms"];
-  const KernelCost products = products_of(workload);
-  const double gflops = products.flops / mean_ms / 1e6;
+  const int64_t memory = memory_stats(line.device).peak_held_bytes;
+  const Work work(workload);
+  const double gflops = work.flops / mean_ms / 1e6;
 
   const double rate = 1e3 * static_cast<double>(workload.batch) / median_ms;
-  const int64_t memory = memory_stats(line.device).peak_held_bytes;
   object.update({{"batch", workload.batch},
                  {"parameters", workload.parameters},
                  {workload.unit + "_per_s", rate},
                  {"gflops", gflops},
-                 {"gbps", products.bytes / mean_ms / 1e6},
+                 {"gbps", work.bytes / mean_ms / 1e6},
                  {"peak_tensor_bytes", memory}});
+  std::string counts;
+  if (line.device == Device::emu) {
+    object.update({{"launches", work.launches}, {"casts", work.casts}, {"submissions", submissions}});
+    counts = text(work.launches, " launches, of which ", work.casts, " are casts. The host started ",
+                  submissions, " in the last repeat\n");
+  }
   line.print(object,
              text(options.what, ": batch ", workload.batch, ", ", with_commas(workload.parameters),
                   " parameters, ", backend(line.device).describe(), "\nmedian ", decimals(median_ms, 1),
                   " ms, mean ", decimals(mean_ms, 1), " ms, slowest ", decimals(object["max_ms"], 1), " ms\n",
                   decimals(gflops, 0), " GFLOP/s, ", decimals(rate, 1), ' ', workload.unit, "/s, ",
-                  with_commas(memory >> 20), " MiB of tensors at most\n"));
+                  with_commas(memory >> 20), " MiB of tensors at most\n", counts));
   return kSuccess;
 }
 

@@ -34,7 +34,7 @@ Workload infer_workload(const RunSettings& settings, int64_t size, Device device
   network.set_training(false);
   const auto infer = [=] {
     const NoGrad no_grad;
-    softmax(network(windows.to(device)).class_logits).to(Device::cpu);
+    return softmax(network(windows.to(device)).class_logits).to(Device::cpu);
   };
   return {size, network.num_parameters(), "windows", infer};
 }
@@ -54,6 +54,7 @@ Workload stream_workload(const RunSettings& settings, int64_t size, Device devic
     const Tensor row = normal({width});
     Answers answers;
     streamer->push({{row.data<float>(), row.data<float>() + width}}, answers);
+    return Tensor();
   };
   return {1, model->network().num_parameters(), "steps", step, /*period=*/8};
 }

@@ -40,7 +40,7 @@ Workload infer_workload(const RunSettings& settings, int64_t size, Device device
   network.set_training(false);
   const auto infer = [=] {
     const NoGrad no_grad;
-    network(clips.to(device)).logits.to(Device::cpu);
+    return network(clips.to(device)).logits.to(Device::cpu);
   };
   return {size, count_weights(network), "clips", infer};
 }
@@ -52,7 +52,7 @@ Workload vit_workload(const RunSettings& settings, int64_t size, Device device) 
   vit.to(device);
   const auto infer = [=] {
     const NoGrad no_grad;
-    vit(images.to(device));
+    return vit(images.to(device));
   };
   return {size, vit.num_parameters(), "images", infer};
 }
