@@ -91,6 +91,10 @@ std::vector<Check> selftest_checks(const std::vector<Device>& devices, uint64_t 
         checks.push_back({route.name, op.name, [=] { return run_on(route, op, seed); }});
       }
     }
+    if (on_host(device)) continue;
+    for (const auto& more : {precision_checks(device, cases, seed), replay_checks(device, seed)}) {
+      checks.insert(checks.end(), more.begin(), more.end());
+    }
   }
   return checks;
 }

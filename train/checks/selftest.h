@@ -19,8 +19,12 @@ struct Check {
   std::function<CheckResult()> run;
 };
 
+// For a GPU or emu (gpu_checks.cpp): the other precisions, and graphs.
+std::vector<Check> precision_checks(Device device, const std::vector<OpCase>& cases, uint64_t seed);
+std::vector<Check> replay_checks(Device device, uint64_t seed);
+
 // Every op case against finite differences. Then the op cases and the optimisers against the reference,
-// on each of `devices` with each of its instruction sets or GEMMs.
+// on each of `devices` with each of its instruction sets or GEMMs, and on a GPU the checks above.
 std::vector<Check> selftest_checks(const std::vector<Device>& devices, uint64_t seed);
 
 }  // namespace fg
