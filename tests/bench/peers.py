@@ -126,6 +126,9 @@ class Sitting:
         if "bf16" in results:
             row["note"] = f"our bf16 is {ours[key] / results['bf16'][key]:.2f} times our fp32"
         if case.endswith("train"):
+            if self.args.device == "cuda":  # the GPU's memory, and not the host's
+                for result in results.values():
+                    result["peak_gb"] = result["peak_tensor_bytes"] / 1e9
             least = min(results["eager"]["peak_gb"], results["compiled"]["peak_gb"])
             row["note"] = f"peak memory {ours['peak_gb']:.2f} GB, against {least:.2f}"
         return row

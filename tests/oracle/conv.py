@@ -161,7 +161,8 @@ def bench(args):
             torch.cuda.synchronize(device)
         times.append(1e3 * (time.perf_counter() - start))
     times = times[args.warmup :]
-    print(json.dumps({"median_ms": statistics.median(times), "mean_ms": statistics.mean(times)}))
+    peak = torch.cuda.max_memory_reserved(device) if device.type == "cuda" else None
+    print(json.dumps({"median_ms": statistics.median(times), "mean_ms": statistics.mean(times), "peak_tensor_bytes": peak}))
 
 
 def main():

@@ -104,23 +104,25 @@ def bench(args):
         torch.set_num_threads(args.threads)
     torch.backends.cuda.matmul.allow_tf32 = args.precision != "fp32"
     model, train = Gpt().to(args.device), args.what == "train"
-    tokens = torch.randint(50257, (args.batch or (4 if train else 1), LENGTH + 1 if train else PROMPT), device=args.device)
+    tokens = torch.randint(50257, (args.batch or (4 if train else 1), LENGTH + 1 if train else PROMPT))
+    on_gpu = args.device != "cpu"  # there, as in foregrad, training is replayed as a graph and tokens come from the host
     optimiser = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
     forward = model.loss if train else model.next_token
     if args.compile:
-        forward = torch.compile(forward)
-    lower_precision = torch.autocast(tokens.device.type, torch.bfloat16, args.precision == "bf16")
+        forward = torch.compile(forward, mode="reduce-overhead" if on_gpu and train else None)
+    lower_precision = torch.autocast(torch.device(args.device).type, torch.bfloat16, args.precision == "bf16")
 
     def step():
+        torch.compiler.cudagraph_mark_step_begin()
         with lower_precision:
-            loss = forward(tokens)
+            loss = forward(tokens.to(args.device))
         loss.backward()
         optimiser.step()
         optimiser.zero_grad()
 
     @torch.no_grad()
     def generate():
-        newest, caches = tokens, None
+        newest, caches = tokens.to(args.device), None
         with lower_precision:
             for _ in range(GENERATED):
                 newest, caches = forward(newest, caches)
@@ -129,12 +131,13 @@ def bench(args):
     for _ in range(args.warmup + args.iters):
         start, cpu_start = time.perf_counter(), time.process_time()
         step() if train else generate()
-        if tokens.is_cuda:
+        if on_gpu:
             torch.cuda.synchronize()
         times.append(1e3 * (time.perf_counter() - start))
         cpu_times.append(1e3 * (time.process_time() - cpu_start))
     times, cpu_times = times[args.warmup :], cpu_times[args.warmup :]
     report = {"median_ms": statistics.median(times), "mean_ms": statistics.mean(times), "cpu_ms": statistics.median(cpu_times)}
+    report["peak_tensor_bytes"] = torch.cuda.max_memory_reserved() if on_gpu else None
     print(json.dumps(report | {"threads": torch.get_num_threads(), "torch": torch.__version__}))
 
 

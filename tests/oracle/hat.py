@@ -848,8 +848,9 @@ def bench(args: argparse.Namespace) -> None:
     torch.manual_seed(cfg.seed)
     torch.set_float32_matmul_precision("high" if args.precision == "tf32" else "highest")
     model = Hat(cfg).to(device).train(args.what == "train")
-    network = torch.compile(model) if args.compile else model
-    windows = torch.randn(batch, cfg.window, cfg.feat_dim, device=device)
+    on_gpu = device.type == "cuda"  # there, as in foregrad, steps are replayed as graphs and inputs come from the host
+    network = torch.compile(model, mode="reduce-overhead" if on_gpu else None) if args.compile else model
+    windows = torch.randn(batch, cfg.window, cfg.feat_dim, device=device if args.what == "stream" else "cpu")
 
     def forward(x: Tensor) -> dict[str, Tensor]:
         with torch.autocast(device.type, torch.bfloat16, enabled=args.precision == "bf16"):
@@ -857,7 +858,7 @@ def bench(args: argparse.Namespace) -> None:
 
     if args.what == "train":
         kinds = torch.randint(2 * cfg.num_classes, (batch, len(cfg.anchors))).clamp_max(cfg.num_classes)
-        classes = F.one_hot(kinds, cfg.num_classes + 1).float().to(device)
+        classes = F.one_hot(kinds, cfg.num_classes + 1).float()
         labels = Labels(classes, classes[..., -1:] * classes.new_tensor([0, NO_TARGET]), classes[:, -1])
         trainer = Trainer(model, forward)
     detector, frame = OnlineDetector(cfg, Osn(cfg), 0.5), torch.randn(1, 1, cfg.feat_dim)
@@ -865,11 +866,12 @@ def bench(args: argparse.Namespace) -> None:
     def once() -> float:
         nonlocal windows
         began = time.perf_counter()
+        torch.compiler.cudagraph_mark_step_begin()
         with torch.set_grad_enabled(model.training):
             if args.what == "train":
-                trainer.step(windows, labels)
+                trainer.step(windows.to(device), Labels(*(x.to(device) for x in labels)))
             elif args.what == "infer":
-                forward(windows)["class_logits"].softmax(-1)
+                forward(windows.to(device))["class_logits"].softmax(-1).cpu()
             else:  # a frame arrives from the host, detections return to it
                 windows = torch.cat([windows[:, 1:], frame.to(device)], 1)
                 out = forward(windows)
@@ -887,6 +889,7 @@ def bench(args: argparse.Namespace) -> None:
         "parameters": sum(p.numel() for p in model.parameters()),
         "median_ms": 1e3 * statistics.median(times), "mean_ms": 1e3 * statistics.mean(times), "min_ms": 1e3 * min(times),
         "windows_per_s": batch / statistics.median(times),
+        "peak_tensor_bytes": torch.cuda.max_memory_reserved(device) if on_gpu else None,
     }))  # fmt: skip
 
 

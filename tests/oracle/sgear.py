@@ -488,26 +488,29 @@ def bench(args: argparse.Namespace) -> None:
     net: nn.Module
     if args.what == "vit-infer":
         net = ViT(c).to(device)
-        batch = {"frames": torch.randn(size, 3, c.image_size, c.image_size, device=device)}
+        batch = {"frames": torch.randn(size, 3, c.image_size, c.image_size)}
     else:
         net = model = SGear(c).to(device)
-        batch = {k: v.to(device) for k, v in make_batch(c, size, 768).items()}
+        batch = make_batch(c, size, 768)
         optimiser = make_optimiser(model, fused=True)
     net.train(train)
 
-    def forward() -> Tensor:
+    def forward(batch: dict[str, Tensor]) -> Tensor:
         if args.what == "vit-infer":
             return net(batch["frames"])
         return run(model, batch)[1]["total"] if train else model(batch[c.path])["logits"]
 
-    work = torch.compile(forward) if args.compile else forward
+    # On a GPU, as in foregrad, steps are replayed as graphs, and all but the language prototypes comes from the host.
+    batch = {k: v.to(device) if k == "language_prototypes" else v for k, v in batch.items()}
+    work = torch.compile(forward, mode="reduce-overhead" if on_gpu else None) if args.compile else forward
     times = []
     for _ in range(args.warmup + args.iters):
         if on_gpu:
             torch.cuda.synchronize(device)
         start = time.perf_counter()
+        torch.compiler.cudagraph_mark_step_begin()
         with torch.set_grad_enabled(train), torch.autocast(device.type, torch.bfloat16, args.precision == "bf16"):
-            result = work()
+            result = work({k: v.to(device) for k, v in batch.items()})
         if train:
             result.backward()
             optimiser.step()
@@ -527,7 +530,7 @@ def bench(args: argparse.Namespace) -> None:
         "samples_per_s": round(size / median, 3),  # images for vit-infer, clips otherwise
     }
     if on_gpu:
-        report |= {"gpu": torch.cuda.get_device_name(device), "peak_bytes": torch.cuda.max_memory_allocated(device)}
+        report |= {"gpu": torch.cuda.get_device_name(device), "peak_tensor_bytes": torch.cuda.max_memory_reserved(device)}
     print(json.dumps(report))
 
 
