@@ -16,8 +16,7 @@ fg_switch_stack:
   mov %rsp, (%rdi)
   mov %rsi, %rsp
   pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
-  pop %rax
-  jmp *%rax
+  ret
 )");
 #elif defined(__aarch64__)
 constexpr size_t kFrameWords = 20, kReturnWord = 11;

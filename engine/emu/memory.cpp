@@ -24,9 +24,10 @@ struct Heap {
     for (size_t bytes = size_t{1} << 38; arena.bytes == 0; bytes /= 2) {
       if (bytes < kLazyBytes) report("cannot reserve addresses for device memory. Raise `ulimit -v`.");
       const size_t table_bytes = bytes / kPageBytes * sizeof(void*);
-      cursor = static_cast<char*>(reserve_addresses(bytes + table_bytes));
+      cursor = static_cast<char*>(reserve_addresses(bytes + table_bytes + bytes / kBytesPerSettledByte));
       if (cursor == nullptr) continue;
       page_table = reinterpret_cast<std::atomic<Page*>*>(cursor + bytes);
+      settled_words = reinterpret_cast<uint8_t*>(cursor + bytes + table_bytes);
       arena = {reinterpret_cast<uintptr_t>(cursor), bytes};
     }
   }

@@ -304,7 +304,13 @@ void RaceDetector::update(Worker& worker, Page& page, const char* address, Acces
       cell[kRead] &= ~kSettled;
       cell[kOther] &= ~kSettled;
     }
-    if (!is_read(kind)) page.written.add(offset, bytes);
+    if (!is_read(kind)) {
+      page.written.add(offset, bytes);
+      if (page.has_settled_words) settled_byte(address) &= ~settled_bits(address, bytes);
+    } else if ((cell[kRead] & kSettled) != 0 && bytes >= 4) {
+      page.has_settled_words = true;
+      settled_byte(address) |= settled_bits(address, bytes);
+    }
     if (locks) page.unlock();
     if (racer != 0) fail(worker, address, now, racer);
     return;

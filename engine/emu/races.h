@@ -7,6 +7,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -70,12 +71,17 @@ class RaceDetector {
   // Most reads are of what two threads have read before, and a third tells nothing new. This is their short
   // way.
   [[gnu::always_inline]] bool needs_no_record(const char* address, size_t bytes) const {
+    if (bytes > 16 || !std::has_single_bit(bytes) || reinterpret_cast<uintptr_t>(address) % bytes != 0) {
+      return false;
+    }
+    const unsigned words = settled_bits(address, bytes);
+    if ((settled_byte(address).load(std::memory_order_relaxed) & words) == words) return true;
+
     const Page* page = find_page(address);
     if (page == nullptr) return false;
     const Page::Cells cells = page->cells.load(std::memory_order_acquire);
     const size_t offset = reinterpret_cast<uintptr_t>(address) % kPageBytes;
-    if (cells.bits == 0 || size_t{1} << cells.shift() != bytes || offset % bytes != 0 ||
-        offset + bytes > page->size) {
+    if (cells.bits == 0 || size_t{1} << cells.shift() != bytes || offset + bytes > page->size) {
       return false;
     }
     const Cell& cell = cells.begin()[offset / bytes];

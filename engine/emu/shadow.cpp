@@ -132,6 +132,10 @@ void OpenPages::close_global() {
     if (page->packed.empty()) record_uses(*page);
     drop_cells(*page);
     page->packed = std::vector<Page::Run>();
+    if (!std::exchange(page->has_settled_words, false)) continue;
+    for (size_t at = 0; at < kPageBytes; at += kBytesPerSettledByte) {
+      settled_byte(page->begin + at).store(0, std::memory_order_relaxed);
+    }
   }
   recent_.clear();
   for (std::vector<Cell*>& spare : spare_) {

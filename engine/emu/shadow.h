@@ -87,6 +87,7 @@ struct Page {
   std::atomic<Cells> cells{};
   std::atomic<bool> locked = false;
   uint8_t packed_shift = 0;
+  bool has_settled_words = false;
   uint32_t size = 0;  // of an open page: the bytes that belong to the allocation
   int fill = 0;
   Space space{};
@@ -103,6 +104,19 @@ inline Page* find_page(const void* address) {
   return page_table[(reinterpret_cast<uintptr_t>(address) - arena.begin) / kPageBytes].load(
       std::memory_order_acquire);
 }
+
+// A bit for each 4 bytes of the arena, set while no read of them can tell anything new (see races.cpp).
+// These bits stay in the processor's cache, where the cells of a large matrix would not.
+inline uint8_t* settled_words = nullptr;
+inline constexpr size_t kBytesPerSettledByte = 32;
+inline std::atomic_ref<uint8_t> settled_byte(const void* address) {
+  return std::atomic_ref(
+      settled_words[(reinterpret_cast<uintptr_t>(address) - arena.begin) / kBytesPerSettledByte]);
+}
+inline unsigned settled_bits(const void* address, size_t bytes) {  // for an aligned access of up to 16 bytes
+  return ((1U << (bytes + 3) / 4) - 1) << reinterpret_cast<uintptr_t>(address) % kBytesPerSettledByte / 4;
+}
+
 [[gnu::noinline]] Page& page_at(const void* address);  // which must lie in an allocation
 void delete_pages(Allocation& allocation);
 
