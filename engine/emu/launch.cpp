@@ -4,35 +4,19 @@
 #include <bit>
 #include <condition_variable>
 #include <csignal>
-#include <cstdlib>
-#include <cstring>
 #include <map>
 #include <numeric>
 #include <random>
-#include <set>
 #include <thread>
-#include <unordered_set>
 
 #include "engine/emu/print.h"
+#include "engine/emu/repeats.h"
 #include "engine/emu/scheduler.h"
 #include "engine/error.h"
 #include "engine/scoped.h"
 
 namespace fg::emu {
 namespace {
-
-constexpr double kBudget = 1e8;  // accesses and threads to check before repeats are skipped
-
-double setting(const char* variable, double otherwise) {
-  const char* value = std::getenv(variable);
-  if (value == nullptr || *value == 0) return otherwise;
-  char* end = nullptr;
-  const double number = std::strtod(value, &end);
-  if (*end != 0 || !(number >= 0)) {
-    report(text(variable, " is '", value, "', but must be a number, 0 or more"));
-  }
-  return number;
-}
 
 int core_count() {
   cpu_set_t cores;
@@ -56,10 +40,7 @@ struct Launches {
   std::map<const void*, size_t> shared_allowed;  // by kernel
 
   int cores = core_count();
-  double budget = setting("EMU_BUDGET", kBudget), checked_work = 0;
   bool profiled = setting("EMU_PROFILE", 0) != 0;
-  std::unordered_set<size_t> seen;
-  std::set<std::string> skipped;
 
   std::mutex mutex;
   std::condition_variable called, returned;
@@ -155,50 +136,6 @@ const char* broken_limit(const __emu::Launch& launch) {
   return nullptr;
 }
 
-// Calls visit(the word's offset, the address, its allocation) for each argument that points into the arena.
-template <class Visit>
-void for_each_pointer(const std::string& call, Visit visit) {
-  for (size_t at = 0; at + sizeof(char*) <= call.size(); at += sizeof(char*)) {
-    const char* address = nullptr;
-    std::memcpy(&address, &call[at], sizeof address);
-    if (Allocation* allocation = nearest_allocation(address)) visit(at, address, *allocation);
-  }
-}
-
-// The arguments, with each pointer as a place in a buffer of some size. So a loop may swap its buffers, or
-// allocate new ones, and still repeat itself.
-std::string arguments_of(const std::string& call) {
-  std::string arguments = call;
-  std::map<const Allocation*, size_t> first_seen;
-  for_each_pointer(call, [&](size_t at, const char* address, const Allocation& buffer) {
-    std::fill_n(&arguments[at], sizeof address, 0);
-    arguments += text(' ', at, ' ', first_seen.try_emplace(&buffer, at).first->second, ' ',
-                      address - buffer.begin, ' ', buffer.size, ' ', buffer.freed);
-  });
-  return arguments;
-}
-
-// A repeat has the kernel, the sizes and the arguments of an earlier launch. Once five budgets are spent, as
-// in a simulation that passes its step's number, the arguments may differ.
-bool is_checked(const Grid& now) {
-  Launches& all = launches();
-  if (in_library) return true;
-  const std::string shape = text(reinterpret_cast<void*>(now.run), now.launch.kernel, show(now.launch.grid),
-                                 show(now.launch.block), now.launch.shared_bytes, now.launch.stream);
-  const bool new_shape = all.seen.insert(std::hash<std::string>()(shape)).second;
-  const bool new_call = all.seen.insert(std::hash<std::string>()(shape + arguments_of(now.call))).second;
-  if (all.checked_work < all.budget || new_shape) return true;
-  if (new_call && all.checked_work < 5 * std::max(all.budget, kBudget)) return true;
-
-  if (all.skipped.insert(now.launch.name).second) {
-    note(text("the budget of checked work is spent, so repeats of a launch of ", now.launch.name,
-              " now run unchecked. EMU_BUDGET=inf checks them all."));
-  }
-  for_each_pointer(now.call, [](size_t, const char*, Allocation& buffer) { buffer.fill = -1; });
-  skipped_checks = true;
-  return false;
-}
-
 void choose_order(Grid& now) {
   Launches& all = launches();
   ThreadOrder order = all.order;
@@ -221,7 +158,7 @@ void close_launch() {
   for (size_t i = 0; i < workers.size() && workers[i] != nullptr; ++i) {
     Worker& worker = *workers[i];
     worker.pages.close_global();
-    if (grid->checked) launches().checked_work += static_cast<double>(worker.work);
+    if (grid->checked) count_checked_work(*grid, static_cast<double>(worker.work));
     worker.work = 0;
     if (grid->profiled) worker.traffic.hand_in(grid->name.load());
     if (worker.pages.clash.record != 0) clash = std::exchange(worker.pages.clash, {});
@@ -263,9 +200,12 @@ void run_grid(const __emu::Launch& launch, const std::string& call, void (*run)(
   now.next_progress = 3;
 
   catch_signals();
-  workers[0].load()->run_blocks();
-  if (now.parallel) dismiss_helpers();
-  close_launch();
+  const auto run_blocks = [&] {
+    workers[0].load()->run_blocks();
+    if (now.parallel) dismiss_helpers();
+    close_launch();
+  };
+  now.checked ? run_blocks() : run_repeat(now, run_blocks);
 }
 
 }  // namespace

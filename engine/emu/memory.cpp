@@ -160,6 +160,21 @@ bool is_registered(const void* host, size_t bytes) {
   return static_cast<const char*>(host) + bytes <= std::prev(after)->first + std::prev(after)->second;
 }
 
+std::vector<Allocation*> live_allocations() {
+  const std::lock_guard lock(heap().mutex);
+  std::vector<Allocation*> live;
+  if (!heap().registered.empty()) return live;
+  for (auto& [_, allocation] : heap().allocations) {
+    if (!allocation.freed && allocation.space != Space::shared) live.push_back(&allocation);
+  }
+  return live;
+}
+
+size_t used_bytes() {
+  const std::lock_guard lock(heap().mutex);
+  return heap().used_bytes;
+}
+
 std::string bounds_problem(const void* address, size_t bytes, const char* access) {
   const Allocation* allocation = nearest_allocation(address);
   if (allocation == nullptr) {
@@ -245,9 +260,8 @@ cudaError_t cudaHostUnregister(void* block) {
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  const std::lock_guard lock(fg::emu::heap().mutex);
   *total = fg::emu::heap().total_bytes;
-  *free = *total - fg::emu::heap().used_bytes;
+  *free = *total - fg::emu::used_bytes();
   return cudaSuccess;
 }
 

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "engine/emu/report.h"
 
@@ -39,6 +40,10 @@ void* reserve_addresses(size_t bytes);  // zeros, which take memory only once to
 Allocation* allocate(size_t bytes, Space space, const char* name = nullptr);  // null when memory is short
 Allocation* nearest_allocation(const void* address);                          // null outside the arena
 bool is_registered(const void* host, size_t bytes);                           // by cudaHostRegister
+
+// All that a launch can read but shared memory, in order of address. Empty if any host memory is registered.
+std::vector<Allocation*> live_allocations();
+size_t used_bytes();
 
 // "kind: problem" if this access does not lie within a live allocation, or else nothing.
 std::string bounds_problem(const void* address, size_t bytes, const char* access);

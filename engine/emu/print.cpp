@@ -36,6 +36,7 @@ std::vector<Printed>& printed() {
 }
 
 void hold_back(std::string text) {
+  grid->is_pure = false;
   std::unique_lock lock(printed_mutex);
   printed().push_back({position_in_launch(), std::move(text)});
   if (printed().size() < kMostHeldBack) return;
@@ -79,6 +80,7 @@ extern "C" void __emu_assert_fail(const char* condition, const char* file, unsig
 // Nanoseconds, as the cycles of a 1 GHz clock. Each reading adds 1,000, since threads take turns here, and a
 // thousand that each spin for a while would otherwise take a thousand times as long.
 extern "C" long long __emu_clock64() {
+  if (running != nullptr && grid->is_pure) grid->is_pure = false;
   thread_local long long skipped = 0;
   static const auto start = std::chrono::steady_clock::now();
   return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count() + (skipped += 1000);

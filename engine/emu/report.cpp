@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <iostream>
 #include <map>
@@ -74,6 +75,17 @@ constexpr const char* kUnknownLine = "(unknown line)";
 void note(const std::string& message) {
   std::fflush(stdout);
   std::fprintf(stderr, "emu: %s\n", message.c_str());
+}
+
+double setting(const char* variable, double otherwise) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr || *value == 0) return otherwise;
+  char* end = nullptr;
+  const double number = std::strtod(value, &end);
+  if (*end != 0 || !(number >= 0)) {
+    report(text(variable, " is '", value, "', but must be a number, 0 or more"));
+  }
+  return number;
 }
 
 void report(const std::string& message) {

@@ -28,6 +28,8 @@ void report_and_go_on(const void* place, const void* other_place,
 
 void note(const std::string& message);  // to standard error
 
+double setting(const char* variable, double otherwise);  // from the environment
+
 // "file:line" for each return address, passing over code inlined from our headers or the system's.
 // It asks addr2line, which comes with the compiler's assembler and linker.
 std::vector<std::string> source_lines(const std::vector<const void*>& addresses);

@@ -214,6 +214,8 @@ void Worker::checkpoint() {
 void Worker::switch_to(Thread* next, void** from) {
   thread = starting_ = next;
   if (next->stack != nullptr) {
+    const auto* after = static_cast<const char*>(threads[(next->index + 2) % kMaxThreads].stack_pointer);
+    for (int line = 0; after != nullptr && line < 4; ++line) __builtin_prefetch(after + 64 * line);
     thread_index = grid->thread_indices[next->index];
     races.enter_thread(*next);
     stack_ = std::exchange(next->stack, nullptr);

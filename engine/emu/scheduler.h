@@ -54,6 +54,7 @@ struct Grid {
     Time time;
   } suspect{};
   std::atomic<bool> parallel = false, stopped = false, has_suspect = false, has_race = false;
+  std::atomic<bool> is_pure = true;  // it has not printed, or read the clock
   std::mutex mutex;
   std::string fault;  // the first that a thread could not go on from
   Releases releases;

@@ -96,6 +96,9 @@ TEST(EmuccChecks, OnlyRepeatsRunUncheckedAndTheProfileNamesTheWorstLine) {
   EXPECT_EQ(outcome_of({repeats}).err, "");
   const Outcome skipping = outcome_of({"env", "EMU_BUDGET=0", repeats, "overrun"});
   EXPECT_TRUE(contains(skipping.err, "repeats of a launch of scale now run unchecked"));
+  EXPECT_TRUE(contains(skipping.err, "repeats of add_often on the same data now get a copy"));
+  EXPECT_EQ(skipping.out,
+            "50002 50002 50002 50003 50003 150001 150001 printed 50003 printed 50003 printed 50003 ");
   EXPECT_TRUE(contains(skipping.err, "out of bounds"));
 
   // In each of 3 launches, 16 lanes read and write 4 bytes of a sector each.
