@@ -8,6 +8,7 @@ import csv
 import io
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from pathlib import Path
 
 from marks import Marker
 from regions import with_regions
-from trees import HERE, LABS, Writer, solution_of
+from trees import HERE, LABS, Writer, solution_of, uses_cuda
 
 # The task, its right and its wrong code, and what the hint must say.
 MISTAKES = {
@@ -58,6 +59,16 @@ def check_lab(lab, tree, sealed, seeds):
         mistaken = marker.mark(solution | {task: solution[task].replace(right, wrong)}, [], seeds[0])
         hints = [test["output"] for test in mistaken["tests"] if test["score"] == 0]
         expect(hints and hint in hints[0] and "left out" not in mistaken["output"], f"lab {lab}, mistaken: {mistaken}")
+
+
+def check_with_nvcc(lab, tree):
+    """A solved tree is plain CUDA: NVIDIA's compiler takes its shortest file of kernels."""
+    edited = [tree / name for name in (tree / "lab/edited").read_text().split()[1:]]
+    for path in edited:
+        path.write_text(with_regions(path.read_text(), lab, solution_of(lab)))
+    source = min((path for path in edited if path.suffix == ".cu"), key=lambda path: path.stat().st_size)
+    command = ["nvcc", "-std=c++20", "-I.", "-c", source, "-o", "solved.o"]
+    expect(subprocess.run(command, cwd=tree).returncode == 0, f"nvcc refuses {source.name} of lab {lab}, solved")
 
 
 def untidy_work(name, blank, solution):
@@ -119,6 +130,10 @@ def main():
             check_lab(lab, tree, not args.open, seeds)
             if lab == 1:
                 check_class(tree, Path(scratch, "class"))
+            if uses_cuda(lab) and shutil.which("nvcc"):
+                check_with_nvcc(lab, tree)
+            elif uses_cuda(lab):
+                print(f"skipped: there is no nvcc to compile {LABS[lab]}")
             print(f"ok  {LABS[lab]}", flush=True)
 
 
