@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/emu/report.h"
-
 namespace __emu {
 namespace {
 
@@ -31,13 +29,6 @@ int resident_blocks(int threads, size_t shared_bytes) {
   const size_t shared = (shared_bytes + 127) / 128 * 128 + kReservedSharedBytes;
   return std::min(
       {kResidentBlocks, kResidentThreads / warpSize / warps, static_cast<int>(kSharedBytesInAll / shared)});
-}
-
-bool is_symbol(const void* address) {
-  if (space_of(address) != Space::host) return true;
-  fg::emu::refuse(cudaErrorInvalidSymbol,
-                  "invalid symbol: give the __device__ or __constant__ variable itself, without & or quotes");
-  return false;
 }
 
 }  // namespace __emu

@@ -1,6 +1,7 @@
 // Copies and fills, and the checks that they share with the stand-ins for NVIDIA's libraries.
 #include <cstring>
 
+#include "engine/emu/include/emu/api.h"
 #include "engine/emu/shadow.h"
 #include "engine/error.h"
 
@@ -95,6 +96,11 @@ cudaError_t copy(const char* call, void* to, const void* from, size_t bytes, cud
   return status;
 }
 
+cudaError_t refuse_symbol() {
+  return refuse(cudaErrorInvalidSymbol,
+                "invalid symbol: give the __device__ or __constant__ variable itself, without & or quotes");
+}
+
 }  // namespace
 
 void check_read(const void* device, size_t bytes) { check_range(device, bytes, Access::read); }
@@ -108,19 +114,54 @@ void check_write(void* device, size_t bytes) {
 
 }  // namespace fg::emu
 
+namespace __emu {
+using namespace fg::emu;
+
+// With a GPU, the host has a variable of the same name, and that one's address is of no use to the device.
+bool check_pointer(const char* call, const volatile void* pointer) {
+  const Allocation* variable = nearest_allocation(const_cast<const void*>(pointer));
+  if (variable == nullptr || variable->name == nullptr || variable->address_given) return true;
+  if (variable->space != Space::device && variable->space != Space::constant) return true;
+  refuse(cudaErrorInvalidValue,
+         fg::text(call, ": host pointer: the host does not know where ", variable->describe(),
+                  " lies. Use its name in the kernel, cudaMemcpyToSymbol or cudaGetSymbolAddress."));
+  return false;
+}
+
+cudaError_t symbol_address(void** address, void* symbol) {
+  Allocation* variable = nearest_allocation(symbol);
+  if (variable == nullptr) return refuse_symbol();
+  variable->address_given = true;
+  return answer(address, symbol);
+}
+
+cudaError_t copy_symbol(const char* call, const void* symbol, void* to, const void* from, size_t bytes,
+                        cudaMemcpyKind kind, cudaStream_t stream, bool waits) {
+  return arena.holds(symbol) ? copy(call, to, from, bytes, kind, stream, waits) : refuse_symbol();
+}
+
+}  // namespace __emu
+
 inline namespace __emu_api {
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+  if (!__emu::check_pointer(__func__, to) || !__emu::check_pointer(__func__, from)) {
+    return cudaErrorInvalidValue;
+  }
   return fg::emu::copy(__func__, to, from, bytes, kind, nullptr, /*waits=*/true);
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
+  if (!__emu::check_pointer(__func__, to) || !__emu::check_pointer(__func__, from)) {
+    return cudaErrorInvalidValue;
+  }
   return fg::emu::copy(__func__, to, from, bytes, kind, stream, /*waits=*/false);
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
   if (bytes == 0) return cudaSuccess;
+  if (!__emu::check_pointer("cudaMemset", to)) return cudaErrorInvalidValue;
   const std::string problem = fg::emu::bounds_problem(to, bytes, "write");
   if (!problem.empty()) return fg::emu::refuse(cudaErrorInvalidValue, "cudaMemset: " + problem);
   return fg::emu::enqueue(stream, "cudaMemset", [=] {

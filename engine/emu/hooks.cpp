@@ -2,6 +2,8 @@
 #include <link.h>
 
 #include <bit>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "engine/emu/scheduler.h"
@@ -20,9 +22,9 @@ const char* name_of(Access kind) {
 
 // ---- The host's accesses to the arena
 
-[[noreturn]] void fail_on_host(const void* site, const std::string& problem) {
+[[noreturn]] void fail_on_host(const std::string& problem) {
   in_library = false;  // the compiler does not expect a hook to throw
-  report(text(source_line(site), ": host code: ", problem));
+  report(text(CallSite::here().line(), ": host code: ", problem));
 }
 
 [[gnu::noinline]] void check_host_access(const char* address, size_t bytes, Access kind, const void* site) {
@@ -30,12 +32,12 @@ const char* name_of(Access kind) {
   const Allocation* allocation = known != nullptr ? known->allocation : nearest_allocation(address);
   if (allocation == nullptr || bytes == 0) return;
   if (allocation->space > Space::managed) {
-    fail_on_host(site, text("device pointer: it cannot ", is_read(kind) ? "read " : "write ",
-                            describe_byte(address), ". Copy it with cudaMemcpy."));
+    fail_on_host(text("device pointer: it cannot ", is_read(kind) ? "read " : "write ",
+                      describe_byte(address), ". Copy it with cudaMemcpy."));
   }
   if (allocation->freed || address < allocation->begin ||
       address + bytes > allocation->begin + allocation->size) {
-    fail_on_host(site, bounds_problem(address, bytes, name_of(kind)));
+    fail_on_host(bounds_problem(address, bytes, name_of(kind)));
   }
   for_each_page(address, bytes, [&](Page& page, size_t offset, size_t count) {
     if (!is_read(kind)) page.written.add(offset, count);
@@ -45,11 +47,16 @@ const char* name_of(Access kind) {
     used.add(offset, count);
     const Use* earlier = unordered_use(page, used, kind);
     if (earlier == nullptr) return;
-    if (in_library) fail_on_host(site, missing_wait(address, kind, *earlier));
+    if (in_library) fail_on_host(missing_wait(address, kind, *earlier));
     report_and_go_on(site, nullptr, [&] {
       return text(source_line(site), ": host code: ", missing_wait(address, kind, *earlier));
     });
   });
+}
+
+void check_host_free(const void* block) {
+  if (!arena.holds(block)) return;
+  fail_on_host(text("invalid free: ", describe_byte(block), " needs cudaFree, or cudaFreeHost if pinned"));
 }
 
 // ---- A kernel's accesses outside the arena and its stack
@@ -282,6 +289,10 @@ uint64_t begin_atomic(void* address, size_t bytes, Atomic kind) {
   if (reinterpret_cast<uintptr_t>(address) % bytes != 0) {
     fail_misaligned(address, bytes, "an atomic's value", SITE);
   }
+  if (running != nullptr && running->is_own_stack(address)) {
+    running->fail(SITE,
+                  "invalid access: an atomic works on global or shared memory, not on a local variable");
+  }
   const Access access = kind == Atomic::compare_and_swap ? Access::compare_and_swap : Access::atomic;
   check<false>(address, bytes, access, SITE, /*needs_value=*/kind != Atomic::exchange);
   return as_integer(address, bytes, [](auto* word) { return __atomic_load_n(word, __ATOMIC_SEQ_CST); });
@@ -333,9 +344,48 @@ void* __emu_memset(void* to, int value, size_t bytes) {
   return std::memset(to, value, bytes);
 }
 
-void __emu_type_mismatch_v1(const CheckInfo* info, const void* address) {
-  fail_misaligned(address, size_t{1} << info->log_alignment, info->type->name, SITE);
+int __emu_memcmp(const void* a, const void* b, size_t bytes) {
+  for (const void* side : {a, b}) {
+    if (bytes != 0) check<true>(side, bytes, Access::read, SITE);
+  }
+  return std::memcmp(a, b, bytes);
 }
+
+// The file may be shorter than what was asked for, so it checks the bytes that came.
+size_t __emu_fread(void* to, size_t size, size_t count, FILE* file) {
+  count = std::fread(to, size, count, file);
+  check<false>(to, size * count, Access::write, SITE);
+  return count;
+}
+
+size_t __emu_fwrite(const void* from, size_t size, size_t count, FILE* file) {
+  check<true>(from, size * count, Access::read, SITE);
+  return std::fwrite(from, size, count, file);
+}
+
+void __emu_free(void* block) {
+  check_host_free(block);
+  std::free(block);
+}
+
+void __emu_delete_array(void* block) {
+  if (space_of(block) != Space::managed) {
+    check_host_free(block);  // a program's own operator may take that
+  }
+  operator delete[](block);
+}
+
+// UBSan comes here for a bad alignment, and for an access past a variable whose size the compiler knows.
+void __emu_type_mismatch_v1(const CheckInfo* info, const void* address) {
+  const size_t alignment = size_t{1} << info->log_alignment;
+  if (reinterpret_cast<uintptr_t>(address) % alignment != 0) {
+    fail_misaligned(address, alignment, info->type->name, SITE);
+  } else if (running != nullptr && running->is_own_stack(address)) {
+    running->fail(SITE, fg::text("out of bounds: this ", info->type->name, " lies past a local variable"));
+  }
+}
+
+void __emu_builtin_unreachable(const void*) { fail("trap", "it reached __builtin_unreachable()"); }
 
 void __emu_check_alignment(const void* address, size_t alignment) {
   if (reinterpret_cast<uintptr_t>(address) % alignment != 0) {

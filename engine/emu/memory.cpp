@@ -215,13 +215,6 @@ Space space_of(const void* address) {
   return is_registered(address, 1) ? Space::pinned : Space::host;
 }
 
-size_t bytes_from(const void* address) {
-  const Allocation* allocation = nearest_allocation(address);
-  if (allocation == nullptr || allocation->freed) return 0;
-  const size_t offset = static_cast<const char*>(address) - allocation->begin;
-  return offset < allocation->size ? allocation->size - offset : 0;
-}
-
 void* device_variable(const void* initial, size_t bytes, const char* name, Space space) {
   Allocation* allocation = allocate(bytes, space, name);
   if (allocation == nullptr) report(fg::text("out of memory for the variable ", name));

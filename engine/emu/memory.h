@@ -24,7 +24,8 @@ struct Allocation {
   bool freed = false;
   const char* name = nullptr;  // of a variable
   CallSite made, released;
-  Page* pages = nullptr;  // the head of a list of those that were used
+  Page* pages = nullptr;       // the head of a list of those that were used
+  bool address_given = false;  // of a variable, by cudaGetSymbolAddress
 
   [[gnu::noinline]] std::string describe() const;
 };

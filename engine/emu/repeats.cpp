@@ -17,10 +17,10 @@ constexpr int kMostMisses = 3;
 
 // The launches of one kernel with the same sizes and stream.
 struct Kind {
-  double work = 0;                         // of the latest that was checked
-  size_t start = 0;                        // a hash of the arguments and memory of the latest that was not
+  double work = 0;                        // of the latest that was checked
+  size_t start = 0;                       // a hash of the arguments and memory of the latest that was not
   std::map<size_t, std::string> results;  // the buffers that it changed, by their place among the live ones
-  int misses = 0;                          // how many in a row had another start
+  int misses = 0;                         // how many in a row had another start
 };
 
 struct Repeats {
@@ -48,7 +48,8 @@ std::string kind_of(const Grid& now) {
               show(now.launch.block), now.launch.shared_bytes, now.launch.stream);
 }
 
-// Calls visit(the word's offset, the address, its allocation) for each word of the call that points into the arena.
+// Calls visit(the word's offset, the address, its allocation) for each word of the call that points into the
+// arena.
 template <class Visit>
 void for_each_pointer(std::string_view call, Visit visit) {
   for (size_t at = 0; at + sizeof(char*) <= call.size(); at += sizeof(char*)) {
@@ -89,8 +90,8 @@ bool keep_result(Kind& kind, size_t place, const Allocation* buffer) {
 
 }  // namespace
 
-// A repeat has the kind and the arguments of an earlier launch. Once five budgets are spent, as in a simulation
-// that passes its step's number, the arguments may differ.
+// A repeat has the kind and the arguments of an earlier launch. Once five budgets are spent, as in a
+// simulation that passes its step's number, the arguments may differ.
 bool is_checked(const Grid& now) {
   if (in_library) return true;
   Repeats& all = repeats();

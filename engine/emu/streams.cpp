@@ -21,6 +21,12 @@ struct Finished {
     for (size_t i = 0; i < other.steps.size(); ++i) steps[i] = std::max(steps[i], other.steps[i]);
   }
   bool has(const Step& step) const { return step.stream < steps.size() && step.number <= steps[step.stream]; }
+  bool has(const Finished& other) const {
+    for (size_t i = 0; i < other.steps.size(); ++i) {
+      if (other.steps[i] > (i < steps.size() ? steps[i] : 0)) return false;
+    }
+    return true;
+  }
 
   std::vector<uint64_t> steps;
 };
@@ -267,7 +273,11 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
         return __emu::set_error(cudaErrorInvalidResourceHandle);
       }
       *milliseconds = std::chrono::duration<float, std::milli>(*last.time - *first.time).count();
-      return cudaEventSynchronize(end);
+      if (emu::streams().host.has(first.before) && emu::streams().host.has(last.before)) return cudaSuccess;
+      return emu::refuse(
+          cudaErrorNotReady,
+          "cudaEventElapsedTime: missing wait on a stream: the work before an event may not be "
+          "done. Call cudaEventSynchronize first.");
     });
   });
 }

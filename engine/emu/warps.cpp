@@ -32,6 +32,10 @@ void exchange(Worker& worker, Thread* lanes, unsigned present) {
     Thread& thread = lanes[lane];
     const bool exists = (present >> thread.source_lane & 1) != 0;
     thread.received = exists ? lanes[thread.source_lane].sent : 0;
+    if (!thread.may_be_unused && (sources & present) == 0) {
+      worker.stop(thread, thread.site,
+                  text("bad mask: lane ", lane, " reads lane ", thread.source_lane, ", which takes no part"));
+    }
     if ((thread.mask >> thread.source_lane & 1) != 0) return;
     if (thread.may_be_unused && (sources & thread.mask) != 0) return;
     worker.stop(thread, thread.site,

@@ -44,15 +44,20 @@ const std::pair<const char*, Words> kFaults[] = {
     {"misaligned", {"misaligned"}},
     {"use after free", {"after_free"}},
     {"double free", {"double_free"}},
+    {"invalid free", {"free_on_the_host", "delete_on_the_host"}},
+    {"invalid access", {"atomic_on_a_local"}},
     {"uninitialized read",
      {"unwritten", "unwritten_copy", "unwritten_managed", "unwritten_shared", "unwritten_counter",
       "unwritten_result"}},
     {"divergent barrier", {"skipped_barrier", "different_barriers"}},
-    {"bad mask", {"mask_too_wide", "mask_too_narrow"}},
-    {"host pointer", {"host_array"}},
-    {"device pointer", {"host_read", "host_memcpy", "wrong_direction"}},
+    {"bad mask", {"mask_too_wide", "mask_too_narrow", "absent_lane"}},
+    {"host pointer", {"host_array", "host_reference", "symbol_as_argument", "symbol_in_a_copy"}},
+    {"device pointer",
+     {"host_read", "host_memcpy", "wrong_direction", "host_std_copy", "host_memcmp", "host_fwrite",
+      "host_fread"}},
     {"missing wait",
-     {"other_stream", "unawaited_upload", "unawaited_kernel", "unawaited_download", "unawaited_managed"}},
+     {"other_stream", "unawaited_upload", "unawaited_kernel", "unawaited_download", "unawaited_managed",
+      "unawaited_event"}},
     {"launch limit",
      {"too_many_threads", "too_many_blocks", "empty_grid", "too_much_shared", "too_much_static_shared",
       "launch_bounds"}},
@@ -79,6 +84,20 @@ TEST(EmuccChecks, EachFaultIsReportedAtItsLines) {
   EXPECT_EQ(clean.status, 0);
   EXPECT_EQ(clean.err, "");
 }
+
+// Only GCC knows the variable that a pointer came from.
+#ifndef __clang__
+TEST(EmuccChecks, ALocalArrayIsCheckedThroughAPointer) {
+  const Scratch scratch;
+  const std::string source = scratch.write("a.cu", R"(
+    __device__ void fill(int* x, int n) { for (int i = 0; i < n; ++i) x[i] = i; }
+    __global__ void kernel(int n) { int window[4]; fill(window, n); printf("%d", window[n % 4]); }
+    int main() { kernel<<<1, 1>>>(5); })");
+  const Outcome outcome = run_emucc({source, "-o", scratch / "a", "-run"});
+  EXPECT_TRUE(
+      contains(outcome.err, "a.cu:2: kernel kernel, block (0, 0, 0), thread (0, 0, 0): out of bounds"));
+}
+#endif
 
 TEST(EmuccChecks, CorrectProgramsGetNoReportOnAnyNumberOfCores) {
   const Scratch scratch;

@@ -58,6 +58,19 @@ TEST(EmuccDriver, RunGivesTheProgramsStatus) {
   EXPECT_TRUE(contains(run_emucc({"--version"}).out, "release 12.8"));
 }
 
+// It only warns, and an optimiser would run on into the next function.
+TEST(EmuccDriver, AFunctionWithoutItsReturnComesBack) {
+  const Scratch scratch;
+  const std::string plain = scratch.write("b.cpp", R"(#include <cstdio>
+    int second() { std::printf("b"); })");
+  const std::string source = scratch.write("a.cu", R"(int second();
+    int first() { printf("a"); }
+    int main() { first(); second(); printf("c"); })");
+  const Outcome outcome = run_emucc({source, plain, "-o", scratch / "a", "-run"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.out, "abc");
+}
+
 TEST(EmuccDriver, RefusesBadUsageByName) {
   const Scratch scratch;
   const std::string source = scratch.write("a.cu", "int main() {}"), loop = scratch / "loop";

@@ -27,6 +27,8 @@ Words operator+(Words words, const Words& more) {
 
 // Each access of the source must stay one access, at its own line. So GCC runs without the passes that move,
 // split or merge them, and Clang adds the calls before it optimises.
+// A function that lacks its `return` must still come back, as with nvcc. GCC's check of unreachable code, and
+// Clang's -fno-strict-return, see to that.
 const Words kGccFlags = {"-O1",
                          "-fno-tree-sra",
                          "-fno-tree-loop-im",
@@ -36,6 +38,7 @@ const Words kGccFlags = {"-O1",
                          "-fno-tree-ch",
                          "-fno-thread-jumps",
                          "-fno-ipa-reference",
+                         "-fsanitize=object-size,unreachable",
                          "-Wno-tsan",
                          "--param=tsan-distinguish-volatile=1",
                          "--param=tsan-instrument-func-entry-exit=0"};
@@ -43,6 +46,7 @@ const Words kClangFlags = {"-O0",
                            "-Xclang",
                            "-disable-O0-optnone",
                            "-emit-llvm",
+                           "-fno-strict-return",
                            "-Qunused-arguments",
                            "-Wno-parentheses-equality",
                            "-mllvm",
@@ -63,6 +67,7 @@ const Words kInstrument = {"-fno-sanitize=all",
                            "-g1",
                            "-fno-lto",
                            "-fno-strict-aliasing",
+                           "-fno-builtin-memcmp",
                            "-fno-builtin-memcpy",
                            "-fno-builtin-memmove",
                            "-fno-builtin-memset",
@@ -139,7 +144,9 @@ std::string hook_for(const std::string& word) {
   if (word == "memcpy" || word == "memmove" || word == "__tsan_memcpy" || word == "__tsan_memmove") {
     return "__emu_memmove";
   }
-  if (word == "memset") return "__emu_memset";
+  for (const char* name : {"memset", "memcmp", "fread", "fwrite", "free"}) {
+    if (word == name) return "__emu_" + word;
+  }
   for (const char* prefix : {"__tsan_", "__ubsan_handle_"}) {
     if (word.starts_with(prefix)) return "__emu_" + word.substr(std::strlen(prefix));
   }
@@ -228,8 +235,9 @@ void compile(const Compilation& job) {
   const std::string plain = job.cuda ? "" : preprocess(job, job.dependencies);
   if (!job.cuda &&
       plain.find(" cudaMalloc(") == std::string::npos) {  // it has no CUDA header, so it runs at full speed
-    return run(job.compiler + job.flags +
-               Words{"-O2", "-isystem", job.headers, "-c", "-x", "c++", job.source, "-o", job.object});
+    const Words returns = is_clang(job) ? Words{"-fno-strict-return"} : Words{};
+    return run(job.compiler + Words{job.optimisation} + returns + job.flags +
+               Words{"-isystem", job.headers, "-c", "-x", "c++", job.source, "-o", job.object});
   }
   const bool instantiates = job.cuda ? translate(job) : instantiates_templates(tokenize(plain));
   const std::string assembly = job.scratch + ".s";
@@ -242,7 +250,9 @@ void compile(const Compilation& job) {
 
   const std::string code = read_file(assembly);
   const std::set<std::string> ours = inline_functions(code, instantiates);
+  const bool replaces_delete = code.find("\n_ZdaPv:") != std::string::npos;
   const auto rename = [&](const std::string& word) {
+    if (word == "_ZdaPv" && !replaces_delete) return std::string("__emu_delete_array");
     return ours.contains(word) ? word + ".emu" : hook_for(word);
   };
   write_file(assembly, edit_lines(code, [&](std::string_view line) { return edit_words(line, rename); }));

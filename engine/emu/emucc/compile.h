@@ -11,10 +11,11 @@ using Words = std::vector<std::string>;
 struct Compilation {
   Words compiler;       // the host compiler's command
   std::string headers;  // the folder of cuda_runtime.h
-  Words flags;          // for the host compiler: -std, -I, -D, -W, -fPIC and so on. -O and -g are overruled.
+  Words flags;          // for the host compiler: -std, -I, -D, -W, -fPIC and so on. -g is overruled.
   Words dependencies;   // -MMD, -MF and the like, for the preprocessor alone
   int arch = 800;       // __CUDA_ARCH__
-  bool cuda = true;     // false for plain C++, which is only checked for its use of device memory
+  std::string optimisation = "-O0";  // for a file without CUDA
+  bool cuda = true;          // false for plain C++, which is only checked for its use of device memory
   bool relocatable = false;  // -rdc: __device__ variables are shared between files
   std::string source, object;
   std::string scratch;  // a path to which endings are added for temporary files

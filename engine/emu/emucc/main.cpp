@@ -128,9 +128,10 @@ void compile_source(const Options& options, const std::string& source, const std
   }
   if (language != "c") return compile(job);
   run(join({job.compiler,
+            {job.optimisation},
             job.flags,
             job.dependencies,
-            {"-O2", "-isystem", job.headers, "-c", "-x", "c", source, "-o", object}}));
+            {"-isystem", job.headers, "-c", "-x", "c", source, "-o", object}}));
 }
 
 void build(Options options) {

@@ -26,7 +26,7 @@ constexpr const char* kIgnoredSettings =
     "-code --gpu-code -Xptxas --ptxas-options -Xcudafe -Xnvlink --nvlink-options -Xfatbin -maxrregcount "
     "--maxrregcount -ftz --ftz -prec-div --prec-div -prec-sqrt --prec-sqrt -fmad --fmad -cudart --cudart -t "
     "--threads -default-stream --default-stream -Werror --Werror -diag-suppress --diag-suppress -keep-dir "
-    "--keep-dir -m --machine -dopt --dopt --optimize -split-compile --split-compile";
+    "--keep-dir -m --machine -dopt --dopt -split-compile --split-compile";
 constexpr const char* kRefused =
     "-ptx --ptx -cubin --cubin -fatbin --fatbin -cuda --cuda -optix-ir --optix-ir";
 
@@ -71,7 +71,7 @@ class Parser {
   bool has_value(const char* names) {
     const std::string word = words_[at_];
     for (const std::string& name : split(names, " ")) {
-      const bool joins = is_one_of(name, "-I -D -U -L -l");
+      const bool joins = is_one_of(name, "-I -D -U -L -O -l");
       if (word == name) {
         if (++at_ == words_.size()) throw InputError(name, " needs a value");
         value_ = words_[at_];
@@ -108,7 +108,7 @@ class Parser {
   }
 
   bool read_setting() {
-    if (is(kIgnoredSwitches) || has_value(kIgnoredSettings) || words_[at_].starts_with("-O")) return true;
+    if (is(kIgnoredSwitches) || has_value(kIgnoredSettings)) return true;
     if (is("-run --run")) {
       options_.run = true;
     } else if (is("-v --verbose")) {
@@ -117,6 +117,8 @@ class Parser {
       append(options_.run_arguments, split(value_, ", "));
     } else if (has_value("-o --output-file")) {
       options_.output = value_;
+    } else if (has_value("-O --optimize")) {
+      options_.compilation.optimisation = "-O" + value_;
     } else if (has_value("-odir --output-directory")) {
       options_.output_folder = value_;
     } else if (has_value("-x --x")) {

@@ -90,6 +90,10 @@ class Rewriter {
       count_branch(begin, find(";", begin, close));
     } else if (in_[i].is("return") && in_[i + 1].is(";") && is_kernel_) {
       at(i) = "return ::__emu::return_early()";
+    } else if (device_only_ && is_shift_of_a_number(i)) {
+      at(i + 2) += text("::__emu::Shift()", in_[i + 1].text, in_[i + 2].text);
+    } else if (device_only_ && in_[i].is("static") && !declares_function(in_, i)) {
+      static_variables(i);
     } else if (device_only_ && in_[i].is_any({"asm", "__asm__", "__asm"})) {
       const int open = find("(", i, function_end_);
       if (in_[open + 1].is("\"\"")) return;
@@ -101,6 +105,12 @@ class Rewriter {
     } else if (device_only_ && in_[i].is("new") && in_[i + 1].is_name()) {
       at(i) = "new (::__emu::DeviceHeap{})";
     }
+  }
+
+  // As in the mask (1 << lanes) - 1. Elsewhere, the two signs may close templates or be a class's operator.
+  bool is_shift_of_a_number(int i) const {
+    return in_[i].is_number() && in_[i - 1].is_any({"(", "=", "~", "return"}) &&
+           in_[i + 1].is_any({"<", ">"}) && in_[i + 2].is(in_[i + 1].text) && !in_[i + 3].is_number();
   }
 
   // For the profile. A condition that declares a variable stays as it is.
@@ -181,6 +191,15 @@ class Rewriter {
                       " __attribute__((unused, section(\"emu_references\"))) = ::__emu::device_variable(",
                       initial, ", \"", name, "\", ::__emu::Space::", space, ");");
     }
+  }
+
+  // Those of a kernel lie in device memory, with or without __device__.
+  void static_variables(int mark) {
+    const int end = find(";", mark, function_end_);
+    for (const char* word : {"__shared__", "__device__", "__constant__", "__managed__"}) {
+      if (has_word(in_, mark, end, word)) return;
+    }
+    device_variables(mark, end);
   }
 
   // ---- Launches

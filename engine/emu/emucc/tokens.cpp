@@ -39,6 +39,7 @@ bool Token::is_any(std::initializer_list<std::string_view> words) const {
 }
 
 bool Token::is_name() const { return !text.empty() && is_letter(text[0]) && !is_digit(text[0]); }
+bool Token::is_number() const { return is_digit(text[0]); }
 
 Tokens tokenize(std::string_view source) {
   Token token;
@@ -123,7 +124,7 @@ bool declares_function(const Tokens& tokens, int mark) {
   for (int i = mark + 1;; i = tokens[i].is("<") ? skip_template_arguments(tokens, i) : next(tokens, i)) {
     if (is_aside(tokens, i)) continue;
     if (tokens[i].is("operator")) return true;
-    if (tokens[i].is("(")) return !tokens[i + 1].is("*") && !is_digit(tokens[i + 1].text[0]);
+    if (tokens[i].is("(")) return !tokens[i + 1].is("*") && !tokens[i + 1].is_number();
     if (tokens[i].is_any({"=", "[", "{", ",", ";"})) return false;
   }
 }

@@ -19,6 +19,7 @@ struct Token {
   bool is(std::string_view word) const { return text == word; }
   bool is_any(std::initializer_list<std::string_view> words) const;
   bool is_name() const;
+  bool is_number() const;
   bool opens() const { return is_any({"(", "[", "{"}); }
 };
 using Tokens = std::vector<Token>;

@@ -25,6 +25,10 @@
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 8
 #define __noinline__
+#ifndef __clang__  // std::copy uses this, and GCC would expand it unchecked
+extern "C" void* __emu_memmove(void*, const void*, __SIZE_TYPE__);
+#define __builtin_memmove __emu_memmove
+#endif
 #endif
 
 #include <limits.h>

@@ -162,6 +162,27 @@ __global__ void apply(int* x, Function function) {
   *x = function(*x);
 }
 
+__global__ void count_calls(int& x) {
+  static int calls = 0;
+  x = ++calls;
+}
+
+// Only the host copies and destroys an argument.
+struct Counted {
+  explicit Counted(int* x) : x(x) { ++live; }
+  Counted(const Counted& other) : x(other.x) { ++live; }
+  ~Counted() { --live; }
+  static inline int live = 0;
+  int* x;
+};
+
+__global__ void own_copy(Counted counted) {
+  counted.x += threadIdx.x;
+  *counted.x = threadIdx.x;
+}
+
+__global__ void count_lanes(int* x, int lanes) { *x = __popc((1U << lanes) - 1) + __popc(~0U >> lanes); }
+
 #define LAUNCH(kernel, ...) kernel<<<1, 1, sizeof(int)>>>(__VA_ARGS__)
 
 __global__ void add_one(char* bytes) { bytes[threadIdx.x] += 1; }
@@ -228,6 +249,16 @@ void spellings() {
   const int before = get(x);
   apply<<<1, 1>>>(x, [before] __device__(int value) { return value - before + (side() > 0); });
   EXPECT(get(x) == 1);
+  for (int call = 0; call < 2; ++call) count_calls<<<1, 1>>>(*x);
+  EXPECT(get(x) == 2);
+  own_copy<<<1, 8>>>(Counted(x));
+  EXPECT(get(x + 7) == 7 && Counted::live == 0);
+  for (const int lanes : {5, 32}) {
+    count_lanes<<<1, 1>>>(x, lanes);
+    EXPECT(get(x) == 32);
+  }
+  cudaGetSymbolAddress(reinterpret_cast<void**>(&x), offsets);
+  EXPECT(get(x + 1) == 20);
 #ifndef __CUDA_ARCH__
   EXPECT(only_on_the_host() == 5);
 #endif

@@ -3,6 +3,8 @@
 // clang-format off
 #include <cuda_runtime.h>
 
+#include <algorithm>
+
 __global__ void reverse(float* x) {
   __shared__ float staged[64];
   staged[threadIdx.x] = x[threadIdx.x];       // missing_barrier
@@ -125,6 +127,15 @@ __global__ void local_overrun(float* x, int n) {
   x[9] = window[0];
 }
 
+__global__ void local_atomic(int* x) {
+  int total = 0;
+  *x = atomicAdd(&total, 1);  // atomic_on_a_local
+}
+
+__global__ void by_reference(float& x) {
+  x = 1;  // host_reference
+}
+
 __constant__ float weights[4];
 __global__ void constant_overrun(float* x) {
   const float* all = weights;
@@ -171,6 +182,10 @@ __global__ void half_shuffle(float* x) {
 
 __global__ void narrow_shuffle(float* x) {
   x[threadIdx.x] = __shfl_xor_sync(0xFFFF, 1.F, 1);  // mask_too_narrow
+}
+
+__global__ void ask_the_last(float* x) {
+  x[threadIdx.x] = __shfl_sync(0xFFFFFFFF, 1.F, 31);  // absent_lane
 }
 
 __global__ void __launch_bounds__(32) bounded() {}  // launch_bounds
@@ -239,6 +254,9 @@ int main(int, char** argv) {
     cudaFree(fresh);
     cudaFree(fresh);  // double_free
   }
+  if (is("atomic_on_a_local")) local_atomic<<<1, 1>>>(integers);
+  if (is("free_on_the_host")) free(x);                                                   // free_on_the_host
+  if (is("delete_on_the_host")) delete[] pinned;                                         // delete_on_the_host
   if (is("long_copy")) cudaMemcpy(fresh, x, sizeof host + 4, cudaMemcpyDeviceToDevice);  // long_copy
 
   if (is("unwritten")) copy<<<1, 64>>>(fresh, x);
@@ -257,7 +275,15 @@ int main(int, char** argv) {
   if (is("different_barriers")) two_barriers<<<1, 64>>>(x);
   if (is("mask_too_wide")) half_shuffle<<<1, 32>>>(x);
   if (is("mask_too_narrow")) narrow_shuffle<<<1, 32>>>(x);
+  if (is("absent_lane")) ask_the_last<<<1, 20>>>(x);
 
+  if (is("host_reference")) by_reference<<<1, 1>>>(host[0]);
+  if (is("symbol_as_argument")) copy<<<1, 4>>>(weights, x);                             // symbol_as_argument
+  if (is("symbol_in_a_copy")) cudaMemcpy(weights, host, 4, cudaMemcpyHostToDevice);     // symbol_in_a_copy
+  if (is("host_std_copy")) std::copy(x, x + 4, pinned);                                 // host_std_copy
+  if (is("host_memcmp")) return memcmp(x, host, 8);                                     // host_memcmp
+  if (is("host_fwrite")) return fwrite(x, 4, 4, stdout);                                // host_fwrite
+  if (is("host_fread")) return fread(x, 4, 4, fopen(argv[0], "rb"));                    // host_fread
   if (is("host_array")) store<<<1, 64>>>(host, 0);
   if (is("host_read")) printf("%f\n", x[3]);                                            // host_read
   if (is("host_memcpy")) memcpy(host, x, sizeof host);                                  // host_memcpy
@@ -282,6 +308,13 @@ int main(int, char** argv) {
   if (is("unawaited_managed")) {
     fill<<<1, 64>>>(managed);
     printf("%f\n", managed[0]);  // unawaited_managed
+  }
+  if (is("unawaited_event")) {
+    cudaEvent_t event;
+    cudaEventCreate(&event);
+    fill<<<1, 64>>>(x);
+    cudaEventRecord(event);
+    cudaEventElapsedTime(host, event, event);  // unawaited_event
   }
 
   if (is("too_many_threads")) fill<<<1, 1025>>>(x);              // too_many_threads

@@ -42,8 +42,10 @@ using cudaStreamCallback_t = void (*)(cudaStream_t, cudaError_t, void*);
 
 namespace __emu {
 
-// Whether this is the address of a __device__ or __constant__ variable. Anything else is reported.
-bool is_symbol(const void* address);
+// These report a `symbol` that is not the address of a __device__ or __constant__ variable.
+cudaError_t symbol_address(void** address, void* symbol);
+cudaError_t copy_symbol(const char* call, const void* symbol, void* to, const void* from, size_t bytes,
+                        cudaMemcpyKind kind, cudaStream_t stream, bool waits);
 
 // A call takes the variable itself, or else its address as a `const void*`.
 template <class T>
@@ -56,7 +58,7 @@ template <class... Parameters, size_t... Index>
 void launch_from_array(Launch where, void (*kernel)(Parameters...), void** arguments,
                        std::index_sequence<Index...>) {
   where.kernel = reinterpret_cast<const void*>(kernel);
-  launch_with(where, kernel, *static_cast<Parameters*>(arguments[Index])...);
+  launch_at(where, as_argument<Parameters>(*static_cast<Parameters*>(arguments[Index]))...);
 }
 
 }  // namespace __emu
@@ -128,34 +130,33 @@ cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t
 template <class T>
 __EMU_INLINE cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, size_t bytes,
                                             size_t offset = 0, cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
-  if (!__emu::is_symbol(__emu::address_of(symbol))) return cudaErrorInvalidSymbol;
-  return cudaMemcpy(__emu::address_of(symbol) + offset, from, bytes, kind);
+  char* address = __emu::address_of(symbol);
+  return __emu::copy_symbol(__func__, address, address + offset, from, bytes, kind, nullptr, true);
 }
 template <class T>
 __EMU_INLINE cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, size_t bytes, size_t offset = 0,
                                               cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
-  if (!__emu::is_symbol(__emu::address_of(symbol))) return cudaErrorInvalidSymbol;
-  return cudaMemcpy(to, __emu::address_of(symbol) + offset, bytes, kind);
+  char* address = __emu::address_of(symbol);
+  return __emu::copy_symbol(__func__, address, to, address + offset, bytes, kind, nullptr, true);
 }
 template <class T>
 __EMU_INLINE cudaError_t cudaMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes,
                                                  size_t offset = 0,
                                                  cudaMemcpyKind kind = cudaMemcpyHostToDevice,
                                                  cudaStream_t stream = nullptr) {
-  if (!__emu::is_symbol(__emu::address_of(symbol))) return cudaErrorInvalidSymbol;
-  return cudaMemcpyAsync(__emu::address_of(symbol) + offset, from, bytes, kind, stream);
+  char* address = __emu::address_of(symbol);
+  return __emu::copy_symbol(__func__, address, address + offset, from, bytes, kind, stream, false);
 }
 template <class T>
 __EMU_INLINE cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, size_t offset = 0,
                                                    cudaMemcpyKind kind = cudaMemcpyDeviceToHost,
                                                    cudaStream_t stream = nullptr) {
-  if (!__emu::is_symbol(__emu::address_of(symbol))) return cudaErrorInvalidSymbol;
-  return cudaMemcpyAsync(to, __emu::address_of(symbol) + offset, bytes, kind, stream);
+  char* address = __emu::address_of(symbol);
+  return __emu::copy_symbol(__func__, address, to, address + offset, bytes, kind, stream, false);
 }
 template <class T>
 __EMU_INLINE cudaError_t cudaGetSymbolAddress(void** address, const T& symbol) {
-  return __emu::is_symbol(__emu::address_of(symbol)) ? __emu::answer(address, __emu::address_of(symbol))
-                                                     : cudaErrorInvalidSymbol;
+  return __emu::symbol_address(address, __emu::address_of(symbol));
 }
 template <class T>
 cudaError_t cudaGetSymbolSize(size_t* bytes, const T&) {

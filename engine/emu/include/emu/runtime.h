@@ -82,7 +82,6 @@ cudaError_t allow_shared_bytes(const void* kernel, size_t bytes);  // of dynamic
 
 enum class Space { host, pinned, managed, device, constant, shared };
 Space space_of(const void* address);
-size_t bytes_from(const void* address);  // to the end of its allocation; 0 if there is none
 
 cudaError_t set_error(cudaError_t error);  // for cudaGetLastError; returns it
 
