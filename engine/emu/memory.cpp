@@ -24,9 +24,10 @@ struct Heap {
     for (size_t bytes = size_t{1} << 38; arena.bytes == 0; bytes /= 2) {
       if (bytes < kLazyBytes) report("cannot reserve addresses for device memory. Raise `ulimit -v`.");
       const size_t table_bytes = bytes / kPageBytes * sizeof(void*);
-      cursor = static_cast<char*>(reserve_addresses(bytes + table_bytes));
+      cursor = static_cast<char*>(reserve_addresses(bytes + table_bytes + bytes / kBytesPerSettledByte));
       if (cursor == nullptr) continue;
       page_table = reinterpret_cast<std::atomic<Page*>*>(cursor + bytes);
+      settled_words = reinterpret_cast<uint8_t*>(cursor + bytes + table_bytes);
       arena = {reinterpret_cast<uintptr_t>(cursor), bytes};
     }
   }
@@ -159,6 +160,21 @@ bool is_registered(const void* host, size_t bytes) {
   return static_cast<const char*>(host) + bytes <= std::prev(after)->first + std::prev(after)->second;
 }
 
+std::vector<Allocation*> live_allocations() {
+  const std::lock_guard lock(heap().mutex);
+  std::vector<Allocation*> live;
+  if (!heap().registered.empty()) return live;
+  for (auto& [_, allocation] : heap().allocations) {
+    if (!allocation.freed && allocation.space != Space::shared) live.push_back(&allocation);
+  }
+  return live;
+}
+
+size_t used_bytes() {
+  const std::lock_guard lock(heap().mutex);
+  return heap().used_bytes;
+}
+
 std::string bounds_problem(const void* address, size_t bytes, const char* access) {
   const Allocation* allocation = nearest_allocation(address);
   if (allocation == nullptr) {
@@ -199,13 +215,6 @@ Space space_of(const void* address) {
   return is_registered(address, 1) ? Space::pinned : Space::host;
 }
 
-size_t bytes_from(const void* address) {
-  const Allocation* allocation = nearest_allocation(address);
-  if (allocation == nullptr || allocation->freed) return 0;
-  const size_t offset = static_cast<const char*>(address) - allocation->begin;
-  return offset < allocation->size ? allocation->size - offset : 0;
-}
-
 void* device_variable(const void* initial, size_t bytes, const char* name, Space space) {
   Allocation* allocation = allocate(bytes, space, name);
   if (allocation == nullptr) report(fg::text("out of memory for the variable ", name));
@@ -244,9 +253,8 @@ cudaError_t cudaHostUnregister(void* block) {
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  const std::lock_guard lock(fg::emu::heap().mutex);
   *total = fg::emu::heap().total_bytes;
-  *free = *total - fg::emu::heap().used_bytes;
+  *free = *total - fg::emu::used_bytes();
   return cudaSuccess;
 }
 

@@ -44,16 +44,21 @@ const std::pair<const char*, Words> kFaults[] = {
     {"misaligned", {"misaligned", "fragment_start", "fragment_stride"}},
     {"use after free", {"after_free"}},
     {"double free", {"double_free"}},
+    {"invalid free", {"free_on_the_host", "delete_on_the_host"}},
+    {"invalid access", {"atomic_on_a_local"}},
     {"uninitialized read",
      {"unwritten", "unwritten_copy", "unwritten_managed", "unwritten_shared", "unwritten_counter",
       "unwritten_result"}},
     {"divergent barrier", {"skipped_barrier", "different_barriers"}},
-    {"bad mask", {"mask_too_wide", "mask_too_narrow", "fragment_lanes"}},
+    {"bad mask", {"mask_too_wide", "mask_too_narrow", "absent_lane", "fragment_lanes"}},
     {"bad fragment", {"fragment_pointers"}},
-    {"host pointer", {"host_array"}},
-    {"device pointer", {"host_read", "host_memcpy", "wrong_direction"}},
+    {"host pointer", {"host_array", "host_reference", "symbol_as_argument", "symbol_in_a_copy"}},
+    {"device pointer",
+     {"host_read", "host_memcpy", "wrong_direction", "host_std_copy", "host_memcmp", "host_fwrite",
+      "host_fread"}},
     {"missing wait",
-     {"other_stream", "unawaited_upload", "unawaited_kernel", "unawaited_download", "unawaited_managed"}},
+     {"other_stream", "unawaited_upload", "unawaited_kernel", "unawaited_download", "unawaited_managed",
+      "unawaited_event"}},
     {"launch limit",
      {"too_many_threads", "too_many_blocks", "empty_grid", "too_much_shared", "too_much_static_shared",
       "launch_bounds"}},
@@ -81,6 +86,20 @@ TEST(EmuccChecks, EachFaultIsReportedAtItsLines) {
   EXPECT_EQ(clean.err, "");
 }
 
+// Only GCC knows the variable that a pointer came from.
+#ifndef __clang__
+TEST(EmuccChecks, ALocalArrayIsCheckedThroughAPointer) {
+  const Scratch scratch;
+  const std::string source = scratch.write("a.cu", R"(
+    __device__ void fill(int* x, int n) { for (int i = 0; i < n; ++i) x[i] = i; }
+    __global__ void kernel(int n) { int window[4]; fill(window, n); printf("%d", window[n % 4]); }
+    int main() { kernel<<<1, 1>>>(5); })");
+  const Outcome outcome = run_emucc({source, "-o", scratch / "a", "-run"});
+  EXPECT_TRUE(
+      contains(outcome.err, "a.cu:2: kernel kernel, block (0, 0, 0), thread (0, 0, 0): out of bounds"));
+}
+#endif
+
 TEST(EmuccChecks, CorrectProgramsGetNoReportOnAnyNumberOfCores) {
   const Scratch scratch;
   const Path correct = built_check(scratch, "correct");
@@ -97,6 +116,9 @@ TEST(EmuccChecks, OnlyRepeatsRunUncheckedAndTheProfileNamesTheWorstLine) {
   EXPECT_EQ(outcome_of({repeats}).err, "");
   const Outcome skipping = outcome_of({"env", "EMU_BUDGET=0", repeats, "overrun"});
   EXPECT_TRUE(contains(skipping.err, "repeats of a launch of scale now run unchecked"));
+  EXPECT_TRUE(contains(skipping.err, "repeats of add_often on the same data now get a copy"));
+  EXPECT_EQ(skipping.out,
+            "50002 50002 50002 50003 50003 150001 150001 printed 50003 printed 50003 printed 50003 ");
   EXPECT_TRUE(contains(skipping.err, "out of bounds"));
 
   // In each of 3 launches, 16 lanes read and write 4 bytes of a sector each.
