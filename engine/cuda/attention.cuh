@@ -64,8 +64,8 @@ struct ScoreRow {
   }
 
   // The same for four keys. One draw gives four words, so these take one draw or two.
-  __device__ Four<T> keep_four(int64_t key) const {
-    Four<T> factors = {{1, 1, 1, 1}};
+  __device__ Quad<T> keep_quad(int64_t key) const {
+    Quad<T> factors = {{1, 1, 1, 1}};
     if (!in.drop.acts()) return factors;
     const int64_t first = first_element + key;
     for (int64_t quad = first / 4; 4 * quad < first + 4; ++quad) {

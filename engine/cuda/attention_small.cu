@@ -30,9 +30,9 @@ struct SmallHead {
   // products += this thread's part of by_query by_key^T
   __device__ void add_products(int64_t cols, float (&products)[kOwnKeys]) const {
     for (int col = 0; col < kColumns && col < cols; col += 4) {
-      const Four<float> a = four_at(by_query.at(own_query(), col));
+      const Quad<float> a = quad_at(by_query.at(own_query(), col));
       for (int j = 0; j < kOwnKeys; ++j) {
-        const Four<float> b = four_at(by_key.at(own_key(j), col));
+        const Quad<float> b = quad_at(by_key.at(own_key(j), col));
         for (int t = 0; t < 4; ++t) products[j] += a.value[t] * b.value[t];
       }
     }
@@ -54,13 +54,13 @@ __device__ void write_product(const ReadMatrix<float>& a, const Panel<Fp32, Rows
                               const WriteMatrix<float>& out) {
   const int col = 4 * lane();
   for (int row = warp(); row < a.rows && col < out.cols; row += kWarpsPerBlock) {
-    Four<float> sums = {};
+    Quad<float> sums = {};
     for (int k = 0; k < a.cols; ++k) {
       const float factor = a(row, k);
-      const Four<float> four = four_at(b.at(k, col));
+      const Quad<float> four = quad_at(b.at(k, col));
       for (int t = 0; t < 4; ++t) sums.value[t] += factor * four.value[t];
     }
-    store_four(out, row, col, sums);
+    store_quad(out, row, col, sums);
   }
 }
 

@@ -86,9 +86,9 @@ __device__ void score_gradients(const ScoreRow<float>& row, RowScale<float> save
   multiply_rows(room.dy, room.v, room.dp[warp()]);
   for (int col = first_own_col(); col < kKeys; col += 8) {
     const int64_t key = first_key + col;
-    const Four<float> products = four_at(room.products[warp()].at(row_in_warp(), col));
-    const Four<float> dp = four_at(room.dp[warp()].at(row_in_warp(), col)), keep = row.keep_four(key);
-    Four<float> dropped, ds;
+    const Quad<float> products = quad_at(room.products[warp()].at(row_in_warp(), col));
+    const Quad<float> dp = quad_at(room.dp[warp()].at(row_in_warp(), col)), keep = row.keep_quad(key);
+    Quad<float> dropped, ds;
     for (int j = 0; j < 4; ++j) {
       const float p = __expf(row.score(key + j, products.value[j]) - saved.largest) * saved.inverse_total;
       dropped.value[j] = p * keep.value[j];
@@ -119,12 +119,12 @@ __global__ void __launch_bounds__(kThreads)
     stage(room.k, band.of(in.k, first_key), room.v, band.of(in.v, first_key));
     multiply_rows(room.q, room.k, patch);
 
-    Four<float> scores[kKeys / 8];
+    Quad<float> scores[kKeys / 8];
     float new_largest = largest;
 #pragma unroll
     for (int i = 0; i < kKeys / 8; ++i) {
       const int col = first_own_col() + 8 * i;
-      scores[i] = four_at(patch.at(row_in_warp(), col));
+      scores[i] = quad_at(patch.at(row_in_warp(), col));
       for (int j = 0; j < 4; ++j) {
         scores[i].value[j] = row.score(first_key + col + j, scores[i].value[j]);
         new_largest = std::fmax(new_largest, scores[i].value[j]);
@@ -138,7 +138,7 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int i = 0; i < kKeys / 8; ++i) {
       const int col = first_own_col() + 8 * i;
-      Four<float> dropped = row.keep_four(first_key + col);
+      Quad<float> dropped = row.keep_quad(first_key + col);
       for (int j = 0; j < 4; ++j) {
         const float weight = __expf(scores[i].value[j] - shift);
         total += weight;

@@ -12,7 +12,7 @@ __device__ Quad<T> dropped(const DropMask& mask, int64_t quad, Quad<T> four) {
   if (!mask.drop.acts()) return four;
   const int64_t quads = mask.sample_size / 4;
   const RandomWords random = mask.key.words(quad / quads, quad % quads);
-  for (int j = 0; j < 4; ++j) four.at[j] = mask.drop(four.at[j], random.word[j]);
+  for (int j = 0; j < 4; ++j) four.value[j] = mask.drop(four.value[j], random.word[j]);
   return four;
 }
 
@@ -23,10 +23,12 @@ __global__ void gelu_dropout_kernel(DropMask mask, int64_t quads, const T* __res
   for (int64_t quad = first_element(); quad < quads; quad += element_stride()) {
     Quad<T> four = load_quad(x, quad);
     if (dy == nullptr) {
-      for (T& value : four.at) value = gelu.value(fn::LibraryMath{}, value);
+      for (T& value : four.value) value = gelu.value(fn::LibraryMath{}, value);
     } else {
       const Quad<T> gradient = load_quad(dy, quad);
-      for (int j = 0; j < 4; ++j) four.at[j] = gradient.at[j] * gelu.slope(fn::LibraryMath{}, four.at[j]);
+      for (int j = 0; j < 4; ++j) {
+        four.value[j] = gradient.value[j] * gelu.slope(fn::LibraryMath{}, four.value[j]);
+      }
     }
     out.store_quad(quad, dropped(mask, quad, four));
   }
@@ -44,8 +46,8 @@ __global__ void add_norm_kernel(DropMask mask, int64_t rows, int64_t n, const T*
   for (int64_t i = lane(); i < quads; i += kWarp) {
     Quad<T> four = load_quad(x, first + i);
     const Quad<T> added = dropped(mask, first + i, load_quad(branch, first + i));
-    for (int j = 0; j < 4; ++j) four.at[j] += added.at[j];
-    for (const T value : four.at) mean += value;
+    for (int j = 0; j < 4; ++j) four.value[j] += added.value[j];
+    for (const T value : four.value) mean += value;
     total.store_quad(first + i, four);
   }
   mean = warp_sum(mean) / T(n);
@@ -53,14 +55,16 @@ __global__ void add_norm_kernel(DropMask mask, int64_t rows, int64_t n, const T*
   T variance = 0;
   for (int64_t i = lane(); i < quads; i += kWarp) {
     const Quad<T> four = load_quad(total.values, first + i);
-    for (const T value : four.at) variance += (value - mean) * (value - mean);
+    for (const T value : four.value) variance += (value - mean) * (value - mean);
   }
   const T rstd = 1 / std::sqrt(warp_sum(variance) / T(n) + epsilon);
 
   for (int64_t i = lane(); i < quads; i += kWarp) {
     Quad<T> four = load_quad(total.values, first + i);
     const Quad<T> gain = load_quad(weight, i), shift = load_quad(bias, i);
-    for (int j = 0; j < 4; ++j) four.at[j] = (four.at[j] - mean) * rstd * gain.at[j] + shift.at[j];
+    for (int j = 0; j < 4; ++j) {
+      four.value[j] = (four.value[j] - mean) * rstd * gain.value[j] + shift.value[j];
+    }
     y.store_quad(first + i, four);
   }
   if (lane() < 2) stats[2 * row + lane()] = lane() == 0 ? mean : rstd;
@@ -78,22 +82,22 @@ struct AddNormBackward {
       xhat = load_quad(total, first + i);
       g = load_quad(dy, first + i);
       const Quad<T> gain = load_quad(weight, i);
-      for (T& value : xhat.at) value = (value - mean) * rstd;
-      for (int j = 0; j < 4; ++j) g.at[j] *= gain.at[j];
+      for (T& value : xhat.value) value = (value - mean) * rstd;
+      for (int j = 0; j < 4; ++j) g.value[j] *= gain.value[j];
     };
 
     T mean_g = 0, mean_g_xhat = 0;
     for (int64_t i = lane(); i < quads; i += kWarp) {
       load(i);
-      for (const T value : g.at) mean_g += value;
-      for (int j = 0; j < 4; ++j) mean_g_xhat += g.at[j] * xhat.at[j];
+      for (const T value : g.value) mean_g += value;
+      for (int j = 0; j < 4; ++j) mean_g_xhat += g.value[j] * xhat.value[j];
     }
     mean_g = warp_sum(mean_g) / T(n);
     mean_g_xhat = warp_sum(mean_g_xhat) / T(n);
 
     for (int64_t i = lane(); i < quads; i += kWarp) {
       load(i);
-      for (int j = 0; j < 4; ++j) g.at[j] = rstd * (g.at[j] - mean_g - xhat.at[j] * mean_g_xhat);
+      for (int j = 0; j < 4; ++j) g.value[j] = rstd * (g.value[j] - mean_g - xhat.value[j] * mean_g_xhat);
       dx.store_quad(first + i, g);
       dbranch.store_quad(first + i, dropped(mask, first + i, g));
     }

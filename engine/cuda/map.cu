@@ -36,7 +36,7 @@ __global__ void map_quads_kernel(F f, int64_t quads, const float* a, const float
   for (int64_t i = first_element(); i < quads; i += element_stride()) {
     Quad<float> left = load_quad(a, i);
     const Quad<float> right = load_quad(b, i);
-    for (int j = 0; j < 4; ++j) left.at[j] = f(fn::LibraryMath{}, left.at[j], right.at[j]);
+    for (int j = 0; j < 4; ++j) left.value[j] = f(fn::LibraryMath{}, left.value[j], right.value[j]);
     out.store_quad(i, left);
   }
 }

@@ -1,28 +1,13 @@
 // A panel is a block of a float32 matrix, copied into shared memory 16 bytes at a time.
 #pragma once
 
-#include "engine/cuda/common.cuh"
+#include "engine/cuda/quad.cuh"
 
 namespace fg::FG_GPU {
 
-// Four neighbours in a row, which move in one instruction.
-template <class T>
-struct alignas(4 * sizeof(T)) Four {
-  T value[4];
-};
-
-template <class T>
-__device__ Four<T>& four_at(T* first) {
-  return *reinterpret_cast<Four<T>*>(first);
-}
-template <class T>
-__device__ const Four<T>& four_at(const T* first) {
-  return *reinterpret_cast<const Four<T>*>(first);
-}
-
-// Whether every row of m is made of whole, aligned fours.
+// Whether every row of m is made of whole, aligned quads.
 template <class Pointer>
-__device__ bool is_in_fours(const Matrix<Pointer>& m) {
+__device__ bool is_in_quads(const Matrix<Pointer>& m) {
   return m.col_stride == 1 && (m.cols | m.row_stride) % 4 == 0 &&
          reinterpret_cast<uintptr_t>(m.data) % 16 == 0;
 }
@@ -34,10 +19,10 @@ __device__ Matrix<Pointer> from(const Matrix<Pointer>& m, int64_t row, int64_t c
 }
 
 // m(row, col + j) = four.value[j], as far as m reaches.
-__device__ inline void store_four(const WriteMatrix<float>& m, int row, int col, const Four<float>& four) {
+__device__ inline void store_quad(const WriteMatrix<float>& m, int row, int col, const Quad<float>& four) {
   if (row >= m.rows || col >= m.cols) return;
-  if (is_in_fours(m)) {
-    four_at(m.row(row) + col) = four;
+  if (is_in_quads(m)) {
+    quad_at(m.row(row) + col) = four;
     return;
   }
   for (int j = 0; j < 4; ++j) {
@@ -60,10 +45,10 @@ struct alignas(32) Panel {
   __device__ Element* at(int row, int col) { return value + row * kPitch + col; }
   __device__ const Element* at(int row, int col) const { return value + row * kPitch + col; }
 
-  __device__ void set(int row, int col, const Four<float>& four) {
-    Four<Element> rounded;
+  __device__ void set(int row, int col, const Quad<float>& four) {
+    Quad<Element> rounded;
     for (int j = 0; j < 4; ++j) rounded.value[j] = Format::round(four.value[j]);
-    four_at(at(row, col)) = rounded;
+    quad_at(at(row, col)) = rounded;
   }
 
   Element value[Rows * kPitch];
@@ -80,18 +65,18 @@ struct Share {
 
   // The top left corner of `source`, with 0 where that ends.
   __device__ explicit Share(const ReadMatrix<float>& source) : m(source) {
-    if (!is_in_fours(m) || col() >= m.cols) return;
+    if (!is_in_quads(m) || col() >= m.cols) return;
     const int rows = m.rows < Rows ? static_cast<int>(m.rows) : Rows;
     const float* next = m.row(row(0)) + col();
 #pragma unroll
     for (int i = 0; i < kCount; ++i, next += kRowStep * m.row_stride) {
-      if (row(i) < rows) fours[i] = four_at(next);
+      if (row(i) < rows) fours[i] = quad_at(next);
     }
   }
 
   template <class Format>
   __device__ void store(Panel<Format, Rows, Cols>& panel) const {
-    if (is_in_fours(m)) {
+    if (is_in_quads(m)) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) panel.set(row(i), col(), fours[i]);
       return;
@@ -104,7 +89,7 @@ struct Share {
   }
 
   ReadMatrix<float> m;
-  Four<float> fours[kCount] = {};
+  Quad<float> fours[kCount] = {};
 };
 
 }  // namespace fg::FG_GPU

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/bfloat16.h"
-#include "engine/cuda/common.cuh"
+#include "engine/cuda/quad.cuh"
 
 namespace fg::FG_GPU {
 
@@ -15,24 +15,11 @@ const uint16_t* read_rounded(const Tensor& x);
 // does not start its storage.
 uint16_t* write_rounded(Tensor& x);
 
-// Four elements in a row. In float32 they move in one load or store of 16 bytes.
-template <class T>
-struct alignas(4 * sizeof(T) < 16 ? 4 * sizeof(T) : 16) Quad {
-  T at[4];
-};
-
-inline bool starts_a_quad(const Tensor& x) { return reinterpret_cast<uintptr_t>(x.address()) % 16 == 0; }
-
-template <class T>
-__device__ Quad<T> load_quad(const T* x, int64_t quad) {
-  return reinterpret_cast<const Quad<T>*>(x)[quad];
-}
-
 template <class T>
 __device__ void store_rounded(uint16_t* rounded, int64_t quad, const Quad<T>& four) {
   Quad<uint16_t> bits;
   for (int j = 0; j < 4; ++j) {
-    bits.at[j] = static_cast<uint16_t>(bfloat16_bits(static_cast<float>(four.at[j])));
+    bits.value[j] = static_cast<uint16_t>(bfloat16_bits(static_cast<float>(four.value[j])));
   }
   reinterpret_cast<Quad<uint16_t>*>(rounded)[quad] = bits;
 }

@@ -121,9 +121,9 @@ struct WarpTile {
       __syncwarp();
 #pragma unroll 1
       for (int col = lane() % 2 * 4; col < kFragment; col += 8) {
-        Four<float> four = four_at(patch.at(lane() / 2, col));
+        Quad<float> four = quad_at(patch.at(lane() / 2, col));
         for (int t = 0; t < 4; ++t) four.value[t] = finish(four.value[t], left + col + t);
-        store_four(out, top + lane() / 2, left + col, four);
+        store_quad(out, top + lane() / 2, left + col, four);
       }
     });
   }
