@@ -1,5 +1,6 @@
 // Dropout within its neighbours' kernels. The ops are in autograd/gpu_ops.cpp, and the plain kernels in
 // random.cu, map.cu and layer_norm.cu. A thread takes four elements at a time: one load, and one Philox call.
+#include "engine/cuda/columns.cuh"
 #include "engine/cuda/rounded.cuh"
 #include "engine/kernels.h"
 
@@ -103,16 +104,15 @@ struct AddNormBackward {
     }
   }
 
-  // By one block, with a column for each lane.
-  __device__ void of_column(int64_t col, T* dweight, T* dbias) const {
-    __shared__ T partial[kBlock];
-    const T for_weight = column_sum(rows, col < n, partial, [&](int64_t row) {
-      return dy[row * n + col] * (total[row * n + col] - stats[2 * row]) * stats[2 * row + 1];
-    });
-    const T for_bias = column_sum(rows, col < n, partial, [&](int64_t row) { return dy[row * n + col]; });
-    if (warp() != 0 || col >= n) return;
-    dweight[col] = for_weight;
-    dbias[col] = for_bias;
+  // By one block.
+  __device__ void of_columns(const ColumnSums<T>& sums, T* dweight, T* dbias) const {
+    if (sums.matrix() == 0) {
+      sums.add_up(dweight, [&](int64_t row, int64_t col) {
+        return dy[row * n + col] * (total[row * n + col] - stats[2 * row]) * stats[2 * row + 1];
+      });
+    } else {
+      sums.add_up(dbias, [&](int64_t row, int64_t col) { return dy[row * n + col]; });
+    }
   }
 
   DropMask mask;
@@ -122,11 +122,12 @@ struct AddNormBackward {
 
 // The first blocks take the columns, and the others the rows.
 template <class T>
-__global__ void add_norm_backward_kernel(AddNormBackward<T> gradient, Result<T> dx, Result<T> dbranch,
-                                         T* dweight, T* dbias) {
-  const int64_t bands = ceil_div(gradient.n, kWarp), row = warp_row() - bands * kWarpsPerBlock;
-  if (blockIdx.x < bands) {
-    gradient.of_column(int64_t{blockIdx.x} * kWarp + lane(), dweight, dbias);
+__global__ void add_norm_backward_kernel(AddNormBackward<T> gradient, ColumnSums<T> sums,
+                                         int64_t column_blocks, Result<T> dx, Result<T> dbranch, T* dweight,
+                                         T* dbias) {
+  const int64_t row = warp_row() - column_blocks * kWarpsPerBlock;
+  if (blockIdx.x < column_blocks) {
+    gradient.of_columns(sums, dweight, dbias);
   } else if (row < gradient.rows) {
     gradient.of_row(row, dx, dbranch);
   }
@@ -161,10 +162,10 @@ void add_norm_backward_gpu(const DropMask& mask, const Tensor& total, const Tens
   with_element_type(total, [&]<class T>() {
     const AddNormBackward<T> gradient{mask,           rows,       n, read<T>(total), read<T>(weight),
                                       read<T>(stats), read<T>(dy)};
-    add_norm_backward_kernel<T>
-        <<<grid_of(ceil_div(n, kWarp)) + grid_for_rows(rows), kBlock, 0, current_stream()>>>(
-            gradient, Result<T>(dx, /*for_product=*/false), Result<T>(dbranch, /*for_product=*/true),
-            write<T>(dweight), write<T>(dbias));
+    const ColumnLaunch<T> columns(/*matrices=*/2, rows, n);
+    add_norm_backward_kernel<T><<<columns.blocks + grid_for_rows(rows), kBlock, 0, current_stream()>>>(
+        gradient, columns.sums, columns.blocks, Result<T>(dx, /*for_product=*/false),
+        Result<T>(dbranch, /*for_product=*/true), write<T>(dweight), write<T>(dbias));
     check_launch("add_norm_backward_kernel");
   });
 }

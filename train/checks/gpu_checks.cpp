@@ -190,7 +190,7 @@ std::vector<Check> precision_checks(Device device, const std::vector<OpCase>& ca
                                   (op.name.starts_with("linear") && op.name != "linear_residual");
       if (is_one_product) {
         checks.push_back(check_in(chosen, GpuGemm::cublas, group, op.name, exact));
-        if (chosen == Precision::bf16 && !op.name.starts_with("conv")) {
+        if (!op.name.starts_with("conv")) {
           checks.push_back(check_in(chosen, GpuGemm::own, group, op.name + " with our GEMM", exact));
         }
       } else if (op.name.starts_with("attention") || op.name == "linear_residual") {
