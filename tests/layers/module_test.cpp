@@ -2,6 +2,7 @@
 
 #include "autograd/inspect.h"
 #include "engine/profile.h"
+#include "layers/conv.h"
 #include "layers/transformer.h"
 #include "tests/support.h"
 
