@@ -20,7 +20,8 @@ void adds() {
 }
 
 void maps() {
-  const Tensor a = normal({roll(40, 50) | 1, roll(60, 70) | 1}), b = normal(a.shape()), row = normal({a.size(1)});
+  const Tensor a = normal({roll(40, 50) | 1, roll(60, 70) | 1}), b = normal(a.shape()),
+               row = normal({a.size(1)});
   require_close(a.to(kEmu) + row.to(kEmu), a + row, "a matrix plus a row");
   require_close(exp(transpose(a.to(kEmu), 0, 1)), exp(transpose(a, 0, 1)), "exp of a transposed matrix");
   const CountTraffic count;
