@@ -285,7 +285,7 @@ TEST(OpErrors, NameTheOpThatWasCalledAndNoneUnderIt) {
   const std::pair<const char*, std::function<void()>> mistakes[] = {
       {"tanh", [&] { tanh(whole); }},
       {"pow", [&] { pow(Tensor(), 2); }},
-      {"divide", [&] { whole / whole; }},
+      {"divide", [&] { whole / (whole + 1); }},
       {"arithmetic with a number", [&] { whole * 0.5; }},
       {"mean", [&] { mean(whole); }},
       {"sum", [&] { sum(x, 2); }},

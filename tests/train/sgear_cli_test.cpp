@@ -229,7 +229,7 @@ TEST_F(SgearCli, BadInputIsRefusedBeforeAnythingIsWritten) {
   expect_refusal(kFromFeatures, sets({"variant=released", "num_frames=6"}), "at most num_classes");
   expect_refusal(kFromFeatures, {"--recipe", "ek100-frames"}, "needs --videos");
   expect_refusal(kFromFeatures, {"--backbone", kTinyVit}, "needs --videos");
-  expect_refusal(kFromFrames, {"--backbone", kTinyEncoder}, "is no ViT");
+  expect_refusal(kFromFrames, {"--backbone", kTinyEncoder}, "is no backbone");
   expect_refusal(kFromFrames, {"--backbone", kTinyVit, "--set", "vit_depth=3"}, "implies 2");
   expect_refusal(kFromFrames, {"--prototypes", folder.write("words.json", R"({"take cup": [1, 2]})")},
                  "no embedding for the class \"cut tomato\"");

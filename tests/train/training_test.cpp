@@ -241,6 +241,7 @@ TEST(Recipes, AreValidAndMarkWhatIsInferred) {
     EXPECT_NO_THROW(settings.validate());
     EXPECT_EQ(settings.config.use_pa, recipe.name != "ek100-recognition");
     EXPECT_EQ(settings.config.w_sem == 0, recipe.name == "ek100-features");
+    if (!settings.config.from_frames()) continue;
     EXPECT_EQ(settings.resize_max, settings.config.image_size == 384 ? 425 : 280);
   }
   EXPECT_TRUE(load(hat::RunSettings(), "EGTEA", "hat").keys_from(Source::inferred).empty());

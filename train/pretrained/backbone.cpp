@@ -212,8 +212,9 @@ void require_plain_arguments(const Json& config, const Json& usual, const std::s
 
 void require_supported(const Json& object, const std::string& key, const std::vector<Json>& supported) {
   if (!object.contains(key) || std::ranges::count(supported, object[key]) > 0) return;
+  const std::string allowed = supported.size() > 1 ? "one of " + dump(Json(supported)) : dump(supported[0]);
   throw InputError("this is no backbone that foregrad can run: ", key, " is ", excerpt(object[key]),
-                   ", and only ", dump(supported[0]),
+                   ", and only ", allowed,
                    " is supported. Give a plain ViT, DINOv2 or ResNet, such as facebook/dinov2-small.");
 }
 
