@@ -44,12 +44,12 @@ TEST(Tensor, ViewsShareTheirElements) {
 }
 
 // A tensor as a list of values, with views worked out by index arithmetic alone.
-struct Model {
+struct PlainTensor {
   Shape shape;
   Values values;
 
-  Model rearranged(const Shape& to, const std::function<void(Shape&)>& to_source) const {
-    Model result{to, {}};
+  PlainTensor rearranged(const Shape& to, const std::function<void(Shape&)>& to_source) const {
+    PlainTensor result{to, {}};
     for (int64_t i = 0; i < to.numel(); ++i) {
       Shape index = to;
       for (int axis = 0; axis < to.rank(); ++axis) index[axis] = i / contiguous_strides(to)[axis] % to[axis];
@@ -61,7 +61,7 @@ struct Model {
   }
 };
 
-void apply_random_view(Dice& dice, Tensor& x, Model& model) {
+void apply_random_view(Dice& dice, Tensor& x, PlainTensor& model) {
   const int a = static_cast<int>(dice(0, x.rank() - 1)), b = static_cast<int>(dice(0, x.rank() - 1));
   const int64_t kind = dice(0, 3), size = x.size(a), start = dice(0, size / 2);
   if (kind == 0) {
@@ -84,7 +84,7 @@ TEST(Tensor, RandomChainsOfViewsMatchIndexArithmetic) {
   for (const Device device : available_devices()) {
     for (int trial = 0; trial < 100; ++trial) {
       Tensor x = counting({dice(1, 4), dice(1, 5), dice(1, 3), dice(1, 6)}, {.device = device});
-      Model model{x.shape(), x.values()};
+      PlainTensor model{x.shape(), x.values()};
       for (int step = 0; step < 5; ++step) apply_random_view(dice, x, model);
       ASSERT_EQ(x.values(), model.values) << device << ", trial " << trial;
       ASSERT_EQ(sum(x + x).item(), 2 * std::accumulate(model.values.begin(), model.values.end(), 0.0));
