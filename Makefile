@@ -204,10 +204,11 @@ $(BUILD)/tidy/%.ok: $$(call objects,$$(call tidy_units,$$*)) .clang-tidy
 	@$(call tidy,$(TIDY_SOURCES)) $(UNLESS_NAMES_CLASH) for file in $(TIDY_SOURCES); do $(call tidy,$$file) || exit; done
 	@touch $@
 
-# Every source file and header by itself, for .ci/thorough. emucc and nvcc already take each .cu file alone.
-alone: $(patsubst %,$(BUILD)/alone/%.ok,$(filter-out engine/emu/include/% tests/emucc/%,$(filter %.cpp %.h,$(CODE))))
+# Every source file and header by itself, for .ci/thorough. emucc and nvcc already take each .cu file alone,
+# with the headers that only those include.
+alone: $(patsubst %,$(BUILD)/alone/%.ok,$(filter-out engine/emu/include/% engine/emu/cudnn.h engine/emu/nccl.h %_cuda.h $(wildcard tests/emucc/*/*),$(filter %.cpp %.h,$(CODE))))
 $(BUILD)/alone/%.ok: % $(BUILD)/include/foregrad/foregrad.h FORCE | $(BUILD)/obj/deps
-	@printf $(INCLUDE) $< | $(CXX) $(FLAGS) $(AS_CUDA) -DEMUCC_CXX='""' -fsyntax-only -x c++ -
+	@printf $(INCLUDE) $< | $(CXX) $(FLAGS) -DEMUCC_CXX='""' -fsyntax-only -x c++ -
 
 # These files change only when their content would, and then rebuild what depends on them.
 remember = mkdir -p $(@D) && (printf $(1) | cmp -s - $@ || printf $(1) > $@)
