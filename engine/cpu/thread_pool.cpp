@@ -10,13 +10,17 @@
 namespace fg::cpu {
 namespace {
 
-// Waking from sleep takes longer than a small op does, so a thread first looks for a short while.
-template <class Ready, class Pause>
-bool ready_soon(const Ready& ready, const Pause& pause) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+using namespace std::chrono_literals;
+
+// Waking from sleep takes longer than a small op does, so a thread first keeps looking for a while. After
+// `keeps_core`, it gives way between looks to any thread that wants its core.
+template <class Ready>
+bool ready_soon(const Ready& ready, std::chrono::microseconds keeps_core) {
+  const auto start = std::chrono::steady_clock::now();
   while (!ready()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    pause();
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > 10ms) return false;
+    if (waited >= keeps_core) std::this_thread::yield();
   }
   return true;
 }
@@ -45,16 +49,15 @@ void ThreadPool::run(int64_t count, const Task& task) {
   wake_sleepers();
   take_tasks(0);
 
-  // The caller keeps its core: if it gave way to another program after each op, it would hardly run.
+  // If the caller gave way to another program after each op, it would hardly run.
   const auto finished = [&] { return unfinished_ == 0; };
-  if (!ready_soon(finished, [] {})) sleep_until(finished);
+  if (!ready_soon(finished, 300us)) sleep_until(finished);
 }
 
-// An idle worker gives way to any thread that wants its core.
 void ThreadPool::serve(int thread) {
   for (int64_t seen = 0; !closing_;) {
     const auto has_work = [&] { return round_ != seen || closing_; };
-    if (!ready_soon(has_work, std::this_thread::yield)) sleep_until(has_work);
+    if (!ready_soon(has_work, 0us)) sleep_until(has_work);
     seen = round_;
     take_tasks(thread);
   }

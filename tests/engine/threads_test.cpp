@@ -14,13 +14,13 @@ TEST(ThreadPool, RunsEachTaskOnceWhetherItsThreadsAreAwakeOrAsleep) {
     ThreadPool pool(threads);
     for (int round = 0; round < 2000; ++round) {
       std::vector<int> runs(dice(0, 20));
-      const bool is_slow = round % 200 == 0;
+      const bool is_slow = round % 1000 == 0;
       pool.run(std::ssize(runs), [&](int64_t task) {
-        if (is_slow) std::this_thread::sleep_for(std::chrono::microseconds(200 * task));
+        if (is_slow) std::this_thread::sleep_for(std::chrono::milliseconds(task % 2 * 15));
         ++runs.at(task);
       });
       ASSERT_EQ(runs, std::vector<int>(runs.size(), 1)) << threads << " threads, round " << round;
-      if (is_slow) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      if (is_slow) std::this_thread::sleep_for(std::chrono::milliseconds(15));
     }
   }
 }
