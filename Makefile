@@ -84,7 +84,7 @@ $(BUILD)/api/%: tests/api/%.cpp $(wildcard tests/api/*.h docs/examples/*) $(BUIL
 	@mkdir -p $(@D) && echo "  c++   $<"
 	@$(CXX) $(filter-out -I.,$(FLAGS)) -O0 -c $< -o $@.o
 	@$(CXX) $(FLAGS) $(LDFLAGS) $@.o $(BUILD)/libforegrad.a $(filter -L% -Wl% -lcudart_static -lrt -ldl -pthread,$(LIBS)) -o $@
-$(BUILD)/api/readme $(call objects,tests/api/readme.cpp): $(BUILD)/include/readme.h
+$(BUILD)/api/readme $(BUILD)/alone/tests/api/readme.cpp.ok $(call objects,tests/api/readme.cpp): $(BUILD)/include/readme.h
 $(BUILD)/include/readme.h: README.md
 	@mkdir -p $(@D) && sed -n '/^```cpp/,/^```$$/p' $< | sed '/^```/d; s/int main()/void readme()/' >$@
 
