@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 namespace fg::ranks {
 namespace {
@@ -112,6 +113,16 @@ void leave() {
 
 bool joined() { return library != nullptr; }
 const Place& place() { return own_place; }
+
+Alone::Alone() : library_(std::exchange(library, nullptr)), place_(own_place) {
+  own_place.rank = 0;
+  own_place.count = 1;
+}
+
+Alone::~Alone() {
+  library = library_;
+  own_place = place_;
+}
 
 void fail(const std::string& message, int status) {
   if (!prints_the_error()) {

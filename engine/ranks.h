@@ -23,6 +23,18 @@ struct Place {
 const Place& place();
 inline bool leads() { return place().rank == 0; }  // only this rank prints, and writes the run
 
+// While one lives, this process works as if it were the only rank, and nothing is sent.
+class Alone {
+ public:
+  Alone();
+  Alone(Alone&&) = delete;
+  ~Alone();
+
+ private:
+  void* library_;
+  Place place_;
+};
+
 // These wait for the other ranks.
 void sum(std::span<double> values);
 double largest(double value);
