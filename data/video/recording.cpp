@@ -158,7 +158,14 @@ Recording open_recording(const Path& path) {
   if (fs::is_directory(path)) return open_frame_folder(path);
   require_not_output(path);
   require_ffmpeg(path);
-  return probe_video(path);
+
+  // One command may open a video many times, as for each fold, and ffprobe is slow to start.
+  thread_local std::map<std::string, Recording> probed;
+  if (!fs::is_regular_file(path)) return probe_video(path);
+  const std::string key = text(path.string(), ' ', fs::file_size(path), ' ',
+                               fs::last_write_time(path).time_since_epoch().count());
+  if (!probed.contains(key)) probed.emplace(key, probe_video(path));
+  return probed.at(key);
 }
 
 std::string recording_name(const Path& path) {
