@@ -57,6 +57,9 @@ using Split = std::map<std::string, std::string>;  // the subset of each video t
 Split draw_subset(const std::vector<Video>& videos, double share, const std::string& subset, uint64_t seed,
                   const std::set<std::string>& seen = {});
 
+// The fold of each video, from 1 to `folds`. A group stays whole, and every fold has labels.
+std::vector<int64_t> draw_folds(const std::vector<Video>& videos, int64_t folds, uint64_t seed);
+
 // The JSON layouts of ActivityNet, which most work on action detection uses. docs/data.md shows both.
 Annotations read_activitynet(const Path& path, const LabelOptions& options, Faults& faults);
 Results read_results(const Path& path);  // throws one InputError that lists every fault

@@ -128,4 +128,30 @@ Split draw_subset(const std::vector<Video>& videos, double share, const std::str
   return split;
 }
 
+// In a random order, but with the labelled ones first, each group joins the fold that has the fewest videos.
+std::vector<int64_t> draw_folds(const std::vector<Video>& videos, int64_t folds, uint64_t seed) {
+  const Groups groups(videos);
+  std::vector<int64_t> group_sizes(groups.count);
+  std::set<int64_t> labelled;
+  for (size_t i = 0; i < videos.size(); ++i) {
+    ++group_sizes[groups.of_video[i]];
+    if (has_labels({videos[i]})) labelled.insert(groups.of_video[i]);
+  }
+  if (std::ssize(labelled) < folds) {
+    const bool by_video = groups.count == std::ssize(videos);
+    throw InputError("--folds is ", folds, ", but there are labels in only ",
+                     counted(std::ssize(labelled), by_video ? "video" : "group"),
+                     ", and each fold needs one. Use fewer folds, or add more.");
+  }
+  std::vector<int64_t> order = shuffled_order(groups.count, seed, 0);
+  std::ranges::stable_partition(order, [&](int64_t group) { return labelled.contains(group); });
+  std::vector<int64_t> fold_sizes(folds), fold_of_group(groups.count);
+  for (const int64_t group : order) {
+    const auto smallest = std::ranges::min_element(fold_sizes);
+    *smallest += group_sizes[group];
+    fold_of_group[group] = 1 + (smallest - fold_sizes.begin());
+  }
+  return transformed(groups.of_video, [&](int64_t group) { return fold_of_group[group]; });
+}
+
 }  // namespace fg

@@ -1,4 +1,5 @@
 #include "train/cli/command_line.h"
+#include "train/tasks/panel.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {
@@ -118,7 +119,9 @@ Status eval(CommandLine& line) {
   const Dataset data = load_and_open(run, *model, subset, line.device);
   require_same_inputs(run, *model, subset, data);
 
-  Printout result = (settings.detects() ? eval_detection : eval_anticipation)(*model, data, subset, options);
+  Panel folds(*model, answering_runs(run, *model, subset), subset, line.device, line.assignments);
+  Model& scored = subset.needs_folds ? folds : *model;
+  Printout result = (settings.detects() ? eval_detection : eval_anticipation)(scored, data, subset, options);
   result.add({subset.to_json(), subset.note()});
   result.object["finished"] = run.finished();
   line.print(result);

@@ -43,11 +43,13 @@ Status train(CommandLine& line) {
   TrainingRequest& given = options.given;
   options.add_recipe();
   options.add_start_and_stop();
+  line.option("--folds", given.data.cross_validation.folds, 2, 1000,
+              "Cross-validate in this many folds, and keep a model that is trained on all videos");
   line.option("--out", given.run, "RUN", "The run folder to write");
   line.flag("--overwrite", given.overwrite, "Replace the run in --out");
   line.option("--draw-tape", tape, "FILE", "Write the first step's tape, for Graphviz");
   line.option("--resume", given.run, "RUN", "Go on with an unfinished run");
-  line.exclude("--resume", {"--out", "--recipe", "--init", "--prototypes", "--overwrite"});
+  line.exclude("--resume", {"--out", "--recipe", "--init", "--prototypes", "--folds", "--overwrite"});
   line.parse();
 
   given.resume = line.has("--resume");
@@ -62,7 +64,7 @@ Status train(CommandLine& line) {
     };
   }
   const Stopwatch watch;
-  const auto [finished, steps, epoch, test] = outcome_for(kind, request);
+  const auto [finished, steps, epoch, test, new_steps] = outcome_for(kind, request);
 
   const std::string run = request.run;
   std::string lines =
@@ -72,13 +74,10 @@ Status train(CommandLine& line) {
                  as_duration(watch.seconds()), ".\n");
     if (!test.object.is_null()) lines += text("See it with: foregrad report ", run, '\n');
   }
-  line.print({{"run", run},
-              {"finished", finished},
-              {"steps", steps},
-              {"epoch", epoch},
-              {"seconds", watch.seconds()},
-              {"test", test.object}},
-             lines);
+  Json object = {{"run", run},     {"finished", finished},       {"steps", steps},
+                 {"epoch", epoch}, {"seconds", watch.seconds()}, {"test", test.object}};
+  if (test.object.contains("folds")) object.update(test.object);
+  line.print(object, lines);
   return status_of_training();
 }
 

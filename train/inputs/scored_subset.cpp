@@ -9,7 +9,7 @@ namespace fg {
 ScoredSubset::ScoredSubset(const RunFolder& run, const DataPlaces& places, const TrainingSettings& settings,
                            const std::vector<std::string>& classes, const std::string& asked)
     : name(asked.empty() ? settings.test_subset : asked) {
-  if (asked.empty() && name == "none") {
+  if (asked.empty() && name == "none" && !places.cross_validation.is_whole()) {
     throw InputError("the run has no test subset. Name one with --subset.");
   }
   if (!fs::exists(places.annotations)) {
@@ -24,8 +24,9 @@ ScoredSubset::ScoredSubset(const RunFolder& run, const DataPlaces& places, const
   faults.throw_if_any();
 
   const bool is_undivided = !has_subsets(annotations);
-  apply_split(places.split, settings.train_subset, annotations);
+  apply_split(places, settings.train_subset, annotations);
   if (is_undivided) place_videos(TrainedOn::of(run), settings);
+  needs_folds = places.cross_validation.is_whole() && take_held_out(places.split, asked);
   try {
     videos = annotations.subset(name);
   } catch (const InputError& error) {
@@ -35,7 +36,7 @@ ScoredSubset::ScoredSubset(const RunFolder& run, const DataPlaces& places, const
   check_order_of_times(videos, annotations.path, faults);
   faults.throw_if_any();
   is_training = is(settings.train_subset);
-  require_unseen_by(run, settings);
+  if (!needs_folds) require_unseen_by(run, settings);
 }
 
 ScoredSubset::ScoredSubset(const Path& annotations_file, TrainingSettings settings,
@@ -70,6 +71,21 @@ void ScoredSubset::require_unseen_by(const RunFolder& run, const TrainingSetting
                      ", which chose its epoch on ", in_quotes(video.name), ". Move that video to the subset ",
                      in_quotes(settings.val_subset), ".");
   }
+}
+
+bool ScoredSubset::take_held_out(const Split& split, const std::string& asked) {
+  const auto is_for_testing = [&, test = subset_spelling(annotations, name)](const Video& video) {
+    return same_subset(video.subset, test);
+  };
+  if (asked.empty() ? std::ranges::any_of(annotations.videos, is_for_testing) : asked != kHeldOut) {
+    return false;
+  }
+  name = kHeldOut;
+  const Spellings known(keys_of(split), video_key);
+  for (Video& video : annotations.videos) {
+    if (known.knows(video.name)) video.subset = kHeldOut;
+  }
+  return true;
 }
 
 // In annotations with no subsets, each video is where the run had it, and a new one is for testing.
@@ -122,6 +138,9 @@ Json ScoredSubset::to_json() const {
 
 std::string ScoredSubset::note() const {
   std::string lines = is_training ? "This is the run's training subset, so these are no test scores.\n" : "";
+  if (needs_folds) {
+    lines += "Cross-validated: each video was scored by the fold that had not learnt from it.\n";
+  }
   const auto count = [&](const char* heading, const std::vector<std::string>& names) {
     if (!names.empty()) {
       lines += text(heading, counted(std::ssize(names), "video"), " (", some_quoted(names), ").\n");

@@ -29,13 +29,13 @@ std::set<std::string> seen_by(const std::vector<EarlierRun>& runs, const Annotat
 }
 
 void take_drawn(const Split& drawn, const TrainingSettings& settings, Annotations& annotations,
-                Split& split) {
+                DataPlaces& places) {
   std::cerr << text("Drew ", counted(std::ssize(drawn), "video"), " for the subset ",
                     in_quotes(drawn.begin()->second), ", by ",
                     annotations.videos[0].group.empty() ? "video" : "group",
                     ". The run's config.json lists them.\n");
-  for (const auto& [video, subset] : drawn) split[video] = subset;
-  apply_split(split, settings.train_subset, annotations);
+  for (const auto& [video, subset] : drawn) places.split[video] = subset;
+  apply_split(places, settings.train_subset, annotations);
 }
 
 Split draw_test(const Annotations& annotations, const TrainingSettings& settings,
@@ -55,43 +55,6 @@ Split draw_test(const Annotations& annotations, const TrainingSettings& settings
   return drawn;
 }
 
-void draw_split(Annotations& annotations, TrainingSettings& settings, const std::vector<EarlierRun>& runs,
-                Split& split) {
-  const bool draws_test = !has_subsets(annotations) && settings.test_subset != "none";
-  const std::string reason =
-      has_subsets(annotations) ? annotations.path.string() + " has its own subsets" : "test_subset is none";
-  if (!draws_test && settings.was_asked("test_share")) {
-    throw InputError("test_share has no effect, since ", reason, ". Leave it out.");
-  }
-  if (!draws_test && settings.val_share == 0 && settings.was_asked("split_seed")) {
-    throw InputError("split_seed has no effect, since ", reason, " and val_share is 0. Leave it out.");
-  }
-  if (!has_subsets(annotations)) {
-    for (Video& video : annotations.videos) split[video.name] = video.subset = settings.train_subset;
-    if (settings.test_subset != "none") {
-      const std::set<std::string> seen = seen_by(runs, annotations, /*for_test=*/true);
-      take_drawn(draw_test(annotations, settings, seen), settings, annotations, split);
-    }
-  }
-  if (settings.val_share == 0) return;
-  if (settings.val_subset == "none") settings.set("val_subset", "val", Source::data);
-  const Split drawn =
-      draw_subset(annotations.subset(settings.train_subset), settings.val_share, settings.val_subset,
-                  settings.split_seed, seen_by(runs, annotations, /*for_test=*/false));
-  take_drawn(drawn, settings, annotations, split);
-}
-
-// For a run that is resumed.
-void restore_split(const Split& split, const std::string& train_subset, Annotations& annotations) {
-  const bool drew_all = !has_subsets(annotations);
-  apply_split(split, train_subset, annotations);
-  for (const Video& video : annotations.videos) {
-    if (!drew_all || !video.subset.empty()) continue;
-    throw InputError("the data have changed: the run drew no subset for ", in_quotes(video.name), " of ",
-                     annotations.path, ". Restore the file, or start a new run with --init.");
-  }
-}
-
 std::vector<Video> held_out(const Annotations& annotations, const std::string& key,
                             const std::string& subset) {
   if (subset == "none") return {};
@@ -102,6 +65,103 @@ std::vector<Video> held_out(const Annotations& annotations, const std::string& k
   } catch (const InputError& error) {
     throw InputError(error.what(), ". Choose the subset to score with --set ", key, "=NAME, or ", key,
                      "=none.");
+  }
+}
+
+// The videos that a run without folds would train or test on.
+std::vector<Video> videos_for_folds(const Annotations& annotations, const TrainingSettings& settings) {
+  if (!has_subsets(annotations)) return annotations.videos;
+  std::vector<Video> videos = annotations.subset(settings.train_subset);
+  for (const Video& video : held_out(annotations, "test_subset", settings.test_subset)) {
+    if (!same_subset(video.subset, videos[0].subset)) videos.push_back(video);
+  }
+  return videos;
+}
+
+void warn_of_classes_in_one_fold(const std::vector<Video>& videos, const std::vector<int64_t>& folds) {
+  std::map<std::string, std::set<int64_t>> folds_of_class;
+  for (size_t i = 0; i < videos.size(); ++i) {
+    for (const Segment& segment : videos[i].segments) folds_of_class[segment.label].insert(folds[i]);
+  }
+  std::erase_if(folds_of_class,
+                [](const auto& entry) { return entry.first.empty() || entry.second.size() > 1; });
+  if (folds_of_class.empty()) return;
+  warn(
+      "a class that is in only one fold cannot be learnt when that fold is tested, which lowers the scores: ",
+      some_quoted(keys_of(folds_of_class), 10));
+}
+
+void draw_fold(Annotations& annotations, TrainingSettings& settings, const std::vector<EarlierRun>& runs,
+               DataPlaces& places) {
+  if (settings.was_asked("test_share")) {
+    throw InputError("test_share has no effect with --folds. Leave it out.");
+  }
+  if (settings.keep_epoch == "best_test") {
+    throw InputError(
+        "with --folds, the last model has no test subset for keep_epoch=best_test. Use "
+        "keep_epoch=last, or best_val with val_share=0.2.");
+  }
+  const CrossValidation& cross = places.cross_validation;
+  const std::vector<Video> videos = videos_for_folds(annotations, settings);
+  const std::set<std::string> seen = seen_by(runs, annotations, /*for_test=*/true);
+  for (const Video& video : videos) {
+    if (seen.contains(video.name)) {
+      throw InputError("--folds tests on every video, but the run that this one starts from has seen ",
+                       in_quotes(video.name),
+                       " or its group. Leave out --folds, or the videos that it knows.");
+    }
+    if (std::ranges::count(annotations.videos, video.name, &Video::name) > 1) {
+      throw InputError("--folds needs each video in one subset, and ", annotations.path, " has ",
+                       in_quotes(video.name), " in two");
+    }
+  }
+  const std::vector<int64_t> folds = draw_folds(videos, cross.folds, settings.split_seed);
+  if (cross.is_whole()) warn_of_classes_in_one_fold(videos, folds);
+  if (!cross.is_whole() && settings.test_subset == "none") {
+    settings.set("test_subset", kHeldOut, Source::data);
+  }
+  for (size_t i = 0; i < videos.size(); ++i) {
+    places.split[videos[i].name] = folds[i] == cross.test_fold ? settings.test_subset : settings.train_subset;
+  }
+  apply_split(places, settings.train_subset, annotations);
+}
+
+void draw_split(Annotations& annotations, TrainingSettings& settings, const std::vector<EarlierRun>& runs,
+                DataPlaces& places) {
+  if (places.cross_validation.folds > 0) draw_fold(annotations, settings, runs, places);
+  const bool draws_test = !has_subsets(annotations) && settings.test_subset != "none";
+  const std::string reason =
+      has_subsets(annotations) ? annotations.path.string() + " has its own subsets" : "test_subset is none";
+  if (!draws_test && settings.was_asked("test_share")) {
+    throw InputError("test_share has no effect, since ", reason, ". Leave it out.");
+  }
+  const bool draws = draws_test || settings.val_share > 0 || places.cross_validation.folds > 0;
+  if (!draws && settings.was_asked("split_seed")) {
+    throw InputError("split_seed has no effect, since ", reason, " and val_share is 0. Leave it out.");
+  }
+  if (!has_subsets(annotations)) {
+    for (Video& video : annotations.videos) places.split[video.name] = video.subset = settings.train_subset;
+    if (settings.test_subset != "none") {
+      const std::set<std::string> seen = seen_by(runs, annotations, /*for_test=*/true);
+      take_drawn(draw_test(annotations, settings, seen), settings, annotations, places);
+    }
+  }
+  if (settings.val_share == 0) return;
+  if (settings.val_subset == "none") settings.set("val_subset", "val", Source::data);
+  const Split drawn =
+      draw_subset(annotations.subset(settings.train_subset), settings.val_share, settings.val_subset,
+                  settings.split_seed, seen_by(runs, annotations, /*for_test=*/false));
+  take_drawn(drawn, settings, annotations, places);
+}
+
+// For a run that is resumed.
+void restore_split(const DataPlaces& places, const std::string& train_subset, Annotations& annotations) {
+  const bool drew_all = !has_subsets(annotations);
+  apply_split(places, train_subset, annotations);
+  for (const Video& video : annotations.videos) {
+    if (!drew_all || !video.subset.empty()) continue;
+    throw InputError("the data have changed: the run drew no subset for ", in_quotes(video.name), " of ",
+                     annotations.path, ". Restore the file, or start a new run with --init.");
   }
 }
 
@@ -138,8 +198,13 @@ std::string describe_unused(const Subsets& subsets) {
 
 DataPlaces DataPlaces::from_json(const Json& data) {
   const auto path = [&](const char* key) { return data.at(key).get<std::string>(); };
-  return {path("annotations"),           path("features"),          path("videos"),
-          data.at("split").get<Split>(), field(data, "trained_on"), field(data, "fingerprint")};
+  DataPlaces places{path("annotations"),           path("features"),          path("videos"),
+                    data.at("split").get<Split>(), field(data, "trained_on"), field(data, "fingerprint")};
+  if (const Json& cross = field(data, "cross_validation"); !cross.is_null()) {
+    places.cross_validation = {cross.at("folds"), cross.at("test_fold"), cross.at("recipe"),
+                               cross.at("given")};
+  }
+  return places;
 }
 
 Json DataPlaces::to_json() const {
@@ -151,6 +216,10 @@ Json DataPlaces::to_json() const {
                {"split", drawn}};
   if (!trained_on.is_null()) data["trained_on"] = trained_on;
   if (!fingerprint.is_null()) data["fingerprint"] = fingerprint;
+  if (const auto& [folds, test_fold, recipe, given] = cross_validation; folds > 0) {
+    data["cross_validation"] = {
+        {"folds", folds}, {"test_fold", test_fold}, {"recipe", recipe}, {"given", given}};
+  }
   return data;
 }
 
@@ -183,9 +252,9 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::
   check_subsets(annotations, {settings.train_subset, settings.val_subset, settings.test_subset}, faults);
   try {
     if (places.split.empty()) {
-      draw_split(annotations, settings, runs, places.split);
+      draw_split(annotations, settings, runs, places);
     } else {
-      restore_split(places.split, settings.train_subset, annotations);
+      restore_split(places, settings.train_subset, annotations);
     }
     subsets.train = annotations.subset(settings.train_subset);
     require_segments(subsets.train, annotations.path);
@@ -194,7 +263,9 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::
     faults.throw_if_any();
   }
   faults.attempt([&] { subsets.val = held_out(annotations, "val_subset", settings.val_subset); });
-  faults.attempt([&] { subsets.test = held_out(annotations, "test_subset", settings.test_subset); });
+  if (!places.cross_validation.is_whole()) {
+    faults.attempt([&] { subsets.test = held_out(annotations, "test_subset", settings.test_subset); });
+  }
   if (!subsets.val.empty()) settings.derive("keep_epoch", "best_val");
   check_order_of_times(subsets.all(), annotations.path, faults);
 
@@ -239,15 +310,15 @@ void choose_test_subset(const Annotations& annotations, TrainingSettings& settin
   }
 }
 
-void apply_split(const Split& split, const std::string& train_subset, Annotations& annotations) {
+void apply_split(const DataPlaces& places, const std::string& train_subset, Annotations& annotations) {
   std::map<std::string, std::string> by_key;
-  for (const auto& [video, subset] : split) by_key[video_key(video)] = subset;
+  for (const auto& [video, subset] : places.split) by_key[video_key(video)] = subset;
   const std::string train = subset_spelling(annotations, train_subset);
   for (Video& video : annotations.videos) {
     const auto drawn = by_key.find(video_key(video.name));
     if (drawn == by_key.end()) continue;
     const bool held_out = same_subset(video.subset, train) && drawn->second != train_subset;
-    if (video.subset.empty() || held_out) video.subset = drawn->second;
+    if (video.subset.empty() || held_out || places.cross_validation.folds > 0) video.subset = drawn->second;
   }
 }
 

@@ -55,6 +55,20 @@ class TrainedOn {
 void require_unseen(const std::vector<Video>& videos, const Annotations& annotations, const TrainedOn& record,
                     const Path& run, bool as_test);
 
+// With --folds, a run is trained on all videos. Each of its folds is a run within it, that tests on some.
+struct CrossValidation {
+  bool is_whole() const { return folds > 0 && test_fold == 0; }
+
+  int64_t folds = 0, test_fold = 0;  // a fold's run has its number, from 1
+
+  // What the user chose, so that each fold derives the other settings from its own videos.
+  std::string recipe = {};
+  std::vector<std::string> given_keys = {};
+};
+
+// The subset of all the videos that the folds test on.
+inline constexpr const char* kHeldOut = "held_out";
+
 // "data" in config.json.
 struct DataPlaces {
   static DataPlaces from_json(const Json& data);
@@ -69,6 +83,8 @@ struct DataPlaces {
   // Both are null in an imported run, and in one that is older than they are.
   Json trained_on = {};   // as TrainedOn writes it
   Json fingerprint = {};  // see fingerprint_of
+
+  CrossValidation cross_validation = {};
 };
 
 struct Subsets {
@@ -93,8 +109,9 @@ void inherit_label_settings(TrainingSettings& settings);
 // A challenge keeps its test labels to itself. Its validation subset then stands in.
 void choose_test_subset(const Annotations& annotations, TrainingSettings& settings);
 
-// Moves the videos that are in no subset, or in that of training, to where `split` has them.
-void apply_split(const Split& split, const std::string& train_subset, Annotations& annotations);
+// Moves the videos that are in no subset, or in that of training, to where the run's split has them. In
+// cross-validation it moves those of any subset.
+void apply_split(const DataPlaces& places, const std::string& train_subset, Annotations& annotations);
 
 // A line for each subset.
 std::string describe(const Subsets& subsets);
@@ -113,6 +130,7 @@ void require_own_features(const DataPlaces& places, int64_t width);
 struct ScoredSubset {
   // Of a run whose model has `classes`. `asked` is a subset, or empty for the run's test subset.
   // Throws InputError if the run was trained on any of it, unless it is the training subset.
+  // A cross-validated run that is given no new videos to test on has kHeldOut, which its folds must answer.
   ScoredSubset(const RunFolder& run, const DataPlaces& places, const TrainingSettings& settings,
                const std::vector<std::string>& classes, const std::string& asked);
 
@@ -131,11 +149,12 @@ struct ScoredSubset {
   Annotations annotations;
   std::string name;
   std::vector<Video> videos;
-  bool is_training = false;
+  bool is_training = false, needs_folds = false;
   std::vector<std::string> unlabelled;
 
  private:
   bool is(const std::string& subset) const;
+  bool take_held_out(const Split& split, const std::string& asked);
   void place_videos(const TrainedOn& record, const TrainingSettings& settings);
   std::vector<std::string> without_segments() const;
 };

@@ -64,7 +64,7 @@ void TrainedOn::recall(const RunFolder& run, const Json& config) {
   unreadable.attempt([&] {
     if (places.annotations.empty()) return;
     Annotations annotations = read_labels(places.annotations, label_options(settings));
-    apply_split(places.split, settings.train_subset, annotations);
+    apply_split(places, settings.train_subset, annotations);
     std::vector<Video> train = annotations.subset(settings.train_subset);
     std::erase_if(train, [&](const Video& video) {
       return !annotations.lists_samples && tested_.contains(video_key(video.name));

@@ -6,6 +6,7 @@
 
 #include "data/parse.h"
 #include "engine/host_device.h"
+#include "train/tasks/panel.h"
 
 namespace fg {
 namespace {
@@ -227,7 +228,9 @@ void write_report(const RunFolder& run, const DataPlaces& moved, const std::stri
   Json page = {{"model", model->kind.name},           {"title", model->kind.title},
                {"task", model->settings().task},      {"name", recording_name(run.path())},
                {"classes", names_of(model->classes)}, {"videos", timelines(opened.videos, videos, out)}};
-  (model->settings().detects() ? add_detection : add_anticipation)(*model, opened, subset, page);
+  Panel folds(*model, answering_runs(run, *model, subset), subset, device);
+  Model& scored = subset.needs_folds ? folds : *model;
+  (model->settings().detects() ? add_detection : add_anticipation)(scored, opened, subset, page);
   if (const TensorMap prototypes = model->prototypes(); !prototypes.empty()) {
     page["neighbours"] = compare_neighbours(prototypes, names_of(model->classes), 3)["classes"];
   }

@@ -1,5 +1,6 @@
 #include "train/run/plan.h"
 
+#include "data/parse.h"
 #include "train/model.h"
 
 namespace fg {
@@ -13,6 +14,15 @@ std::vector<Path> earlier_runs(const Model& model, const TrainingRequest& reques
   return runs;
 }
 
+// A file of settings may change before the folds are trained. The run's own config.json stands for it.
+void note_choices_for_folds(Model& model, const TrainingRequest& request) {
+  CrossValidation& cross = model.data.cross_validation;
+  const bool is_named = std::ranges::count(model.kind.recipes, folded(request.recipe), &Recipe::name) > 0;
+  cross.recipe = is_named || request.recipe.empty() ? request.recipe : "config.json";
+  cross.given_keys = model.settings().keys_from(Source::given);
+  std::erase_if(cross.given_keys, [&](const std::string& key) { return !model.settings().was_asked(key); });
+}
+
 void read_request(Model& model, const TrainingRequest& request) {
   if (request.resume) {
     model.read_config(RunFolder(request.run));
@@ -23,6 +33,7 @@ void read_request(Model& model, const TrainingRequest& request) {
   model.configure(request);
   model.data = request.data;
   model.init = request.init;
+  if (model.data.cross_validation.is_whole()) note_choices_for_folds(model, request);
   if (!request.prototypes.empty() && model.visual_prototypes.empty() && model.language_prototypes.empty()) {
     throw InputError(model.kind.title, " has no prototypes. Leave --prototypes out.");
   }

@@ -28,6 +28,15 @@ std::vector<Path> files_of_run(const Path& folder) {
   return files;
 }
 
+std::vector<Path> runs_within(const Path& folder) {
+  std::vector<Path> runs;
+  for (const Path path : fs::directory_iterator(folder)) {
+    const std::string name = path.filename();
+    if (name.starts_with("fold-") && name.ends_with(".run")) runs.push_back(path);
+  }
+  return runs;
+}
+
 // If a kill cuts this short, whoever next locks the folder does the rest.
 void move_ready_run_in(const Path& folder) {
   const Path ready = folder / kReadyRun;
@@ -35,6 +44,7 @@ void move_ready_run_in(const Path& folder) {
     for (const Path& file : files_of_run(folder)) {
       if (file.filename() != "config.json") fs::remove(file);
     }
+    for (const Path& inner : runs_within(folder)) fs::remove_all(inner);
     fs::rename(ready / "config.json", folder / "config.json");
   }
   for (const Path& file : files_of_run(ready)) fs::rename(file, folder / file.filename());
@@ -81,6 +91,7 @@ void RunFolder::reserve(bool overwrite) {
         "with: foregrad train --resume ", path_.string());
   }
   for (const Path& earlier : files_of_run(path_)) writing_->earlier_files.emplace_back(earlier);
+  for (const Path& inner : runs_within(path_)) writing_->earlier_files.emplace_back(inner / "config.json");
 }
 
 void RunFolder::create(const Json& config, bool overwrite) {
@@ -111,6 +122,14 @@ void RunFolder::take_over() const {
   writing_->begun.clear();
   writing_->earlier_files.clear();
   move_ready_run_in(path_);
+}
+
+void RunFolder::make_inner_folder(const RunFolder& inner) const {
+  fs::create_directory(inner.path());
+  const fs::perms mode = fs::status(fs::exists(model()) ? model() : checkpoint()).permissions();
+  for (const fs::perms readers : {fs::perms::group_all, fs::perms::others_all}) {
+    if ((mode & readers) == fs::perms::none) fs::permissions(inner.path(), readers, fs::perm_options::remove);
+  }
 }
 
 void RunFolder::write_config(const Json& config) const {

@@ -26,6 +26,10 @@ class RunFolder {
   Path scores() const { return file("scores.json"); }
   Path predictions() const { return file("predictions.json"); }
 
+  // The runs within this one.
+  RunFolder fold(int64_t number) const { return RunFolder(file(text("fold-", number, ".run"))); }
+  void make_inner_folder(const RunFolder& inner) const;  // as private as this run's weights
+
   // Throws InputError unless a new run may go here. A folder that exists is locked.
   // From then on, the files of a run that is to be replaced cannot be read.
   void reserve(bool overwrite);

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "data/parse.h"
+#include "train/tasks/panel.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg {
@@ -29,14 +30,6 @@ Json digests_of_sources(const Model& model) {
   return digests_of({model.init, model.visual_prototypes, model.language_prototypes});
 }
 
-// A run that was killed before its first checkpoint reads what it started from once more.
-void require_same_start(const Model& model, const RunFolder& run) {
-  const Json config = run.read_config();
-  if (!config.contains("started_from") || config["started_from"] == digests_of_sources(model)) return;
-  throw InputError("the --init or --prototypes of ", run.path(),
-                   " have changed since it began. It has no checkpoint yet, so train anew with --overwrite.");
-}
-
 // Every rank has now accepted its input. If they agree on it, a new run is created.
 void begin_run(Model& model, Plan& plan) {
   const TrainingRequest& request = plan.request;
@@ -59,7 +52,9 @@ void announce(Model& model, const Plan& plan) {
     warn("the run may need ", as_bytes(disk_bytes_for(parameters)), " of disk, and ", plan.run.path(),
          " has ", as_bytes(available));
   }
-  if (!plan.request.resume) std::cerr << model.settings().listing();
+  if (!plan.request.resume && model.data.cross_validation.test_fold == 0) {
+    std::cerr << model.settings().listing();
+  }
 }
 
 // The score from which detections have the best F1.
@@ -77,6 +72,23 @@ Printout test_and_keep_predictions(Model& model, const Plan& plan) {
       model.settings().detects() ? plan.run.predictions() : plan.run.logits(plan.test.videos[0].subset);
   if (ranks::leads()) test.write(file);
   return test.scores;
+}
+
+// Each video is answered by the fold that did not learn from it. Those answers also choose the threshold.
+Printout test_on_folds(Model& whole, const Plan& plan, double given_threshold) {
+  if (!ranks::leads()) return {};
+  const ranks::Alone alone;
+  const ScoredSubset subset = subset_to_score(plan.run, whole, kHeldOut);
+  const Dataset data = whole.open(subset.videos, subset.annotations, Use::trained_model, plan.request.device);
+  Panel folds(whole, answering_runs(plan.run, whole, subset), subset, plan.request.device);
+  whole.settings().report_threshold = given_threshold;
+  choose_report_threshold(folds, data);
+  plan.run.write_config(whole.config());
+  Evaluation pooled = evaluate(folds, data, subset.annotations, subset.name);
+  pooled.write(whole.settings().detects() ? plan.run.predictions() : plan.run.logits(kHeldOut));
+  pooled.scores.add({subset.to_json(), subset.note()});
+  pooled.scores.add(scores_by_fold(whole, plan.run));
+  return pooled.scores;
 }
 
 // If not, the weights still make sense without their run, since ordinary features are never clipped.
@@ -102,15 +114,28 @@ TrainingOutcome train(const ModelKind& kind, const TrainingRequest& request) {
   announce(*model, plan);
 
   Loop loop(plan.run, model->settings().loop, request.max_steps);
+  const int64_t earlier_steps = loop.steps();
+  const double given_threshold = model->settings().report_threshold;
   const bool finished = model->fit(loop, plan);
-  TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch()};
-  if (finished) {
+  TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch(), {}, loop.steps() - earlier_steps};
+  if (finished && model->data.cross_validation.is_whole()) {
+    train_folds(*model, plan, outcome);
+    if (outcome.finished) outcome.test = test_on_folds(*model, plan, given_threshold);
+  } else if (finished) {
     choose_report_threshold(*model, tuning_subset(plan));
     if (ranks::leads()) plan.run.write_config(model->config());
     if (!plan.test.videos.empty()) outcome.test = test_and_keep_predictions(*model, plan);
   }
   write_weights(plan.run, model->network().state(), outcome);
   return outcome;
+}
+
+// A run that was killed before its first checkpoint reads them once more, and so does each fold.
+void require_same_start(const Model& model, const RunFolder& run) {
+  const Json config = run.read_config();
+  if (!config.contains("started_from") || config["started_from"] == digests_of_sources(model)) return;
+  throw InputError("the --init or --prototypes of ", run.path(),
+                   " have changed since it began, and it still needs them. Train anew with --overwrite.");
 }
 
 Phase network_phase(Model& model, const Plan& plan, Learner& learner, Samples samples, Schedule schedule) {

@@ -8,11 +8,22 @@ namespace fg {
 struct TrainingOutcome {
   bool finished;
   int64_t steps, kept_epoch;
-  Printout test = {};  // the scores of the test subset, if there is one
+  Printout test = {};     // the scores of the test subset, if there is one
+  int64_t new_steps = 0;  // of `steps`, those that this command took
 };
 
 // Checks all its input before it writes anything.
 TrainingOutcome train(const ModelKind& kind, const TrainingRequest& request);
+
+// Trains those folds of a cross-validated run that are not finished. It adds their steps to `outcome`, and
+// says there whether all are finished now.
+void train_folds(Model& whole, const Plan& plan, TrainingOutcome& outcome);
+
+// The scores that each of those folds had, and the videos that it was tested on.
+Printout scores_by_fold(Model& whole, const RunFolder& run);
+
+// Throws InputError unless the runs and files that `run` started from are as they were.
+void require_same_start(const Model& model, const RunFolder& run);
 
 // For Model::fit: the phase that trains its network. It is rated on held-out videos by its task's score.
 Phase network_phase(Model& model, const Plan& plan, Learner& learner, Samples samples, Schedule schedule);

@@ -39,6 +39,9 @@ ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::stri
 }
 
 Dataset load_and_open(const RunFolder& run, Model& model, const ScoredSubset& subset, Device device) {
+  if (subset.needs_folds && !run.finished()) {
+    throw InputError(run.path(), " is unfinished, and its scores need every fold. ", run.how_to_finish());
+  }
   model.load(run, device);
   Dataset data = model.open(subset.videos, subset.annotations, Use::trained_model, device);
   require_trained_units(model, data);
