@@ -29,7 +29,10 @@ void Model::configure(const TrainingRequest& request) {
   if (is_from_run && own.detects()) {
     own.set("report_threshold", 0, Source::preset);  // each run chooses its own
   }
-  if (request.recipe.empty()) own.set("stretch_rows", false, Source::preset);
+  if (request.recipe.empty()) {
+    own.set("stretch_rows", false, Source::preset);
+    own.set("baseline", true, Source::preset);
+  }
   own.assign(request.assignments);
   if (earlier && earlier->settings().task != own.task) {
     throw InputError(request.init, " was trained for ", earlier->settings().task,

@@ -18,6 +18,7 @@ std::vector<Setting> TrainingSettings::table() {
       {"val_share", &val_share, 0, 0.9},
       {"test_share", &test_share, 0.01, 0.9},
       {"split_seed", &split_seed, 0, 1e15},
+      {"baseline", &baseline},
       {"fold", &labels.fold, 0, 1000},
       {"columns", &labels.columns},
       {"time_unit", &labels.time_unit, 0, 0, {"auto", "s", "ms", "min", "frames_from_0", "frames_from_1"}},

@@ -31,6 +31,7 @@ struct TrainingSettings : Settings {
   std::string train_subset = "train", val_subset = "none", test_subset = "test", keep_epoch = "last";
   double test_share = 0.2, val_share = 0;  // of the groups, where subsets are drawn
   int64_t split_seed = 0;
+  bool baseline = true;  // whether the baseline model is trained and scored beside this one
 
   double step_seconds = 0;                // of a row, or of a frame. 0: not known yet
   double window_seconds = 0;              // of the clip that a row covers. 0: one step

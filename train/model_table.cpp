@@ -30,6 +30,8 @@ const ModelKind& model_named(const std::string& word) {
   throw InputError("unknown model ", in_quotes(word), ". The models are ", model_names(), ".");
 }
 
+const ModelKind& baseline_model() { return model_named("linear"); }
+
 std::string model_names() {
   std::string names;
   for (const ModelKind& kind : models()) names += (names.empty() ? "" : "|") + kind.name;
@@ -42,6 +44,7 @@ bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settin
   for (const Recipe& recipe : kind.recipes) {
     names.push_back(recipe.name);
     if (recipe.name != folded(name_or_file)) continue;
+    settings.set("baseline", false, Source::preset);
     for (const std::string& assignment : recipe.confirmed) settings.set(assignment, Source::recipe);
     for (const std::string& assignment : recipe.inferred) settings.set(assignment, Source::inferred);
     return false;

@@ -79,6 +79,9 @@ const std::vector<ModelKind>& models();
 // In any letter case, and with or without hyphens. Throws InputError if there is none.
 const ModelKind& model_named(const std::string& word);
 
+// What `train` and `report` compare every other model with. It has both tasks.
+const ModelKind& baseline_model();
+
 std::string model_names();  // "a|b|c"
 
 // Applies one of the model's recipes, or a JSON file of settings such as a run's config.json, or nothing.

@@ -1,6 +1,7 @@
-// Cross-validation, as a user meets it.
+// Cross-validation and the baseline, as a user meets them.
 #include "data/labels/labels.h"
 #include "tests/train/program.h"
+#include "train/run/baseline.h"
 
 namespace fg {
 namespace {
@@ -20,6 +21,14 @@ class Folds : public testing::Test {
     return Words{"train", model,       "--annotations", folder / labels, "--features", folder / "features",
                  "--out", folder / run} +
            sets(tiny) + sets({"epochs=1", "step_seconds=0.5"});
+  }
+
+  Words linear(const std::string& run) const {
+    return {"train",         "linear",
+            "--annotations", folder / "annotations.json",
+            "--features",    folder / "features",
+            "--out",         folder / run,
+            "--overwrite"};
   }
 
   // With no subsets. Each two videos are of one person.
@@ -57,6 +66,10 @@ TEST_F(Folds, EachIsThePlainRunOfItsSplitAndEachVideoIsTestedOnce) {
     result_of(train(model, "plain", "second.json") + Words{"--overwrite"});
     EXPECT_TRUE(same_weights("plain", model + "/fold-2.run"));
     EXPECT_EQ(read_json(folder / (model + "/config.json"))["data"]["trained_on"]["videos"].size(), 6);
+
+    const Words task = sets({model == "hat" ? "task=detection" : "task=anticipation"});
+    const char* score = model == "hat" ? "average_map" : "top1";
+    EXPECT_EQ(trained["baseline"][score], result_of(linear("alone") + task + Words{"--folds", "2"})[score]);
 
     const Json scored = result_of({"eval", folder / model});
     for (const auto& [key, value] : scored.items()) EXPECT_EQ(trained.at(key), value) << key;
@@ -100,6 +113,35 @@ TEST_F(Folds, ResumeToTheSameResultAndAreReplacedWhole) {
 
   result_of(train("linear", "run") + Words{"--overwrite"});
   EXPECT_FALSE(fs::exists(folder / "run/fold-1.run"));
+}
+
+using Baseline = Folds;
+
+TEST_F(Baseline, IsTheLinearRunOfTheSameSplitAndNeverCostsTheRun) {
+  const Json baseline = result_of(train("hat", "run"))["baseline"];
+  EXPECT_EQ(baseline["ap"], result_of(linear("alone"))["test"]["ap"]);
+  EXPECT_EQ(baseline["model_is_better"], false);
+  EXPECT_EQ(result_of({"train", "--resume", folder / "run"})["baseline"], baseline);
+  EXPECT_EQ(result_of({"report", folder / "run"})["baseline"], baseline);
+
+  fs::remove_all(folder / "run/baseline.run");
+  EXPECT_EQ(result_of({"report", folder / "run"})["baseline"], baseline);
+  EXPECT_FALSE(fs::exists(folder / "run/baseline.run"));
+
+  fs::remove(folder / "run/baseline.json");
+  fs::remove(folder / "features/video1.npy");
+  for (const Words& command : {Words{"train", "--resume"}, Words{"report"}}) {
+    const Outcome outcome = foregrad(command + Words{folder / "run"});
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_TRUE(contains(outcome.out, "no baseline") && contains(outcome.out, "video1"));
+  }
+}
+
+TEST(SignTest, GivesTheChanceOfSoManyWins) {
+  EXPECT_NEAR(chance_of_wins(6, 0), 1.0 / 64, 1e-12);
+  EXPECT_NEAR(chance_of_wins(6, 1), 8.0 / 128, 1e-12);
+  EXPECT_NEAR(chance_of_wins(0, 0), 1, 1e-12);
+  EXPECT_NEAR(chance_of_wins(5001, 5000), 0.5, 1e-6);
 }
 
 }  // namespace

@@ -16,8 +16,9 @@ Status report(CommandLine& line) {
 
   const RunFolder run(folder);
   if (out.empty()) out = run.report();
-  write_report(run, moved, subset, out, line.device);
-  line.print({{"report", out.string()}}, text("Wrote ", out, ". Open it in a browser.\n"));
+  const Printout baseline = write_report(run, moved, subset, out, line.device);
+  line.print({{"report", out.string()}, {"baseline", baseline.object}},
+             text(baseline.lines, "\nWrote ", out, ". Open it in a browser.\n"));
   return kSuccess;
 }
 

@@ -1,4 +1,5 @@
 #include "train/cli/training_options.h"
+#include "train/run/baseline.h"
 #include "train/run/training.h"
 
 namespace fg::cli {
@@ -66,16 +67,25 @@ Status train(CommandLine& line) {
   const Stopwatch watch;
   const auto [finished, steps, epoch, test, new_steps] = outcome_for(kind, request);
 
+  const bool was_tested = finished && !test.object.is_null();
+  const Printout baseline =
+      was_tested ? keep_baseline(RunFolder(request.run), request.data, line.device) : Printout{};
+
   const std::string run = request.run;
   std::string lines =
       text("Stopped after ", counted(steps, "step"), ". Go on with: foregrad train --resume ", run, '\n');
   if (finished) {
-    lines = text(test.lines, "\nThe run is in ", run, ", with the weights of epoch ", epoch, ". This took ",
-                 as_duration(watch.seconds()), ".\n");
-    if (!test.object.is_null()) lines += text("See it with: foregrad report ", run, '\n');
+    lines = text(test.lines, baseline.lines, "\nThe run is in ", run, ", with the weights of epoch ", epoch,
+                 ". This took ", as_duration(watch.seconds()), ".\n");
+    if (was_tested) lines += text("See it with: foregrad report ", run, '\n');
   }
-  Json object = {{"run", run},     {"finished", finished},       {"steps", steps},
-                 {"epoch", epoch}, {"seconds", watch.seconds()}, {"test", test.object}};
+  Json object = {{"run", run},
+                 {"finished", finished},
+                 {"steps", steps},
+                 {"epoch", epoch},
+                 {"seconds", watch.seconds()},
+                 {"test", test.object},
+                 {"baseline", baseline.object}};
   if (test.object.contains("folds")) object.update(test.object);
   line.print(object, lines);
   return status_of_training();

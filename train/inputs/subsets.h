@@ -57,7 +57,7 @@ void require_unseen(const std::vector<Video>& videos, const Annotations& annotat
 
 // With --folds, a run is trained on all videos. Each of its folds is a run within it, that tests on some.
 struct CrossValidation {
-  bool is_whole() const { return folds > 0 && test_fold == 0; }
+  bool is_whole() const { return folds > 1 && test_fold == 0; }
 
   int64_t folds = 0, test_fold = 0;  // a fold's run has its number, from 1
 

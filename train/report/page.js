@@ -2,7 +2,7 @@ R"script(
 // Draws the report from its data. Users' names only ever become text nodes, never markup.
 'use strict';
 const run = JSON.parse(document.getElementById('data').textContent);
-const detects = run.task === 'detection', scores = run.scores;
+const detects = run.task === 'detection', scores = run.scores, baseline = run.baseline;
 
 function make(tag, attributes, ...children) {
   const drawn = ['svg', 'g', 'rect', 'line', 'polyline', 'circle', 'text', 'title'].includes(tag);
@@ -38,14 +38,15 @@ function chart(points, x_name, format, baseline) {
 }
 
 function headline() {
-  const cards = detects ? [['Average mAP', scores.average_map, scores.average_map_interval, run.baseline.average_map],
-                           ['mAP at tIoU ' + scores.tiou.at(-1), scores.map.at(-1), scores.map_intervals.at(-1), run.baseline.map.at(-1)]]
+  const cards = detects ? [['Average mAP', scores.average_map, scores.average_map_interval, baseline?.average_map],
+                           ['mAP at tIoU ' + scores.tiou.at(-1), scores.map.at(-1), scores.map_intervals.at(-1), baseline?.map.at(-1)]]
       : [['Top-1', 'top1'], ['Top-5', 'top5'], ['Class-mean top-5 recall', 'mean_top5_recall']].map(
-          ([name, key]) => [name, scores[key], scores[key + '_interval'], run.baseline[key]]);
+          ([name, key]) => [name, scores[key], scores[key + '_interval'], baseline?.[key]]);
   document.body.append(make('h1', {}, `${run.title}: ${run.name}`), ...run.notes.map(note => make('p', {}, note)));
-  side_by_side(cards.map(([name, value, interval, baseline]) => make('div', {class: 'card'}, name, make('b', {}, percent(value)),
+  side_by_side(cards.map(([name, value, interval, other]) => make('div', {class: 'card'}, name, make('b', {}, percent(value)),
       interval && make('small', {}, `95% interval by ${scores.interval_by}: ${interval.map(percent).join(' to ')}`),
-      make('small', {}, `Trivial baseline: ${percent(baseline)}`))));
+      baseline && make('small', {}, `${baseline.title} baseline: ${percent(other)}`))));
+  if (baseline) document.body.append(make('p', {class: 'verdict'}, baseline.verdict));
   if (scores.interval_note) document.body.append(make('p', {}, scores.interval_note));
 }
 
@@ -54,7 +55,7 @@ function curves() {
       run.loss.length ? section('Training loss', 'It should fall, then level off.', chart(run.loss, 'step', brief)) : null,
       run.epochs.length ? section('Score by epoch', run.epoch_score, chart(run.epochs, 'epoch', percent)) : null,
       detects ? section('mAP by overlap', 'A higher tIoU needs better boundaries.', chart(scores.tiou.map((t, i) => [t, scores.map[i]]), 'tIoU', percent)) : null,
-      run.sweep?.length ? section('Accuracy against τa', 'Top-1. The dashed line is the baseline.', chart(run.sweep, 'seconds before the action', percent, run.baseline.top1)) : null);
+      run.sweep?.length ? section('Accuracy against τa', 'Top-1.' + (baseline ? ` The dashed line is the baseline at ${scores.tau_a} s.` : ''), chart(run.sweep, 'seconds before the action', percent, baseline?.top1)) : null);
 }
 
 // Each true segment with what the model said of it: for a detector, the best detection that overlaps it enough.
@@ -75,8 +76,11 @@ function classes() {
   const mean = values => values.reduce((a, b) => a + b) / values.length;
   const total = name => [...counts.get(name).values()].reduce((a, b) => a + b);
   const names = [...counts.keys()].sort((a, b) => total(b) - total(a)), shown = names.slice(0, 20);
-  const rates = name => detects ? [mean(scores.ap[name]), mean(run.baseline.ap[name])]
-                                : [(counts.get(name).get(name) ?? 0) / total(name), name === run.commonest ? 1 : 0];
+  const forecasts = run.videos.flatMap(video => video.baseline ?? []);
+  const rate = name => detects ? mean(scores.ap[name]) : (counts.get(name).get(name) ?? 0) / total(name);
+  const baseline_rate = name => detects ? mean(baseline.ap[name])
+                                        : forecasts.filter(found => found[4] === name && found[2] === name).length / total(name);
+  const rates = name => baseline ? [rate(name), baseline_rate(name)] : [rate(name)];
   const cell = (name, count) => make('td', {style: `background: rgb(37 99 201 / ${0.55 * count / total(name)})`}, count ? String(count) : '');
   const confusions = shown.map((name, i) => {
     const row = [...shown, undefined].map(said => counts.get(name).get(said) ?? 0), other = total(name) - row.reduce((a, b) => a + b);
@@ -84,7 +88,7 @@ function classes() {
   });
   side_by_side(
       section('Classes', detects ? 'Average precision, over all tIoUs.' : 'The share that was predicted first.',
-          make('div', {style: 'max-height: 560px; overflow-y: auto'}, table(['Class', 'Segments', detects ? 'AP' : 'Top-1', 'Baseline'],
+          make('div', {style: 'max-height: 560px; overflow-y: auto'}, table(['Class', 'Segments', detects ? 'AP' : 'Top-1', ...(baseline ? [baseline.title] : [])],
               names.map(name => [name, String(total(name)), ...rates(name).map(percent)])))),
       section('Confusions', 'Each row is the truth, and each column what the model said.' + (names.length > 20 ? ' The 20 commonest classes.' : ''),
           table(['', ...shown.map((name, i) => String(i + 1)), 'other', ...(detects ? ['missed'] : [])], confusions)));

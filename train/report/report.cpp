@@ -6,6 +6,7 @@
 
 #include "data/parse.h"
 #include "engine/host_device.h"
+#include "train/run/baseline.h"
 #include "train/tasks/panel.h"
 
 namespace fg {
@@ -68,65 +69,6 @@ Json timelines(const std::vector<Video>& videos, const Path& folder, const Path&
   return all;
 }
 
-// The segments to base a trivial model on:
-// those of training, or of all videos if these annotations have none.
-std::vector<Segment> known_segments(const Annotations& annotations, const std::string& train_subset) {
-  std::vector<Segment> of_training, all;
-  for (const Video& video : annotations.videos) {
-    for (const Segment& segment : video.segments) {
-      if (!segment.label.empty()) {
-        (same_subset(video.subset, train_subset) ? of_training : all).push_back(segment);
-      }
-    }
-  }
-  return of_training.empty() ? all : of_training;
-}
-
-// A detector that sees nothing: it claims a class everywhere, in pieces of one length, with random scores.
-Results blind_detections(const std::vector<Video>& videos, const std::string& label, double length) {
-  constexpr double kMostPieces = 500;  // in one video
-  Results results;
-  for (const Video& video : videos) {
-    std::vector<Detection>& found = results.emplace_back(video.name, std::vector<Detection>()).second;
-    const double duration = video.duration.value();
-    const double pieces = std::min(std::ceil(duration / length), kMostPieces);
-    for (double start = 0; const double score : uniform({std::llround(pieces)}).values()) {
-      found.push_back({{start, start + length, label}, score, {}});
-      start += std::max(length, duration / pieces);
-    }
-  }
-  return results;
-}
-
-// Its scores at each class's median length. It takes one class at a time, as its detections are many.
-Json blind_scores(const std::vector<Video>& videos, const std::vector<Segment>& known, const Json& scores) {
-  const std::vector<double> tious = scores["tiou"];
-  const Json& model_ap = scores["ap"];
-  std::map<std::string, std::vector<double>> lengths;
-  for (const Segment& segment : known) lengths[segment.label].push_back(segment.end - segment.start);
-  const RandomScope scope(0);
-  std::vector<Video> of_class = videos;
-  std::vector<double> map(tious.size());
-  Json ap;
-  for (const auto& entry : model_ap.items()) {
-    const std::string& label = entry.key();
-    for (size_t i = 0; i < videos.size(); ++i) {
-      of_class[i].segments.clear();
-      std::copy_if(videos[i].segments.begin(), videos[i].segments.end(),
-                   std::back_inserter(of_class[i].segments),
-                   [&](const Segment& segment) { return segment.label == label; });
-    }
-    Results found;
-    if (lengths.contains(label)) {
-      found = blind_detections(videos, label, std::max(median(lengths[label]), 1e-3));
-    }
-    const std::vector<double> own = score_detections(of_class, found, tious, /*with_intervals=*/false).map;
-    append(ap, label) = own;
-    for (size_t i = 0; i < own.size(); ++i) map[i] += own[i] / static_cast<double>(model_ap.size());
-  }
-  return {{"map", map}, {"average_map", mean_of(map)}, {"ap", ap}};
-}
-
 std::string epoch_note(const TrainingSettings& settings, const std::string& score) {
   const bool on_test = settings.val_subset == "none" || settings.keep_epoch == "best_test";
   return text(score, " on the subset ", on_test ? settings.test_subset : settings.val_subset, '.');
@@ -139,31 +81,29 @@ Path follow(const DataPlaces& moved, DataPlaces& data) {
   return moved.videos.empty() ? data.videos : moved.videos;
 }
 
-void add_detection(Model& model, const Dataset& data, const ScoredSubset& subset, Json& page) {
+Evaluation add_detection(Model& model, const Dataset& data, const ScoredSubset& subset, Json& page) {
   const TrainingSettings& settings = model.settings();
-  const Evaluation evaluation = evaluate(model, data, subset.annotations, subset.name);
+  Evaluation evaluation = evaluate(model, data, subset.annotations, subset.name);
   const Json& scores = evaluation.scores.object;
   page["scores"] = scores;
-  page["baseline"] =
-      blind_scores(data.videos, known_segments(subset.annotations, settings.train_subset), scores);
   page["threshold"] = settings.report_threshold;
   page["epoch_score"] =
       epoch_note(settings, scores.contains("postprocess") ? "Average offline mAP" : "Average mAP");
-  page["notes"] = {
-      text("Subset ", subset.name, ": ", counted(std::ssize(data.videos), "video"), " and ",
-           counted(scores["num_ground_truth"], "segment"), ". ", detection_method(settings), subset.note()),
-      "The trivial baseline claims every class everywhere, at its usual length."};
+  page["notes"] = {text("Subset ", subset.name, ": ", counted(std::ssize(data.videos), "video"), " and ",
+                        counted(scores["num_ground_truth"], "segment"), ". ", detection_method(settings),
+                        subset.note())};
   for (size_t i = 0; i < data.videos.size(); ++i) {
     for (const Detection& found : evaluation.detections[i].second) {
       if (found.score < settings.report_threshold) continue;
       page["videos"][i]["found"].push_back({found.start, found.end, found.label, found.score});
     }
   }
+  return evaluation;
 }
 
 // For each action, the class that the model ranked first.
 void add_forecasts(const Model& model, const std::vector<Video>& videos, const SampleLogits& logits,
-                   Json& page) {
+                   const char* key, Json& page) {
   const Tensor probabilities = softmax(logits.logits);
   const std::vector<double> best = top_k(probabilities, 1).values();
   std::map<std::string, int64_t> rows;
@@ -173,37 +113,26 @@ void add_forecasts(const Model& model, const std::vector<Video>& videos, const S
       if (!rows.contains(segment.id) || segment.label.empty()) continue;
       const int64_t row = rows.at(segment.id), k = std::llround(best[row]);
       const float probability = probabilities.data<float>()[row * probabilities.size(1) + k];
-      page["videos"][i]["found"].push_back(
+      page["videos"][i][key].push_back(
           {segment.start, segment.end, model.classes[k].name, probability, segment.label});
     }
   }
 }
 
-void add_anticipation(Model& model, const Dataset& data, const ScoredSubset& subset, Json& page) {
+Evaluation add_anticipation(Model& model, const Dataset& data, const ScoredSubset& subset, Json& page) {
   const TrainingSettings& settings = model.settings();
   const auto scores_of = [&](const SampleLogits& logits) {
     return score_logits(model, logits, subset.annotations, subset.name);
   };
   const SampleLogits logits = model.anticipate(data, settings.tau_a);
-  const ClassNumbers numbers(model.classes);
-  std::vector<double> counts(model.classes.size());
-  for (const Segment& segment : known_segments(subset.annotations, settings.train_subset)) {
-    counts[numbers[segment.label]] += 1;
-  }
-  const Tensor prior = expand(log(from_values({std::ssize(counts)}, counts) + 1e-3), logits.logits.shape());
-
   page["scores"] = scores_of(logits);
-  page["baseline"] = scores_of({logits.samples, prior, logits.tau_a});
-  page["commonest"] = model.classes[std::ranges::max_element(counts) - counts.begin()].name;
   page["epoch_score"] = epoch_note(settings, settings.rated_by);
-  page["notes"] = {
-      text("Subset ", subset.name, ": ", counted(page["scores"]["num_samples"], "action"),
-           ", each predicted ", settings.tau_a, " s before it starts. ", selection_note(settings.keep_epoch),
-           subset.note()),
-      text("The trivial baseline always names the commonest classes of training.",
-           model.skipped_stages.empty()
-               ? ""
-               : " Training skipped stages of the paper's, so scores do not compare with those.")};
+  page["notes"] = {text("Subset ", subset.name, ": ", counted(page["scores"]["num_samples"], "action"),
+                        ", each predicted ", settings.tau_a, " s before it starts. ",
+                        selection_note(settings.keep_epoch), subset.note())};
+  if (!model.skipped_stages.empty()) {
+    page["notes"].push_back("Training skipped stages of the paper's, so scores do not compare with those.");
+  }
   for (const double factor : {0.25, 0.5, 1.0, 1.5, 2.0}) {
     const double tau_a = factor * std::abs(settings.tau_a);
     Faults too_early;  // no action may have anything to observe so long before it
@@ -212,13 +141,14 @@ void add_anticipation(Model& model, const Dataset& data, const ScoredSubset& sub
       page["sweep"].push_back({std::round(1e4 * tau_a) / 1e4, scores["top1"]});
     });
   }
-  add_forecasts(model, data.videos, logits, page);
+  add_forecasts(model, data.videos, logits, "found", page);
+  return {{page["scores"]}, {}, logits};
 }
 
 }  // namespace
 
-void write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
-                  Device device) {
+Printout write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked,
+                      const Path& out, Device device) {
   const std::unique_ptr<Model> model = read_model(run);
   const Path videos = follow(moved, model->data);
   const ScoredSubset subset = subset_to_score(run, *model, asked);
@@ -230,7 +160,14 @@ void write_report(const RunFolder& run, const DataPlaces& moved, const std::stri
                {"classes", names_of(model->classes)}, {"videos", timelines(opened.videos, videos, out)}};
   Panel folds(*model, answering_runs(run, *model, subset), subset, device);
   Model& scored = subset.needs_folds ? folds : *model;
-  (model->settings().detects() ? add_detection : add_anticipation)(scored, opened, subset, page);
+  const Evaluation own =
+      (model->settings().detects() ? add_detection : add_anticipation)(scored, opened, subset, page);
+  const Evaluation baseline = compare_with_baseline(run, *model, subset, own, device);
+  page["baseline"] = baseline.scores.object;
+  if (baseline.scores.object.is_null()) page["notes"].push_back(baseline.scores.lines);
+  if (baseline.logits.logits.defined()) {
+    add_forecasts(*model, opened.videos, baseline.logits, "baseline", page);
+  }
   if (const TensorMap prototypes = model->prototypes(); !prototypes.empty()) {
     page["neighbours"] = compare_neighbours(prototypes, names_of(model->classes), 3)["classes"];
   }
@@ -245,6 +182,7 @@ void write_report(const RunFolder& run, const DataPlaces& moved, const std::stri
     }
     file << kPage.substr(data + 6, script - data - 6) << kScript << kPage.substr(script + 8);
   });
+  return baseline.scores;
 }
 
 }  // namespace fg

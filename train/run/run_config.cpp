@@ -40,23 +40,12 @@ const ModelKind& kind_in(const RunFolder& run, const Json& config) {
 
 Json old_settings_of_every_model() {
   return {
-      {"micro_batch", 0},
-      {"recompute", false},
-      {"checkpoint_minutes", 10},
-      {"val_subset", "none"},
-      {"val_share", 0},
-      {"split_seed", 0},
-      {"fold", 0},
-      {"columns", "none"},
-      {"time_unit", "auto"},
-      {"label_rate", 0},
-      {"exclude_videos", "none"},
-      {"target", "action"},
-      {"extractor", "none"},
-      {"extractor_digest", "none"},
-      {"motion_cues", true},
-      {"folder_rate", 0},
-      {"window_seconds", 0},
+      {"micro_batch", 0},     {"recompute", false},  {"checkpoint_minutes", 10},
+      {"val_subset", "none"}, {"val_share", 0},      {"split_seed", 0},
+      {"baseline", false},    {"fold", 0},           {"columns", "none"},
+      {"time_unit", "auto"},  {"label_rate", 0},     {"exclude_videos", "none"},
+      {"target", "action"},   {"extractor", "none"}, {"extractor_digest", "none"},
+      {"motion_cues", true},  {"folder_rate", 0},    {"window_seconds", 0},
   };
 }
 

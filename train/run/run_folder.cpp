@@ -16,7 +16,8 @@ constexpr const char *kBegunRun = "replacement.partial", *kReadyRun = "replaceme
 const std::vector<std::string> kOwnFiles = {"config.json",       "inputs.safetensors",
                                             "log.jsonl",         "suppression.safetensors",
                                             "model.safetensors", "checkpoint.safetensors"},
-                               kResultFiles = {"predictions.json", "scores.json", "report.html"};
+                               kResultFiles = {"predictions.json", "scores.json", "baseline.json",
+                                               "report.html"};
 
 std::vector<Path> files_of_run(const Path& folder) {
   std::vector<Path> files = files_in(folder);
@@ -32,7 +33,7 @@ std::vector<Path> runs_within(const Path& folder) {
   std::vector<Path> runs;
   for (const Path path : fs::directory_iterator(folder)) {
     const std::string name = path.filename();
-    if (name.starts_with("fold-") && name.ends_with(".run")) runs.push_back(path);
+    if (name == "baseline.run" || (name.starts_with("fold-") && name.ends_with(".run"))) runs.push_back(path);
   }
   return runs;
 }

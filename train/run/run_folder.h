@@ -25,8 +25,10 @@ class RunFolder {
   Path report() const { return file("report.html"); }
   Path scores() const { return file("scores.json"); }
   Path predictions() const { return file("predictions.json"); }
+  Path comparison() const { return file("baseline.json"); }
 
   // The runs within this one.
+  RunFolder baseline() const { return RunFolder(file("baseline.run")); }
   RunFolder fold(int64_t number) const { return RunFolder(file(text("fold-", number, ".run"))); }
   void make_inner_folder(const RunFolder& inner) const;  // as private as this run's weights
 

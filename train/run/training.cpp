@@ -100,9 +100,8 @@ bool shifts_features(const Safetensors& inputs) {
 
 }  // namespace
 
-TrainingOutcome train(const ModelKind& kind, const TrainingRequest& request) {
+TrainingOutcome train(const std::unique_ptr<Model>& model, const TrainingRequest& request) {
   const RunFolder run = folder_for(request);
-  const std::unique_ptr<Model> model = kind.make();
   Plan plan = make_plan(*model, request);
   plan.run = run;
   model->initialize(plan);

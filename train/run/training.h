@@ -13,7 +13,10 @@ struct TrainingOutcome {
 };
 
 // Checks all its input before it writes anything.
-TrainingOutcome train(const ModelKind& kind, const TrainingRequest& request);
+TrainingOutcome train(const std::unique_ptr<Model>& model, const TrainingRequest& request);
+inline TrainingOutcome train(const ModelKind& kind, const TrainingRequest& request) {
+  return train(kind.make(), request);
+}
 
 // Trains those folds of a cross-validated run that are not finished. It adds their steps to `outcome`, and
 // says there whether all are finished now.

@@ -71,8 +71,9 @@ class LiveModel {
 
 // `asked` is a subset, or empty for the run's test subset.
 // `moved` overrides where the run's data are. For a model of features, its videos are only for playing.
-void write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
-                  Device device);
+// Returns the comparison with the baseline.
+Printout write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked,
+                      const Path& out, Device device);
 
 // The steps of one input, in the form that a model reads.
 
