@@ -1,6 +1,8 @@
 // What a model does unless it says otherwise.
 #include "train/model.h"
 
+#include "data/parse.h"
+
 namespace fg {
 namespace {
 
@@ -14,6 +16,22 @@ Answers answers_to(Model& model, const Video& video, const Array& features) {
   return answers;
 }
 
+// Those that have a row for each class. They show in a model that has one more.
+TensorMap weights_by_class(Model& model) {
+  const RandomScope scope(0);
+  const std::unique_ptr<Model> larger = model.kind.make();
+  larger->settings().set_all(model.settings().to_json(), "the settings");
+  larger->settings().set("num_classes", model.classes.size() + 1, Source::data);
+  larger->build();
+  const TensorMap grown = larger->network().state();
+  TensorMap weights = model.network().state();
+  std::erase_if(weights, [&](const auto& entry) {
+    const Tensor& other = grown.at(entry.first);
+    return other.shape() == entry.second.shape() || other.size(0) != entry.second.size(0) + 1;
+  });
+  return weights;
+}
+
 }  // namespace
 
 void Model::configure(const TrainingRequest& request) {
@@ -21,7 +39,6 @@ void Model::configure(const TrainingRequest& request) {
   const std::unique_ptr<Model> earlier = request.init.empty() ? nullptr : kind.make();
   if (earlier) {
     earlier->read_config(RunFolder(request.init));
-    classes = earlier->classes;
     own.task = earlier->settings().task;
     if (request.recipe.empty()) read_config(RunFolder(request.init));
   }
@@ -33,6 +50,7 @@ void Model::configure(const TrainingRequest& request) {
     own.set("stretch_rows", false, Source::preset);
     own.set("baseline", true, Source::preset);
   }
+  if (earlier) own.set("num_classes", earlier->classes.size(), Source::preset);  // the labels may have others
   own.assign(request.assignments);
   if (earlier && earlier->settings().task != own.task) {
     throw InputError(request.init, " was trained for ", earlier->settings().task,
@@ -45,12 +63,54 @@ Dataset Model::open(std::vector<Video> videos, const Annotations& annotations, U
 }
 
 void Model::initialize(const Plan& plan) {
-  if (!init.empty() && !plan.has_checkpoint()) return load(RunFolder(init), plan.request.device);
   const RandomScope scope(settings().loop.seed);
   build();
+  if (plan.has_checkpoint()) {
+    standardizer = load_standardizer(plan.run, settings().width());
+  } else if (init.empty()) {
+    standardizer = fit_standardizer(plan.train.features, plan.train.videos);
+  } else {
+    load_initial_weights();
+    standardizer = load_standardizer(RunFolder(init), settings().width());
+  }
   network().to(plan.request.device);
-  standardizer = plan.has_checkpoint() ? load_standardizer(plan.run, settings().width())
-                                       : fit_standardizer(plan.train.features, plan.train.videos);
+}
+
+void Model::load_initial_weights() {
+  const RunFolder run(init);
+  const Safetensors weights = run.weights();
+  run.warn_if_unfinished();
+  load_state(with_own_classes(weights.group(), read_model(run)->classes), network().state(), weights.path);
+}
+
+TensorMap Model::with_own_classes(TensorMap weights, const std::vector<ActionClass>& earlier) {
+  if (earlier == classes) return weights;
+  std::map<std::string, int64_t> earlier_rows;
+  for (const ActionClass& action : earlier) earlier_rows.emplace(class_key(action.name), earlier_rows.size());
+  const auto is_known = [&](const ActionClass& action) {
+    return earlier_rows.contains(class_key(action.name));
+  };
+  std::cerr << text("The classes differ from those of ", init, ". Its weights are kept for ",
+                    std::ranges::count_if(classes, is_known), " of the ", classes.size(),
+                    " that there are now.\n");
+
+  const NoGrad no_grad;
+  for (const auto& [name, fresh] : weights_by_class(*this)) {
+    if (!weights.contains(name)) continue;
+    const Tensor stored = weights[name].to(Options{});
+    const int64_t more =
+        fresh.size(0) - std::ssize(classes);  // rows after the classes, such as the background's
+    const int64_t row_size = fresh.numel() / fresh.size(0);
+    if (stored.numel() != (std::ssize(earlier) + more) * row_size) continue;  // it does not fit in any case
+    std::vector<Tensor> rows;
+    for (int64_t k = 0; k < std::ssize(classes); ++k) {
+      rows.push_back(is_known(classes[k]) ? slice(stored, 0, earlier_rows[class_key(classes[k].name)], 1)
+                                          : slice(fresh.to(Options{}), 0, k, 1));
+    }
+    if (more > 0) rows.push_back(slice(stored, 0, std::ssize(earlier), more));
+    weights[name] = concat(rows, 0);
+  }
+  return weights;
 }
 
 void Model::load(const RunFolder& run, Device device) {

@@ -91,6 +91,11 @@ class Model {
   void read_config(const RunFolder& run);
   void move_data(const DataPlaces& to);  // takes the places that are not empty
 
+  // The weights of a run that had other classes, made fit for the network that has just been built. A class
+  // that both have keeps its rows, and a new class has those of the network.
+  TensorMap with_own_classes(TensorMap weights, const std::vector<ActionClass>& earlier);
+  void load_initial_weights();  // from `init`, in that way
+
   const ModelKind& kind;
   std::vector<ActionClass> classes;
   DataPlaces data;

@@ -67,6 +67,33 @@ TEST_P(ModelRuns, ThroughEveryCommand) {
   EXPECT_TRUE(contains(content_of(folder / "run/report.html"), text("\"task\":\"", GetParam().task, '"')));
 }
 
+TEST_P(ModelRuns, KeepTheClassesThatTheyKnow) {
+  const Words brief = sets({"epochs=1", "baseline=false"});
+  result_of(train("first") + brief);
+
+  // The first class gives way to a new one, which comes last.
+  const std::string first = read_json(folder / "first/config.json")["classes"][0];
+  std::vector<Video> videos = read_labels(folder / "annotations.json").videos;
+  for (Video& video : videos) {
+    for (Segment& segment : video.segments) {
+      if (segment.label == first) segment.label = "zest";
+    }
+  }
+  videos[0].segments[0].label = "zip";
+  write_annotations(folder / "annotations.json", videos);
+  result_of(train("second") + brief + Words{"--init", folder / "first", "--max-steps", "1"} + sets({"lr=0"}));
+
+  const TensorMap before = read_safetensors(folder / "first/model.safetensors").group();
+  int compared = 0;
+  for (const auto& [name, x] : read_safetensors(folder / "second/model.safetensors").group()) {
+    const bool still_learns = name.ends_with("bias") || name.find("snippet") != std::string::npos;
+    if (x.shape() == before.at(name).shape() || still_learns) continue;
+    EXPECT_EQ(slice(x, 0, 0, 3).values(), slice(before.at(name), 0, 1, 3).values()) << name;
+    ++compared;
+  }
+  EXPECT_GT(compared, 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(Every, ModelRuns, testing::ValuesIn(models_and_tasks()),
                          [](const auto& test) { return test.param.model + '_' + test.param.task; });
 

@@ -66,7 +66,7 @@ void Hat::initialize(const Plan& plan) {
   network().to(plan.request.device);
 
   const bool has_init = !plan.has_checkpoint() && !init.empty();
-  if (has_init) load_state(RunFolder(init).weights(), "", network().state());
+  if (has_init) load_initial_weights();
   if (has_init || plan.has_checkpoint()) {
     standardizer = load_standardizer(has_init ? RunFolder(init) : plan.run, settings_.config.feat_dim);
   }

@@ -31,6 +31,7 @@ void read_request(Model& model, const TrainingRequest& request) {
     return;
   }
   model.configure(request);
+  model.classes.clear();  // those of --init may change
   model.data = request.data;
   model.init = request.init;
   if (model.data.cross_validation.is_whole()) note_choices_for_folds(model, request);
@@ -39,8 +40,8 @@ void read_request(Model& model, const TrainingRequest& request) {
   }
 }
 
-// Those of a run that is resumed, or that gives its weights, must stay as they are.
-void settle_classes(Model& model, const Annotations& annotations, const Path& earlier_run) {
+// Those of a run that is resumed must stay as they are.
+void settle_classes(Model& model, const Annotations& annotations, const Path& run) {
   std::vector<ActionClass> found = annotations.table;
   if (model.settings().detects()) {
     found.clear();
@@ -52,7 +53,7 @@ void settle_classes(Model& model, const Annotations& annotations, const Path& ea
   } else if (found.size() < 2) {
     throw InputError(annotations.path, " has fewer than two classes, so there is nothing to predict");
   } else if (!model.classes.empty()) {
-    require_same_classes(found, annotations.path, model.classes, earlier_run);
+    require_same_classes(found, annotations.path, model.classes, run);
   }
   model.classes = found;
   if (!found.empty()) model.settings().take_from("num_classes", found.size(), annotations.path);
@@ -80,8 +81,7 @@ void open_data(Model& model, Use use, Plan& plan) {
   faults.attempt([&] {
     if (has_media && model.settings().detects()) require_whole_videos(subsets.annotations);
   });
-  faults.attempt(
-      [&] { settle_classes(model, subsets.annotations, request.resume ? request.run : model.init); });
+  faults.attempt([&] { settle_classes(model, subsets.annotations, request.run); });
   Dataset all;
   faults.attempt([&] { all = model.open(subsets.all(), subsets.annotations, use, request.device); });
   faults.throw_if_any();

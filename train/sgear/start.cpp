@@ -121,22 +121,21 @@ void Sgear::start_from_features(const Dataset& train) {
   set_weight(network().prototypes, means);
 }
 
-// Copies what the two models share. What depends on the classes or on the length of a window starts afresh if
-// those differ, and so do the two gates when the input changes from frames to features.
+// Copies what the two models share. What depends on the length of a window starts afresh if
+// that differs, and so do the two gates when the input changes from frames to features.
 void Sgear::transfer_from(Sgear& earlier) {
   const Config &from = earlier.settings_.config, &to = settings_.config;
-  TensorMap values = earlier.network().state(), wanted;
+  TensorMap values = with_own_classes(earlier.network().state(), earlier.classes), wanted;
   if (from.from_frames() && to.from_frames()) {
     values["backbone.model.pos_embed"] =
         resize_positions(earlier.network().vit->positions, to.image_size / to.patch_size).detach();
   }
   std::vector<std::string> fresh;
   for (const auto& [name, tensor] : network().state()) {
-    const bool by_class = name == "vis_prototypes" || name.starts_with("classifiers."),
-               by_frame = name.ends_with("tpl_weights") || name.ends_with("tmp_weighting");
+    const bool by_frame = name.ends_with("tpl_weights") || name.ends_with("tmp_weighting");
     const bool of_input = name.starts_with("backbone.") || name.starts_with("TCA.") ||
                           name.starts_with("mapper") || name == "alpha" || name == "balancer";
-    if ((by_class && earlier.classes != classes) || (by_frame && from.num_frames != to.num_frames) ||
+    if ((by_frame && from.num_frames != to.num_frames) ||
         (of_input && (from.path != to.path || (!to.from_frames() && from.feature_dim != to.feature_dim))) ||
         (name.starts_with("ProtAttn.") && !from.use_pa) ||
         (name.starts_with("TCA.") && from.tca_depth == 0)) {
