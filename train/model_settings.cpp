@@ -35,6 +35,9 @@ std::vector<Setting> TrainingSettings::table() {
       {"extractor_digest", &extractor_digest},
       {"image_size", &image_size_, 0, 4096},
       {"motion_cues", &motion_cues},
+      {"frame_size", &frame_size},
+      {"crop", &crop},
+      {"flip", &flip},
       {"folder_rate", &folder_rate, 0, 1e6},
   };
   std::vector<Setting> rows = own_table();

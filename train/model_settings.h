@@ -45,6 +45,13 @@ struct TrainingSettings : Settings {
   bool motion_cues = true;
   double folder_rate = 0;  // frames a second in folders of frames
 
+  // Frames of another shape are cropped to that of `frame_size`, which is "WIDTHxHEIGHT". With "any" they are
+  // taken whole, and "auto" is not known yet.
+  std::string frame_size = "auto";
+  std::string crop = "none";  // "x,y,width,height"
+  std::string trained_crop;   // no setting: what `crop` was, if it has been changed after training
+  bool flip = false;          // whether training also sees the videos mirrored
+
   std::vector<std::string> tasks;
   std::string task;
   std::string width_key = "feat_dim";

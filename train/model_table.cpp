@@ -45,6 +45,7 @@ bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settin
     names.push_back(recipe.name);
     if (recipe.name != folded(name_or_file)) continue;
     settings.set("baseline", false, Source::preset);
+    settings.set("frame_size", "any", Source::preset);
     for (const std::string& assignment : recipe.confirmed) settings.set(assignment, Source::recipe);
     for (const std::string& assignment : recipe.inferred) settings.set(assignment, Source::inferred);
     return false;
@@ -62,8 +63,9 @@ bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settin
                      kind.name);
   }
   const bool is_from_run = file.contains("format_version");
-  if (is_from_run && field(file, "settings").contains("image_size")) {  // which may have had no effect then
-    file["settings"]["image_size"] = with_old_values(kind.name, file)["settings"]["image_size"];
+  for (const char* key : {"image_size", "flip"}) {  // which may have had no effect then
+    if (!is_from_run || !field(file, "settings").contains(key)) continue;
+    file["settings"][key] = Json(with_old_values(kind.name, file)["settings"][key]);
   }
   settings.set_all(field(file, "settings").is_object() ? field(file, "settings") : file, name_or_file);
   return is_from_run;

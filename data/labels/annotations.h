@@ -58,6 +58,7 @@ struct Video {
   std::string group = {};                                   // such as the person filmed
   std::set<std::pair<double, double>> labelled_parts = {};  // if none, all of it was labelled
   Clock clock = {};                                         // of its rows, once they are open
+  bool is_mirrored = false;  // a copy for training, which is read with left and right swapped
 };
 
 // Of videos or of classes.

@@ -108,6 +108,8 @@ class VideoStream {
   // frame that stands in for a lost one.
   bool lost_frames = false;
 
+  Framing framing;  // as in a Recording
+
  private:
   friend class FrameReader;
 
@@ -116,7 +118,8 @@ class VideoStream {
   std::optional<bool> is_live_;
 };
 
-// Frame k is the picture on show at (k + 0.5) / rate seconds. With a `side`, it is squeezed to that square.
+// Frame k is the picture on show at (k + 0.5) / rate seconds. It is framed as its source says. With a
+// `side`, it is then squeezed to that square.
 class FrameReader {
  public:
   FrameReader(const Recording& recording, double rate, int64_t side = 0);  // a folder must have its rate

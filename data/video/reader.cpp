@@ -52,6 +52,7 @@ FrameReader::FrameReader(const Recording& recording, double rate, int64_t side)
 FrameReader::FrameReader(VideoStream* stream, double rate, int64_t side)
     : stream_(stream), rate_(rate), side_(side) {
   source_.path = stream->name();
+  source_.framing = stream->framing;
   require_ffmpeg(source_.path);
   start_decoder(stream->address_);
   stream->decoder_ = decoder_;
@@ -59,7 +60,8 @@ FrameReader::FrameReader(VideoStream* stream, double rate, int64_t side)
 
 void FrameReader::start_decoder(const std::string& address) {
   const std::string squeeze = side_ > 0 ? text(",scale=", side_, ':', side_, ":flags=area") : "";
-  decoder_ = std::make_shared<VideoDecoder>(source_, VideoDecoder::Job{rate_, 0, squeeze, {}, address});
+  decoder_ = std::make_shared<VideoDecoder>(
+      source_, VideoDecoder::Job{rate_, 0, source_.framing.filters() + squeeze, {}, address});
 }
 
 std::optional<Image> FrameReader::next() {
@@ -67,7 +69,7 @@ std::optional<Image> FrameReader::next() {
   if (!source_.images.empty()) {
     const auto frame = static_cast<int64_t>(seconds * source_.rate);
     if (frame >= source_.frames) return {};
-    Image image = read_image(source_.path / source_.images[frame]);
+    Image image = source_.framing.applied_to(read_image(source_.path / source_.images[frame]));
     return side_ > 0 ? squeezed(image, side_) : image;
   }
   if (!decoder_) return {};

@@ -56,10 +56,14 @@ double stated_end(const Json& stream, const std::string& format) {
   return number_at(field(stream, "tags"), "duration");
 }
 
+bool turns_a_quarter(const Json& side_data) {
+  return std::llround(as_number(field(side_data, "rotation")).value_or(0) / 90) % 2 != 0;
+}
+
 Recording probe_video(const Path& file) {
   constexpr const char* kFacts =
       "stream=index,width,height,r_frame_rate,avg_frame_rate,duration,start_time,nb_frames:"
-      "stream_tags=DURATION:format=format_name,duration,start_time";
+      "stream_side_data=rotation:stream_tags=DURATION:format=format_name,duration,start_time";
   Process ffprobe(ffprobe_command(file, {"-select_streams", "V:0", "-show_entries", kFacts, "-of", "json"}));
   const std::string answer = ffprobe.rest_of_output();
   if (ffprobe.finish() != 0) {
@@ -105,7 +109,8 @@ Recording probe_video(const Path& file) {
           .width = std::llround(number_at(stream, "width")),
           .height = std::llround(number_at(stream, "height")),
           .format = format,
-          .may_end_anywhere = was_streamed || is_broadcast(format)};
+          .may_end_anywhere = was_streamed || is_broadcast(format),
+          .is_turned = std::ranges::any_of(field(stream, "side_data_list"), turns_a_quarter)};
 }
 
 Recording open_frame_folder(const Path& folder) {
@@ -150,8 +155,28 @@ void require_ffmpeg(const Path& file) {
 
 void Recording::decode(const std::vector<int64_t>& wanted,
                        const std::function<void(int64_t, Image)>& use) const {
-  if (images.empty() && !live) return decode_video(*this, wanted, use);
-  for (const int64_t frame : wanted) use(frame, live ? live(frame) : read_image(path / images.at(frame)));
+  const auto use_framed = [&](int64_t frame, Image image) {
+    use(frame, framing.applied_to(std::move(image)));
+  };
+  if (images.empty() && !live) return decode_video(*this, wanted, use_framed);
+  for (const int64_t frame : wanted) {
+    use_framed(frame, live ? live(frame) : read_image(path / images.at(frame)));
+  }
+}
+
+Region Recording::shown() const {
+  if (images.empty()) return is_turned ? Region{0, 0, height, width} : Region{0, 0, width, height};
+  const Image first = read_image(path / images[0]);
+  return {0, 0, first.width, first.height};
+}
+
+bool Recording::frame_as(const Framing& wanted) {
+  framing = wanted;
+  if (framing.region.empty() && framing.shape.empty()) return false;
+  if (!framing.region.empty()) with_place(path, [&] { framing.region.require_within(shown()); });
+  const bool fits = (framing.region.empty() ? shown() : framing.region).has_shape_of(framing.shape);
+  if (fits && framing.part.empty() && images.empty()) framing.shape = {};
+  return !fits;
 }
 
 Recording open_recording(const Path& path) {

@@ -6,7 +6,7 @@
 
 #include "data/labels/annotations.h"
 #include "data/video/cache.h"
-#include "data/video/image.h"
+#include "data/video/framing.h"
 
 namespace fg {
 
@@ -16,6 +16,12 @@ struct Recording {
   // Passes each of `wanted`, which ascend, to `use`.
   // Throws InputError, naming the file, if any cannot be read.
   void decode(const std::vector<int64_t>& wanted, const std::function<void(int64_t, Image)>& use) const;
+
+  Region shown() const;  // the whole of its first picture, turned upright
+
+  // Sets `framing`, and returns whether that cuts a picture of another shape.
+  // Throws InputError if the region lies outside the picture.
+  bool frame_as(const Framing& wanted);
 
   Path path;
   int64_t frames = 0;
@@ -27,6 +33,9 @@ struct Recording {
   int64_t width = 0, height = 0;  // of its first picture, as stored
   std::string format = {};        // ffmpeg's name for the container
   bool may_end_anywhere = false;  // it was written as a stream, so it has no length to fall short of
+  bool is_turned = false;         // by a quarter, to be shown
+
+  Framing framing = {};  // of every picture that is read
 };
 
 inline constexpr const char* kImageExtensions = "jpg jpeg png bmp ppm";

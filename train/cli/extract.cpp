@@ -9,7 +9,9 @@ namespace {
 void require_extraction_folder(const Path& out, const TrainingSettings& settings) {
   const ExtractionFolder folder(out);
   if (const std::optional<Json> earlier = folder.description()) {
-    const std::optional<std::string> key = folder.difference_from(settings);
+    std::optional<std::string> key = folder.difference_from(settings);
+    if (field(*earlier, "frame_size") != settings.frame_size) key = "frame_size";
+    if (parse_crop(as_text(field(*earlier, "crop"))) != parse_crop(settings.crop)) key = "crop";
     if (!key) return;
     throw InputError(out, " holds features that were made with ", *key, '=', excerpt(field(*earlier, *key)),
                      ", not ", dump(extractor_description(settings)[*key]), ". Choose another folder.");
@@ -17,6 +19,24 @@ void require_extraction_folder(const Path& out, const TrainingSettings& settings
   if (fs::exists(out) && (!fs::is_directory(out) || !files_in(out, "npy").empty())) {
     throw InputError(out, " is a file, or holds other features. Choose a new or empty folder.");
   }
+}
+
+// Videos that are added to a folder are framed as the earlier ones were.
+void choose_frame_size(const std::vector<Path>& videos, const ExtractionFolder& folder,
+                       TrainingSettings& settings) {
+  if (const std::optional<Json> earlier = folder.description()) {
+    return settings.derive("frame_size", field(*earlier, "frame_size"));
+  }
+  std::vector<Recording> readable;
+  Faults told_later;
+  for (const Path& video : videos) {
+    told_later.attempt([&] {
+      const Recording recording = open_recording(video);
+      recording.shown();
+      readable.push_back(recording);
+    });
+  }
+  fg::choose_frame_size(readable, settings);
 }
 
 }  // namespace
@@ -30,13 +50,13 @@ Status extract(CommandLine& line) {
   line.option("--backbone", backbone, "NAME|DIR",
               "A pretrained ViT, DINOv2 or ResNet, or light, which needs no download [" + backbone + "]");
   line.option("--rate", rate, "R", 1e-3, 1000, "Rows a second [5]");
-  line.set_option("image_size=PIXELS, motion_cues=false, or folder_rate=FPS");
+  line.set_option("image_size=PIXELS, crop=X,Y,W,H, frame_size=WxH, motion_cues=false, or folder_rate=FPS");
   line.require({"--videos", "--out"});
   line.parse();
 
   require_same_on_all_ranks({{"--rate", rate}, {"--set", line.assignments}});
   TrainingSettings settings;
-  settings.assign_only(line.assignments, {"image_size", "motion_cues", "folder_rate"});
+  settings.assign_only(line.assignments, {"image_size", "crop", "frame_size", "motion_cues", "folder_rate"});
   settings.extractor = extractor_named(backbone);
   settings.step_seconds = 1 / rate;
   const ExtractionFolder folder(out);
@@ -47,6 +67,7 @@ Status extract(CommandLine& line) {
   const Extractor extractor(settings, line.device);
   settings.extractor_digest = extractor.digest();
   settings.set("image_size", extractor.image_size(), Source::data);
+  choose_frame_size(videos, folder, settings);
   require_extraction_folder(out, settings);
 
   // One that cannot be read does not hold up the others.
@@ -70,6 +91,7 @@ Status extract(CommandLine& line) {
     });
   }
   if (recordings.empty() && replaced.empty()) faults.throw_if_any();
+  frame_recordings(recordings, settings);
   Json names = Json::array();
   for (const Recording& recording : recordings) {
     names.push_back({recording_name(recording.path), recording.frames});

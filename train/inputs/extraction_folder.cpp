@@ -67,6 +67,10 @@ std::optional<std::string> ExtractionFolder::difference_from(const TrainingSetti
   if (settings.step_seconds > 0 && std::abs(step / settings.step_seconds - 1) > 1e-5) return "step_seconds";
   if (settings.extractor == "none") return {};  // a run that does not know what made its own features
   if (field(*stored, "motion_cues") != settings.motion_cues) return "motion_cues";
+  const std::string crop = as_text(field(*stored, "crop"));
+  if (settings.crop != "none" && parse_crop(crop) != parse_crop(settings.crop)) return "crop";
+  const Region shape = shape_seen(as_text(field(*stored, "frame_size")), crop);
+  if (!shape.has_shape_of(shape_seen(settings.frame_size, settings.crop))) return "frame_size";
 
   // A backbone is known by its digest, wherever it is. The first release kept only its name.
   // Until the size of frames was recorded, it was the extractor's own.

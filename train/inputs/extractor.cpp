@@ -9,8 +9,41 @@ Json extractor_description(const TrainingSettings& settings) {
           {"extractor", settings.extractor},
           {"extractor_digest", settings.extractor_digest},
           {"image_size", settings.image_size()},
+          {"frame_size", settings.frame_size},
+          {"crop", settings.crop},
           {"motion_cues", settings.motion_cues},
           {"step_seconds", settings.step_seconds}};
+}
+
+// The crop of training belongs to frames of frame_size. One that is given later is in the video's own pixels.
+Framing framing_of(const TrainingSettings& settings) {
+  const Region frame = parse_frame_size(settings.frame_size), crop = parse_crop(settings.crop);
+  if (!settings.trained_crop.empty()) return {crop, shape_seen(settings.frame_size, settings.trained_crop)};
+  if (frame.empty()) return {crop};
+  crop.require_within(frame);
+  return {{}, frame, crop};
+}
+
+void choose_frame_size(const std::vector<Recording>& recordings, TrainingSettings& settings) {
+  const bool has_new_crop = settings.was_asked("crop") && !settings.was_asked("frame_size");
+  if (settings.frame_size != "auto" && !has_new_crop) return;
+  std::map<std::string, int64_t> counts;
+  for (const Region& frame : transformed(recordings, &Recording::shown)) {
+    ++counts[text(frame.width, 'x', frame.height)];
+  }
+  if (!counts.empty()) settings.set("frame_size", commonest(counts).first, Source::data);
+}
+
+void frame_recordings(std::span<Recording> recordings, const TrainingSettings& settings) {
+  const Framing framing = framing_of(settings);
+  std::set<std::string> cut;
+  for (Recording& recording : recordings) {
+    if (recording.frame_as(framing)) cut.insert(recording_name(recording.path));
+  }
+  if (cut.empty()) return;
+  warn("the model sees frames of the shape ", framing.shape.width, 'x', framing.shape.height,
+       ", so only the middle of ", some_quoted(cut),
+       " is used. --set crop=x,y,width,height picks another region.");
 }
 
 std::string extractor_named(const std::string& backbone) {

@@ -11,6 +11,15 @@ namespace fg {
 // How features are made under these settings.
 Json extractor_description(const TrainingSettings& settings);
 
+// The part of each frame that these settings show a model. Throws InputError if they are malformed.
+Framing framing_of(const TrainingSettings& settings);
+
+// The size of the frames that most of `recordings` have, unless the settings know one that suits their crop.
+void choose_frame_size(const std::vector<Recording>& recordings, TrainingSettings& settings);
+
+// Frames each as the settings say, with a warning if some have another shape.
+void frame_recordings(std::span<Recording> recordings, const TrainingSettings& settings);
+
 // What --backbone names, as the setting `extractor` stores it.
 std::string extractor_named(const std::string& backbone);
 

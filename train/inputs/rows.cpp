@@ -49,6 +49,18 @@ std::vector<Recording> timed_recordings(const Path& folder, const std::vector<Vi
   return recordings;
 }
 
+// Training takes the size of frames from the first subset, which is the one that it learns from.
+void frame_videos(const RowRequest& request, const std::vector<Video>& videos,
+                  std::vector<Recording>& recordings, TrainingSettings& settings) {
+  std::vector<Recording> training;
+  for (size_t i = 0; i < videos.size(); ++i) {
+    if (same_subset(videos[i].subset, videos[0].subset)) training.push_back(recordings[i]);
+  }
+  if (!request.trained()) choose_frame_size(training, settings);
+  frame_recordings(recordings, settings);
+  for (size_t i = 0; i < videos.size(); ++i) recordings[i].framing.mirrors = videos[i].is_mirrored;
+}
+
 // A run of the first release has no digest of its backbone, and takes the first that it meets.
 void take_digest(const Json& digest, const Path& source, TrainingSettings& settings) {
   if (settings.extractor_digest == "none") settings.set("extractor_digest", digest, Source::data);
@@ -70,8 +82,8 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
         "this run was trained on features that foregrad did not extract, so it cannot read videos. Give "
         "--features.");
   }
-  const std::vector<Recording> recordings =
-      timed_recordings(request.places.videos, videos, settings.folder_rate);
+  std::vector<Recording> recordings = timed_recordings(request.places.videos, videos, settings.folder_rate);
+  frame_videos(request, videos, recordings, settings);
   choose_extractor(videos, recordings, settings);
   const Extractor extractor(settings, request.device);
   if (!request.trained()) {
@@ -88,7 +100,8 @@ std::vector<Array> extracted_rows(const RowRequest& request, const std::vector<V
       if (is_own(i) != own) continue;
       faults.attempt([&] {
         const auto make = [&](const Path& target) { extractor.write(recordings[i], target); };
-        rows[i] = read_npy(cached_file(recordings[i].path, text(how, recordings[i].rate), make));
+        const std::string purpose = text(how, recordings[i].rate, recordings[i].framing.filters());
+        rows[i] = read_npy(cached_file(recordings[i].path, purpose, make));
       });
       progress.advance(1, "extracting features");
     }
@@ -112,6 +125,10 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
   for (const char* key : {"motion_cues", "step_seconds"}) {
     settings.take_from(key, field(*description, key), file);
   }
+  for (const char* key : {"frame_size", "crop"}) {
+    const Json& value = field(*description, key);
+    settings.was_asked(key) ? settings.take_from(key, value, file) : settings.set(key, value, Source::data);
+  }
 
   // A run that is resumed, or starts from another, may know the same backbone in another place.
   const bool is_same = settings.extractor != "none" && !folder.difference_from(settings);
@@ -130,7 +147,7 @@ bool follow_description(const RowRequest& request, TrainingSettings& settings) {
 // A new run that knows its extractor keeps these settings for the videos that it will be given later.
 void require_no_video_settings(const RowRequest& request, const TrainingSettings& settings, bool extracted) {
   if (!request.trained() && settings.extractor != "none") return;
-  std::vector<std::string> keys = {"motion_cues", "folder_rate"};
+  std::vector<std::string> keys = {"motion_cues", "folder_rate", "frame_size", "crop"};
   const bool has_frames_path =
       settings.to_json().contains("path");  // whose settings it accepts on either path
   if (!has_frames_path) keys.emplace_back("image_size");
@@ -183,8 +200,10 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
 }
 
 // Features of the right size, without extracting them.
-std::vector<Array> rows_to_come(const Path& folder, std::vector<Video>& videos, TrainingSettings& settings) {
-  const std::vector<Recording> recordings = timed_recordings(folder, videos, settings.folder_rate);
+std::vector<Array> rows_to_come(const RowRequest& request, std::vector<Video>& videos,
+                                TrainingSettings& settings) {
+  std::vector<Recording> recordings = timed_recordings(request.places.videos, videos, settings.folder_rate);
+  frame_videos(request, videos, recordings, settings);
   const FrameStore ends(recordings, 1, 0);  // decodes the end of each, and so finds one that is cut short
   choose_extractor(videos, recordings, settings);
   const int64_t width = Extractor(settings, Device::cpu).width();
@@ -215,9 +234,10 @@ std::vector<Array> rows_of_durations(std::vector<Video>& videos, const TrainingS
 std::vector<Recording> open_frames(const RowRequest& request, std::vector<Video>& videos,
                                    TrainingSettings& settings) {
   settings.take_from("window_seconds", 0, request.places.videos);
-  const std::vector<Recording> recordings =
+  std::vector<Recording> recordings =
       timed_recordings(request.places.videos, videos, settings.folder_rate,
                        settings.step_seconds > 0 ? 1 / settings.step_seconds : 0);
+  frame_videos(request, videos, recordings, settings);
   for (size_t i = 0; i < videos.size(); ++i) {
     videos[i].clock = {1 / recordings[i].rate, recordings[i].rate};
     videos[i].duration = static_cast<double>(recordings[i].frames) / recordings[i].rate;
@@ -262,7 +282,7 @@ Dataset open_dataset(const RowRequest& request, std::vector<Video> videos, Train
     data.recordings = open_frames(request, data.videos, settings);
   } else if (request.use == Use::check && places.features.empty()) {
     data.features = places.videos.empty() ? rows_of_durations(data.videos, settings)
-                                          : rows_to_come(places.videos, data.videos, settings);
+                                          : rows_to_come(request, data.videos, settings);
   } else {
     data.features = open_rows(request, data.videos, settings);
   }

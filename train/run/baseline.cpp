@@ -37,12 +37,12 @@ class TemporaryFolder {
 void share_settings(const TrainingSettings& model, TrainingSettings& baseline) {
   const Json values = model.to_json(), extraction = extractor_description(model);
   std::vector<std::string> keys = label_keys();
-  keys.insert(keys.end(),
-              {"train_subset", "val_subset", "folder_rate", "seed", model.detects() ? "tious" : "tau_a"});
+  keys.insert(keys.end(), {"train_subset", "val_subset", "folder_rate", "frame_size", "crop", "seed",
+                           model.detects() ? "tious" : "tau_a"});
   if (model.reads_frames()) {
     baseline.set("extractor", extractor_named(values.value("backbone", "none")), Source::inherited);
   } else {
-    keys.emplace_back("window_seconds");
+    keys.insert(keys.end(), {"window_seconds", "flip"});
     for (const auto& entry : extraction.items()) {
       if (values.contains(entry.key())) keys.push_back(entry.key());
     }

@@ -68,6 +68,33 @@ std::vector<Video> training_videos_with_repeats(Model& model, const Path& run) {
   return open_subsets(places, settings, {run}, found_already).train;
 }
 
+// With flip, the training videos are followed by mirrored ones. A model that reads frames mirrors them
+// itself.
+std::vector<Video> mirrored_videos(Model& model, const std::vector<Video>& videos) {
+  TrainingSettings& settings = model.settings();
+  if (!settings.flip || settings.reads_frames() || model.data.media().empty()) return {};
+  if (model.data.videos.empty()) {
+    if (settings.was_asked("flip")) {
+      throw InputError("flip needs --videos, since features cannot be mirrored");
+    }
+    settings.set("flip", false, Source::data);
+    return {};
+  }
+  std::vector<Video> mirrored = videos;
+  for (Video& video : mirrored) video.is_mirrored = true;
+  return mirrored;
+}
+
+// A mirrored video is scored under a name of its own, and is never parted from its original.
+void pair_mirrored_videos(std::vector<Video>& videos) {
+  for (Video& video : videos) {
+    if (video.group.empty()) video.group = video.name;
+    if (!video.is_mirrored) continue;
+    video.name += " (mirrored)";
+    for (Segment& segment : video.segments) segment.id += " (mirrored)";
+  }
+}
+
 // Labels and media at once, so that one pass finds every fault.
 void open_data(Model& model, Use use, Plan& plan) {
   const TrainingRequest& request = plan.request;
@@ -82,14 +109,18 @@ void open_data(Model& model, Use use, Plan& plan) {
     if (has_media && model.settings().detects()) require_whole_videos(subsets.annotations);
   });
   faults.attempt([&] { settle_classes(model, subsets.annotations, request.run); });
+  const std::vector<Video> mirrored = mirrored_videos(model, subsets.train);
+  std::vector<Video> videos = subsets.all();
+  videos.insert(videos.begin() + std::ssize(subsets.train), mirrored.begin(), mirrored.end());
   Dataset all;
-  faults.attempt([&] { all = model.open(subsets.all(), subsets.annotations, use, request.device); });
+  faults.attempt([&] { all = model.open(videos, subsets.annotations, use, request.device); });
   faults.throw_if_any();
   if (use == Use::training) {
     keep_fingerprint(fingerprint_of(subsets, model.data, all.features), model.data, request.run);
   }
-  plan.train = all.part(0, subsets.train.size());
-  plan.val = all.part(subsets.train.size(), subsets.val.size());
+  plan.train = all.part(0, subsets.train.size() + mirrored.size());
+  if (!mirrored.empty()) pair_mirrored_videos(plan.train.videos);
+  plan.val = all.part(plan.train.videos.size(), subsets.val.size());
   plan.test = all.part(all.videos.size() - subsets.test.size(), subsets.test.size());
 }
 

@@ -46,7 +46,8 @@ Json old_settings_of_every_model() {
       {"time_unit", "auto"},  {"label_rate", 0},     {"exclude_videos", "none"},
       {"target", "action"},   {"extractor", "none"}, {"extractor_digest", "none"},
       {"image_size", 0},      {"motion_cues", true}, {"folder_rate", 0},
-      {"window_seconds", 0},
+      {"window_seconds", 0},  {"frame_size", "any"}, {"crop", "none"},
+      {"flip", false},
   };
 }
 
@@ -59,13 +60,20 @@ void add_missing(const Json& values, Json& object) {
 
 Json with_old_values(const std::string& kind, Json stored) {
   if (kind == "extractor") {
-    add_missing({{"motion_cues", true}, {"extractor_digest", "none"}, {"image_size", 0}}, stored);
+    add_missing({{"motion_cues", true},
+                 {"extractor_digest", "none"},
+                 {"image_size", 0},
+                 {"frame_size", "any"},
+                 {"crop", "none"}},
+                stored);
   } else if (stored.contains("settings")) {
     // Before vit_layer_scale was a setting, S-GEAR on features stored an image_size that had no effect.
     Json& settings = stored["settings"];
     if (field(settings, "path") == "features" && !settings.contains("vit_layer_scale")) {
       settings["image_size"] = 0;
     }
+    // So was its flip, before crop was a setting.
+    if (field(settings, "path") == "features" && !settings.contains("crop")) settings["flip"] = false;
     add_missing(old_settings_of_every_model(), settings);
     add_missing(model_named(kind).old_settings, settings);
   }

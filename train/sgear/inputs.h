@@ -37,7 +37,6 @@ struct RunSettings : TrainingSettings {
 
   std::string backbone = "none";
   int64_t resize_min = 384, resize_max = 425, resize_eval = 388, crops = 3;
-  bool flip = true;
   std::vector<double> pixel_mean = {0.5, 0.5, 0.5}, pixel_std = {0.5, 0.5, 0.5};
   double motion = 0;     // the share of motion, against appearance, in what the ViT sees
   int64_t cache_mb = 0;  // 0: a quarter of the machine's memory

@@ -26,7 +26,6 @@ std::vector<Setting> RunSettings::own_table() {
       {"resize_min", &resize_min, 1, 2 * kSide},
       {"resize_max", &resize_max, 1, 2 * kSide},
       {"resize_eval", &resize_eval, 1, 2 * kSide},
-      {"flip", &flip},
       {"crops", &crops, 1, 3},
       {"pixel_mean", &pixel_mean, 0, 1},
       {"pixel_std", &pixel_std, 1e-3, 1},
@@ -72,6 +71,8 @@ void RunSettings::complete() {
   if (!config.from_frames() && config.released()) preset("w_past", 0);
 
   if (!config.from_frames()) return preset("image_size", 0);  // it is then the extractor's
+
+  preset("flip", true);
 
   // The authors' sizes for 384 and 224 pixels, and for other images in proportion to the first.
   const int64_t side = config.image_size;

@@ -27,8 +27,9 @@ void inherit_model(const RunSettings& earlier, RunSettings& settings) {
   }
   inherit(earlier,
           {"standardize", "image_size", "patch_size", "vit_depth", "vit_heads", "vit_eps", "vit_layer_scale",
-           "tca_depth", "pixel_mean", "pixel_std", "motion", "flip"},
+           "tca_depth", "pixel_mean", "pixel_std", "motion"},
           settings);
+  if (settings.reads_frames()) inherit(earlier, {"flip"}, settings);  // features are open by now
 }
 
 void follow_backbone(RunSettings& settings) {

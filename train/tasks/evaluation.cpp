@@ -20,8 +20,11 @@ Results without_ignored_labels(Results results, const LabelOptions& options) {
 void change_settings(Model& model, const std::vector<std::string>& assignments,
                      std::vector<std::string> keys) {
   keys.insert(keys.end(), model.kind.inference_keys.begin(), model.kind.inference_keys.end());
-  model.settings().assign_only(assignments, keys);
-  model.settings().validate();
+  TrainingSettings& settings = model.settings();
+  const std::string crop = settings.crop;
+  settings.assign_only(assignments, keys);
+  if (settings.was_asked("crop")) settings.trained_crop = crop;
+  settings.validate();
 }
 
 ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::string& asked) {

@@ -69,7 +69,10 @@ Feed Feeds::of_video(const VideoSource& source) {
   };
 }
 
-Feed Feeds::of_stream(VideoStream& stream) { return of_video(&stream); }
+Feed Feeds::of_stream(VideoStream& stream) {
+  stream.framing = framing_of(settings_);
+  return of_video(&stream);
+}
 
 Feed Feeds::of_file(const Path& path) {
   if (!std::filesystem::exists(path)) throw InputError(path.string(), " does not exist");
@@ -79,9 +82,11 @@ Feed Feeds::of_file(const Path& path) {
       recording.rate =
           settings_.folder_rate > 0 || width_ > 0 ? settings_.folder_rate : 1 / settings_.step_seconds;
     }
+    frame_recordings({&recording, 1}, settings_);
     return of_video(recording);
   }
   if (width_ == 0) throw InputError(path.string(), " holds features, and this model reads video");
+  if (settings_.was_asked("crop")) throw InputError("crop has no effect on the features in ", path.string());
   const Path file = std::filesystem::canonical(path);
   const ExtractionFolder folder(file.parent_path());
   folder.require_made_as(settings_);
@@ -104,6 +109,7 @@ Feed Feeds::of_file(const Path& path) {
 // The first line may hold headings, and those may name a first column that counts the rows, as in a file.
 Feed Feeds::of_text(std::istream& in) const {
   if (width_ == 0) throw InputError("this model reads video. Add --video if standard input is one.");
+  if (settings_.was_asked("crop")) throw InputError("crop has no effect on rows of features");
   constexpr int64_t kRowsPerCheck = 64;
   return [&in, width = width_, units = units_, buffer = std::vector<char>(64 * width_ + 1024),
           number = int64_t{0}, rows = int64_t{0}, has_counter = false](bool) mutable -> std::optional<Step> {

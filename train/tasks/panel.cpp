@@ -1,6 +1,7 @@
 #include "train/tasks/panel.h"
 
 #include "data/parse.h"
+#include "train/tasks/trained_model.h"
 
 namespace fg {
 
@@ -45,7 +46,7 @@ void Panel::ask_each(const std::function<void(Model&, const Dataset&)>& ask) con
       require_unseen(videos, subset_.annotations, TrainedOn::of(run), run.path(), /*as_test=*/true);
     }
     const double trained_tau_a = model->settings().tau_a;
-    model->settings().assign(assignments_);
+    change_settings(*model, assignments_, transformed(assignments_, key_of));
     model->settings().tau_a = trained_tau_a;
     model->move_data(data);
     model->load(run, device_);
