@@ -121,6 +121,7 @@ void Model::load(const RunFolder& run, Device device) {
   network().to(device);
   network().set_training(false);
   standardizer = load_standardizer(run, settings().width());
+  likeness = Likeness(run, settings().width());
 }
 
 Results Model::detect(const Dataset& data) {

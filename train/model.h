@@ -4,6 +4,7 @@
 
 #include "autograd/ops.h"
 #include "data/stores/standardizer.h"
+#include "train/inputs/likeness.h"
 #include "train/model_settings.h"
 #include "train/model_table.h"
 #include "train/run/plan.h"
@@ -104,6 +105,7 @@ class Model {
   int64_t num_samples = 0;
 
   Standardizer standardizer;  // of the features that the network reads
+  Likeness likeness;          // of new features to those of training. load() reads it
 };
 
 // The model of a run, with its settings and without its weights.

@@ -1,7 +1,7 @@
 // From video files with awkward names to features, events and a page.
 #include "data/process.h"
 #include "data/stores/store.h"
-#include "data/video/image.h"
+#include "data/video/framing.h"
 #include "tests/train/program.h"
 
 namespace fg {
@@ -73,6 +73,45 @@ TEST_F(FromVideos, AFileAPipeAndPredictGiveTheSameEvents) {
     EXPECT_TRUE(contains(content_of(folder / "found.csv"), "\n\"'-y;ls\",") &&
                 contains(content_of(folder / "found.csv"), ",'=1+1,"));
   }
+}
+
+TEST_F(FromVideos, FootageOfAnotherShapeIsCroppedAndAnotherSceneIsNoticed) {
+  const auto variant = [&](const std::string& name, const std::string& filter) {
+    std::string file = folder / (name + ".mkv");
+    outcome_of({"ffmpeg", "-i", odd_video, "-vf", filter, "-c:v", "ffv1", file});
+    return file;
+  };
+  result_of(Words{"train", "linear", "--annotations", folder / "labels.csv", "--videos", videos, "--out",
+                  folder / "run"} +
+            sets({"task=anticipation", "tau_a=0.2", "epochs=3", "flip=true"}));
+  const Json config = read_json(folder / "run/config.json");
+  EXPECT_EQ(config["settings"]["frame_size"], "64x48");
+  EXPECT_EQ(config["data"]["train_clips"], 2 * 3);
+
+  const Words stream = {"stream", folder / "run"};
+  const Outcome plain = foregrad(stream + Words{odd_video});
+  EXPECT_FALSE(plain.out.empty() || contains(plain.err, "warning"));
+  const std::string wide = variant("wide", "pad=96:48:16:0"), aside = variant("aside", "pad=96:64:32:16");
+  EXPECT_EQ(foregrad(stream + Words{wide}).out, plain.out);
+  EXPECT_EQ(piped_from({"cat", wide}, stream + Words{"-", "--video"}).out, plain.out);
+  EXPECT_EQ(foregrad(stream + Words{aside} + sets({"crop=32,16,64,48"})).out, plain.out);
+  EXPECT_TRUE(contains(foregrad(stream + Words{aside}).err, "unlike"));
+  EXPECT_TRUE(refused(stream + Words{aside} + sets({"crop=40,16,64,48"}), "96x64"));
+}
+
+TEST(Framing, CropsToTheShapeAndScalesThePart) {
+  Image image{2, 6, {}};
+  for (int i = 0; i < 12; ++i) image.rgb.insert(image.rgb.end(), 3, static_cast<uint8_t>(i));
+  const auto pixels = [&](const Framing& framing) {
+    const Image framed = framing.applied_to(image);
+    std::vector<int> reds;
+    for (size_t i = 0; i < framed.rgb.size(); i += 3) reds.push_back(framed.rgb[i]);
+    return reds;
+  };
+  EXPECT_EQ(pixels({.shape = {0, 0, 9, 9}}), (std::vector{2, 3, 8, 9}));
+  EXPECT_EQ(pixels({.shape = {0, 0, 8, 8}, .part = {4, 0, 4, 8}}), (std::vector{3, 9}));
+  EXPECT_EQ(pixels({.region = {1, 1, 3, 1}, .mirrors = true}), (std::vector{9, 8, 7}));
+  EXPECT_TRUE(contains(error_of([] { parse_crop("1,2,3"); }), "x,y,width,height"));
 }
 
 // The added script clicks three quarters along a timeline, and says where the video then is. It also

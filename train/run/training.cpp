@@ -38,8 +38,10 @@ void begin_run(Model& model, Plan& plan) {
   if (request.resume && !plan.has_checkpoint()) require_same_start(model, plan.run);
   if (!ranks::leads()) return;
   if (!request.resume) plan.run.create(config, request.overwrite);
-  const TensorMap inputs = model.inputs();
-  if (!inputs.empty() && !plan.has_checkpoint()) write_safetensors(plan.run.inputs(), inputs);
+  TensorMap inputs = model.inputs();
+  if (inputs.empty() || plan.has_checkpoint()) return;
+  inputs.merge(Likeness::measure(plan.train.features));
+  write_safetensors(plan.run.inputs(), inputs);
 }
 
 void announce(Model& model, const Plan& plan) {

@@ -48,6 +48,11 @@ Dataset load_and_open(const RunFolder& run, Model& model, const ScoredSubset& su
   model.load(run, device);
   Dataset data = model.open(subset.videos, subset.annotations, Use::trained_model, device);
   require_trained_units(model, data);
+  std::vector<std::string> unlike;
+  for (size_t i = 0; i < data.features.size(); ++i) {
+    if (model.likeness.is_unlike(data.features[i])) unlike.push_back(data.videos[i].name);
+  }
+  if (!unlike.empty()) warn_of_unlike_features(some_quoted(unlike));
   return data;
 }
 

@@ -39,7 +39,20 @@ Feeds::Feeds(Model& model, Device device)
     : settings_(model.settings()),
       width_(settings_.reads_frames() ? 0 : settings_.width()),
       units_(settings_.extractor == "none" ? model.standardizer : Standardizer()),
+      likeness_(model.likeness),
       device_(device) {}
+
+Feed Feeds::watched(Feed feed, const std::string& name) const {
+  return [feed = std::move(feed), name, likeness = likeness_](bool skipped) mutable {
+    std::optional<Step> step = feed(skipped);
+    step ? likeness.add(step->row) : likeness.finish();
+    if (likeness.is_unlike()) {
+      warn_of_unlike_features(name);
+      likeness = {};
+    }
+    return step;
+  };
+}
 
 template <class VideoSource>
 Feed Feeds::of_video(const VideoSource& source) {
@@ -71,7 +84,7 @@ Feed Feeds::of_video(const VideoSource& source) {
 
 Feed Feeds::of_stream(VideoStream& stream) {
   stream.framing = framing_of(settings_);
-  return of_video(&stream);
+  return watched(of_video(&stream), stream.name());
 }
 
 Feed Feeds::of_file(const Path& path) {
@@ -83,7 +96,7 @@ Feed Feeds::of_file(const Path& path) {
           settings_.folder_rate > 0 || width_ > 0 ? settings_.folder_rate : 1 / settings_.step_seconds;
     }
     frame_recordings({&recording, 1}, settings_);
-    return of_video(recording);
+    return watched(of_video(recording), path);
   }
   if (width_ == 0) throw InputError(path.string(), " holds features, and this model reads video");
   if (settings_.was_asked("crop")) throw InputError("crop has no effect on the features in ", path.string());
@@ -98,12 +111,13 @@ Feed Feeds::of_file(const Path& path) {
   UnitCheck units = units_;
   units.add(rows);
   remark_on_units(units, path, /*has_ended=*/true);
-  return [rows, next = int64_t{0}](bool) mutable -> std::optional<Step> {
+  const Feed feed = [rows, next = int64_t{0}](bool) mutable -> std::optional<Step> {
     if (next == rows.rows()) return {};
     Step step{std::vector<float>(rows.cols())};
     rows.read_row(next++, step.row.data());
     return step;
   };
+  return watched(feed, path);
 }
 
 // The first line may hold headings, and those may name a first column that counts the rows, as in a file.
@@ -111,8 +125,9 @@ Feed Feeds::of_text(std::istream& in) const {
   if (width_ == 0) throw InputError("this model reads video. Add --video if standard input is one.");
   if (settings_.was_asked("crop")) throw InputError("crop has no effect on rows of features");
   constexpr int64_t kRowsPerCheck = 64;
-  return [&in, width = width_, units = units_, buffer = std::vector<char>(64 * width_ + 1024),
-          number = int64_t{0}, rows = int64_t{0}, has_counter = false](bool) mutable -> std::optional<Step> {
+  const Feed feed = [&in, width = width_, units = units_, buffer = std::vector<char>(64 * width_ + 1024),
+                     number = int64_t{0}, rows = int64_t{0},
+                     has_counter = false](bool) mutable -> std::optional<Step> {
     while (in.getline(buffer.data(), std::ssize(buffer))) {
       std::string line = trimmed({buffer.data(), static_cast<size_t>(in.gcount() - (in.eof() ? 0 : 1))});
       if (++number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
@@ -144,6 +159,7 @@ Feed Feeds::of_text(std::istream& in) const {
     remark_on_units(units, "standard input", /*has_ended=*/true);
     return {};
   };
+  return watched(feed, "standard input");
 }
 
 }  // namespace fg

@@ -91,10 +91,13 @@ class Feeds {
  private:
   template <class VideoSource>
   Feed of_video(const VideoSource& source);
+  Feed watched(Feed feed,
+               const std::string& name) const;  // says once if its rows are unlike those of training
 
   const TrainingSettings& settings_;
   int64_t width_;  // of a row; 0 if the model reads frames
   UnitCheck units_;
+  Likeness likeness_;
   Device device_;
   std::optional<Extractor> extractor_;
 };
