@@ -86,6 +86,7 @@ Status extract(CommandLine& line) {
         throw InputError(recording.path,
                          " is a folder of frames. Give their rate with --set folder_rate=FPS.");
       }
+      recording.frame_as(framing_of(settings));  // which may refuse this one
       seconds += std::ceil(static_cast<double>(recording.frames) / recording.rate);
       recordings.push_back(recording);
     });

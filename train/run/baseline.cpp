@@ -190,7 +190,10 @@ Evaluation compare_with_baseline(const RunFolder& run, Model& model, const Score
 
 Printout keep_baseline(RunFolder run, const DataPlaces& moved, Device device) try {
   if (!ranks::leads()) return {};
-  if (fs::exists(run.comparison())) return {read_json(run.comparison())};
+  if (fs::exists(run.comparison())) {
+    const Json stored = read_json(run.comparison());
+    return {stored, as_text(field(stored, "verdict")) + '\n'};
+  }
   const ranks::Alone alone;
   const std::unique_ptr<Model> model = read_model(run);
   if (!wants_baseline(run, *model, /*keeps=*/true)) return {};

@@ -31,7 +31,7 @@ std::vector<Path> files_of_run(const Path& folder) {
 
 std::vector<Path> runs_within(const Path& folder) {
   std::vector<Path> runs;
-  for (const Path path : fs::directory_iterator(folder)) {
+  for (const Path& path : fs::directory_iterator(folder)) {
     const std::string name = path.filename();
     if (name == "baseline.run" || (name.starts_with("fold-") && name.ends_with(".run"))) runs.push_back(path);
   }

@@ -89,6 +89,7 @@ Printout test_on_folds(Model& whole, const Plan& plan, double given_threshold) {
   Evaluation pooled = evaluate(folds, data, subset.annotations, subset.name);
   pooled.write(whole.settings().detects() ? plan.run.predictions() : plan.run.logits(kHeldOut));
   pooled.scores.add({subset.to_json(), subset.note()});
+  if (!whole.settings().detects()) pooled.scores.object["horizon"] = "shift";  // as `eval` has it
   pooled.scores.add(scores_by_fold(whole, plan.run));
   return pooled.scores;
 }
