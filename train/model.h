@@ -4,6 +4,7 @@
 
 #include "autograd/ops.h"
 #include "data/stores/standardizer.h"
+#include "train/inputs/likeness.h"
 #include "train/model_settings.h"
 #include "train/model_table.h"
 #include "train/run/plan.h"
@@ -91,6 +92,11 @@ class Model {
   void read_config(const RunFolder& run);
   void move_data(const DataPlaces& to);  // takes the places that are not empty
 
+  // The weights of a run that had other classes, made fit for the network that has just been built. A class
+  // that both have keeps its rows, and a new class has those of the network.
+  TensorMap with_own_classes(TensorMap weights, const std::vector<ActionClass>& earlier);
+  void load_initial_weights();  // from `init`, in that way
+
   const ModelKind& kind;
   std::vector<ActionClass> classes;
   DataPlaces data;
@@ -99,6 +105,7 @@ class Model {
   int64_t num_samples = 0;
 
   Standardizer standardizer;  // of the features that the network reads
+  Likeness likeness;          // of new features to those of training. load() reads it
 };
 
 // The model of a run, with its settings and without its weights.

@@ -20,6 +20,7 @@ std::vector<Setting> TrainingSettings::table() {
       {"val_share", &val_share, 0, 0.9},
       {"test_share", &test_share, 0.01, 0.9},
       {"split_seed", &split_seed, 0, 1e15},
+      {"baseline", &baseline},
       {"fold", &labels.fold, 0, 1000},
       {"columns", &labels.columns},
       {"time_unit", &labels.time_unit, 0, 0, {"auto", "s", "ms", "min", "frames_from_0", "frames_from_1"}},
@@ -34,6 +35,9 @@ std::vector<Setting> TrainingSettings::table() {
       {"extractor_digest", &extractor_digest},
       {"image_size", &image_size_, 0, 4096},
       {"motion_cues", &motion_cues},
+      {"frame_size", &frame_size},
+      {"crop", &crop},
+      {"flip", &flip},
       {"folder_rate", &folder_rate, 0, 1e6},
   };
   std::vector<Setting> rows = own_table();

@@ -35,6 +35,7 @@ struct TrainingSettings : Settings {
   std::string train_subset = "train", val_subset = "none", test_subset = "test", keep_epoch = "last";
   double test_share = 0.2, val_share = 0;  // of the groups, where subsets are drawn
   int64_t split_seed = 0;
+  bool baseline = true;  // whether the baseline model is trained and scored beside this one
 
   double step_seconds = 0;                // of a row, or of a frame. 0: not known yet
   double window_seconds = 0;              // of the clip that a row covers. 0: one step
@@ -43,6 +44,13 @@ struct TrainingSettings : Settings {
   std::string extractor_digest = "none";  // of that backbone, which may since have been moved or replaced
   bool motion_cues = true;
   double folder_rate = 0;  // frames a second in folders of frames
+
+  // Frames of another shape are cropped to that of `frame_size`, which is "WIDTHxHEIGHT". With "any" they are
+  // taken whole, and "auto" is not known yet.
+  std::string frame_size = "auto";
+  std::string crop = "none";  // "x,y,width,height"
+  std::string trained_crop;   // no setting: what `crop` was, if it has been changed after training
+  bool flip = false;          // whether training also sees the videos mirrored
 
   std::vector<std::string> tasks;
   std::string task;

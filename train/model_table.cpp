@@ -30,6 +30,8 @@ const ModelKind& model_named(const std::string& word) {
   throw InputError("unknown model ", in_quotes(word), ". The models are ", model_names(), ".");
 }
 
+const ModelKind& baseline_model() { return model_named("linear"); }
+
 std::string model_names() {
   std::string names;
   for (const ModelKind& kind : models()) names += (names.empty() ? "" : "|") + kind.name;
@@ -42,6 +44,8 @@ bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settin
   for (const Recipe& recipe : kind.recipes) {
     names.push_back(recipe.name);
     if (recipe.name != folded(name_or_file)) continue;
+    settings.set("baseline", false, Source::preset);
+    settings.set("frame_size", "any", Source::preset);
     for (const std::string& assignment : recipe.confirmed) settings.set(assignment, Source::recipe);
     for (const std::string& assignment : recipe.inferred) settings.set(assignment, Source::inferred);
     return false;
@@ -59,8 +63,9 @@ bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settin
                      kind.name);
   }
   const bool is_from_run = file.contains("format_version");
-  if (is_from_run && field(file, "settings").contains("image_size")) {  // which may have had no effect then
-    file["settings"]["image_size"] = with_old_values(kind.name, file)["settings"]["image_size"];
+  for (const char* key : {"image_size", "flip"}) {  // which may have had no effect then
+    if (!is_from_run || !field(file, "settings").contains(key)) continue;
+    file["settings"][key] = Json(with_old_values(kind.name, file)["settings"][key]);
   }
   settings.set_all(field(file, "settings").is_object() ? field(file, "settings") : file, name_or_file);
   return is_from_run;

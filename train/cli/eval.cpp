@@ -1,4 +1,5 @@
 #include "train/cli/command_line.h"
+#include "train/tasks/panel.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {
@@ -15,7 +16,7 @@ struct EvalOptions {
 std::vector<std::string> eval_keys(const TrainingSettings& settings) {
   std::vector<std::string> keys = label_keys();
   keys.insert(keys.end(), {"step_seconds", "window_seconds", "stretch_rows", "folder_rate", "extractor",
-                           "batch_size", "micro_batch", settings.detects() ? "tious" : "tau_a"});
+                           "crop", "batch_size", "micro_batch", settings.detects() ? "tious" : "tau_a"});
   return keys;
 }
 
@@ -119,7 +120,9 @@ Status eval(CommandLine& line) {
   const Dataset data = load_and_open(run, *model, subset, line.device);
   require_same_inputs(run, *model, subset, data);
 
-  Printout result = (settings.detects() ? eval_detection : eval_anticipation)(*model, data, subset, options);
+  Panel folds(*model, answering_runs(run, *model, subset), subset, line.device, line.assignments);
+  Model& scored = subset.needs_folds ? folds : *model;
+  Printout result = (settings.detects() ? eval_detection : eval_anticipation)(scored, data, subset, options);
   result.add({subset.to_json(), subset.note()});
   result.object["finished"] = run.finished();
   line.print(result);

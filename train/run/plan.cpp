@@ -1,5 +1,6 @@
 #include "train/run/plan.h"
 
+#include "data/parse.h"
 #include "train/model.h"
 
 namespace fg {
@@ -13,6 +14,15 @@ std::vector<Path> earlier_runs(const Model& model, const TrainingRequest& reques
   return runs;
 }
 
+// A file of settings may change before the folds are trained. The run's own config.json stands for it.
+void note_choices_for_folds(Model& model, const TrainingRequest& request) {
+  CrossValidation& cross = model.data.cross_validation;
+  const bool is_named = std::ranges::count(model.kind.recipes, folded(request.recipe), &Recipe::name) > 0;
+  cross.recipe = is_named || request.recipe.empty() ? request.recipe : "config.json";
+  cross.given_keys = model.settings().keys_from(Source::given);
+  std::erase_if(cross.given_keys, [&](const std::string& key) { return !model.settings().was_asked(key); });
+}
+
 void read_request(Model& model, const TrainingRequest& request) {
   if (request.resume) {
     model.read_config(RunFolder(request.run));
@@ -21,15 +31,17 @@ void read_request(Model& model, const TrainingRequest& request) {
     return;
   }
   model.configure(request);
+  model.classes.clear();  // those of --init may change
   model.data = request.data;
   model.init = request.init;
+  if (model.data.cross_validation.is_whole()) note_choices_for_folds(model, request);
   if (!request.prototypes.empty() && model.visual_prototypes.empty() && model.language_prototypes.empty()) {
     throw InputError(model.kind.title, " has no prototypes. Leave --prototypes out.");
   }
 }
 
-// Those of a run that is resumed, or that gives its weights, must stay as they are.
-void settle_classes(Model& model, const Annotations& annotations, const Path& earlier_run) {
+// Those of a run that is resumed must stay as they are.
+void settle_classes(Model& model, const Annotations& annotations, const Path& run) {
   std::vector<ActionClass> found = annotations.table;
   if (model.settings().detects()) {
     found.clear();
@@ -41,7 +53,7 @@ void settle_classes(Model& model, const Annotations& annotations, const Path& ea
   } else if (found.size() < 2) {
     throw InputError(annotations.path, " has fewer than two classes, so there is nothing to predict");
   } else if (!model.classes.empty()) {
-    require_same_classes(found, annotations.path, model.classes, earlier_run);
+    require_same_classes(found, annotations.path, model.classes, run);
   }
   model.classes = found;
   if (!found.empty()) model.settings().take_from("num_classes", found.size(), annotations.path);
@@ -54,6 +66,33 @@ std::vector<Video> training_videos_with_repeats(Model& model, const Path& run) {
   settings.labels.keeps_repeats = true;
   Faults found_already;
   return open_subsets(places, settings, {run}, found_already).train;
+}
+
+// With flip, the training videos are followed by mirrored ones. A model that reads frames mirrors them
+// itself.
+std::vector<Video> mirrored_videos(Model& model, const std::vector<Video>& videos) {
+  TrainingSettings& settings = model.settings();
+  if (!settings.flip || settings.reads_frames() || model.data.media().empty()) return {};
+  if (model.data.videos.empty()) {
+    if (settings.was_asked("flip")) {
+      throw InputError("flip needs --videos, since features cannot be mirrored");
+    }
+    settings.set("flip", false, Source::data);
+    return {};
+  }
+  std::vector<Video> mirrored = videos;
+  for (Video& video : mirrored) video.is_mirrored = true;
+  return mirrored;
+}
+
+// A mirrored video is scored under a name of its own, and is never parted from its original.
+void pair_mirrored_videos(std::vector<Video>& videos) {
+  for (Video& video : videos) {
+    if (video.group.empty()) video.group = video.name;
+    if (!video.is_mirrored) continue;
+    video.name += " (mirrored)";
+    for (Segment& segment : video.segments) segment.id += " (mirrored)";
+  }
 }
 
 // Labels and media at once, so that one pass finds every fault.
@@ -69,16 +108,19 @@ void open_data(Model& model, Use use, Plan& plan) {
   faults.attempt([&] {
     if (has_media && model.settings().detects()) require_whole_videos(subsets.annotations);
   });
-  faults.attempt(
-      [&] { settle_classes(model, subsets.annotations, request.resume ? request.run : model.init); });
+  faults.attempt([&] { settle_classes(model, subsets.annotations, request.run); });
+  const std::vector<Video> mirrored = mirrored_videos(model, subsets.train);
+  std::vector<Video> videos = subsets.all();
+  videos.insert(videos.begin() + std::ssize(subsets.train), mirrored.begin(), mirrored.end());
   Dataset all;
-  faults.attempt([&] { all = model.open(subsets.all(), subsets.annotations, use, request.device); });
+  faults.attempt([&] { all = model.open(videos, subsets.annotations, use, request.device); });
   faults.throw_if_any();
   if (use == Use::training) {
     keep_fingerprint(fingerprint_of(subsets, model.data, all.features), model.data, request.run);
   }
-  plan.train = all.part(0, subsets.train.size());
-  plan.val = all.part(subsets.train.size(), subsets.val.size());
+  plan.train = all.part(0, subsets.train.size() + mirrored.size());
+  if (!mirrored.empty()) pair_mirrored_videos(plan.train.videos);
+  plan.val = all.part(plan.train.videos.size(), subsets.val.size());
   plan.test = all.part(all.videos.size() - subsets.test.size(), subsets.test.size());
 }
 

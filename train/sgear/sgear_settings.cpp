@@ -26,7 +26,6 @@ std::vector<Setting> RunSettings::own_table() {
       {"resize_min", &resize_min, 1, 2 * kSide},
       {"resize_max", &resize_max, 1, 2 * kSide},
       {"resize_eval", &resize_eval, 1, 2 * kSide},
-      {"flip", &flip},
       {"crops", &crops, 1, 3},
       {"pixel_mean", &pixel_mean, 0, 1},
       {"pixel_std", &pixel_std, 1e-3, 1},
@@ -79,6 +78,8 @@ void RunSettings::complete() {
   const double given = static_cast<double>(clips * config.num_frames) *
                        static_cast<double>(config.vit().num_tokens() * config.dim);
   preset("recompute", 16 * given * static_cast<double>(blocks * sizeof(float)) > 0x1p33);
+
+  preset("flip", true);
 
   // The authors' sizes for 384 and 224 pixels, and for other images in proportion to the first.
   const int64_t side = config.image_size;

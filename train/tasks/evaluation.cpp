@@ -20,8 +20,11 @@ Results without_ignored_labels(Results results, const LabelOptions& options) {
 void change_settings(Model& model, const std::vector<std::string>& assignments,
                      std::vector<std::string> keys) {
   keys.insert(keys.end(), model.kind.inference_keys.begin(), model.kind.inference_keys.end());
-  model.settings().assign_only(assignments, keys);
-  model.settings().validate();
+  TrainingSettings& settings = model.settings();
+  const std::string crop = settings.crop;
+  settings.assign_only(assignments, keys);
+  if (settings.was_asked("crop")) settings.trained_crop = crop;
+  settings.validate();
 }
 
 ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::string& asked) {
@@ -39,9 +42,17 @@ ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::stri
 }
 
 Dataset load_and_open(const RunFolder& run, Model& model, const ScoredSubset& subset, Device device) {
+  if (subset.needs_folds && !run.finished()) {
+    throw InputError(run.path(), " is unfinished, and its scores need every fold. ", run.how_to_finish());
+  }
   model.load(run, device);
   Dataset data = model.open(subset.videos, subset.annotations, Use::trained_model, device);
   require_trained_units(model, data);
+  std::vector<std::string> unlike;
+  for (size_t i = 0; i < data.features.size(); ++i) {
+    if (model.likeness.is_unlike(data.features[i])) unlike.push_back(data.videos[i].name);
+  }
+  if (!unlike.empty()) warn_of_unlike_features(some_quoted(unlike));
   return data;
 }
 

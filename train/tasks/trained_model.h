@@ -71,8 +71,9 @@ class LiveModel {
 
 // `asked` is a subset, or empty for the run's test subset.
 // `moved` overrides where the run's data are. For a model of features, its videos are only for playing.
-void write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked, const Path& out,
-                  Device device);
+// Returns the comparison with the baseline.
+Printout write_report(const RunFolder& run, const DataPlaces& moved, const std::string& asked,
+                      const Path& out, Device device);
 
 // The steps of one input, in the form that a model reads.
 
@@ -90,10 +91,13 @@ class Feeds {
  private:
   template <class VideoSource>
   Feed of_video(const VideoSource& source);
+  Feed watched(Feed feed,
+               const std::string& name) const;  // says once if its rows are unlike those of training
 
   const TrainingSettings& settings_;
   int64_t width_;  // of a row; 0 if the model reads frames
   UnitCheck units_;
+  Likeness likeness_;
   Device device_;
   std::optional<Extractor> extractor_;
 };
