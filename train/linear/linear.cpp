@@ -1,7 +1,7 @@
 // Logistic regression on a row of features and running means of the earlier rows. It is the yardstick for the
 // other models, and the smallest example of one. docs/linear.md describes it.
 #include "engine/host_device.h"
-#include "layers/basic.h"
+#include "train/linear/regression.h"
 #include "train/run/training.h"
 #include "train/tasks/statistics.h"
 
@@ -23,43 +23,7 @@ struct LinearSettings : TrainingSettings {
 
   int64_t num_classes = 1, feat_dim = 1;
   double pace_seconds = 1;  // the time of a usual action
-  double lr = 1e-2, weight_decay = 0.04;
-};
-
-// mean = keep * mean + (1 - keep) * x, where keep halves a row's weight every `half_life` steps.
-class RunningMean {
- public:
-  explicit RunningMean(double half_life) : keep_(std::pow(0.5, 1 / half_life)) {}
-
-  const Tensor& add(const Tensor& x) {
-    mean_ = keep_ * mean_ + (1 - keep_) * x;
-    return mean_;
-  }
-
- private:
-  double keep_;
-  Tensor mean_ = zeros({});
-};
-
-// The means reach back a quarter of an action, one action, and four. `pace` is an action's time in steps.
-class RowMemory {
- public:
-  static constexpr int64_t kParts = 4;
-
-  RowMemory(Standardizer standardizer, double pace)
-      : standardizer_(std::move(standardizer)), recent_(pace / 4), middle_(pace), distant_(4 * pace) {}
-
-  // Takes the next row, F wide, and gives [1, 4 F].
-  Tensor add(const std::vector<float>& row) {
-    Tensor raw({1, std::ssize(row)}, {});
-    std::ranges::copy(row, raw.mutable_data<float>());
-    const Tensor x = standardizer_(raw);
-    return concat({x, recent_.add(x), middle_.add(x), distant_.add(x)}, 1);
-  }
-
- private:
-  Standardizer standardizer_;
-  RunningMean recent_, middle_, distant_;
+  double lr = 1e-2, weight_decay = kLinearDecay;
 };
 
 // Anticipation: the logits of a step are its forecast.
@@ -132,30 +96,6 @@ class LinearDetector : public Streamer {
   double steps_ = 0;
 };
 
-// A batch has "inputs" [B, 4 F] and "labels" [B].
-class LinearLearner : public Learner {
- public:
-  LinearLearner(Linear& layer, const LinearSettings& settings)
-      : layer_(layer),
-        adam_({{{{"weight", layer.weight}}, settings.lr, settings.weight_decay},
-               {{{"bias", layer.bias}}, 0.1}}) {}
-
-  Module& model() override { return layer_; }
-  Optimizer& optimizer() override { return adam_; }
-
-  std::vector<LossTerm> terms(const Batch& batch) const override {
-    return {{"cross_entropy", 1, static_cast<double>(batch.at("labels").numel())}};
-  }
-  std::vector<Tensor> forward(const Batch& part) override {
-    const Tensor logits = layer_(part.at("inputs").to(layer_.options()));
-    return {sum(cross_entropy(logits, part.at("labels").to(logits.device())))};
-  }
-
- private:
-  Linear& layer_;
-  Adam adam_;
-};
-
 class LinearModel : public Model {
  public:
   LinearModel() : Model("linear") {}
@@ -172,7 +112,7 @@ class LinearModel : public Model {
     }
   }
 
-  // About 1,000 steps of Adam. A step moves a logit by up to lr for each input, so wider rows get a lower lr.
+  // About 1,000 steps of Adam.
   void derive_settings(const Plan& plan) override {
     const double pace =
         settings_.detects() ? median_length(plan.train.videos) : median_gap(plan.train.videos);
@@ -182,19 +122,21 @@ class LinearModel : public Model {
     settings_.derive("batch_size", std::clamp<int64_t>(count / 32, 16, 256));
     settings_.derive(
         "epochs", std::clamp<int64_t>(1000 * settings_.loop.batch_size / std::max<int64_t>(count, 1), 5, 40));
-    settings_.derive("lr", std::min(0.5 / static_cast<double>(settings_.feat_dim), 0.02));
+    settings_.derive("lr", linear_lr(settings_.feat_dim));
   }
 
   int64_t count_samples(const Plan& plan) override {
     int64_t count = 0;
-    for (size_t i = 0; i < plan.train.videos.size(); ++i) count += std::ssize(labels_of(plan.train, i));
+    for (size_t i = 0; i < plan.train.videos.size(); ++i) {
+      count += std::ssize(labelled_steps(*this, plan.train, i));
+    }
     if (count == 0) throw nothing_to_observe(settings_.train_subset, settings_.tau_a);
     return count;
   }
 
   bool fit(Loop& loop, const Plan& plan) override {
-    LinearLearner learner(*layer_, settings_);
-    const Samples samples = samples_of(plan.train);
+    LinearLearner learner(*layer_, settings_.lr, settings_.weight_decay);
+    const Samples samples = linear_samples(*this, plan.train, standardizer, settings_.pace_seconds);
     const int64_t batches = ceil_div(samples.count, settings_.loop.batch_size);
     const Schedule schedule = warmup_cosine(0, static_cast<double>(settings_.loop.epochs), batches);
     return loop.fit(network_phase(*this, plan, learner, samples, schedule));
@@ -209,56 +151,6 @@ class LinearModel : public Model {
 
  private:
   int64_t num_outputs() const { return settings_.num_classes + (settings_.detects() ? 1 : 0); }
-
-  // The steps of video i that are trained on, each with its class. In detection that is the action under way,
-  // or the background. In anticipation it is the action that starts tau_a later.
-  std::multimap<int64_t, int64_t> labels_of(const Dataset& data, size_t i) const {
-    const Video& video = data.videos[i];
-    const int64_t rows = data.features[i].rows();
-    const ClassNumbers numbers(classes);
-    std::multimap<int64_t, int64_t> labels;
-    for (const Segment& segment : video.segments) {
-      if (segment.label.empty()) continue;
-      int64_t end = rows_to_observe(video.clock, rows, segment, settings_.tau_a), first = end - 1;
-      if (settings_.detects()) {
-        end = std::min<int64_t>(std::llround(video.clock.steps_at(segment.end)), rows);
-        first = std::min<int64_t>(std::llround(video.clock.steps_at(segment.start)), end - 1);
-        if (segment.end <= segment.start || segment.start >= video.duration) continue;
-      }
-      for (int64_t step = std::max<int64_t>(first, 0); step < end; ++step) {
-        labels.emplace(step, numbers[segment.label]);
-      }
-    }
-    for (int64_t step = 0; settings_.detects() && step < rows; ++step) {
-      if (!labels.contains(step) && data.is_labelled(i, step)) labels.emplace(step, settings_.num_classes);
-    }
-    return labels;
-  }
-
-  // The inputs are computed once. If they would take more than 1 GiB, only every n-th sample is kept.
-  Samples samples_of(const Dataset& data) const {
-    const int64_t every = ceil_div(num_samples * RowMemory::kParts * settings_.feat_dim, int64_t{1} << 28);
-    std::vector<std::pair<Tensor, int64_t>> kept;
-    for (int64_t i = 0, count = 0; i < std::ssize(data.videos); ++i) {
-      RowMemory memory(standardizer, settings_.pace_seconds * data.videos[i].clock.rate);
-      Tensor x;
-      for (int64_t next = 0; const auto& [step, label] : labels_of(data, i)) {
-        for (; next <= step; ++next) x = memory.add(data.features[i].row(next));
-        if (count++ % every == 0) kept.emplace_back(x, label);
-      }
-    }
-    const auto batch = [kept](std::span<const int64_t> indices) {
-      std::vector<Tensor> inputs;
-      std::vector<double> labels;
-      for (const int64_t index : indices) {
-        inputs.push_back(kept[index].first);
-        labels.push_back(static_cast<double>(kept[index].second));
-      }
-      return Batch{{"inputs", concat(inputs, 0)},
-                   {"labels", from_values({std::ssize(labels)}, labels, {DType::int64})}};
-    };
-    return {std::ssize(kept), batch};
-  }
 
   LinearSettings settings_;
   std::optional<Linear> layer_;
