@@ -21,8 +21,12 @@ struct Config {
   double decoder_dropout = 0.1, head_dropout = 0.2;
   double w_sem = 4, w_reg = 1, w_cls = 1, w_past = 1, w_feat = 1;
 
+  // Ours, for features. With a pace, the network also reads running means of all the rows so far.
+  double pace_seconds = 0, input_dropout = 0, linear_share = 0;
+
   bool released() const { return variant == "released"; }
   bool from_frames() const { return path == "frames"; }
+  bool remembers() const { return pace_seconds > 0; }
   int64_t heads() const { return dim / head_dim; }
   VitConfig vit() const { return {image_size, patch_size, dim, vit_depth, vit_heads, vit_eps}; }
 };

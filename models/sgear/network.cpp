@@ -4,7 +4,7 @@
 
 namespace fg::sgear {
 
-Output Network::operator()(const Tensor& clips, int64_t steps) const {
+Output Network::operator()(const Tensor& clips, int64_t steps, const Tensor& memory) const {
   if (clips.rank() < 3 || clips.size(1) != config.num_frames) {
     throw ShapeError("sgear: clips must be [B, ", config.num_frames, ", ...], not ", clips.shape());
   }
@@ -22,7 +22,7 @@ Output Network::operator()(const Tensor& clips, int64_t steps) const {
     out.cls = reshape(slice(out.tokens, 2, 0, 1), by_frame);  // [B, T, d]: the class tokens
     out.context = reshape(slice(x, 2, 0, 1), by_frame);       // [B, T, d]
   } else {
-    out.context = out.cls = encode_features(clips);  // [B, T, d]
+    out.context = out.cls = encode_features(input_drop(clips));  // [B, T, d]
   }
 
   // Describe each frame by its nearest prototypes too, and fuse the two views.
@@ -32,12 +32,23 @@ Output Network::operator()(const Tensor& clips, int64_t steps) const {
     out.fused = blend(sigmoid(fusion_gate), out.context, out.pa);  // [B, T, d]
   }
 
+  // Ours: every frame is told what came before the clip.
+  Tensor frames = out.fused;
+  if (memory.defined()) frames = frames + unsqueeze((*recall)(input_drop(memory)), 1);
+
   // Predict the coming frame, draw it towards the prototypes that it resembles, and name its action.
-  out.z = decoder(out.fused, steps);                                          // [B, T, d]
+  out.z = decoder(frames, steps);                                          // [B, T, d]
   const Tensor future = at_frame(out.z, out.z.size(1) - 1);                   // [B, d]
   out.similarity = cosine(vit ? future : stop_gradient(future), prototypes);  // [B, K]
   out.mixed = mix(future, out.similarity);                                    // [B, d]
   out.logits = classifier(drop(out.mixed));                                   // [B, K]
+
+  // Ours: the answer is a mean of two opinions, which are trained apart. The linear one cannot roll out.
+  if (memory.defined()) out.linear_logits = (*linear_classifier)(memory);
+  if (memory.defined() && !training() && steps == 1) {
+    const double share = config.linear_share;
+    out.logits = share * log_softmax(out.linear_logits) + (1 - share) * log_softmax(out.logits);
+  }
 
   // For the loss only: the action in each observed frame, as foreseen from the frames before it.
   if (training()) {
@@ -85,9 +96,13 @@ Network::Network(const Config& config) : config(config) {
   } else if (!config.released() || config.feature_dim != config.dim) {
     mapper.emplace(config.feature_dim, config.dim, kNoBias);
   }
+  if (config.remembers()) {
+    recall.emplace(4 * config.feature_dim, config.dim, kNoBias);
+    linear_classifier.emplace(4 * config.feature_dim, config.num_classes, kWithBias);
+  }
 }
 
-// The names are those of the authors' code.
+// The names are those of the authors' code, but for the last three.
 void Network::list(Members& members) {
   members.add("backbone.model", vit);
   members.add("TCA", tca);
@@ -99,6 +114,9 @@ void Network::list(Members& members) {
   members.add("future_predictor", decoder);
   members.add("classifiers.action", classifier);
   members.add("dropout", drop);
+  members.add("recall", recall);
+  members.add("classifiers.linear", linear_classifier);
+  members.add("input_dropout", input_drop);
 }
 
 }  // namespace fg::sgear

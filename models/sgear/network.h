@@ -77,6 +77,7 @@ struct Output {
   Tensor mixed;             // [B, d]
   Tensor logits;            // [B, K]
   Tensor past_logits;       // [B, T, K], in training only
+  Tensor linear_logits;     // [B, K], if it has a memory
 };
 
 struct Network : Module {
@@ -84,7 +85,8 @@ struct Network : Module {
 
   // Clips are features [B, T, D], frames [B, T, 3, S, S], or the ViT's tokens of those frames [B, T, N, d].
   // With more `steps` the decoder rolls out that many frames ahead.
-  Output operator()(const Tensor& clips, int64_t steps = 1) const;
+  // A network that remembers also takes `memory` [B, 4 D]: the last row, and three running means.
+  Output operator()(const Tensor& clips, int64_t steps = 1, const Tensor& memory = {}) const;
   Tensor classify(const Tensor& z) const;  // [..., d] to logits [..., K]
   void list(Members& members) override;
 
@@ -98,6 +100,10 @@ struct Network : Module {
   CausalDecoder decoder{config};
   Linear classifier{config.dim, config.num_classes, kWithBias};
   Dropout drop{config.head_dropout};
+
+  // Ours. Both read the memory: one for the decoder, and one as a logistic regression of its own.
+  std::optional<Linear> recall, linear_classifier;
+  Dropout input_drop{config.input_dropout};
 
  private:
   Tensor encode_frames(const Tensor& clips) const;

@@ -114,6 +114,38 @@ TEST_F(SgearCli, APredictionDependsOnNoLaterFrameAndNoOtherClip) {
   }
 }
 
+TEST_F(SgearCli, RemembersRowsBeforeItsClipAndSharesItsAnswer) {
+  result_of(train("run", kFromFeatures, sets({"frame_rate=4"})));
+  const auto with_share = [&](double share) {
+    return logits("run", sets({text("linear_share=", share)})).logits;
+  };
+  const Tensor network = with_share(0), linear = with_share(1);
+  EXPECT_TRUE(passes(compare(logits("run").logits, 0.25 * network + 0.75 * linear, 1e-5)));
+
+  const std::string video = features + "/P01_05.npy";
+  write_npy(video, concat({zeros({4, 6}), slice(read_npy(video).to_tensor(), 0, 4, 44)}, 0));
+  const auto third = [](const Tensor& rows) {
+    return slice(rows, 0, 2, 1).values();
+  };  // it reads rows 17 to 19
+  EXPECT_NE(third(with_share(0)), third(network));
+  EXPECT_NE(third(with_share(1)), third(linear));
+
+  result_of(train("paper", kFromFeatures, sets({"pace_seconds=0"})));
+  EXPECT_TRUE(refused({"eval", folder / "paper", "--set", "linear_share=1"}, "needs a run"));
+}
+
+TEST_F(SgearCli, ReadsFramesOnlyOnRequest) {
+  const auto path_with = [&](const Words& more) {
+    result_of(Words{"train", "sgear", "--annotations", lists, "--videos", frames, "--out", folder / "run",
+                    "--overwrite", "--max-steps", "1"} +
+              sets({"step_seconds=0.25", "folder_rate=4", "decoder_dim=8"}) + more);
+    return settings_of("run")["path"];
+  };
+  EXPECT_EQ(path_with({}), "features");
+  EXPECT_EQ(path_with({"--backbone", "light"}), "features");
+  EXPECT_EQ(path_with(sets({"motion=0.5"})), "frames");
+}
+
 TEST_F(SgearCli, AResumedRunHasTheBitsOfAnUnbrokenOne) {
   for (const bool from_frames : {false, true}) {
     const Words options = Words{"--overwrite"} + sets({"accumulation=2", "flip=true"});

@@ -89,6 +89,28 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   return clips;
 }
 
+void remember(const Dataset& media, const Standardizer& standardizer, double pace_seconds,
+              std::span<Clip> clips) {
+  std::map<int64_t, std::multimap<int64_t, Clip*>> by_source;  // and by last frame
+  for (Clip& clip : clips) by_source[clip.source].emplace(clip.frames.back(), &clip);
+  for (const auto& [source, by_frame] : by_source) {
+    if (const std::optional<int64_t> row = first_missing_row(media.features[source])) {
+      throw InputError("the database has no frame ", *row + 1, " of ", in_quotes(media.videos[source].name),
+                       ", and a run with pace_seconds reads every frame. Use the full database.");
+    }
+    RowMemory memory(standardizer, pace_seconds * media.videos[source].clock.rate);
+    Tensor latest;
+    for (int64_t next = 0; const auto& [frame, clip] : by_frame) {
+      for (; next <= frame; ++next) latest = memory.add(media.features[source].row(next));
+      clip->memory = latest;
+    }
+  }
+}
+
+Tensor memory_of(std::span<const Clip> clips) {
+  return clips[0].memory.defined() ? concat(transformed(clips, &Clip::memory), 0) : Tensor();
+}
+
 void report_missing_rows(const Dataset& media, std::span<const Clip> clips) {
   if (media.features.empty() || !media.features[0].may_lack_rows()) return;
   int64_t exact = 0, earlier = 0;

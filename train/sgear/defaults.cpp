@@ -9,25 +9,40 @@ namespace {
 
 constexpr double kManyActions = 10000;
 
-// A window spans about two actions, and at least a few times tau_a.
+// Ours. From few actions the paper's network learns less than a linear model on running means of the rows.
+// So it reads those means too, and shares the answer with that model.
+void derive_memory(std::span<const Track> tracks, RunSettings& s) {
+  if (s.source("pace_seconds") == Source::preset) {
+    s.derive("pace_seconds", std::max(median_gap(transformed(tracks, &Track::video)), s.step_seconds));
+  }
+  if (!s.config.remembers()) return;
+  s.derive("linear_share", 0.75);
+  s.derive("input_dropout", 0.5);
+  s.derive("w_past", 0);  // it pulls the classifier towards the action under way
+}
+
+// A window spans one or two actions, and at least a few times tau_a.
 void derive_window(std::span<const Track> tracks, RunSettings& s) {
   const double rate = median(transformed(tracks, [](const Track& track) { return track.clock.rate; }));
   const double pace = median_gap(transformed(tracks, &Track::video));
-  const int64_t frames = s.config.from_frames() ? 8 : 15;
+  const int64_t frames = s.config.from_frames() || s.config.remembers() ? 8 : 15;
   s.derive("num_frames", s.config.released() ? std::min(frames, s.config.num_classes) : frames);
   const double stride = std::max(std::round(rate * std::max(pace / 8, std::abs(s.tau_a) / 3)), 1.0);
   s.derive("frame_rate", rate / stride);
 
-  // Small shifts make more windows of few actions. None reaches into the action.
+  // Small shifts make more windows of few actions. None reaches into the action. The linear classifier is
+  // better without them.
+  if (s.config.remembers()) return;
   const double unit = std::clamp(std::round(rate * pace / 8), 1.0, 1000.0);
   s.derive("shifts", unit < rate * std::abs(s.tau_a) ? std::vector{-unit, 0.0, unit} : std::vector{0.0});
 }
 
-// The decoder's width is the power of two nearest to 6 sqrt(actions).
+// The decoder's width is the power of two nearest to 6 sqrt(actions), or to half that with a memory.
 void derive_size(double actions, RunSettings& s) {
-  s.derive("decoder_dim", std::clamp(std::exp2(std::round(std::log2(6 * std::sqrt(actions)))), 64.0, 1024.0));
+  const double wanted = (s.config.remembers() ? 3 : 6) * std::sqrt(actions);
+  s.derive("decoder_dim", std::clamp(std::exp2(std::round(std::log2(wanted))), 64.0, 1024.0));
   const int64_t width = s.config.decoder_dim;
-  s.derive("decoder_depth", width <= 256 ? 2 : 4);
+  s.derive("decoder_depth", s.config.remembers() && width <= 64 ? 1 : width <= 256 ? 2 : 4);
   s.derive("decoder_heads", std::gcd(width, 4));
   if (!s.config.from_frames()) {
     s.derive("dim", std::min(s.config.feature_dim, std::max<int64_t>(width, 128)));
@@ -70,6 +85,7 @@ void derive_schedule(double actions, RunSettings& s) {
 void derive_settings(std::span<const Track> training, RunSettings& settings) {
   double actions = 0;
   for (const Track& track : training) actions += static_cast<double>(track.video.segments.size());
+  if (!settings.config.from_frames() && actions < kManyActions) derive_memory(training, settings);
   derive_window(training, settings);
   derive_size(actions, settings);
   derive_schedule(actions, settings);

@@ -6,6 +6,7 @@
 #include "data/video/recording.h"
 #include "models/sgear/network.h"
 #include "train/inputs/rows.h"
+#include "train/linear/regression.h"
 
 namespace fg::sgear {
 
@@ -63,7 +64,13 @@ struct Clip {
   std::vector<int64_t> frames, past_labels = {};  // [T] each
   int64_t label = -1;                             // the coming action. Any label is -1 if there is none
   const Segment* segment = nullptr;
+  Tensor memory = {};  // [1, 4 D] at its last frame, if the network remembers
 };
+
+// Gives each clip its memory, in one pass over the rows of each video.
+void remember(const Dataset& media, const Standardizer& standardizer, double pace_seconds,
+              std::span<Clip> clips);
+Tensor memory_of(std::span<const Clip> clips);  // [B, 4 D], or undefined
 
 // Of the segments under way at `time`, that whose middle is nearest.
 int64_t label_at(double time, const std::vector<Segment>& segments, const ClassNumbers& classes,

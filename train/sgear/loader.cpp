@@ -45,10 +45,11 @@ Tensor Loader::for_training(std::span<const Clip> clips) const {
 Tensor Loader::run(const Network& network, std::span<const Clip> clips, int64_t steps,
                    const std::function<Tensor(const Output&)>& pick) const {
   const NoGrad no_grad;
+  const Options options = network.prototypes.options();
+  const Tensor memory = network.config.remembers() ? memory_of(clips).to(options) : Tensor();
   Tensor total = zeros({});
   for (int64_t crop = 0; crop < crops(); ++crop) {
-    total = total +
-            pick(network(for_evaluation(clips, crop).to(network.prototypes.options()), steps)).to(Options{});
+    total = total + pick(network(for_evaluation(clips, crop).to(options), steps, memory)).to(Options{});
   }
   return total / static_cast<double>(crops());
 }

@@ -5,7 +5,7 @@
 
 namespace fg::sgear {
 
-Tensor Sgear::run(std::span<const Clip> clips, int64_t steps, const Pick& pick) {
+Tensor Sgear::run(std::vector<Clip> clips, int64_t steps, const Pick& pick) {
   const Config& model = settings_.config;
   const LoopOptions& loop = settings_.loop;
   if (model.num_frames + steps - 1 > model.decoder_positions) {
@@ -13,6 +13,7 @@ Tensor Sgear::run(std::span<const Clip> clips, int64_t steps, const Pick& pick) 
                      ", and the run has ", model.decoder_positions);
   }
   if (clips_.empty()) report_missing_rows(media_, clips);  // training has done so
+  if (model.remembers()) remember(media_, standardizer, model.pace_seconds, clips);
   const Loader& source = loader();
 
   // The released variant mixes the clips of a batch, and a later clip may show the answer.
@@ -22,7 +23,7 @@ Tensor Sgear::run(std::span<const Clip> clips, int64_t steps, const Pick& pick) 
   std::vector<Tensor> results;
   const auto batch = [&](int64_t index) {
     const int64_t first = std::min(index * size, std::ssize(clips));
-    return clips.subspan(first, std::min(size, std::ssize(clips) - first));
+    return std::span(clips).subspan(first, std::min(size, std::ssize(clips) - first));
   };
   const auto run_batch = [&](int64_t index) {
     const auto ahead =
@@ -79,7 +80,7 @@ Json Sgear::dense_scores(const Dataset& data) {
       const auto all_steps = [&](const Output& out) {
         return network().classify(slice(out.z, 1, settings.config.num_frames - 1, steps));
       };
-      const std::vector<double> best = top_k(run({&clip, 1}, steps, all_steps), 1).values();
+      const std::vector<double> best = top_k(run({clip}, steps, all_steps), 1).values();
 
       for (int64_t frame = seen; frame < end; ++frame) {
         const int64_t label =

@@ -10,8 +10,14 @@ ModelKind sgear_model() {
           .title = "S-GEAR",
           .about = "predicts the next action",
           .make = [] { return std::make_unique<sgear::Sgear>(); },
-          .inference_keys = {"crops", "cache_mb"},
-          .old_settings = {{"accumulation", 1}, {"cache_mb", 0}, {"motion", 0}, {"stretch_rows", false}},
+          .inference_keys = {"crops", "cache_mb", "linear_share"},
+          .old_settings = {{"pace_seconds", 0},
+                           {"input_dropout", 0},
+                           {"linear_share", 0},
+                           {"accumulation", 1},
+                           {"cache_mb", 0},
+                           {"motion", 0},
+                           {"stretch_rows", false}},
           .reads_frames = true,
           .recipes = sgear::recipes(),
           .tables = sgear::published_tables(),
@@ -71,6 +77,7 @@ void Sgear::initialize(const Plan& plan) {
     start(plan);
   }
   network().to(plan.request.device);
+  if (settings_.config.remembers()) remember(media_, standardizer, settings_.config.pace_seconds, clips_);
   loader().preload(clips_);
   loader().preload(test_clips_);
 }

@@ -33,7 +33,7 @@ Tensor mean_features(const Dataset& media, std::span<const Track> tracks,
 
 // What the loop trains.
 
-// A batch has "clips" [B, T, ...], "label" [B] and "past_labels" [B, T].
+// A batch has "clips" [B, T, ...], "label" [B] and "past_labels" [B, T], and may have "memory" [B, 4 D].
 class NetworkLearner : public Learner {
  public:
   NetworkLearner(const RunSettings& settings, Network network, const Tensor& language);
@@ -90,6 +90,7 @@ class Sgear : public Model {
   const Loader& loader();
   void read_inputs(const RunFolder& run);
 
+  bool asks_for_frames(const TrainingRequest& request) const;
   void follow_earlier_stages();
   void settle_semantic_loss();
 
@@ -100,7 +101,7 @@ class Sgear : public Model {
   Tensor recognized_prototypes(const Plan& plan);
 
   // [clips, ...] on the CPU: what `pick` takes from the output after `steps`, averaged over the crops.
-  Tensor run(std::span<const Clip> clips, int64_t steps, const Pick& pick);
+  Tensor run(std::vector<Clip> clips, int64_t steps, const Pick& pick);
   SampleLogits logits(const Dataset& data, double tau_a, int64_t steps);
 
   RunSettings settings_;

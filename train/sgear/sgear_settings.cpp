@@ -18,6 +18,9 @@ std::vector<Setting> RunSettings::own_table() {
       {"shifts", &shifts, -kSteps, kSteps},
       {"feature_dim", &c.feature_dim, 1, kCount},
       {"standardize", &standardize},
+      {"pace_seconds", &c.pace_seconds, 0, kMaxSeconds},
+      {"input_dropout", &c.input_dropout, 0, 0.99},
+      {"linear_share", &c.linear_share, 0, 1},
 
       {"backbone", &backbone},
       {"freeze_backbone", &c.freeze_backbone},
@@ -98,6 +101,12 @@ void RunSettings::validate() const {
   }
   if (c.released() && c.pa_k > 1) faults.add("pa_k belongs to variant=paper");
   if (c.w_sem + c.w_reg + c.w_cls + c.w_past + c.w_feat == 0) faults.add("every loss has the weight 0");
+  if (c.linear_share > 0 && !c.remembers()) {
+    faults.add("linear_share needs a run that is trained with pace_seconds above 0");
+  }
+  if (c.from_frames() && (c.remembers() || c.input_dropout > 0)) {
+    faults.add("pace_seconds and input_dropout need path=features");
+  }
   if (c.from_frames()) {
     require_divisor("vit_heads", c.vit_heads, "dim", c.dim);
     require_divisor("patch_size", c.patch_size, "image_size", c.image_size);

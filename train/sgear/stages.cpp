@@ -22,6 +22,8 @@ void inherit_model(const RunSettings& earlier, RunSettings& settings) {
           settings);
   if (!earlier.recognizes()) inherit(earlier, {"use_pa", "num_frames", "frame_rate", "tau_a"}, settings);
   if (earlier.config.path != settings.config.path) return;
+  inherit(earlier, {"pace_seconds"}, settings);
+  if (settings.config.remembers() && earlier.config.remembers()) inherit(earlier, {"linear_share"}, settings);
   if (settings.source("image_size") == Source::preset) {
     inherit(earlier, {"resize_min", "resize_max", "resize_eval"}, settings);
   }
@@ -55,6 +57,17 @@ void require_same_variant(const Config& earlier, const Path& run, const Config& 
 
 }  // namespace
 
+// On few videos the extractor's features are faster and better, so frames are read only on request.
+bool Sgear::asks_for_frames(const TrainingRequest& request) const {
+  if (!request.recipe.empty() || !request.prototypes.empty()) return true;
+  if (!request.init.empty() && Sgear(request.init).settings_.reads_frames()) return true;
+  const std::array keys = {"backbone",   "freeze_backbone", "image_size",  "patch_size",
+                           "vit_depth",  "vit_heads",       "vit_eps",     "tca_depth",
+                           "resize_min", "resize_max",      "resize_eval", "crops",
+                           "pixel_mean", "pixel_std",       "motion",      "cache_mb"};
+  return std::ranges::any_of(keys, [&](const char* key) { return settings_.was_asked(key); });
+}
+
 void Sgear::configure(const TrainingRequest& request) {
   apply_recipe(request.recipe, kind, settings_);
   settings_.assign(request.assignments);
@@ -62,7 +75,14 @@ void Sgear::configure(const TrainingRequest& request) {
   if (settings_.source("path") != Source::preset && settings_.reads_frames() && !has_videos) {
     throw InputError("the setting path is frames, which needs --videos");
   }
-  settings_.derive("path", has_videos && settings_.extractor == "none" ? "frames" : "features");
+  const bool frames = has_videos && settings_.extractor == "none" && asks_for_frames(request);
+  settings_.derive("path", frames ? "frames" : "features");
+  if (has_videos && !settings_.reads_frames() && settings_.extractor == "none" && !request.init.empty()) {
+    const Sgear earlier(request.init);
+    if (earlier.settings_.extractor != "none") {
+      inherit(earlier.settings_, {"extractor", "motion_cues", "step_seconds"}, settings_);
+    }
+  }
   if (settings_.has_backbone() && fs::exists(settings_.backbone)) {
     settings_.backbone = stored_path(settings_.backbone);
   }
@@ -78,6 +98,7 @@ void Sgear::configure(const TrainingRequest& request) {
 
 void Sgear::derive_settings(const Plan& plan) {
   follow_earlier_stages();
+  if (std::ranges::any_of(media_.features, &Array::may_lack_rows)) settings_.derive("pace_seconds", 0);
   if (plan.request.recipe.empty()) sgear::derive_settings(tracks_of(plan.train), settings_);
   settings_.complete();
   settle_semantic_loss();

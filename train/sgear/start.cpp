@@ -134,11 +134,12 @@ void Sgear::transfer_from(Sgear& earlier) {
   for (const auto& [name, tensor] : network().state()) {
     const bool by_class = name == "vis_prototypes" || name.starts_with("classifiers."),
                by_frame = name.ends_with("tpl_weights") || name.ends_with("tmp_weighting");
+    const bool of_memory = name.starts_with("recall.") || name.starts_with("classifiers.linear.");
     const bool of_input = name.starts_with("backbone.") || name.starts_with("TCA.") ||
-                          name.starts_with("mapper") || name == "alpha" || name == "balancer";
+                          name.starts_with("mapper") || of_memory || name == "alpha" || name == "balancer";
     if ((by_class && earlier.classes != classes) || (by_frame && from.num_frames != to.num_frames) ||
         (of_input && (from.path != to.path || (!to.from_frames() && from.feature_dim != to.feature_dim))) ||
-        (name.starts_with("ProtAttn.") && !from.use_pa) ||
+        (of_memory && !from.remembers()) || (name.starts_with("ProtAttn.") && !from.use_pa) ||
         (name.starts_with("TCA.") && from.tca_depth == 0)) {
       fresh.push_back(name);
     } else {

@@ -23,14 +23,20 @@ class ForecastStreamer : public Streamer {
         batch_(settings_.config.released() || settings_.reads_frames() ? 1 : batch),
         recent_((settings_.config.num_frames + batch_) * stride_ + std::llround(clock.rate / 30) + 1),
         media_(media()),
-        loader_(settings_, media_, standardizer, network_) {}
+        loader_(settings_, media_, standardizer, network_) {
+    if (settings_.config.remembers()) {
+      memory_.emplace(standardizer, settings_.config.pace_seconds * clock.rate);
+    }
+  }
 
   void push(Step step, Answers& answers) override {
     if (settings_.reads_frames()) step.frame = shrink_towards(std::move(step.frame), loader_.frame_side());
     const bool skipped = step.skipped;
+    const Tensor memory = memory_ ? memory_->add(step.row) : Tensor();
     const int64_t last = recent_.add(std::move(step));
     if (!skipped && (last + 1) % stride_ == 0) {
       waiting_.push_back({0, window_frames(track_, last, track_.end_of(last), settings_)});
+      waiting_.back().memory = memory;
     }
     if (skipped || std::ssize(waiting_) == batch_) finish(answers);
   }
@@ -58,6 +64,7 @@ class ForecastStreamer : public Streamer {
   RecentSteps recent_;
   Dataset media_;
   Loader loader_;
+  std::optional<RowMemory> memory_;
   std::vector<Clip> waiting_;
 };
 
