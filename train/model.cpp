@@ -28,6 +28,7 @@ void Model::configure(const TrainingRequest& request) {
   const bool is_from_run = apply_recipe(request.recipe, kind, own) || request.recipe.empty();
   if (is_from_run && own.detects()) {
     own.set("report_threshold", 0, Source::preset);  // each run chooses its own
+    own.thresholds = nullptr;
   }
   if (request.recipe.empty()) own.set("stretch_rows", false, Source::preset);
   own.assign(request.assignments);

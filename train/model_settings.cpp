@@ -12,6 +12,7 @@ std::vector<Setting> TrainingSettings::table() {
       {"seed", &loop.seed, 0, 1e15},
       {"checkpoint_minutes", &loop.checkpoint_minutes, 0, 1e9},
       {"keep_epoch", &keep_epoch, 0, 0, {"last", "best_val", "best_test"}},
+      {"rehearse", &rehearse},
       {"train_subset", &train_subset},
       {"val_subset", &val_subset},
       {"test_subset", &test_subset},
@@ -50,7 +51,7 @@ std::vector<Setting> TrainingSettings::table() {
 void TrainingSettings::validate() const {
   const Json values = to_json(), standard = TrainingSettings({kDetection, kAnticipation}).to_json();
   for (const char* key :
-       detects() ? std::array{"tau_a", "rated_by"} : std::array{"tious", "report_threshold"}) {
+       detects() ? std::vector{"tau_a", "rated_by"} : std::vector{"tious", "report_threshold", "rehearse"}) {
     if (!was_asked(key) && values.value(key, standard[key]) == standard[key]) continue;
     throw InputError(key, " has no effect with task=", task,
                      ". Leave it out, or train with --set task=", detects() ? kAnticipation : kDetection,
@@ -62,6 +63,11 @@ void TrainingSettings::validate() const {
   if (keep_epoch == "best_val" && val_subset == "none") {
     throw InputError("keep_epoch=best_val needs val_subset=NAME or val_share=0.2");
   }
+}
+
+double TrainingSettings::threshold_of(const std::string& label) const {
+  const Json& own = field(field(thresholds, "by_class"), label);
+  return own.is_number() ? own.get<double>() : report_threshold;
 }
 
 std::vector<std::string> label_keys() {

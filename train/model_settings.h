@@ -21,6 +21,7 @@ struct TrainingSettings : Settings {
 
   Clock clock() const { return Clock::every(step_seconds, window_seconds); }
   bool detects() const { return task == kDetection; }
+  double threshold_of(const std::string& label) const;       // the least score that is reported
   int64_t width() const { return to_json().at(width_key); }  // of a row of features
 
   virtual bool reads_frames() const { return false; }  // in place of rows of features
@@ -46,6 +47,8 @@ struct TrainingSettings : Settings {
 
   std::vector<double> tious = {0.1, 0.2, 0.3, 0.4, 0.5};
   double report_threshold = 0;  // 0: training chooses it
+  bool rehearse = false;        // for that choice, train again with some videos held out
+  Json thresholds = {};         // no setting, but the rest of that choice: "thresholds" in config.json
 
   double tau_a = 1;  // seconds from the end of what is seen to the action
   std::string rated_by = "top1";

@@ -70,6 +70,30 @@ TEST_P(ModelRuns, ThroughEveryCommand) {
 INSTANTIATE_TEST_SUITE_P(Every, ModelRuns, testing::ValuesIn(models_and_tasks()),
                          [](const auto& test) { return test.param.model + '_' + test.param.task; });
 
+TEST(Thresholds, OfAClassComeFromHeldOutVideosAndYieldToAGivenOne) {
+  const Scratch folder;
+  write_synthetic_videos(folder / "", {.train_videos = 6, .test_videos = 1, .steps = 900, .width = 8});
+  const std::string run = folder / "run";
+  result_of(Words{"train", "linear", "--annotations", folder / "annotations.json", "--features",
+                  folder / "features", "--out", run} +
+            sets({"epochs=2"}));
+  Json config = read_json(run + "/config.json");
+  Json& by_class = config["thresholds"]["by_class"];
+  ASSERT_FALSE(by_class.empty());
+  const Json chosen = result_of({"eval", run});
+  EXPECT_NEAR(chosen["f1"], chosen["promised"]["f1"], 0.2);
+
+  const std::string silenced = by_class.begin().key();
+  by_class[silenced] = 1;
+  write_json(run + "/config.json", config);
+  const Words stream = {"stream", run, folder / "features/video7.npy", "--confident"};
+  EXPECT_FALSE(contains(foregrad(stream).out, silenced));
+  EXPECT_TRUE(contains(foregrad(stream + sets({"report_threshold=0.05"})).out, silenced));
+  EXPECT_LT(result_of({"eval", run})["recall"], chosen["recall"]);
+  const Json given = result_of({"eval", run, "--set", "report_threshold=0.1"});
+  for (const char* key : {"precision", "recall", "f1"}) EXPECT_EQ(given[key], given["thresholds"][1][key]);
+}
+
 class LinearRuns : public ModelRuns {};
 
 TEST_P(LinearRuns, LearnWithNoSettings) {

@@ -118,6 +118,7 @@ class LinearModel : public Model {
         settings_.detects() ? median_length(plan.train.videos) : median_gap(plan.train.videos);
     settings_.derive("pace_seconds", std::max(pace, settings_.step_seconds));
     if (settings_.detects()) warn_of_odd_segments(plan.train.videos);
+    if (settings_.detects()) settings_.derive("rehearse", true);
     const int64_t count = count_samples(plan);
     settings_.derive("batch_size", std::clamp<int64_t>(count / 32, 16, 256));
     settings_.derive(

@@ -154,7 +154,7 @@ void add_detection(Model& model, const Dataset& data, const ScoredSubset& subset
       "The trivial baseline claims every class everywhere, at its usual length."};
   for (size_t i = 0; i < data.videos.size(); ++i) {
     for (const Detection& found : evaluation.detections[i].second) {
-      if (found.score < settings.report_threshold) continue;
+      if (found.score < settings.threshold_of(found.label)) continue;
       page["videos"][i]["found"].push_back({found.start, found.end, found.label, found.score});
     }
   }

@@ -64,7 +64,8 @@ Loop::Loop(RunFolder run, const LoopOptions& options, int64_t max_steps)
   }
 }
 
-bool Loop::fit(const Phase& phase) {
+bool Loop::fit(Phase phase) {
+  phase.name = prefix + phase.name;
   const int64_t steps_per_epoch = ceil_div(phase.samples.count, options_.batch_size * options_.accumulation);
   const int64_t phase_end = phase_start_ + options_.epochs * steps_per_epoch;
   require_agreement("the number of samples", phase.samples.count);

@@ -50,7 +50,9 @@ class Loop {
 
   // Trains the phase's model, or restores it if the checkpoint is past it. Call it for each phase in turn.
   // Returns false if `max_steps`, Ctrl-C or SIGTERM came first.
-  bool fit(const Phase& phase);
+  bool fit(Phase phase);
+
+  std::string prefix;  // of the names of the coming phases, which must differ from the earlier ones
 
   int64_t steps() const { return steps_; }
   int64_t kept_epoch() const { return first_kept_epoch_; }  // of the first phase, from 1

@@ -26,6 +26,7 @@ struct Plan {
   RunFolder run;
   Subsets subsets = {};
   Dataset train = {}, val = {}, test = {};  // the last two may be empty
+  bool is_rehearsal = false;  // if so, the model is thrown away, and must write nothing into the run
 };
 
 // Takes `model` through the steps before training, up to count_samples.

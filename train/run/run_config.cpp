@@ -57,6 +57,7 @@ Json old_settings_of_every_model() {
       {"motion_cues", true},
       {"folder_rate", 0},
       {"window_seconds", 0},
+      {"rehearse", false},
   };
 }
 
@@ -84,6 +85,7 @@ Json Model::config() {
                  {"data", data.to_json()}};
   config["data"]["init"] = stored_path(init);
   config["data"][count_key(settings())] = num_samples;
+  if (!settings().thresholds.is_null()) config["thresholds"] = settings().thresholds;
   if (settings().detects()) return config;
 
   config["data"]["visual_prototypes"] = stored_path(visual_prototypes);
@@ -107,6 +109,7 @@ void Model::read_config(const RunFolder& run) {
   try {
     read_settings(config.at("settings"), run.config(), settings());
     classes = read_classes(config, /*has_words=*/!settings().detects());
+    settings().thresholds = field(config, "thresholds");
     const Json& places = config.at("data");
     data = DataPlaces::from_json(places);
     init = places.at("init").get<std::string>();

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "data/parse.h"
+#include "train/tasks/thresholds.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg {
@@ -62,15 +63,6 @@ void announce(Model& model, const Plan& plan) {
   if (!plan.request.resume) std::cerr << model.settings().listing();
 }
 
-// The score from which detections have the best F1.
-void choose_report_threshold(Model& model, const Dataset& known) {
-  TrainingSettings& settings = model.settings();
-  if (!settings.detects() || settings.report_threshold > 0) return;
-  const Results results = model.detect(known);
-  settings.report_threshold =
-      score_detections(known.videos, results, settings.tious, /*with_intervals=*/false).best_threshold();
-}
-
 Printout test_and_keep_predictions(Model& model, const Plan& plan) {
   const Evaluation test = evaluate(model, plan.test, plan.subsets.annotations, model.settings().test_subset);
   const Path file =
@@ -102,10 +94,9 @@ TrainingOutcome train(const ModelKind& kind, const TrainingRequest& request) {
   announce(*model, plan);
 
   Loop loop(plan.run, model->settings().loop, request.max_steps);
-  const bool finished = model->fit(loop, plan);
+  const bool finished = model->fit(loop, plan) && settle_thresholds(*model, loop, plan);
   TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch()};
   if (finished) {
-    choose_report_threshold(*model, tuning_subset(plan));
     if (ranks::leads()) plan.run.write_config(model->config());
     if (!plan.test.videos.empty()) outcome.test = test_and_keep_predictions(*model, plan);
   }

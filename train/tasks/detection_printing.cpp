@@ -64,15 +64,15 @@ std::string DetectionScores::table(double chosen_threshold) const {
   const auto number = [](const Json& value, double scale, int places) {
     return value.is_null() ? "-" : decimals(scale * value.get<double>(), places);
   };
-  out << "\n    score  precision %  recall %  false/hour  delay s  from this score up, at tIoU "
+  out << "\n    score  precision %  recall %   F1 %  false/hour  delay s  from this score up, at tIoU "
       << threshold_tiou << '\n';
   for (size_t i = 0; i < thresholds.size(); ++i) {
     const Json& row = thresholds[i];
     if (i % 4 != 1 && row["threshold"] != chosen_threshold) continue;
     out << cell(number(row["threshold"], 1, 2)) << std::setw(13) << number(row["precision"], 100, 1)
-        << std::setw(10) << number(row["recall"], 100, 1) << std::setw(12)
-        << number(row["false_alarms_per_hour"], 1, 1) << cell(number(row["delay"], 1, 2))
-        << (row["threshold"] == chosen_threshold ? "  chosen in training\n" : "\n");
+        << std::setw(10) << number(row["recall"], 100, 1) << std::setw(7) << number(row["f1"], 100, 1)
+        << std::setw(12) << number(row["false_alarms_per_hour"], 1, 1) << cell(number(row["delay"], 1, 2))
+        << (row["threshold"] == chosen_threshold ? "  report_threshold\n" : "\n");
   }
   return out.str();
 }

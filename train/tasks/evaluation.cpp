@@ -1,6 +1,7 @@
 #include "train/tasks/trained_model.h"
 
 #include "data/parse.h"
+#include "train/tasks/thresholds.h"
 
 namespace fg {
 namespace {
@@ -22,6 +23,7 @@ void change_settings(Model& model, const std::vector<std::string>& assignments,
   keys.insert(keys.end(), model.kind.inference_keys.begin(), model.kind.inference_keys.end());
   model.settings().assign_only(assignments, keys);
   model.settings().validate();
+  if (model.settings().was_asked("report_threshold")) model.settings().thresholds = nullptr;
 }
 
 ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::string& asked) {
@@ -72,7 +74,10 @@ Evaluation evaluate(Model& model, const Dataset& data, const Annotations& annota
   for (const char* key : {"postprocess", "keep_epoch", "report_threshold"}) {
     if (values.contains(key)) object[key] = values[key];
   }
-  return {{object, text(scores.table(settings.report_threshold), '\n', detection_method(settings))}, results};
+  Printout printout{object, scores.table(settings.report_threshold)};
+  printout.add(reported_scores(data.videos, results, settings));
+  printout.lines += '\n' + detection_method(settings);
+  return {printout, results};
 }
 
 double rating_of(Model& model, const Dataset& data, const Annotations& annotations) {

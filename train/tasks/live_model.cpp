@@ -15,7 +15,7 @@ LiveModel::LiveModel(const RunFolder& run, const std::vector<std::string>& assig
   if (confident && !settings.detects()) {
     throw InputError("--confident is for detection, and this run anticipates");
   }
-  if (confident || settings.was_asked("report_threshold")) least_score_ = settings.report_threshold;
+  confident_ = confident || settings.was_asked("report_threshold");
   model_->load(run, device);
 }
 
@@ -40,7 +40,9 @@ std::vector<Json> LiveModel::records_of(const Answers& answers) const {
   const TrainingSettings& settings = model_->settings();
   std::vector<Json> records;
   for (const Detection& detection : answers.detections) {
-    if (detection.score >= least_score_) records.push_back(record_of(detection));
+    if (!confident_ || detection.score >= settings.threshold_of(detection.label)) {
+      records.push_back(record_of(detection));
+    }
   }
   for (const Forecast& forecast : answers.forecasts) {
     const Tensor probabilities =

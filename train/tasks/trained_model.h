@@ -47,7 +47,7 @@ std::string detection_method(const TrainingSettings& settings);
 // A run as `predict` and `stream` use it: steps go in, and JSON records come out.
 class LiveModel {
  public:
-  // A detector that is `confident` reports only from its report_threshold up.
+  // A detector that is `confident` reports only from its thresholds up.
   LiveModel(const RunFolder& run, const std::vector<std::string>& assignments, bool confident, Device device);
 
   Model& model() const { return *model_; }
@@ -64,7 +64,7 @@ class LiveModel {
 
   std::unique_ptr<Model> model_;
   std::unique_ptr<Streamer> streamer_;
-  double least_score_ = 0;
+  bool confident_ = false;
 };
 
 // One HTML page that needs no network. It embeds its data, and links to the videos.
