@@ -24,6 +24,7 @@ struct Config {
   std::string integration = "decoder";
   bool anticipation = true;
   double dropout = 0.3, skip_dropout = 0.1;
+  double input_dropout = 0;  // ours: of a feature, through a whole window
 
   // Labels and losses
   double match_iou = 0.5;

@@ -8,7 +8,7 @@ Output Network::operator()(const Tensor& windows) const {
                      windows.shape());
   }
   Output out;
-  out.reduced = reduce(windows);  // [B, H + S, D]
+  out.reduced = reduce(drop_features(windows));  // [B, H + S, D]
   const auto steps = split(out.reduced, 1, {config.history_len, config.short_len});
   const Tensor &past = steps[0], &present = steps[1];
 
@@ -29,6 +29,11 @@ Output Network::operator()(const Tensor& windows) const {
   out.class_logits = classifier(anchors);  // [B, M, C + 1]
   out.regression = regressor(anchors);     // [B, M, 2]
   return out;
+}
+
+Tensor Network::drop_features(const Tensor& windows) const {
+  if (config.input_dropout == 0) return windows;
+  return windows * input_drop(ones({windows.size(0), 1, config.feat_dim}, windows.options()));
 }
 
 // Each half of a feature row, RGB and flow in the paper, has its own projection.
@@ -115,6 +120,7 @@ void Network::list(Members& members) {
   members.add("regressor", regressor);
   members.add("dropout", drop);
   members.add("skip_dropout", skip);
+  members.add("input_dropout", input_drop);
 }
 
 }  // namespace fg::hat

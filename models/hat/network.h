@@ -28,6 +28,7 @@ struct Network : Module {
   void list(Members& members) override;
 
   // The boxes of the figure that are more than one layer.
+  Tensor drop_features(const Tensor& windows) const;
   Tensor reduce(const Tensor& rows) const;
   Tensor compress(const Tensor& past) const;
   Tensor anticipate(const Tensor& compressed) const;
@@ -50,7 +51,7 @@ struct Network : Module {
   Decoder decoder = stack_of<Decoder>(config.dec_layers, config.dec_heads);
   Mlp classifier{width, width, config.num_classes + 1};
   Mlp regressor{width, width, 2};
-  Dropout drop{config.dropout}, skip{config.skip_dropout};
+  Dropout drop{config.dropout}, skip{config.skip_dropout}, input_drop{config.input_dropout};
 
   // Only with a history. Of the three that fuse, `integration` chooses at most one.
   Tensor history_tokens;

@@ -37,7 +37,7 @@ Output Network::operator()(const Tensor& clips, int64_t steps, const Tensor& mem
   if (memory.defined()) frames = frames + unsqueeze((*recall)(input_drop(memory)), 1);
 
   // Predict the coming frame, draw it towards the prototypes that it resembles, and name its action.
-  out.z = decoder(frames, steps);                                          // [B, T, d]
+  out.z = decoder(frames, steps);                                             // [B, T, d]
   const Tensor future = at_frame(out.z, out.z.size(1) - 1);                   // [B, d]
   out.similarity = cosine(vit ? future : stop_gradient(future), prototypes);  // [B, K]
   out.mixed = mix(future, out.similarity);                                    // [B, d]

@@ -144,7 +144,10 @@ class Sitting:
                 config.write_text(json.dumps({f.name: settings[f.name] for f in dataclasses.fields(Config)}))
                 return self.oracle("hat.py", "fit", *data, "--config", config, "--out", Path(work, "fit"))
 
-            contenders = {"ours": lambda: self.ours("train", "hat", *data, "--out", folder, "--overwrite"), "eager": theirs}
+            # The peer has only what is in the paper.
+            plain = ["voting=false", "rehearse=false", "schedule=steps", "input_dropout=0", "time_stretch=1", "feature_mix=0"]
+            command = ["train", "hat", *data, "--out", folder, "--overwrite", *(f"--set={setting}" for setting in plain)]
+            contenders = {"ours": lambda: self.ours(*command), "eager": theirs}
             results = self.in_turn(contenders, lambda r: r["wall_ms"])
         return {"ours_ms": results["ours"]["wall_ms"], "peer": "eager", "peer_ms": results["eager"]["wall_ms"]}
 

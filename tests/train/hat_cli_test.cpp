@@ -106,6 +106,24 @@ TEST_F(HatCli, AResumedRunHasTheBitsOfAnUnbrokenOne) {
   }
 }
 
+TEST_F(HatCli, ARehearsalChoosesTheThresholdsAndChangesNothingElse) {
+  write_synthetic_videos(folder / "", {.train_videos = 5, .test_videos = 1, .steps = 60, .width = 9});
+  const Json plain = result_of(train("plain", sets({"rehearse=false"}))), whole = result_of(train("whole"));
+  EXPECT_TRUE(plain["test"]["promised"].is_null());
+  EXPECT_TRUE(whole["test"]["promised"].contains("recall"));
+  EXPECT_EQ(read_json(folder / "whole/config.json")["thresholds"]["num_videos"], 2);
+  for (const char* name : {"suppression.safetensors", "predictions.json"}) {
+    EXPECT_TRUE(file("plain", name) == file("whole", name)) << name;
+  }
+
+  EXPECT_EQ(result_of(train("broken", {"--max-steps", text(plain["steps"].get<int>() + 2)}))["finished"],
+            false);
+  EXPECT_EQ(result_of({"train", "--resume", folder / "broken"})["test"], whole["test"]);
+  for (const char* name : {"model.safetensors", "log.jsonl"}) {
+    EXPECT_TRUE(file("whole", name) == file("broken", name)) << name;
+  }
+}
+
 TEST_F(HatCli, AnUnfinishedRunSaysSo) {
   result_of(train("run", {"--max-steps", "1"}));
   EXPECT_TRUE(refused({"eval", folder / "run"}, "--resume"));
@@ -127,9 +145,9 @@ TEST_F(HatCli, InitStartsFromARunsWeights) {
 }
 
 TEST_F(HatCli, TrainsEveryAblation) {
-  for (const char* ablation :
-       {"variant=paper", "history_len=0", "integration=avg_pool", "integration=concat", "integration=nlb",
-        "anticipation=false", "refine_layers=0", "focal_adaptive=false", "postprocess=nms"}) {
+  for (const char* ablation : {"voting=false", "variant=paper", "history_len=0", "integration=avg_pool",
+                               "integration=concat", "integration=nlb", "anticipation=false",
+                               "refine_layers=0", "focal_adaptive=false", "postprocess=nms"}) {
     const Json trained = result_of(train("run", {"--overwrite", "--set", ablation, "--set", "epochs=1"}));
     EXPECT_EQ(result_of({"eval", folder / "run"})["map"], trained["test"]["map"]) << ablation;
   }

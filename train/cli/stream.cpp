@@ -130,7 +130,13 @@ Status stream(CommandLine& line) {
     const bool lags = lag.seconds() > max_lag && (line.has("--max-lag") || video.is_live());
     const double before = busy_seconds();
     stalls.count();
-    auto step = feed(/*skipped=*/lags);
+    std::optional<Step> step;
+    try {
+      step = feed(/*skipped=*/lags);
+    } catch (const Error&) {
+      print(live.finish());  // what came before the fault is not lost
+      throw;
+    }
     stalls.count();
     if (!step) break;
     const bool skipped = std::exchange(video.lost_frames, false) || lags;

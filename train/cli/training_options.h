@@ -36,8 +36,9 @@ class TrainingOptions {
     request.device = line_.device;
     if (backbone_.empty()) return request;
     if (given.data.videos.empty()) throw InputError("--backbone needs --videos");
-    request.assignments.push_back(kind.reads_frames && backbone_ != "light" ? "backbone=" + backbone_
-                                                    : "extractor=" + extractor_named(backbone_));
+    request.assignments.push_back(kind.reads_frames && backbone_ != "light"
+                                      ? "backbone=" + backbone_
+                                      : "extractor=" + extractor_named(backbone_));
     return request;
   }
 

@@ -32,17 +32,18 @@ std::vector<int64_t> anchors_for(const std::vector<double>& lengths, double limi
 }
 
 void derive_window(const std::vector<double>& lengths, RunSettings& s) {
+  const bool has_few_actions = lengths.size() < 2000;  // too few to learn what a long history means
   constexpr int64_t kLongestAnchor = 150, kLongestHistory = 300;  // the paper's largest
   const int64_t limit = s.source("short_len") == Source::given ? s.config.short_len : kLongestAnchor;
   s.derive("anchors", anchors_for(lengths, static_cast<double>(limit)));
   s.derive("short_len", s.config.anchors.back());
-  s.derive("history_len", std::min(3 * s.config.short_len, kLongestHistory));
+  s.derive("history_len", std::min((has_few_actions ? 1 : 3) * s.config.short_len, kLongestHistory));
 }
 
-// The width is the power of two nearest to 4 sqrt(actions). The depth reaches the paper's with the width.
+// The width is the power of two nearest to 3 sqrt(actions). The depth reaches the paper's with the width.
 void derive_size(double num_actions, RunSettings& s) {
   s.derive("hidden_dim",
-           std::clamp(std::exp2(std::round(std::log2(4 * std::sqrt(num_actions)))), 32.0, 1024.0));
+           std::clamp(std::exp2(std::round(std::log2(3 * std::sqrt(num_actions)))), 32.0, 1024.0));
   const int64_t width = s.config.hidden_dim;
   s.derive("ffn_dim", std::min<int64_t>(2 * width, 65536));
   s.derive("history_tokens", width >= 256 ? 16 : 8);
@@ -56,16 +57,28 @@ void derive_size(double num_actions, RunSettings& s) {
 }
 
 void derive_schedule(int64_t steps, RunSettings& s) {
-  constexpr double kUpdates = 2000;
-  s.derive("batch_size", steps < 2000 ? 32 : steps < 50000 ? 64 : 128);
+  constexpr double kUpdates = 1200;
+  s.derive("batch_size", steps < 20000 ? 32 : steps < 50000 ? 64 : 128);
   const double batches = std::ceil(static_cast<double>(steps) / static_cast<double>(s.loop.batch_size));
-  s.derive("epochs", std::clamp(std::round(kUpdates / batches), 5.0, 60.0));
+  s.derive("epochs", std::clamp(std::round(kUpdates / batches), 3.0, 60.0));
   s.derive("lr_step", (3 * s.loop.epochs + 3) / 4);
   s.derive("lr", std::clamp(0.128 / static_cast<double>(s.config.hidden_dim), 1e-4, 2e-3));
-  s.derive("history_lr", s.lr / 10);
+  s.derive("history_lr", s.lr / 2);
   s.derive("standardize", true);
-  s.derive("choose_osn_threshold", s.source("osn_threshold") == Source::preset);
   s.derive("suppress_in_steps", true);
+}
+
+// Ours. The paper's network learns a few videos by heart, and its suppression network then trusts it too
+// much.
+void derive_safeguards(RunSettings& s) {
+  s.derive("schedule", s.was_asked("lr_step") ? "steps" : "cosine");
+  s.derive("input_dropout", 0.2);
+  s.derive("time_stretch", 1.4);
+  s.derive("feature_mix", 0.5);
+  s.derive("voting", s.online() && !s.was_asked("osn_threshold") && !s.was_asked("choose_osn_threshold"));
+  if (s.voting) s.derive("score_threshold", 0.02);
+  s.derive("choose_osn_threshold", !s.voting && !s.was_asked("osn_threshold"));
+  s.derive("rehearse", true);
 }
 
 }  // namespace
@@ -75,6 +88,7 @@ void derive_settings(const Actions& actions, int64_t steps, RunSettings& setting
   derive_window(lengths, settings);
   derive_size(static_cast<double>(lengths.size()), settings);
   derive_schedule(steps, settings);
+  derive_safeguards(settings);
 }
 
 // An anchor matches lengths from half to twice its own.

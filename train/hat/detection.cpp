@@ -33,6 +33,17 @@ Predictions Predictor::operator()(int64_t first, int64_t count) {
       "those it was trained on.");
 }
 
+Voter::Voter(const RunSettings& settings, const StepClassifier& classifier, const Clock& clock)
+    : layer_(classifier.layer),
+      memory_(classifier.standardizer, settings.pace_seconds * clock.rate),
+      detector_(settings.config, settings.pace_seconds * clock.rate, settings.max_delay * clock.rate) {}
+
+std::vector<Proposal> Voter::push(const std::vector<float>& row, const std::vector<Proposal>& proposals) {
+  const NoGrad no_grad;
+  const Tensor logits = layer_(memory_.add(row).to(layer_.options()));
+  return detector_.push(softmax(logits).values(), proposals);
+}
+
 void Hat::predict(const Dataset& data, const std::function<void(size_t, const Predictions&)>& use) {
   const int64_t batch =
       settings_.loop.micro_batch > 0 ? settings_.loop.micro_batch : settings_.loop.batch_size;
@@ -68,18 +79,31 @@ Detection Hat::detection_of(const Proposal& proposal, const Clock& clock) const 
           rounded_seconds(reported)};
 }
 
-std::vector<Detection> Hat::detect(const Predictions& predictions, const Clock& clock) const {
+std::vector<Detection> Hat::detect(const Predictions& predictions, const Array& rows,
+                                   const Clock& clock) const {
+  const Config& config = settings_.config;
   const double unit = settings_.proposal_unit(clock.step);
-  const std::vector<Proposal> kept = suppression
-                                         ? detect_online(settings_.config, *suppression, predictions, unit)
-                                         : detect_offline(settings_.config, predictions, unit);
+  std::vector<Proposal> kept;
+  if (step_classifier) {
+    Voter voter(settings_, *step_classifier, clock);
+    for (int64_t t = 0; t < predictions.steps(); ++t) {
+      std::ranges::copy(voter.push(rows.row(t), propose(config, predictions, t, unit)),
+                        std::back_inserter(kept));
+    }
+    std::ranges::copy(voter.finish(), std::back_inserter(kept));
+  } else if (suppression) {
+    kept = detect_online(config, *suppression, predictions, unit);
+  } else {
+    kept = detect_offline(config, predictions, unit);
+  }
   return transformed(kept, [&](const Proposal& proposal) { return detection_of(proposal, clock); });
 }
 
 Results Hat::detect(const Dataset& data) {
   Results results;
   predict(data, [&](size_t video, const Predictions& predictions) {
-    results.emplace_back(data.videos[video].name, detect(predictions, data.videos[video].clock));
+    results.emplace_back(data.videos[video].name,
+                         detect(predictions, data.features[video], data.videos[video].clock));
   });
   return results;
 }

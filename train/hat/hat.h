@@ -5,8 +5,9 @@
 #include "data/windows.h"
 #include "engine/replay.h"
 #include "models/hat/network.h"
+#include "models/hat/voting.h"
 #include "train/hat/training.h"
-#include "train/model.h"
+#include "train/linear/regression.h"
 
 namespace fg::hat {
 
@@ -26,6 +27,30 @@ class Predictor {
   std::shared_ptr<SlidingNetwork> sliding_;
   Replay replay_;
   int64_t next_ = -1;
+};
+
+// Ours: the linear model's classifier of single steps, which has a say in the voting.
+struct StepClassifier {
+  explicit StepClassifier(const Config& config);
+  TensorMap state() const;  // what suppression.safetensors then holds
+
+  Linear layer;
+  Standardizer standardizer;
+};
+
+// Voting on one video.
+class Voter {
+ public:
+  Voter(const RunSettings& settings, const StepClassifier& classifier, const Clock& clock);
+
+  // Takes the next step's features and proposals, and gives those to report now.
+  std::vector<Proposal> push(const std::vector<float>& row, const std::vector<Proposal>& proposals);
+  std::vector<Proposal> finish() { return detector_.finish(); }
+
+ private:
+  Linear layer_;
+  RowMemory memory_;
+  VotingDetector detector_;
 };
 
 class Hat : public Model {
@@ -48,15 +73,18 @@ class Hat : public Model {
   Printout describe(const Plan& plan) override;
   std::optional<Workload> training_workload(int64_t batch, Device device) override;
 
-  std::optional<SuppressionNetwork> suppression;  // without one, detection is offline
+  // Without either, detection is offline.
+  std::optional<SuppressionNetwork> suppression;
+  std::optional<StepClassifier> step_classifier;
 
  private:
   // The network's output on every step of each video, which is passed to `use` with the video's number.
   void predict(const Dataset& data, const std::function<void(size_t, const Predictions&)>& use);
-  std::vector<Detection> detect(const Predictions& predictions, const Clock& clock) const;
+  std::vector<Detection> detect(const Predictions& predictions, const Array& rows, const Clock& clock) const;
 
   bool fit_network(Loop& loop, const Plan& plan);
   bool fit_suppression(Loop& loop, const Plan& plan);
+  bool fit_step_classifier(Loop& loop, const Plan& plan);
   void choose_thresholds(const Dataset& known);
 
   RunSettings settings_;

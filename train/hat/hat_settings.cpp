@@ -62,6 +62,13 @@ std::vector<Setting> RunSettings::own_table() {
       {"postprocess", &postprocess, 0, 0, {"osn", "nms"}},
       {"suppress_in_steps", &suppress_in_steps},
       {"choose_osn_threshold", &choose_osn_threshold},
+      {"schedule", &schedule, 0, 0, {"steps", "cosine"}},
+      {"input_dropout", &c.input_dropout, 0, 0.99},
+      {"time_stretch", &time_stretch, 1, 4},
+      {"feature_mix", &feature_mix, 0, 0.5},
+      {"voting", &voting},
+      {"pace_seconds", &pace_seconds, 1e-6, kMaxSeconds},
+      {"max_delay", &max_delay, 0, kMaxSeconds},
   };
 }
 
@@ -85,6 +92,15 @@ void RunSettings::validate() const {
   }
   if (c.anticipates() && c.history_tokens * c.hidden_dim < 16) {
     faults.add("history_tokens times hidden_dim must be at least 16, or the anticipation head has no width");
+  }
+
+  if (voting && (was_asked("osn_threshold") || (was_asked("choose_osn_threshold") && choose_osn_threshold))) {
+    faults.add(
+        "osn_threshold has no effect on a run that votes. Leave it out, or train with --set voting=false.");
+  }
+  if (was_asked("lr_step") && schedule != "steps") faults.add("lr_step needs schedule=steps");
+  if (was_asked("max_delay") && !(voting && online())) {
+    faults.add("max_delay needs voting=true and postprocess=osn. Leave it out.");
   }
 
   require_room(least_parameters(c), faults);

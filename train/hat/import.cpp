@@ -43,6 +43,7 @@ std::unique_ptr<Model> import(const Import& request) {
     }
     settings.set("postprocess", "nms", Source::data);
   }
+  if (request.suppression) settings.set("voting", false, Source::data);
   settings.validate();
   if (request.suppression) {
     load_state(request.suppression->tensors(), SuppressionNetwork(settings.config).state(),

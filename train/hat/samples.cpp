@@ -62,10 +62,34 @@ Actions by_stretch(const std::vector<Action>& actions, int64_t steps, int64_t st
   return near;
 }
 
+// The window that ends at `step`, from a video that plays `speed` times as fast.
+void read_at_speed(const Array& features, int64_t step, double speed, int64_t length, float* to) {
+  for (int64_t back = length - 1; back >= 0; --back, to += features.cols()) {
+    const int64_t row = step - std::llround(static_cast<double>(back) * speed);
+    if (row < 0) {
+      std::fill_n(to, features.cols(), 0);
+    } else {
+      features.read_row(row, to);
+    }
+  }
+}
+
+// The actions of that video.
+std::vector<Action> at_speed(std::vector<Action> actions, int64_t step, double speed) {
+  if (speed == 1) return actions;
+  const auto now = static_cast<double>(step);
+  for (Action& action : actions) {
+    action.time = {now + (action.time.start - now) / speed, now + (action.time.end - now) / speed};
+  }
+  return actions;
+}
+
 }  // namespace
 
-Samples training_samples(const Config& config, const Dataset& data, const Actions& actions) {
-  const int64_t stretch = std::max(config.window(), config.anchors.back());
+Samples training_samples(const RunSettings& settings, const Dataset& data, const Actions& actions) {
+  const Config& config = settings.config;
+  const auto reach = static_cast<double>(std::max(config.window(), config.anchors.back()));
+  const int64_t stretch = std::llround(reach * settings.time_stretch);
   std::vector<Actions> near;
   for (size_t i = 0; i < actions.size(); ++i) {
     near.push_back(by_stretch(actions[i], data.features[i].rows(), stretch));
@@ -77,17 +101,33 @@ Samples training_samples(const Config& config, const Dataset& data, const Action
     if (data.is_labelled(video, step)) steps.push_back(index);
   }
   if (steps.empty()) throw InputError("the labelled parts of the training videos hold no step");
-  return {std::ssize(steps),
-          [config, windows, steps, stretch, near = std::move(near)](std::span<const int64_t> samples) {
-            std::vector<int64_t> indices;
-            for (const int64_t sample : samples) indices.push_back(steps[sample]);
-            std::vector<Moment> moments;
-            for (const int64_t index : indices) {
-              const auto [video, step] = windows.place(index);
-              moments.push_back({near[video][step / stretch], step});
-            }
-            return as_batch(windows(indices), make_targets(config, moments));
-          }};
+
+  // Ours: each window plays at a random speed, and a random share of another window is mixed into it.
+  const auto batch = [&settings, &data, windows, steps, stretch,
+                      near = std::move(near)](std::span<const int64_t> samples) {
+    const int64_t size = std::ssize(samples), length = settings.config.window();
+    const Tensor draws = uniform({size, 3});
+    Tensor rows({size, length, data.features[0].cols()}, {});
+    Actions nearby(size);
+    std::vector<Moment> moments;
+    std::vector<int64_t> others;
+    for (int64_t i = 0; i < size; ++i) {
+      const float* draw = draws.data<float>() + 3 * i;
+      const auto [video, step] = windows.place(steps[samples[i]]);
+      const double speed = std::pow(settings.time_stretch, 2 * draw[0] - 1);
+      read_at_speed(data.features[video], step, speed, length,
+                    rows.mutable_data<float>() + i * rows.stride(0));
+      nearby[i] = at_speed(near[video][step / stretch], step, speed);
+      moments.push_back({nearby[i], step});
+      others.push_back(steps[std::llround(draw[1] * static_cast<double>(steps.size() - 1))]);
+    }
+    if (settings.feature_mix > 0) {
+      const Tensor share = settings.feature_mix * unsqueeze(slice(draws, 1, 2, 1), 1);  // [B, 1, 1]
+      rows = rows + share * (windows(others) - rows);
+    }
+    return as_batch(rows, make_targets(settings.config, moments));
+  };
+  return {std::ssize(steps), batch};
 }
 
 Batch as_batch(const Tensor& windows, const Targets& targets) {

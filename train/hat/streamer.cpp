@@ -13,6 +13,7 @@ class DetectionStreamer : public Streamer {
         windows_({recent_.as_features(config().feat_dim)}, config().window()),
         predictor_(model_.network(), windows_, model_.standardizer) {
     if (model_.suppression) online_.emplace(config(), *model_.suppression);
+    if (model_.step_classifier) voter_.emplace(model_.settings(), *model_.step_classifier, clock);
   }
 
   void push(Step step, Answers& answers) override {
@@ -20,15 +21,17 @@ class DetectionStreamer : public Streamer {
     const int64_t number = recent_.add(std::move(step));
     if (!skipped) waiting_.push_back(number);
     if (skipped || std::ssize(waiting_) == batch_) detect(answers);
+    if (skipped && voter_) report(voter_->push(row(number), {}), answers);
   }
 
   void finish(Answers& answers) override {
     detect(answers);
-    if (!online_) report(suppress(config(), std::move(proposals_)), answers);
+    if (!online_) report(voter_ ? voter_->finish() : suppress(config(), std::move(proposals_)), answers);
   }
 
  private:
   const Config& config() const { return model_.settings().config; }
+  std::vector<float> row(int64_t step) const { return recent_.as_features(config().feat_dim).row(step); }
 
   void detect(Answers& answers) {
     if (waiting_.empty()) return;
@@ -37,6 +40,8 @@ class DetectionStreamer : public Streamer {
       const auto proposals = propose(config(), predictions, t, model_.settings().proposal_unit(clock_.step));
       if (online_) {
         report(online_->push(proposals), answers);
+      } else if (voter_) {
+        report(voter_->push(row(waiting_[t]), proposals), answers);
       } else {
         proposals_.insert(proposals_.end(), proposals.begin(), proposals.end());
       }
@@ -57,6 +62,7 @@ class DetectionStreamer : public Streamer {
   Windows windows_;
   Predictor predictor_;
   std::optional<OnlineDetector> online_;
+  std::optional<Voter> voter_;
   std::vector<int64_t> waiting_;
   std::vector<Proposal> proposals_;  // all so far, if suppression is offline
 };

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include <cmath>
+#include "engine/host_device.h"
 #include "train/hat/hat.h"
 #include "train/hat/training.h"
 #include "train/tasks/detection_metrics.h"
@@ -22,7 +23,13 @@ double sum_of_batch_losses(Learner& learner, const Samples& samples, int64_t bat
   return total;
 }
 
-Schedule schedule_of(const RunSettings& settings) {
+Schedule cosine_over(const Samples& samples, const LoopOptions& loop, double warmup_share) {
+  const auto epochs = static_cast<double>(loop.epochs);
+  return warmup_cosine(warmup_share * epochs, epochs, ceil_div(samples.count, loop.batch_size));
+}
+
+Schedule schedule_of(const RunSettings& settings, const Samples& samples) {
+  if (settings.schedule == "cosine") return cosine_over(samples, settings.loop, /*warmup_share=*/0.05);
   return step_decay(static_cast<double>(settings.lr_step));
 }
 
@@ -84,18 +91,21 @@ void Hat::initialize(const Plan& plan) {
 bool Hat::fit(Loop& loop, const Plan& plan) {
   if (!fit_network(loop, plan)) return false;
   if (!settings_.online()) return true;
+  if (settings_.voting) return fit_step_classifier(loop, plan);
   if (!fit_suppression(loop, plan)) return false;
   suppression = new_suppression_;
   if (settings_.choose_osn_threshold) choose_thresholds(tuning_subset(plan));
-  if (ranks::leads()) write_safetensors(plan.run.suppression(), new_suppression_->state());
+  if (ranks::leads() && !plan.is_rehearsal) {
+    write_safetensors(plan.run.suppression(), new_suppression_->state());
+  }
   return true;
 }
 
 bool Hat::fit_network(Loop& loop, const Plan& plan) {
   NetworkLearner learner(settings_, *unfolded_network_, whole_standardizer_);
   const auto fold = [&] { network_ = refolded(learner.network(), whole_standardizer_, standardizer); };
-  Phase phase = network_phase(*this, plan, learner, training_samples(settings_.config, plan.train, actions_),
-                              schedule_of(settings_));
+  const Samples samples = training_samples(settings_, plan.train, actions_);
+  Phase phase = network_phase(*this, plan, learner, samples, schedule_of(settings_, samples));
   if (phase.rating) {
     phase.rating = [&, rate = phase.rating] {
       fold();
@@ -116,7 +126,8 @@ bool Hat::fit_suppression(Loop& loop, const Plan& plan) {
     return suppression_samples(settings_.config, tables);
   };
   SuppressionLearner learner(settings_, *new_suppression_);
-  Phase phase{"suppression", learner, samples_of(plan.train), schedule_of(settings_), {}};
+  const Samples samples = samples_of(plan.train);
+  Phase phase{"suppression", learner, samples, schedule_of(settings_, samples), {}};
   phase.keeps_best = settings_.keep_epoch != "last";
   if (phase.keeps_best) {
     phase.rating = [&, held_out = samples_of(rated_subset(plan, settings_))] {
@@ -126,15 +137,30 @@ bool Hat::fit_suppression(Loop& loop, const Plan& plan) {
   return loop.fit(phase);
 }
 
+bool Hat::fit_step_classifier(Loop& loop, const Plan& plan) {
+  StepClassifier classifier(settings_.config);
+  classifier.layer.to(plan.request.device);
+  classifier.standardizer = fit_standardizer(plan.train.features, plan.train.videos);
+  LinearLearner learner(classifier.layer, linear_lr(settings_.config.feat_dim), kLinearDecay);
+  const Samples samples = linear_samples(*this, plan.train, classifier.standardizer, settings_.pace_seconds);
+  if (!loop.fit(
+          {"suppression", learner, samples, cosine_over(samples, settings_.loop, /*warmup_share=*/0), {}})) {
+    return false;
+  }
+  step_classifier = classifier;
+  if (ranks::leads() && !plan.is_rehearsal) write_safetensors(plan.run.suppression(), classifier.state());
+  return true;
+}
+
 // A low osn_threshold reports an action early, before its end is clear, and a high one may miss it. The one
-// with the best mAP is kept, and then the score with the best F1.
+// with the best mAP is kept.
 void Hat::choose_thresholds(const Dataset& known) {
   std::map<double, Results> by_threshold;
   predict(known, [&](size_t i, const Predictions& predictions) {
     const Video& video = known.videos[i];
     for (const double threshold : {0.1, 0.2, 0.3, 0.4}) {
       settings_.config.osn_threshold = threshold;
-      by_threshold[threshold].emplace_back(video.name, detect(predictions, video.clock));
+      by_threshold[threshold].emplace_back(video.name, detect(predictions, known.features[i], video.clock));
     }
   });
   std::optional<DetectionScores> best;
@@ -146,7 +172,6 @@ void Hat::choose_thresholds(const Dataset& known) {
     best = scores;
     best_threshold = threshold;
   }
-  if (settings_.report_threshold == 0) settings_.report_threshold = best.value().best_threshold();
   settings_.config.osn_threshold = best_threshold;
 }
 

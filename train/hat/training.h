@@ -13,7 +13,7 @@ struct RunSettings : TrainingSettings {
 
   void validate() const override;
 
-  double proposal_unit(double step) const { return suppress_in_steps ? 1 : step; }
+  double proposal_unit(double step) const { return suppress_in_steps || voting ? 1 : step; }
   bool online() const override { return postprocess == "osn"; }
 
   Config config;
@@ -24,6 +24,12 @@ struct RunSettings : TrainingSettings {
   // The released overlap takes two intervals to span at least one unit, which is a second or a step.
   bool suppress_in_steps = false;
   std::string postprocess = "osn";
+
+  // Ours.
+  std::string schedule = "steps";
+  double time_stretch = 1, feature_mix = 0;
+  bool voting = false;  // in place of the suppression network
+  double pace_seconds = 1, max_delay = 0;
 
  protected:
   std::vector<Setting> own_table() override;
@@ -38,7 +44,7 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
                          const Path& annotations);
 
 // One sample for each labelled step: its window, under "features", and its targets.
-Samples training_samples(const Config& config, const Dataset& data, const Actions& actions);
+Samples training_samples(const RunSettings& settings, const Dataset& data, const Actions& actions);
 
 Batch as_batch(const Tensor& windows, const Targets& targets);
 Targets targets_in(const Batch& batch);
