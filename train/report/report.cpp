@@ -94,7 +94,7 @@ Evaluation add_detection(Model& model, const Dataset& data, const ScoredSubset& 
                         subset.note())};
   for (size_t i = 0; i < data.videos.size(); ++i) {
     for (const Detection& found : evaluation.detections[i].second) {
-      if (found.score < settings.report_threshold) continue;
+      if (found.score < settings.threshold_of(found.label)) continue;
       page["videos"][i]["found"].push_back({found.start, found.end, found.label, found.score});
     }
   }

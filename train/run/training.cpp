@@ -4,6 +4,7 @@
 
 #include "data/parse.h"
 #include "train/tasks/panel.h"
+#include "train/tasks/thresholds.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg {
@@ -59,15 +60,6 @@ void announce(Model& model, const Plan& plan) {
   }
 }
 
-// The score from which detections have the best F1.
-void choose_report_threshold(Model& model, const Dataset& known) {
-  TrainingSettings& settings = model.settings();
-  if (!settings.detects() || settings.report_threshold > 0) return;
-  const Results results = model.detect(known);
-  settings.report_threshold =
-      score_detections(known.videos, results, settings.tious, /*with_intervals=*/false).best_threshold();
-}
-
 Printout test_and_keep_predictions(Model& model, const Plan& plan) {
   const Evaluation test = evaluate(model, plan.test, plan.subsets.annotations, model.settings().test_subset);
   const Path file =
@@ -77,13 +69,12 @@ Printout test_and_keep_predictions(Model& model, const Plan& plan) {
 }
 
 // Each video is answered by the fold that did not learn from it. Those answers also choose the threshold.
-Printout test_on_folds(Model& whole, const Plan& plan, double given_threshold) {
+Printout test_on_folds(Model& whole, const Plan& plan) {
   if (!ranks::leads()) return {};
   const ranks::Alone alone;
   const ScoredSubset subset = subset_to_score(plan.run, whole, kHeldOut);
   const Dataset data = whole.open(subset.videos, subset.annotations, Use::trained_model, plan.request.device);
   Panel folds(whole, answering_runs(plan.run, whole, subset), subset, plan.request.device);
-  whole.settings().report_threshold = given_threshold;
   choose_report_threshold(folds, data);
   plan.run.write_config(whole.config());
   Evaluation pooled = evaluate(folds, data, subset.annotations, subset.name);
@@ -117,14 +108,13 @@ TrainingOutcome train(const std::unique_ptr<Model>& model, const TrainingRequest
 
   Loop loop(plan.run, model->settings().loop, request.max_steps);
   const int64_t earlier_steps = loop.steps();
-  const double given_threshold = model->settings().report_threshold;
-  const bool finished = model->fit(loop, plan);
+  const bool has_folds = model->data.cross_validation.is_whole();
+  const bool finished = model->fit(loop, plan) && (has_folds || settle_thresholds(*model, loop, plan));
   TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch(), {}, loop.steps() - earlier_steps};
-  if (finished && model->data.cross_validation.is_whole()) {
+  if (finished && has_folds) {
     train_folds(*model, plan, outcome);
-    if (outcome.finished) outcome.test = test_on_folds(*model, plan, given_threshold);
+    if (outcome.finished) outcome.test = test_on_folds(*model, plan);
   } else if (finished) {
-    choose_report_threshold(*model, tuning_subset(plan));
     if (ranks::leads()) plan.run.write_config(model->config());
     if (!plan.test.videos.empty()) outcome.test = test_and_keep_predictions(*model, plan);
   }

@@ -1,6 +1,7 @@
 #include "train/tasks/trained_model.h"
 
 #include "data/parse.h"
+#include "train/tasks/thresholds.h"
 
 namespace fg {
 namespace {
@@ -25,6 +26,7 @@ void change_settings(Model& model, const std::vector<std::string>& assignments,
   settings.assign_only(assignments, keys);
   if (settings.was_asked("crop")) settings.trained_crop = crop;
   settings.validate();
+  if (settings.was_asked("report_threshold")) settings.thresholds = nullptr;
 }
 
 ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::string& asked) {
@@ -83,7 +85,10 @@ Evaluation evaluate(Model& model, const Dataset& data, const Annotations& annota
   for (const char* key : {"postprocess", "keep_epoch", "report_threshold"}) {
     if (values.contains(key)) object[key] = values[key];
   }
-  return {{object, text(scores.table(settings.report_threshold), '\n', detection_method(settings))}, results};
+  Printout printout{object, scores.table(settings.report_threshold)};
+  printout.add(reported_scores(data.videos, results, settings));
+  printout.lines += '\n' + detection_method(settings);
+  return {printout, results};
 }
 
 double rating_of(Model& model, const Dataset& data, const Annotations& annotations) {
