@@ -59,6 +59,7 @@ void train_baseline(const RunFolder& run, const DataPlaces& moved, const Path& o
   request.run = out;
   request.device = device;
   request.assignments = {"task=" + settings.task, text("stretch_rows=", settings.stretch_rows)};
+  if (settings.detects()) request.assignments.emplace_back("rehearse=false");  // its threshold is not used
   request.data = model->data;
   if (!fs::exists(request.data.annotations) || !fs::exists(request.data.media())) request.data.move(moved);
   if (request.data.cross_validation.is_whole()) {

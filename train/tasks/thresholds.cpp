@@ -110,8 +110,9 @@ bool settle_thresholds(Model& model, Loop& loop, const Plan& plan) {
   if (!settings.detects() || settings.report_threshold > 0) return true;
 
   // The run of --init may have learnt from any of the videos, so none can be held out from it.
-  if (settings.rehearse && plan.val.videos.empty() && model.init.empty() &&
-      plan.train.videos.size() >= kEnoughVideos) {
+  // The folds of a cross-validation choose their thresholds together.
+  const bool may_rehearse = settings.rehearse && model.init.empty() && model.data.cross_validation.folds == 0;
+  if (may_rehearse && plan.val.videos.empty() && plan.train.videos.size() >= kEnoughVideos) {
     const Plan rehearsal = rehearsal_of(plan);
     if (has_labels(rehearsal.train.videos) && has_labels(rehearsal.val.videos)) {
       return rehearse(model, loop, rehearsal);
