@@ -43,7 +43,9 @@ TEST_P(Golden, Labels) {
     std::iota(all.begin(), all.end(), 0);
     for (const std::string variant : {"released", "paper"}) {
       const Actions actions = training_actions(data, annotations.classes(), annotations_);
-      const Targets ours = targets_in(training_samples(config_of(variant), data, actions).batch(all));
+      RunSettings settings;
+      settings.config = config_of(variant);
+      const Targets ours = targets_in(training_samples(settings, data, actions).batch(all));
       const TensorMap theirs = golden.group(text(variant, '/', video.name, '/'));
       EXPECT_TRUE(passes(compare(ours.classes, theirs.at("classes"), 0))) << variant;
       EXPECT_TRUE(passes(compare(ours.snippet, theirs.at("snippet"), 0))) << variant;
