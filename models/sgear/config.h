@@ -22,7 +22,7 @@ struct Config {
   double w_sem = 4, w_reg = 1, w_cls = 1, w_past = 1, w_feat = 1;
 
   // Ours, for features. With a pace, the network also reads running means of all the rows so far.
-  double pace_seconds = 0, input_dropout = 0, linear_share = 0;
+  double pace_seconds = 0, input_dropout = 0, linear_share = 0, order_weight = 0;
 
   bool released() const { return variant == "released"; }
   bool from_frames() const { return path == "frames"; }

@@ -100,9 +100,10 @@ Network::Network(const Config& config) : config(config) {
     recall.emplace(4 * config.feature_dim, config.dim, kNoBias);
     linear_classifier.emplace(4 * config.feature_dim, config.num_classes, kWithBias);
   }
+  if (config.order_weight > 0) step_classifier.emplace(config.feature_dim, config.num_classes + 1, kWithBias);
 }
 
-// The names are those of the authors' code, but for the last three.
+// The names are those of the authors' code, but for the last four.
 void Network::list(Members& members) {
   members.add("backbone.model", vit);
   members.add("TCA", tca);
@@ -116,6 +117,7 @@ void Network::list(Members& members) {
   members.add("dropout", drop);
   members.add("recall", recall);
   members.add("classifiers.linear", linear_classifier);
+  members.add("classifiers.step", step_classifier);
   members.add("input_dropout", input_drop);
 }
 

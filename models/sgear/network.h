@@ -103,6 +103,7 @@ struct Network : Module {
 
   // Ours. Both read the memory: one for the decoder, and one as a logistic regression of its own.
   std::optional<Linear> recall, linear_classifier;
+  std::optional<Linear> step_classifier;  // of one row, for the model of the order of actions
   Dropout input_drop{config.input_dropout};
 
  private:

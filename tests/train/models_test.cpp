@@ -86,7 +86,9 @@ TEST_P(ModelRuns, KeepTheClassesThatTheyKnow) {
   const TensorMap before = read_safetensors(folder / "first/model.safetensors").group();
   int compared = 0;
   for (const auto& [name, x] : read_safetensors(folder / "second/model.safetensors").group()) {
-    const bool still_learns = name.ends_with("bias") || name.find("snippet") != std::string::npos;
+    const bool still_learns =  // these have rates of their own
+        name.ends_with("bias") || name.starts_with("history_unit.") ||
+        name.starts_with("classifiers.linear") || name.starts_with("classifiers.step");
     if (x.shape() == before.at(name).shape() || still_learns) continue;
     EXPECT_EQ(slice(x, 0, 0, 3).values(), slice(before.at(name), 0, 1, 3).values()) << name;
     ++compared;

@@ -148,7 +148,8 @@ TEST_F(SgearCli, ReadsFramesOnlyOnRequest) {
 
 TEST_F(SgearCli, AResumedRunHasTheBitsOfAnUnbrokenOne) {
   for (const bool from_frames : {false, true}) {
-    const Words options = Words{"--overwrite"} + sets({"accumulation=2", "flip=true"});
+    const Words options =
+        Words{"--overwrite"} + sets({"accumulation=2", from_frames ? "flip=true" : "seed=3"});
     result_of(train("whole", from_frames, options));
     for (const bool killed_early : {false, true}) {
       result_of(train("broken", from_frames, options + Words{"--max-steps", "1", "--threads", "1"}));

@@ -95,7 +95,10 @@ TEST_F(FromVideos, FootageOfAnotherShapeIsCroppedAndAnotherSceneIsNoticed) {
   EXPECT_EQ(foregrad(stream + Words{wide}).out, plain.out);
   EXPECT_EQ(piped_from({"cat", wide}, stream + Words{"-", "--video"}).out, plain.out);
   EXPECT_EQ(foregrad(stream + Words{aside} + sets({"crop=32,16,64,48"})).out, plain.out);
-  EXPECT_TRUE(contains(foregrad(stream + Words{aside}).err, "unlike"));
+  for (const char* scene : {"noise=alls=100:allf=t", "lutyuv=y=0", "scale=32:24,pad=64:48"}) {
+    const std::string other = variant(text("scene", *scene), scene);
+    EXPECT_TRUE(contains(foregrad(stream + Words{other}).err, "unlike")) << scene;
+  }
   EXPECT_TRUE(refused(stream + Words{aside} + sets({"crop=40,16,64,48"}), "96x64"));
 }
 

@@ -1,5 +1,6 @@
-// Whether an input's features are like those of training. The distance of some rows is the mean, over rows
-// and columns, of min(z^2, 25), where z = (x - mean) / deviation. For the training rows it is at most 1.
+// Whether an input's features are like those of training. A stretch of rows is summed up by each column's
+// mean and the logarithm of its spread. Its distance is the mean z^2 of those numbers, where z compares each
+// with the same number in the stretches of training.
 #pragma once
 
 #include <span>
@@ -24,12 +25,29 @@ class Likeness {
   bool is_unlike(const Array& rows) const { return worst_distance(rows) > limit_; }
 
  private:
+  // The mean and the deviation of some vectors, by Welford's method.
+  struct Moments {
+    void add(const std::vector<double>& x);
+    std::vector<double> deviation(double least = 0) const;
+
+    std::vector<double> mean, squares;
+    double count = 0;
+  };
+
+  explicit Likeness(const TensorMap& usual);
+
+  std::vector<double> standardized(std::span<const float> row) const;
+  static std::vector<double> summary_of(const Moments& stretch);
+  void end_stretch();
   double worst_distance(const Array& rows) const;
 
-  std::vector<double> mean_, deviation_;
-  double limit_ = INFINITY, worst_ = 0;
-  double sum_ = 0;  // over the rows of the present stretch
-  int64_t rows_ = 0;
+  std::vector<double> mean_, deviation_;                  // of the training rows, [F]
+  std::vector<double> summary_mean_, summary_deviation_;  // of the training stretches, [2 F]
+  double usual_rows_ = 1, limit_ = INFINITY;
+
+  Moments stretch_;
+  bool has_judged_ = false;
+  double worst_ = 0;
 };
 
 void warn_of_unlike_features(const std::string& inputs);

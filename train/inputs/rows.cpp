@@ -181,7 +181,8 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
   const bool from_videos = !request.places.videos.empty();
   const bool extracted = from_videos || follow_description(request, settings);
   if (!from_videos) require_no_video_settings(request, settings, extracted);
-  const int64_t width = settings.source(settings.width_key) > Source::data ? settings.width() : 0;
+  const bool knows_width = request.trained() || settings.source(settings.width_key) > Source::data;
+  const int64_t width = knows_width ? settings.width() : 0;
   std::vector<Array> rows =
       from_videos ? extracted_rows(request, videos, settings) : open_features(media, videos, width);
   if (request.trained() && rows[0].cols() != width) {

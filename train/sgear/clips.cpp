@@ -89,8 +89,8 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   return clips;
 }
 
-void remember(const Dataset& media, const Standardizer& standardizer, double pace_seconds,
-              std::span<Clip> clips) {
+void remember(const Dataset& media, const Network& network, const Standardizer& standardizer,
+              const ActionOrder& order, std::span<Clip> clips) {
   std::map<int64_t, std::multimap<int64_t, Clip*>> by_source;  // and by last frame
   for (Clip& clip : clips) by_source[clip.source].emplace(clip.frames.back(), &clip);
   for (const auto& [source, by_frame] : by_source) {
@@ -98,8 +98,8 @@ void remember(const Dataset& media, const Standardizer& standardizer, double pac
       throw InputError("the database has no frame ", *row + 1, " of ", in_quotes(media.videos[source].name),
                        ", and a run with pace_seconds reads every frame. Use the full database.");
     }
-    RowMemory memory(standardizer, pace_seconds * media.videos[source].clock.rate);
-    Tensor latest;
+    Memory memory(network, standardizer, order, media.videos[source].clock);
+    Recollection latest;
     for (int64_t next = 0; const auto& [frame, clip] : by_frame) {
       for (; next <= frame; ++next) latest = memory.add(media.features[source].row(next));
       clip->memory = latest;
@@ -107,8 +107,12 @@ void remember(const Dataset& media, const Standardizer& standardizer, double pac
   }
 }
 
-Tensor memory_of(std::span<const Clip> clips) {
-  return clips[0].memory.defined() ? concat(transformed(clips, &Clip::memory), 0) : Tensor();
+Recollection memory_of(std::span<const Clip> clips) {
+  const auto stacked = [&](Tensor Recollection::*part) {
+    if (!(clips[0].memory.*part).defined()) return Tensor();
+    return concat(transformed(clips, [&](const Clip& clip) { return clip.memory.*part; }), 0);
+  };
+  return {stacked(&Recollection::means), stacked(&Recollection::expected)};
 }
 
 void report_missing_rows(const Dataset& media, std::span<const Clip> clips) {

@@ -10,14 +10,16 @@ namespace {
 constexpr double kManyActions = 10000;
 
 // Ours. From few actions the paper's network learns less than a linear model on running means of the rows.
-// So it reads those means too, and shares the answer with that model.
+// So it reads those means too, and shares the answer with that model and with one of the order of actions.
 void derive_memory(std::span<const Track> tracks, RunSettings& s) {
   if (s.source("pace_seconds") == Source::preset) {
     s.derive("pace_seconds", std::max(median_gap(transformed(tracks, &Track::video)), s.step_seconds));
   }
   if (!s.config.remembers()) return;
   s.derive("linear_share", 0.75);
+  if (s.config.num_classes <= kMostOrderedClasses) s.derive("order_weight", 0.5);
   s.derive("input_dropout", 0.5);
+  s.derive("feature_mix", 0.5);
   s.derive("w_past", 0);  // it pulls the classifier towards the action under way
 }
 
@@ -30,11 +32,10 @@ void derive_window(std::span<const Track> tracks, RunSettings& s) {
   const double stride = std::max(std::round(rate * std::max(pace / 8, std::abs(s.tau_a) / 3)), 1.0);
   s.derive("frame_rate", rate / stride);
 
-  // Small shifts make more windows of few actions. None reaches into the action. The linear classifier is
-  // better without them.
-  if (s.config.remembers()) return;
+  // Small shifts make more windows of few actions. None reaches into the action.
   const double unit = std::clamp(std::round(rate * pace / 8), 1.0, 1000.0);
-  s.derive("shifts", unit < rate * std::abs(s.tau_a) ? std::vector{-unit, 0.0, unit} : std::vector{0.0});
+  const double later = std::min(unit, std::floor(rate * std::abs(s.tau_a) + 1e-6));
+  s.derive("shifts", later > 0 ? std::vector{-unit, 0.0, later} : std::vector{0.0});
 }
 
 // The decoder's width is the power of two nearest to 6 sqrt(actions), or to half that with a memory.

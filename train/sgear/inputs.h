@@ -6,7 +6,7 @@
 #include "data/video/recording.h"
 #include "models/sgear/network.h"
 #include "train/inputs/rows.h"
-#include "train/linear/regression.h"
+#include "train/sgear/memory.h"
 
 namespace fg::sgear {
 
@@ -35,6 +35,7 @@ struct RunSettings : TrainingSettings {
   double frame_rate = 1, tau_o = 15;
   std::vector<int64_t> shifts = {0};  // of each training window, in rows or in the video's own frames
   bool standardize = false;
+  double feature_mix = 0;  // ours
 
   std::string backbone = "none";
   int64_t resize_min = 384, resize_max = 425, resize_eval = 388, crops = 3;
@@ -63,13 +64,13 @@ struct Clip {
   std::vector<int64_t> frames, past_labels = {};  // [T] each
   int64_t label = -1;                             // the coming action. Any label is -1 if there is none
   const Segment* segment = nullptr;
-  Tensor memory = {};  // [1, 4 D] at its last frame, if the network remembers
+  Recollection memory = {};  // at its last frame, if the network remembers
 };
 
 // Gives each clip its memory, in one pass over the rows of each video.
-void remember(const Dataset& media, const Standardizer& standardizer, double pace_seconds,
-              std::span<Clip> clips);
-Tensor memory_of(std::span<const Clip> clips);  // [B, 4 D], or undefined
+void remember(const Dataset& media, const Network& network, const Standardizer& standardizer,
+              const ActionOrder& order, std::span<Clip> clips);
+Recollection memory_of(std::span<const Clip> clips);  // with a row for each clip
 
 // Of the segments under way at `time`, that whose middle is nearest.
 int64_t label_at(double time, const std::vector<Segment>& segments, const ClassNumbers& classes,

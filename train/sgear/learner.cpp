@@ -5,17 +5,28 @@ namespace {
 
 std::unique_ptr<Optimizer> make_optimizer(const RunSettings& settings, const Network& network) {
   std::vector<ParameterGroup> all = {{network.parameters(), settings.lr, settings.weight_decay}};
-  if (network.linear_classifier) {
-    for (const auto& [name, lr] :
-         {std::pair("classifiers.linear.weight", linear_lr(settings.config.feature_dim)),
-          std::pair("classifiers.linear.bias", kLinearBiasLr)}) {
-      const Tensor parameter = all[0].parameters.extract(name).mapped();
-      all.push_back({{{name, parameter}}, lr});
-    }
+  for (const auto& [name, parameter] : network.parameters()) {  // ours learn at the linear model's rates
+    if (!name.starts_with("classifiers.linear.") && !name.starts_with("classifiers.step.")) continue;
+    all[0].parameters.erase(name);
+    const double lr = name.ends_with("bias") ? kLinearBiasLr : linear_lr(settings.config.feature_dim);
+    all.push_back({{{name, parameter}}, lr});
   }
   if (settings.optimizer == "adam") return std::make_unique<Adam>(all);
   if (settings.optimizer == "adamw") return std::make_unique<AdamW>(all);
   return std::make_unique<Sgd>(all, SgdOptions{settings.momentum, settings.nesterov});
+}
+
+// The loss of logistic regression, as a sum over the batch.
+Tensor regression_loss(const Linear& layer, const Tensor& logits, const Tensor& labels, double decay) {
+  const Tensor penalty = decay / 2 * sum(layer.weight * layer.weight);
+  return sum(cross_entropy(logits, labels.to({DType::int64, logits.device()})) + penalty);
+}
+
+// One for each sample of a batch.
+std::vector<int64_t> random_indices(int64_t size, int64_t count) {
+  return transformed(uniform({size}).values(), [&](double draw) -> int64_t {
+    return std::llround(draw * static_cast<double>(count - 1));
+  });
 }
 
 }  // namespace
@@ -31,6 +42,7 @@ std::vector<LossTerm> NetworkLearner::terms(const Batch& batch) const {
   const int64_t clips = batch.at("label").numel();
   std::vector<LossTerm> terms = loss_terms(network_.config, clips);
   if (batch.contains("memory")) terms.push_back({"linear", 1, static_cast<double>(clips)});
+  if (batch.contains("step")) terms.push_back({"step", 1, static_cast<double>(clips)});
   return terms;
 }
 
@@ -45,10 +57,14 @@ std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
   const Tensor memory = part.contains("memory") ? part.at("memory").to(options) : Tensor();
   const Output out = network_(part.at("clips").to(options), 1, memory);
   std::vector<Tensor> sums = loss_sums(network_, out, part.at("label"), part.at("past_labels"), language_);
-  if (memory.defined()) {  // the loss of the linear model
-    const Tensor& weight = network_.linear_classifier->weight;
-    const Tensor labels = part.at("label").to({DType::int64, options.device});
-    sums.push_back(sum(cross_entropy(out.linear_logits, labels) + kLinearDecay / 2 * sum(weight * weight)));
+  if (memory.defined()) {
+    const Linear& layer = *network_.linear_classifier;
+    sums.push_back(regression_loss(layer, out.linear_logits, part.at("label"), 3 * kLinearDecay));
+  }
+  if (part.contains("step")) {
+    const Linear& layer = *network_.step_classifier;
+    const Tensor logits = layer(part.at("step").to(options));
+    sums.push_back(regression_loss(layer, logits, part.at("step_label"), kLinearDecay));
   }
   return sums;
 }
@@ -67,11 +83,56 @@ Samples training_samples(const Loader& loader, const std::vector<Clip>& clips) {
     Batch tensors{{"clips", loader.for_training(some)},
                   {"label", from_values({std::ssize(some)}, labels)},
                   {"past_labels", from_values({std::ssize(some), std::ssize(some[0].frames)}, past_labels)}};
-    if (const Tensor memory = memory_of(some); memory.defined()) tensors["memory"] = memory;
+    if (const Tensor means = memory_of(some).means; means.defined()) tensors["memory"] = means;
     return tensors;
   };
   return {std::ssize(clips), batch,
           [&loader, chosen](std::span<const int64_t> indices) { loader.decode(chosen(indices)); }};
+}
+
+Samples with_feature_mix(const Samples& samples, double most) {
+  const auto batch = [samples, most](std::span<const int64_t> indices) {
+    const int64_t size = std::ssize(indices);
+    const Tensor share = most * uniform({size, 1});
+    const Batch others = samples.batch(random_indices(size, samples.count));
+    Batch own = samples.batch(indices);
+    own["clips"] = own["clips"] + unsqueeze(share, 1) * (others.at("clips") - own["clips"]);
+    if (own.contains("memory")) own["memory"] = own["memory"] + share * (others.at("memory") - own["memory"]);
+    return own;
+  };
+  return {samples.count, batch};
+}
+
+Samples with_steps(const Samples& samples, const Dataset& data, const std::vector<ActionClass>& classes,
+                   const Standardizer& standardizer) {
+  struct LabelledStep {
+    size_t video;
+    int64_t row, label;
+  };
+  std::vector<LabelledStep> steps;
+  for (size_t i = 0; i < data.videos.size(); ++i) {
+    for (int64_t row = 0; const int64_t state : order_states(data, i, classes)) {
+      if (state >= 0) steps.push_back({i, row, std::min(state, std::ssize(classes))});
+      ++row;
+    }
+  }
+  if (steps.empty()) throw InputError("the labelled parts of the training videos hold no step");
+
+  const auto batch = [samples, &data, standardizer, steps](std::span<const int64_t> indices) {
+    const int64_t size = std::ssize(indices), width = data.features[0].cols();
+    Tensor rows({size, width}, {});
+    std::vector<double> labels;
+    for (const int64_t index : random_indices(size, std::ssize(steps))) {
+      const LabelledStep& step = steps[index];
+      data.features[step.video].read_row(step.row, rows.mutable_data<float>() + std::ssize(labels) * width);
+      labels.push_back(static_cast<double>(step.label));
+    }
+    Batch tensors = samples.batch(indices);
+    tensors["step"] = standardizer(rows);
+    tensors["step_label"] = from_values({size}, labels, {DType::int64});
+    return tensors;
+  };
+  return {samples.count, batch};
 }
 
 }  // namespace fg::sgear

@@ -46,10 +46,15 @@ Tensor Loader::run(const Network& network, std::span<const Clip> clips, int64_t 
                    const std::function<Tensor(const Output&)>& pick) const {
   const NoGrad no_grad;
   const Options options = network.prototypes.options();
-  const Tensor memory = network.config.remembers() ? memory_of(clips).to(options) : Tensor();
+  const Recollection memory = memory_of(clips);
+  const Tensor means = memory.means.defined() ? memory.means.to(options) : Tensor();
   Tensor total = zeros({});
   for (int64_t crop = 0; crop < crops(); ++crop) {
-    total = total + pick(network(for_evaluation(clips, crop).to(options), steps, memory)).to(Options{});
+    Output out = network(for_evaluation(clips, crop).to(options), steps, means);
+    if (memory.expected.defined() && steps == 1) {
+      out.logits = out.logits + network.config.order_weight * memory.expected.to(options);
+    }
+    total = total + pick(out).to(Options{});
   }
   return total / static_cast<double>(crops());
 }

@@ -13,7 +13,7 @@ Tensor Sgear::run(std::vector<Clip> clips, int64_t steps, const Pick& pick) {
                      ", and the run has ", model.decoder_positions);
   }
   if (clips_.empty()) report_missing_rows(media_, clips);  // training has done so
-  if (model.remembers()) remember(media_, standardizer, model.pace_seconds, clips);
+  if (model.remembers()) remember(media_, network(), standardizer, order_, clips);
   const Loader& source = loader();
 
   // The released variant mixes the clips of a batch, and a later clip may show the answer.

@@ -14,11 +14,13 @@ ModelKind sgear_model() {
           .old_settings = {{"pace_seconds", 0},
                            {"input_dropout", 0},
                            {"linear_share", 0},
+                           {"order_weight", 0},
+                           {"feature_mix", 0},
                            {"accumulation", 1},
                            {"cache_mb", 0},
                            {"motion", 0},
                            {"stretch_rows", false},
-{"vit_layer_scale", false}},
+                           {"vit_layer_scale", false}},
           .reads_frames = true,
           .recipes = sgear::recipes(),
           .tables = sgear::published_tables(),
@@ -78,7 +80,7 @@ void Sgear::initialize(const Plan& plan) {
     start(plan);
   }
   network().to(plan.request.device);
-  if (settings_.config.remembers()) remember(media_, standardizer, settings_.config.pace_seconds, clips_);
+  if (settings_.config.remembers()) remember(media_, network(), standardizer, ActionOrder(), clips_);
   loader().preload(clips_);
   loader().preload(test_clips_);
 }
@@ -91,8 +93,11 @@ bool Sgear::fit(Loop& loop, const Plan& plan) {
   const int64_t batches = ceil_div(std::ssize(clips_), settings_.loop.batch_size);
   NetworkLearner learner(settings_, network(), settings_.config.w_sem > 0 ? language_ : Tensor());
   network().set_training(false);  // the learner has a copy, which shares the weights
-  return loop.fit(network_phase(*this, plan, learner, training_samples(loader(), clips_),
-                                warmup_cosine(settings_.warmup_epochs, epochs, batches)));
+  Samples samples = training_samples(loader(), clips_);
+  if (settings_.feature_mix > 0) samples = with_feature_mix(samples, settings_.feature_mix);
+  if (network().step_classifier) samples = with_steps(samples, plan.train, classes, standardizer);
+  return loop.fit(
+      network_phase(*this, plan, learner, samples, warmup_cosine(settings_.warmup_epochs, epochs, batches)));
 }
 
 void Sgear::load(const RunFolder& run, Device device) {
@@ -111,8 +116,11 @@ void Sgear::read_inputs(const RunFolder& run) {
   if (settings_.standardize && !settings_.reads_frames() && !standardizer.defined()) {
     throw InputError(run.inputs(), " is missing or lacks feature_mean. Copy the whole run folder.");
   }
-  if (!fs::exists(run.inputs())) return;
+  if (settings_.config.order_weight > 0) order_ = ActionOrder(settings_.config.num_classes);
+  if (!fs::exists(run.inputs()) && order_.tensors().empty()) return;
   const Safetensors file = read_safetensors(run.inputs());
+  for (const auto& [name, table] : order_.tensors())
+    load_state({{name, file.tensor(name)}}, {{name, table}}, file.path);
   if (const std::string name = "language_prototypes"; file.arrays.contains(name)) {
     const Tensor stored = file.tensor(name);
     language_ = zeros({settings_.config.num_classes, stored.numel() / settings_.config.num_classes});
@@ -122,6 +130,7 @@ void Sgear::read_inputs(const RunFolder& run) {
 
 TensorMap Sgear::inputs() {
   TensorMap tensors = standardizer.tensors();
+  tensors.merge(order_.tensors());
   if (language_.defined()) tensors["language_prototypes"] = language_;
   return tensors;
 }

@@ -34,6 +34,7 @@ Tensor mean_features(const Dataset& media, std::span<const Track> tracks,
 // What the loop trains.
 
 // A batch has "clips" [B, T, ...], "label" [B] and "past_labels" [B, T], and may have "memory" [B, 4 D].
+// For the classifier of single steps, it may also have "step" [B, D] and "step_label" [B].
 class NetworkLearner : public Learner {
  public:
   NetworkLearner(const RunSettings& settings, Network network, const Tensor& language);
@@ -52,6 +53,13 @@ class NetworkLearner : public Learner {
 };
 
 Samples training_samples(const Loader& loader, const std::vector<Clip>& clips);
+
+// Ours. A random share, of up to `most`, of another sample's features is mixed into each.
+Samples with_feature_mix(const Samples& samples, double most);
+
+// Ours. Each sample also gets a random step of `data`, which must outlive the result.
+Samples with_steps(const Samples& samples, const Dataset& data, const std::vector<ActionClass>& classes,
+                   const Standardizer& standardizer);
 
 class Sgear : public Model {
  public:
@@ -108,7 +116,8 @@ class Sgear : public Model {
 
   RunSettings settings_;
   std::optional<Network> network_;
-  Tensor language_;  // the language prototypes, [K, any], if it has any
+  Tensor language_;    // the language prototypes, [K, any], if it has any
+  ActionOrder order_;  // if it has an order_weight
 
   Dataset media_;  // the videos that were opened last
   std::vector<Track> tracks_;

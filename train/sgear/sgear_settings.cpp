@@ -21,6 +21,8 @@ std::vector<Setting> RunSettings::own_table() {
       {"pace_seconds", &c.pace_seconds, 0, kMaxSeconds},
       {"input_dropout", &c.input_dropout, 0, 0.99},
       {"linear_share", &c.linear_share, 0, 1},
+      {"order_weight", &c.order_weight, 0, 10},
+      {"feature_mix", &feature_mix, 0, 1},
 
       {"backbone", &backbone},
       {"freeze_backbone", &c.freeze_backbone},
@@ -112,11 +114,14 @@ void RunSettings::validate() const {
   }
   if (c.released() && c.pa_k > 1) faults.add("pa_k belongs to variant=paper");
   if (c.w_sem + c.w_reg + c.w_cls + c.w_past + c.w_feat == 0) faults.add("every loss has the weight 0");
-  if (c.linear_share > 0 && !c.remembers()) {
-    faults.add("linear_share needs a run that is trained with pace_seconds above 0");
+  if ((c.linear_share > 0 || c.order_weight > 0) && !c.remembers()) {
+    faults.add("linear_share and order_weight need a run that is trained with pace_seconds above 0");
   }
-  if (c.from_frames() && (c.remembers() || c.input_dropout > 0)) {
-    faults.add("pace_seconds and input_dropout need path=features");
+  if (c.order_weight > 0 && c.num_classes > kMostOrderedClasses) {
+    faults.add("order_weight is for at most ", kMostOrderedClasses, " classes");
+  }
+  if (c.from_frames() && (c.remembers() || c.input_dropout > 0 || feature_mix > 0)) {
+    faults.add("pace_seconds, input_dropout and feature_mix need path=features");
   }
   if (c.from_frames()) {
     require_divisor("vit_heads", c.vit_heads, "dim", c.dim);

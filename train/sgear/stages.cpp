@@ -23,7 +23,9 @@ void inherit_model(const RunSettings& earlier, RunSettings& settings) {
   if (!earlier.recognizes()) inherit(earlier, {"use_pa", "num_frames", "frame_rate", "tau_a"}, settings);
   if (earlier.config.path != settings.config.path) return;
   inherit(earlier, {"pace_seconds"}, settings);
-  if (settings.config.remembers() && earlier.config.remembers()) inherit(earlier, {"linear_share"}, settings);
+  if (settings.config.remembers() && earlier.config.remembers()) {
+    inherit(earlier, {"linear_share", "order_weight"}, settings);
+  }
   if (settings.source("image_size") == Source::preset) {
     inherit(earlier, {"resize_min", "resize_max", "resize_eval"}, settings);
   }
@@ -90,7 +92,9 @@ void Sgear::configure(const TrainingRequest& request) {
   if (has_videos && !settings_.reads_frames() && settings_.extractor == "none" && !request.init.empty()) {
     const Sgear earlier(request.init);
     if (earlier.settings_.extractor != "none") {
-      inherit(earlier.settings_, {"extractor", "image_size", "motion_cues", "step_seconds", "frame_size", "crop", "flip"}, settings_);
+      inherit(earlier.settings_,
+              {"extractor", "image_size", "motion_cues", "step_seconds", "frame_size", "crop", "flip"},
+              settings_);
     }
   }
   if (!settings_.reads_frames()) settings_.derive("image_size", 0);  // the extractor's own

@@ -92,6 +92,8 @@ void Sgear::start(const Plan& plan) {
     }
   }
 
+  if (settings_.config.order_weight > 0) order_ = ActionOrder(plan.train, classes, settings_.tau_a);
+
   if (frames && settings_.has_backbone() && !same_input) {
     Backbone(settings_.backbone).load_into(*network().vit);
   }
@@ -134,11 +136,14 @@ void Sgear::transfer_from(Sgear& earlier) {
   for (const auto& [name, tensor] : network().state()) {
     const bool by_frame = name.ends_with("tpl_weights") || name.ends_with("tmp_weighting");
     const bool of_memory = name.starts_with("recall.") || name.starts_with("classifiers.linear.");
+    const bool of_order = name.starts_with("classifiers.step.");
     const bool of_input = name.starts_with("backbone.") || name.starts_with("TCA.") ||
-                          name.starts_with("mapper") || of_memory || name == "alpha" || name == "balancer";
+                          name.starts_with("mapper") || of_memory || of_order || name == "alpha" ||
+                          name == "balancer";
     if ((by_frame && from.num_frames != to.num_frames) ||
         (of_input && (from.path != to.path || (!to.from_frames() && from.feature_dim != to.feature_dim))) ||
-        (of_memory && !from.remembers()) || (name.starts_with("ProtAttn.") && !from.use_pa) ||
+        (of_memory && !from.remembers()) || (of_order && from.order_weight == 0) ||
+        (name.starts_with("ProtAttn.") && !from.use_pa) ||
         (name.starts_with("TCA.") && from.tca_depth == 0)) {
       fresh.push_back(name);
     } else {

@@ -15,7 +15,7 @@ RunSettings with_small_cache(RunSettings settings) {
 class ForecastStreamer : public Streamer {
  public:
   ForecastStreamer(const RunSettings& settings, Network network, const Standardizer& standardizer,
-                   const Clock& clock, int64_t batch)
+                   const ActionOrder& order, const Clock& clock, int64_t batch)
       : settings_(with_small_cache(settings)),
         network_(std::move(network)),
         track_{{}, RecentSteps::kEndless, clock},
@@ -24,15 +24,13 @@ class ForecastStreamer : public Streamer {
         recent_((settings_.config.num_frames + batch_) * stride_ + std::llround(clock.rate / 30) + 1),
         media_(media()),
         loader_(settings_, media_, standardizer, network_) {
-    if (settings_.config.remembers()) {
-      memory_.emplace(standardizer, settings_.config.pace_seconds * clock.rate);
-    }
+    if (settings_.config.remembers()) memory_.emplace(network_, standardizer, order, clock);
   }
 
   void push(Step step, Answers& answers) override {
     if (settings_.reads_frames()) step.frame = shrink_towards(std::move(step.frame), loader_.frame_side());
     const bool skipped = step.skipped;
-    const Tensor memory = memory_ ? memory_->add(step.row) : Tensor();
+    const Recollection memory = memory_ ? memory_->add(step.row) : Recollection();
     const int64_t last = recent_.add(std::move(step));
     if (!skipped && (last + 1) % stride_ == 0) {
       waiting_.push_back({0, window_frames(track_, last, track_.end_of(last), settings_)});
@@ -64,14 +62,14 @@ class ForecastStreamer : public Streamer {
   RecentSteps recent_;
   Dataset media_;
   Loader loader_;
-  std::optional<RowMemory> memory_;
+  std::optional<Memory> memory_;
   std::vector<Clip> waiting_;
 };
 
 }  // namespace
 
 std::unique_ptr<Streamer> Sgear::stream(const Clock& clock, int64_t batch) {
-  return std::make_unique<ForecastStreamer>(settings_, network(), standardizer, clock, batch);
+  return std::make_unique<ForecastStreamer>(settings_, network(), standardizer, order_, clock, batch);
 }
 
 }  // namespace fg::sgear
