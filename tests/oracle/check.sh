@@ -40,8 +40,10 @@ compare $fixture/hat $fixture/features/video4.npy
 compare $fixture/sgear $fixture/features/video4.npy
 hat=(hidden_dim=16 ffn_dim=16 history_tokens=2 epochs=4)
 sgear=(dim=8 head_dim=2 decoder_dim=8 decoder_depth=1 epochs=2)
-check online hat "${hat[@]}"
+check voting hat "${hat[@]}"
+check online hat "${hat[@]}" voting=false
 check offline hat "${hat[@]}" postprocess=nms val_share=0.4
 check long-rows hat "${hat[@]}" step_seconds=0.05 window_seconds=0.1
-check paper sgear "${sgear[@]}" tau_a=0.1 pa_k=2
+check memory sgear "${sgear[@]}" tau_a=0.1
+check paper sgear "${sgear[@]}" tau_a=0.1 pa_k=2 pace_seconds=0
 check released sgear "${sgear[@]}" tau_a=0.1 variant=released num_frames=3

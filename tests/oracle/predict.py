@@ -14,20 +14,25 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import additions
 import hat
 import numpy as np
 import sgear
 import torch
+import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
 Json = dict[str, Any]
 
 
-def standardised(run: Path, x: Tensor) -> Tensor:
-    """Rows as the run's network reads them."""
+def inputs_of(run: Path) -> dict[str, Tensor]:
     path = run / "inputs.safetensors"
-    inputs = load_file(path) if path.exists() else {}
+    return load_file(path) if path.exists() else {}
+
+
+def standardised(inputs: dict[str, Tensor], x: Tensor) -> Tensor:
+    """Rows as the run's network reads them."""
     if "feature_low" in inputs:
         x = x.clamp(inputs["feature_low"], inputs["feature_high"])
     if "feature_mean" in inputs:
@@ -41,13 +46,28 @@ def delay_of(settings: Json) -> float:
     return window - settings["step_seconds"] if window > 0 else 0
 
 
+def voted(run: Path, config: Json, features: Tensor, prob: np.ndarray, regression: np.ndarray) -> list[hat.Proposal]:
+    cfg, settings = hat.Config.of_run(config), config["settings"]
+    step, classifier = settings["step_seconds"], load_file(run / "suppression.safetensors")
+    pace = settings["pace_seconds"] / step
+    memory = additions.memory(standardised(classifier, features.float()), pace)
+    by_step = F.linear(memory, classifier["weight"], classifier["bias"]).softmax(-1).double().numpy()
+    detector, found = additions.VotingDetector(cfg, pace, settings["max_delay"] / step), []
+    for t in range(len(features)):
+        found += detector.push(by_step[t], hat.decode(cfg, prob[t], regression[t], t, 1))
+    return hat.scaled(found + detector.finish(), step)
+
+
 def detections(run: Path, config: Json, features: Tensor) -> list[Json]:
     cfg, step = hat.Config.of_run(config), config["settings"]["step_seconds"]
     model = hat.Hat(cfg)
     model.load_state_dict(load_file(run / "model.safetensors"))
-    model.register_forward_pre_hook(lambda _, windows: standardised(run, windows[0]))  # with their padding
+    inputs = inputs_of(run)
+    model.register_forward_pre_hook(lambda _, windows: standardised(inputs, windows[0]))  # with their padding
     prob, regression = hat.predict(model, features.float())
-    if cfg.postprocess == "osn":
+    if cfg.postprocess == "osn" and config["settings"].get("voting"):
+        found = voted(run, config, features, prob, regression)
+    elif cfg.postprocess == "osn":
         osn = hat.Osn(cfg)
         osn.load_state_dict(load_file(run / "suppression.safetensors"))
         detector = hat.OnlineDetector(cfg, osn, step)
@@ -67,16 +87,32 @@ def anticipations(run: Path, config: Json, features: Tensor) -> list[Json]:
     if c.path != "features":
         raise ValueError("this run reads frames, not features")
     model = sgear.SGear(c).eval()
-    model.load_state_dict(load_file(run / "model.safetensors"))
-    rows, step = standardised(run, features).float(), settings["step_seconds"]
+    weights, inputs = load_file(run / "model.safetensors"), inputs_of(run)
+    model.load_state_dict({name: weights[name] for name in model.state_dict()})
+    rows, step = standardised(inputs, features).float(), settings["step_seconds"]
     stride = max(round(1 / step / settings["frame_rate"]), 1)
+
+    # What foregrad adds: a memory, a linear model's share of the answer, and the order of actions.
+    def classify(name: str, x: Tensor) -> Tensor:
+        return F.linear(x, weights[f"classifiers.{name}.weight"], weights[f"classifiers.{name}.bias"])
+
+    pace, recalled, share = settings.get("pace_seconds", 0) / step, None, settings.get("linear_share", 0)
+    added = torch.zeros(len(rows), c.num_classes)
+    if pace > 0:
+        memory = additions.memory(rows, pace)
+        recalled = F.linear(memory, weights["recall.weight"])
+        added += share * classify("linear", memory).log_softmax(-1)
+    if settings.get("order_weight", 0) > 0:
+        expected = additions.expected_actions(inputs, classify("step", rows).double().numpy(), pace)
+        added += settings["order_weight"] * torch.from_numpy(expected)
 
     records = []
     for last in range(stride - 1, len(rows), stride):
         # The window goes back tau_o seconds at most, and repeats its earliest row to fill up.
         window = [row for row in range(last, -1, -stride) if last - row < settings["tau_o"] / step - 1e-6]
         window = (window + window[-1:] * c.num_frames)[: c.num_frames]
-        probabilities = model(rows[None, window[::-1]])["logits"][0].softmax(-1)
+        output = model(rows[None, window[::-1]], recalled=None if recalled is None else recalled[last])
+        probabilities = ((1 - share) * output["logits"][0] + added[last]).softmax(-1)
         scores, labels = probabilities.topk(min(5, c.num_classes))
         records.append(
             {

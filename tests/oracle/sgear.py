@@ -324,15 +324,18 @@ class SGear(nn.Module):
         summary = (similarity / temperature).softmax(-1) @ self.vis_prototypes.detach()
         return blend(self.balancer.sigmoid(), u, summary)
 
-    def forward(self, x: Tensor, steps: int = 1) -> Tensors:
-        """x is [B, T, 3, S, S] or [B, T, feature_dim]; steps > 1 looks further ahead."""
+    def forward(self, x: Tensor, steps: int = 1, recalled: Tensor | None = None) -> Tensors:
+        """x is [B, T, 3, S, S] or [B, T, feature_dim]; steps > 1 looks further ahead.
+
+        foregrad's memory gives `recalled` [dim], which is added to each frame that the decoder reads.
+        """
         c, prototypes = self.config, self.vis_prototypes
         out = self.encode(x)
         fused = out["context"]
         if c.use_pa:
             out["pa"], out["pa_index"] = self.ProtAttn(out["cls"], fused, prototypes)
             fused = blend(self.alpha.sigmoid(), fused, out["pa"])
-        z = self.future_predictor(fused, steps)
+        z = self.future_predictor(fused if recalled is None else fused + recalled, steps)
         future = z[:, -1]
         past = torch.cat([fused[:, :1], z[:, : c.num_frames - 1]], 1)
         similarity = cosine(future if c.path == "frames" else future.detach(), prototypes)

@@ -77,7 +77,17 @@ TEST_F(Folds, EachIsThePlainRunOfItsSplitAndEachVideoIsTestedOnce) {
   const Json pooled = read_json(folder / "hat/predictions.json")["results"];
   const Json of_fold = read_json(folder / "hat/fold-1.run/predictions.json")["results"];
   for (const auto& [video, found] : of_fold.items()) EXPECT_EQ(pooled[video], found);
-  EXPECT_TRUE(refused({"fuse", folder / "sgear:1"}, "was trained on"));
+
+  // The model that the run keeps has seen every video, so `fuse` too must ask the folds.
+  const Json pooled_scores = read_json(folder / "sgear/scores.json");
+  ASSERT_TRUE(fs::remove(folder / "sgear/logits-held_out.safetensors"));
+  EXPECT_EQ(result_of({"fuse", folder / "sgear:1"})["top1_interval"], pooled_scores["top1_interval"]);
+}
+
+TEST_F(Folds, NeedNoTestSubset) {
+  for (Video& video : videos) video.subset = "train";
+  write_annotations(folder / "all.json", videos);
+  EXPECT_EQ(result_of(train("linear", "run", "all.json") + Words{"--folds", "2"})["num_videos"], 6);
 }
 
 TEST_F(Folds, KeepGroupsWholeAndLeaveNewVideosToTheLastModel) {

@@ -1,6 +1,7 @@
 #include "data/parse.h"
 #include "data/stores/store.h"
 #include "train/cli/command_line.h"
+#include "train/tasks/panel.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {
@@ -76,7 +77,9 @@ SampleLogits logits_of(const Member& member, const ScoredSubset& subset, Device 
                      ". Make it with: ", advice, " --features DIR");
   }
   const Dataset data = load_and_open(member.run, *member.model, subset, device);
-  return member.model->anticipate(data, member.model->settings().tau_a);
+  Panel folds(*member.model, answering_runs(member.run, *member.model, subset), subset, device);
+  Model& scored = subset.needs_folds ? folds : *member.model;
+  return scored.anticipate(data, member.model->settings().tau_a);
 }
 
 std::vector<int64_t> supervision_levels(const std::string& list) {

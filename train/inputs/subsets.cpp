@@ -72,6 +72,7 @@ std::vector<Video> held_out(const Annotations& annotations, const std::string& k
 std::vector<Video> videos_for_folds(const Annotations& annotations, const TrainingSettings& settings) {
   if (!has_subsets(annotations)) return annotations.videos;
   std::vector<Video> videos = annotations.subset(settings.train_subset);
+  if (videos.size() == annotations.videos.size() && !settings.was_asked("test_subset")) return videos;
   for (const Video& video : held_out(annotations, "test_subset", settings.test_subset)) {
     if (!same_subset(video.subset, videos[0].subset)) videos.push_back(video);
   }

@@ -89,6 +89,24 @@ std::vector<Clip> cut_clips(std::span<const Track> tracks, const ClassNumbers& c
   return clips;
 }
 
+Memory::Memory(const Network& network, const Standardizer& standardizer, const ActionOrder& order,
+               const Clock& clock)
+    : means_(standardizer, network.config.pace_seconds * clock.rate) {
+  if (order.empty()) return;
+  filter_.emplace(order, network.config.pace_seconds * clock.rate);
+  weight_ = network.step_classifier->weight.detach().to(Options{});
+  bias_ = network.step_classifier->bias.detach().to(Options{});
+}
+
+Recollection Memory::add(const std::vector<float>& row) {
+  const NoGrad no_grad;
+  const Tensor means = means_.add(row);
+  if (!filter_) return {means, {}};
+  const Tensor logits = linear(slice(means, 1, 0, std::ssize(row)), weight_, bias_);
+  const std::vector<double> expected = filter_->add(logits.values());
+  return {means, from_values({1, std::ssize(expected)}, expected)};
+}
+
 void remember(const Dataset& media, const Network& network, const Standardizer& standardizer,
               const ActionOrder& order, std::span<Clip> clips) {
   std::map<int64_t, std::multimap<int64_t, Clip*>> by_source;  // and by last frame

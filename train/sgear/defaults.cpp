@@ -17,7 +17,7 @@ void derive_memory(std::span<const Track> tracks, RunSettings& s) {
   }
   if (!s.config.remembers()) return;
   s.derive("linear_share", 0.75);
-  if (s.config.num_classes <= kMostOrderedClasses) s.derive("order_weight", 0.5);
+  s.derive("order_weight", 0.6);
   s.derive("input_dropout", 0.5);
   s.derive("feature_mix", 0.5);
   s.derive("w_past", 0);  // it pulls the classifier towards the action under way
@@ -75,9 +75,14 @@ void derive_schedule(double actions, RunSettings& s) {
   s.derive("epochs", std::clamp(std::round((learns_to_see ? 2000 : 700) / batches), 5.0, 200.0));
   s.derive("warmup_epochs", s.config.from_frames() ? static_cast<double>(s.loop.epochs) / 20 : 0);
   s.derive("optimizer", "adamw");
-  s.derive("lr", tunes_backbone ? 2e-5
-                                : (learns_to_see ? 1e-3 : 3e-4) *
-                                      std::min(1.0, 256 / static_cast<double>(s.config.decoder_dim)));
+  const auto width = static_cast<double>(s.config.decoder_dim);
+  if (tunes_backbone) {
+    s.derive("lr", 2e-5);
+  } else if (s.config.remembers()) {
+    s.derive("lr", 1.5e-3 * std::min(1.0, 64 / width));
+  } else {
+    s.derive("lr", (learns_to_see ? 1e-3 : 3e-4) * std::min(1.0, 256 / width));
+  }
   s.derive("weight_decay", 0.01);
 }
 

@@ -6,7 +6,8 @@
 #include "data/video/recording.h"
 #include "models/sgear/network.h"
 #include "train/inputs/rows.h"
-#include "train/sgear/memory.h"
+#include "train/linear/regression.h"
+#include "train/sgear/order.h"
 
 namespace fg::sgear {
 
@@ -57,6 +58,27 @@ struct Track {
   int64_t frames;
   Clock clock;
   int64_t source = 0;  // its place in the Dataset
+};
+
+// Ours: what is kept of all the rows so far.
+struct Recollection {
+  Tensor means;     // [1, 4 D]: the last row, and three running means
+  Tensor expected;  // [1, K]: the log-probability of each coming action, by the order of actions alone
+};
+
+// Follows one video.
+class Memory {
+ public:
+  // `order` must outlive it. If it is empty, nothing is expected.
+  Memory(const Network& network, const Standardizer& standardizer, const ActionOrder& order,
+         const Clock& clock);
+
+  Recollection add(const std::vector<float>& row);
+
+ private:
+  RowMemory means_;
+  std::optional<OrderFilter> filter_;
+  Tensor weight_, bias_;  // the network's classifier of single steps, on the CPU
 };
 
 struct Clip {

@@ -111,8 +111,8 @@ Samples with_steps(const Samples& samples, const Dataset& data, const std::vecto
   };
   std::vector<LabelledStep> steps;
   for (size_t i = 0; i < data.videos.size(); ++i) {
-    for (int64_t row = 0; const int64_t state : order_states(data, i, classes)) {
-      if (state >= 0) steps.push_back({i, row, std::min(state, std::ssize(classes))});
+    for (int64_t row = 0; const int64_t kind : step_kinds(data, i, classes)) {
+      if (kind >= 0) steps.push_back({i, row, std::min(kind, std::ssize(classes))});
       ++row;
     }
   }

@@ -116,11 +116,10 @@ void Sgear::read_inputs(const RunFolder& run) {
   if (settings_.standardize && !settings_.reads_frames() && !standardizer.defined()) {
     throw InputError(run.inputs(), " is missing or lacks feature_mean. Copy the whole run folder.");
   }
-  if (settings_.config.order_weight > 0) order_ = ActionOrder(settings_.config.num_classes);
-  if (!fs::exists(run.inputs()) && order_.tensors().empty()) return;
+  const bool has_order = settings_.config.order_weight > 0;
+  if (!fs::exists(run.inputs()) && !has_order) return;
   const Safetensors file = read_safetensors(run.inputs());
-  for (const auto& [name, table] : order_.tensors())
-    load_state({{name, file.tensor(name)}}, {{name, table}}, file.path);
+  if (has_order) order_ = ActionOrder(file, settings_.config.num_classes);
   if (const std::string name = "language_prototypes"; file.arrays.contains(name)) {
     const Tensor stored = file.tensor(name);
     language_ = zeros({settings_.config.num_classes, stored.numel() / settings_.config.num_classes});

@@ -117,9 +117,6 @@ void RunSettings::validate() const {
   if ((c.linear_share > 0 || c.order_weight > 0) && !c.remembers()) {
     faults.add("linear_share and order_weight need a run that is trained with pace_seconds above 0");
   }
-  if (c.order_weight > 0 && c.num_classes > kMostOrderedClasses) {
-    faults.add("order_weight is for at most ", kMostOrderedClasses, " classes");
-  }
   if (c.from_frames() && (c.remembers() || c.input_dropout > 0 || feature_mix > 0)) {
     faults.add("pace_seconds, input_dropout and feature_mix need path=features");
   }
