@@ -84,18 +84,29 @@ double busy_seconds() {
   return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
+Region size_of_raw_frames(const std::string& word) {
+  Region size;
+  Faults().attempt([&] { size = parse_frame_size(word); });  // whose message is about the setting
+  if (!size.empty()) return size;
+  throw InputError("--frames is ", in_quotes(word), "; it must be a size such as 640x480, with no side over ",
+                   kMaxImageSide);
+}
+
 }  // namespace
 
 Status stream(CommandLine& line) {
   constexpr double kStallSeconds = 5;
   Path run;
-  std::string source;
+  std::string source, frame_size;
   bool input_is_video = false, confident = false;
-  double max_lag = 2;
+  double max_lag = 2, frame_rate = 0;
   line.run_option(run);
   line.option("source", source, "FILE|URL|CAMERA|-",
               "A file, a URL, /dev/video0, or - for a row of features on each line");
   line.flag("--video", input_is_video, "Standard input is a video");
+  line.option("--frames", frame_size, "WIDTHxHEIGHT", "Standard input is raw RGB frames of this size");
+  line.option("--rate", frame_rate, "FPS", 0, 1e9, "How many of those frames make a second");
+  line.exclude("--frames", {"--video"});
   line.option("--max-lag", max_lag, "SECONDS", 0, 1e9,
               "Skip steps while more than this behind [2 for a URL or camera; else never]");
   line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
@@ -104,6 +115,10 @@ Status stream(CommandLine& line) {
   line.require({"source"});
   line.parse();
 
+  if (line.has("--frames") != line.has("--rate") || (line.has("--frames") && source != "-")) {
+    throw InputError("raw frames come from standard input, with their size and their rate: ",
+                     "stream RUN - --frames 640x480 --rate 30");
+  }
   LiveModel live(RunFolder(run), line.assignments, confident, line.device);
   const TrainingSettings& settings = live.model().settings();
   if (!settings.online()) {
@@ -115,9 +130,11 @@ Status stream(CommandLine& line) {
   std::ios::sync_with_stdio(false);
   VideoStream video(source);
   const bool is_video_stream = is_url_or_camera(source) || (source == "-" && input_is_video);
-  const Feed feed = is_video_stream ? feeds.of_stream(video)
-                    : source == "-" ? feeds.of_text(std::cin)
-                                    : feeds.of_file(source);
+  const Feed feed = [&] {
+    if (is_video_stream) return feeds.of_stream(video);
+    if (line.has("--frames")) return feeds.of_rgb(std::cin, size_of_raw_frames(frame_size), frame_rate);
+    return source == "-" ? feeds.of_text(std::cin) : feeds.of_file(source);
+  }();
   const bool may_stall = is_video_stream || source == "-";
   StallWatch stalls(video.name(), may_stall ? kStallSeconds + 2 * settings.step_seconds : INFINITY);
 

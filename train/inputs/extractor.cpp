@@ -96,16 +96,12 @@ std::vector<float> Extractor::appearance(const Image& frame) const {
 }
 
 // A last step that is not whole gives no row.
-Extractor::Rows Extractor::rows_from(FrameReader frames) const {
-  return [this, frames, motion = MotionCues(),
-          last = std::vector<float>()](bool skipped) mutable -> std::optional<std::vector<float>> {
-    std::optional<Image> frame;
-    for (int64_t i = 0; i < frames_per_row_; ++i) {
-      frame = frames.next();
-      if (!frame) return {};
-      if (motion_cues_) motion.add(*frame);
-    }
-    if (!skipped || last.empty()) last = appearance(*frame);
+Extractor::Rows Extractor::rows() const {
+  return [this, motion = MotionCues(), last = std::vector<float>(), count = int64_t{0}](
+             const Image& frame, bool skipped) mutable -> std::optional<std::vector<float>> {
+    if (motion_cues_) motion.add(frame);
+    if (++count % frames_per_row_ != 0) return {};
+    if (!skipped || last.empty()) last = appearance(frame);
     std::vector<float> row = last;
     if (motion_cues_) motion.append_to(row);
     return row;
@@ -115,8 +111,11 @@ Extractor::Rows Extractor::rows_from(FrameReader frames) const {
 void Extractor::write(const Recording& recording, const Path& npy_file) const {
   replace_file(npy_file, [&](const Path& aside) {
     NpyWriter out(aside);
-    const Rows next_row = rows_of(recording);
-    while (const auto row = next_row(/*skipped=*/false)) out.add(*row);
+    FrameReader frames(recording, frame_rate(), side_);
+    const Rows row_after = rows();
+    while (const std::optional<Image> frame = frames.next()) {
+      if (const auto row = row_after(*frame, /*skipped=*/false)) out.add(*row);
+    }
     if (out.rows() == 0) {
       throw InputError(recording.path, " is shorter than one step, ", step_seconds_, " s");
     }

@@ -36,18 +36,17 @@ class Extractor {
   // own.
   const std::string& digest() const { return digest_; }
 
-  // The rows of one source, one by one. A row that will be `skipped` repeats the last appearance, to save
-  // time.
-  using Rows = std::function<std::optional<std::vector<float>>(bool skipped)>;
-  template <class VideoSource>
-  Rows rows_of(const VideoSource& source) const {
-    return rows_from(FrameReader(source, static_cast<double>(frames_per_row_) / step_seconds_, side_));
-  }
+  // The frames that it takes in a second, each squeezed to a square of image_size().
+  double frame_rate() const { return static_cast<double>(frames_per_row_) / step_seconds_; }
+
+  // It takes the frames of one video, and gives a row after the last frame of each step. A row that will be
+  // `skipped` repeats the last appearance, to save time.
+  using Rows = std::function<std::optional<std::vector<float>>(const Image& frame, bool skipped)>;
+  Rows rows() const;
 
   void write(const Recording& recording, const Path& npy_file) const;
 
  private:
-  Rows rows_from(FrameReader frames) const;
   std::vector<float> appearance(const Image& frame) const;
 
   std::string digest_ = "none";

@@ -32,7 +32,36 @@ bool are_headings(const std::vector<std::string>& cells) {
          !first.starts_with("inf");
 }
 
+Feed watched(Feed feed, InputWatch watch) {
+  return [feed = std::move(feed), watch = std::move(watch)](bool skipped) mutable {
+    std::optional<Step> step = feed(skipped);
+    step ? watch.add(*step) : watch.finish();
+    return step;
+  };
+}
+
 }  // namespace
+
+void InputWatch::add(const Step& step) {
+  constexpr int64_t kRowsPerCheck = 64;
+  if (step.row.empty()) return;
+  units_.add(step.row);
+  if (++rows_ % kRowsPerCheck == 0) remark_on_units(units_, name_, /*has_ended=*/false);
+  likeness_.add(step.row);
+  remark_on_likeness();
+}
+
+void InputWatch::finish() {
+  remark_on_units(units_, name_, /*has_ended=*/true);
+  likeness_.finish();
+  remark_on_likeness();
+}
+
+void InputWatch::remark_on_likeness() {
+  if (!likeness_.is_unlike()) return;
+  warn_of_unlike_features(name_);
+  likeness_ = {};
+}
 
 // What our own extractor makes is in the right units, however unlike the training videos it looks.
 Feeds::Feeds(Model& model, Device device)
@@ -42,28 +71,16 @@ Feeds::Feeds(Model& model, Device device)
       likeness_(model.likeness),
       device_(device) {}
 
-Feed Feeds::watched(Feed feed, const std::string& name) const {
-  return [feed = std::move(feed), name, likeness = likeness_](bool skipped) mutable {
-    std::optional<Step> step = feed(skipped);
-    step ? likeness.add(step->row) : likeness.finish();
-    if (likeness.is_unlike()) {
-      warn_of_unlike_features(name);
-      likeness = {};
-    }
-    return step;
-  };
+void Feeds::require_no_crop() const {
+  if (settings_.was_asked("crop")) throw InputError("crop has no effect on rows of features");
 }
 
-template <class VideoSource>
-Feed Feeds::of_video(const VideoSource& source) {
+FrameSteps Feeds::frame_steps() {
   if (settings_.window_seconds > 0 && (width_ == 0 || settings_.extractor != "none")) {
     throw InputError("window_seconds is for features that another tool made, not for video. Leave it out.");
   }
   if (width_ == 0) {
-    return [frames = FrameReader(source, 1 / settings_.step_seconds)](bool) mutable {
-      auto frame = frames.next();
-      return frame ? std::optional(Step{{}, std::move(*frame)}) : std::nullopt;
-    };
+    return {1 / settings_.step_seconds, 0, [](Image frame, bool) { return Step{{}, std::move(frame)}; }};
   }
   if (settings_.extractor == "none") {
     throw InputError(
@@ -76,15 +93,46 @@ Feed Feeds::of_video(const VideoSource& source) {
     throw InputError("the extractor ", in_quotes(settings_.extractor), " gives ", extractor_->width(),
                      " features; this model needs ", width_);
   }
-  return [rows = extractor_->rows_of(source)](bool skipped) {
-    auto row = rows(skipped);
+  const auto add = [row_after = extractor_->rows()](const Image& frame, bool skipped) {
+    auto row = row_after(frame, skipped);
     return row ? std::optional(Step{std::move(*row)}) : std::nullopt;
   };
+  return {extractor_->frame_rate(), extractor_->image_size(), add};
+}
+
+template <class VideoSource>
+Feed Feeds::of_video(const VideoSource& source) {
+  const FrameSteps steps = frame_steps();
+  FrameReader frames(source, steps.rate, steps.side);
+  return [steps, frames](bool skipped) mutable -> std::optional<Step> {
+    while (std::optional<Image> frame = frames.next()) {
+      if (std::optional<Step> step = steps.add(std::move(*frame), skipped)) return step;
+    }
+    return {};
+  };
+}
+
+Feed Feeds::of_rgb(std::istream& in, const Region& size, double rate) {
+  const Feed feed = [&in, size, frames = raw_frames(rate)](bool skipped) mutable -> std::optional<Step> {
+    for (;;) {
+      if (std::optional<Step> step = frames.next(skipped)) return step;
+      Image frame{size.height, size.width, std::vector<uint8_t>(3 * size.height * size.width)};
+      in.read(reinterpret_cast<char*>(frame.rgb.data()), std::ssize(frame.rgb));
+      if (in.gcount() == 0) return {};
+      if (!in) {
+        throw InputError("standard input ends within a frame, after ", in.gcount(), " of its ",
+                         frame.rgb.size(), " bytes. Are the frames ", size.width, 'x', size.height,
+                         ", with three bytes a pixel?");
+      }
+      frames.add(std::move(frame));
+    }
+  };
+  return watched(feed, watch("standard input"));
 }
 
 Feed Feeds::of_stream(VideoStream& stream) {
   stream.framing = framing_of(settings_);
-  return watched(of_video(&stream), stream.name());
+  return watched(of_video(&stream), watch(stream.name()));
 }
 
 Feed Feeds::of_file(const Path& path) {
@@ -96,7 +144,7 @@ Feed Feeds::of_file(const Path& path) {
           settings_.folder_rate > 0 || width_ > 0 ? settings_.folder_rate : 1 / settings_.step_seconds;
     }
     frame_recordings({&recording, 1}, settings_);
-    return watched(of_video(recording), path);
+    return watched(of_video(recording), watch(path));
   }
   if (width_ == 0) throw InputError(path.string(), " holds features, and this model reads video");
   if (settings_.was_asked("crop")) throw InputError("crop has no effect on the features in ", path.string());
@@ -117,16 +165,15 @@ Feed Feeds::of_file(const Path& path) {
     rows.read_row(next++, step.row.data());
     return step;
   };
-  return watched(feed, path);
+  return watched(feed,
+                 InputWatch(path, UnitCheck(Standardizer()), likeness_));  // its units have been checked
 }
 
 // The first line may hold headings, and those may name a first column that counts the rows, as in a file.
 Feed Feeds::of_text(std::istream& in) const {
   if (width_ == 0) throw InputError("this model reads video. Add --video if standard input is one.");
-  if (settings_.was_asked("crop")) throw InputError("crop has no effect on rows of features");
-  constexpr int64_t kRowsPerCheck = 64;
-  const Feed feed = [&in, width = width_, units = units_, buffer = std::vector<char>(64 * width_ + 1024),
-                     number = int64_t{0}, rows = int64_t{0},
+  require_no_crop();
+  const Feed feed = [&in, width = width_, buffer = std::vector<char>(64 * width_ + 1024), number = int64_t{0},
                      has_counter = false](bool) mutable -> std::optional<Step> {
     while (in.getline(buffer.data(), std::ssize(buffer))) {
       std::string line = trimmed({buffer.data(), static_cast<size_t>(in.gcount() - (in.eof() ? 0 : 1))});
@@ -148,18 +195,15 @@ Feed Feeds::of_text(std::istream& in) const {
       } catch (const InputError& error) {
         throw InputError("standard input, line ", number, ": ", error.what());
       }
-      units.add(step.row);
-      if (++rows % kRowsPerCheck == 0) remark_on_units(units, "standard input", /*has_ended=*/false);
       return step;
     }
     if (!in.eof()) {
       throw InputError("standard input, line ", number + 1, " is too long for a row of ", width,
                        " numbers. Add --video if it is a video.");
     }
-    remark_on_units(units, "standard input", /*has_ended=*/true);
     return {};
   };
-  return watched(feed, "standard input");
+  return watched(feed, watch("standard input"));
 }
 
 }  // namespace fg

@@ -44,7 +44,7 @@ Json score_logits(Model& model, const SampleLogits& logits, const Annotations& a
 // Sentences on how a detector's scores were made.
 std::string detection_method(const TrainingSettings& settings);
 
-// A run as `predict` and `stream` use it: steps go in, and JSON records come out.
+// A run as `predict`, `stream` and TrainedRun use it: steps go in, and JSON records come out.
 class LiveModel {
  public:
   // A detector that is `confident` reports only from its thresholds up.
@@ -80,6 +80,50 @@ Printout write_report(const RunFolder& run, const DataPlaces& moved, const std::
 // The next step, or nothing at the end. It may save work on a step that is `skipped`.
 using Feed = std::function<std::optional<Step>(bool skipped)>;
 
+// Says once if the rows of an input are unlike those of training, or in other units.
+class InputWatch {
+ public:
+  InputWatch(std::string name, UnitCheck units, Likeness likeness)
+      : name_(std::move(name)), units_(std::move(units)), likeness_(std::move(likeness)) {}
+
+  void add(const Step& step);
+  void finish();
+
+ private:
+  void remark_on_likeness();
+
+  std::string name_;
+  UnitCheck units_;
+  Likeness likeness_;
+  int64_t rows_ = 0;
+};
+
+// How the frames of one video become steps.
+struct FrameSteps {
+  double rate;   // of the frames that it takes
+  int64_t side;  // of the square to which they must be squeezed, or 0
+
+  // Gives a step after the last of its frames.
+  std::function<std::optional<Step>(Image frame, bool skipped)> add;
+};
+
+// A video that is handed over frame by frame, at its own rate and size.
+class RawFrames {
+ public:
+  RawFrames(const TrainingSettings& settings, FrameSteps steps, double rate);
+
+  // After each frame, call next() until it gives nothing. A bad frame throws InputError, and is not taken.
+  void add(Image frame);
+  std::optional<Step> next(bool skipped);
+
+ private:
+  const TrainingSettings* settings_;
+  FrameSteps steps_;
+  Recording video_;  // so far
+  Image latest_;
+  int64_t taken_ = 0;  // at the rate of steps_
+};
+
 class Feeds {
  public:
   Feeds(Model& model, Device device);
@@ -88,11 +132,18 @@ class Feeds {
   Feed of_stream(VideoStream& stream);   // which must outlive the feed
   Feed of_text(std::istream& in) const;  // a row of numbers on each line
 
+  Feed of_rgb(std::istream& in, const Region& size, double rate);  // frames, with three bytes for each pixel
+
+  // The parts of a feed, for a caller that is handed its input.
+  int64_t width() const { return width_; }
+  void require_no_crop() const;  // for rows
+  RawFrames raw_frames(double rate) { return {settings_, frame_steps(), rate}; }
+  InputWatch watch(const std::string& name) const { return {name, units_, likeness_}; }
+
  private:
+  FrameSteps frame_steps();
   template <class VideoSource>
   Feed of_video(const VideoSource& source);
-  Feed watched(Feed feed,
-               const std::string& name) const;  // says once if its rows are unlike those of training
 
   const TrainingSettings& settings_;
   int64_t width_;  // of a row; 0 if the model reads frames
