@@ -74,7 +74,7 @@ all: $(BUILD)/foregrad $(BUILD)/libforegrad.a $(EMUCC) $(BUILD)/include/foregrad
 demo: $(BUILD)/foregrad
 	@$< demo --out $(BUILD)/demo
 
-test: $(BUILD)/foregrad_tests $(BUILD)/foregrad $(EMUCC) $(if $(GTEST_FILTER),,api)
+test: $(BUILD)/foregrad_tests $(BUILD)/foregrad $(BUILD)/live $(EMUCC) $(if $(GTEST_FILTER),,api)
 	@FOREGRAD=$(BUILD)/foregrad tests/run.sh $<
 
 # Programs that see only the installed headers, and link no library but ours.
@@ -109,8 +109,8 @@ dist:
 
 AS_CUDA := -isystem engine/emu/include -D__CUDACC__ -D__EMUCC__
 
-# The headers as they are installed: the two that users include, and all that those include.
-PUBLIC := train/foregrad.h train/foregrad_cuda.h
+# The headers as they are installed: those that users include, and all that those include.
+PUBLIC := train/foregrad.h train/foregrad_run.h train/foregrad_cuda.h
 $(BUILD)/include/foregrad/foregrad.h: $(filter-out tests/%,$(filter %.h %.cuh,$(CODE)))
 	@rm -rf $(@D) && for header in $$($(CXX) -std=c++20 -I. $(AS_CUDA) -MM -x c++ $(PUBLIC) | tr ' ' '\n' | grep -E '\.(h|cuh)$$' | sort -u); do \
 	  copy=$(@D)/$$(echo $$header | sed -E 's|^train/(foregrad)|\1|; s|^foregrad_||'); mkdir -p $${copy%/*}; \
@@ -148,6 +148,10 @@ $(BUILD)/libforegrad.a: $(LIBRARY)
 	@$(AR) rcs $@ $^
 
 $(BUILD)/foregrad: $(CLI) $(BUILD)/libforegrad.a
+	@echo "  link  $@"
+	@$(CXX) $(FLAGS) $(LDFLAGS) $^ $(LIBS) $(LMDB) -o $@
+
+$(BUILD)/live: $(call objects,docs/examples/live.cpp) $(BUILD)/libforegrad.a
 	@echo "  link  $@"
 	@$(CXX) $(FLAGS) $(LDFLAGS) $^ $(LIBS) $(LMDB) -o $@
 

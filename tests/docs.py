@@ -1,7 +1,7 @@
 """Checks the manual against the code.
 
 Each link leads to a file and a heading, and a linked `name` is in the file that it links to. The reference lists every
-name that the installed headers declare in `fg`, and the programs of tests/api use every name that it lists.
+name that the installed headers declare in `fg`, and tests/api or the test of TrainedRun uses every name that it lists.
 """
 
 import re
@@ -82,10 +82,11 @@ def documented_names():
 
 def interface_faults():
     documented = documented_names()
-    for header in sorted(with_includes("train/foregrad.h")):
+    for header in sorted(with_includes("train/foregrad.h") | with_includes("train/foregrad_run.h")):
         for name in sorted(set(map(name_of, declarations_in((ROOT / header).read_text()))) - documented - {None}):
             yield f"{header} is installed, and declares {name}. Add it to docs/reference.md, or move it to fg::detail."
-    used = {word for path in ROOT.glob("tests/api/*.cpp") for word in re.findall(r"\w+", bare(path.read_text()))}
+    programs = [*ROOT.glob("tests/api/*.cpp"), ROOT / "tests/train/trained_run_test.cpp"]
+    used = {word for path in programs for word in re.findall(r"\w+", bare(path.read_text()))}
     for name in sorted(documented - used - {"operator"}):
         yield f"docs/reference.md lists {name}, and no program in tests/api uses it."
 

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.16)
 project(foregrad_examples CXX)
 find_package(foregrad 0.1 REQUIRED)
 
-foreach(example classifier cnn rnn gpt2 custom_op)
+foreach(example classifier cnn rnn gpt2 live custom_op)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} foregrad::foregrad)
 endforeach()

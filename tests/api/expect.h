@@ -1,5 +1,5 @@
 // These programs see only the installed headers, and link only libforegrad.a. Together they use every name in
-// docs/reference.md, which tests/docs.py checks.
+// docs/reference.md but those of trained runs, which tests/docs.py checks.
 #pragma once
 
 #include <foregrad/foregrad.h>
