@@ -2,6 +2,7 @@
 #include "data/stores/store.h"
 #include "data/text/csv.h"
 #include "train/cli/command_line.h"
+#include "train/overlay/overlay.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {
@@ -67,17 +68,18 @@ Status predict(CommandLine& line) {
   bool confident = false;
   line.run_option(run);
   line.option("inputs", words, "INPUT", "Videos, files of features, or folders of either");
-  line.out_option(out, "A .json or .csv file");
+  line.out_option(out, "A .json or .csv file, or an .mp4 video that shows the results");
   line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
   line.backbone_option();
   line.set_option("Change a setting that needs no training");
   line.require({"inputs", "--out"});
   line.parse();
 
-  if (!has_extension(out, "json csv")) {
-    throw InputError("--out is ", in_quotes(out), "; it must end in .json or .csv");
+  if (!has_extension(out, "json csv mp4")) {
+    throw InputError("--out is ", in_quotes(out), "; it must end in .json, .csv or .mp4");
   }
   const auto inputs = inputs_of(words);
+  const auto overlay = has_extension(out, "mp4") ? std::optional(Overlay(inputs)) : std::nullopt;
   LiveModel live(RunFolder(run), line.assignments, confident, line.device);
   Feeds feeds(live.model(), line.device);
 
@@ -96,10 +98,14 @@ Status predict(CommandLine& line) {
   faults.throw_if_any();
 
   const bool detections = live.model().settings().detects();
-  write_file(out, [&](std::ostream& file) {
-    if (has_extension(out, "csv")) return write_table(results, detections, file);
-    file << dump(results_file(results)) << '\n';
-  });
+  if (overlay) {
+    count = overlay->write(results.front(), live.model(), out);
+  } else {
+    write_file(out, [&](std::ostream& file) {
+      if (has_extension(out, "csv")) return write_table(results, detections, file);
+      file << dump(results_file(results)) << '\n';
+    });
+  }
   line.print({{"out", out.string()}, {"num_videos", inputs.size()}, {"num_records", count}},
              text("Wrote ", counted(count, detections ? "detection" : "prediction"), " for ",
                   counted(std::ssize(inputs), "video"), " to ", out, '\n'));
