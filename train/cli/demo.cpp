@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "train/cli/training_options.h"
+#include "train/overlay/overlay.h"
 #include "train/run/training.h"
 #include "train/tasks/trained_model.h"
 
@@ -78,6 +79,41 @@ std::string forecasts(const ModelKind& kind, const Video& video, const SampleLog
   return list.str();
 }
 
+// The data come from no video, so this makes one of the features themselves. Each is a line of cells, from
+// blue to orange by its value, and the latest step comes in at the right. The format is YUV4MPEG2.
+void write_film(const Array& features, double step_seconds, std::ostream& file) {
+  constexpr int64_t kCell = 6, kSteps = 56;  // pixels, and steps in view
+  const int64_t width = kCell * kSteps, height = kCell * features.cols();
+  const Tensor values = features.to_tensor();
+  file << "YUV4MPEG2 W" << width << " H" << height << " F" << std::llround(1 / step_seconds) << ":1 C444\n";
+  for (int64_t now = 0; now < std::llround(kShownSeconds / step_seconds); ++now) {
+    std::string planes;
+    for (const double gain : {22, -14, 10}) {  // of brightness, blue and red
+      for (int64_t pixel = 0; pixel < width * height; ++pixel) {
+        const int64_t step = now + 1 - kSteps + pixel % width / kCell, feature = pixel / width / kCell;
+        const double x = step < 0 ? 0 : values.data<float>()[step * features.cols() + feature];
+        planes += static_cast<char>(std::lround(128 + gain * std::clamp(x, -4.0, 4.0)));
+      }
+    }
+    file << "FRAME\n" << planes;
+  }
+}
+
+// Returns a line for the user. The demo does not need ffmpeg, and goes on without it.
+std::string draw_detections(const RunFolder& run, const Path& features, const std::vector<Detection>& found,
+                            const Path& out) {
+  const std::unique_ptr<Model> model = read_model(run);
+  const TemporaryFile film(
+      [&](std::ostream& file) { write_film(read_npy(features), model->settings().step_seconds, file); });
+  try {
+    require_ffmpeg(out);
+    Overlay({film.path()}).write(transformed(found, record_of), *model, out);
+  } catch (const Error& error) {
+    return text("There is no video of the detections: ", error.what());
+  }
+  return text("Watch the detections on a film of the features: ", out);
+}
+
 const ModelKind& first_model_for(const std::string& task) {
   return *std::ranges::find_if(models(),
                                [&](const ModelKind& kind) { return kind.make()->settings().task == task; });
@@ -117,20 +153,22 @@ Status demo(CommandLine& line) {
 
   const Annotations annotations = read_labels(request.data.annotations);
   const Video video = annotations.subset("test")[0];
+  const std::vector<Detection> found = read_results(detection_run.predictions())[0].second;
+  const std::string film = draw_detections(detection_run, request.data.features / (video.name + ".npy"),
+                                           found, folder / "found.mp4");
   line.print(
       {{"synthetic", true},
        {"annotations", request.data.annotations.string()},
        {"features", request.data.features.string()},
        {detector.name, {{"run", detection_run.path().string()}, {"test", detection.test.object}}},
        {forecaster.name, {{"run", anticipation_run.path().string()}, {"test", anticipation.test.object}}}},
-      text('\n', comparison(detector, video, read_results(detection_run.predictions())[0].second), '\n',
-           detection.test.lines, '\n',
+      text('\n', comparison(detector, video, found), '\n', detection.test.lines, '\n',
            forecasts(forecaster, video,
                      SampleLogits::read(anticipation_run.logits("test"), std::ssize(annotations.table)),
                      annotations.table),
            '\n', anticipation_table(anticipation.test.object),
            "\nOpen the reports in a browser: ", detection_run.report(), " and ", anticipation_run.report(),
-           "\nYour own data go the same way, with any of ", model_names(), ":\n  foregrad train ",
+           '\n', film, "\nYour own data go the same way, with any of ", model_names(), ":\n  foregrad train ",
            detector.name, " --annotations ", request.data.annotations, " --features ", request.data.features,
            " --out my-run\n"));
   return kSuccess;
