@@ -1,5 +1,6 @@
 #include "engine/kernels.h"
 
+#include "engine/gradient_norm.h"
 #include "engine/profile.h"
 #include "engine/storage.h"
 
@@ -20,8 +21,9 @@ FG_KERNEL(scatter_add, const Tensor& values, const Tensor& indices, Tensor& x);
 // At most kMostJoined parts [rows, n_i], side by side in out [rows, the sum of n_i].
 FG_GPU_KERNEL(join, const std::vector<Tensor>& parts, Tensor& out);
 FG_KERNEL(check_indices, const char* op, int64_t least, int64_t count, const Tensor& indices);
-FG_KERNEL(adam, std::vector<Update<AdamStep>>& updates);
-FG_KERNEL(sgd, std::vector<Update<SgdStep>>& updates);
+// These make `squares`, whose elements add up to the sum of the gradients' squares.
+FG_KERNEL(adam, std::vector<Update<AdamStep>>& updates, Tensor& squares);
+FG_KERNEL(sgd, std::vector<Update<SgdStep>>& updates, Tensor& squares);
 
 }  // namespace fg
 
@@ -39,11 +41,14 @@ std::string label_of(const F&) {
 
 // Each gradient is read, and each weight and its state are read and written.
 template <class Step>
-void update(const Kernel<void(std::vector<Update<Step>>&)>& kernel, std::vector<Update<Step>>& updates) {
+void update(const Kernel<void(std::vector<Update<Step>>&, Tensor&)>& kernel,
+            std::vector<Update<Step>>& updates) {
   for (const Update<Step>& one : updates) {
     count_work(kernel.name, 0, (3 + 2 * Step::kSlots) * bytes_of(one.weight));
   }
-  kernel.run_on(updates[0].weight.device(), updates);
+  Tensor squares;
+  kernel.run_on(updates[0].weight.device(), updates, squares);
+  if (gathered_norm && squares.defined()) gathered_norm->add(sum_to(squares, {1}));
 }
 
 // A batch of images as a convolution leaves it.

@@ -16,8 +16,10 @@ struct TableRow {
   uint16_t* rounded = nullptr;  // the weight's bfloat16 copy, if a product has asked for one
 };
 
+// Each warp also leaves the sum of the squares of the gradients that it has read.
 template <class Step, class T>
-__global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict__ table) {
+__global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict__ table,
+                              T* __restrict__ squares) {
   int64_t low = 0;  // bisects for the last row that starts at or before this block
   for (int64_t high = rows; high - low > 1;) {
     const int64_t middle = (low + high) / 2;
@@ -29,16 +31,21 @@ __global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict_
   }
   const TableRow<Step, T> row = table[low];
   const int64_t first = (blockIdx.x - row.first_block) * kBlockElements;
+  T total = 0;
   for (int64_t i = first + threadIdx.x; i < first + kBlockElements && i < row.view.count; i += kBlock) {
+    const T gradient = row.view.gradient[i];
+    total += gradient * gradient;
     row.view.apply(i);
     if (row.rounded != nullptr) {
       row.rounded[i] = static_cast<uint16_t>(bfloat16_bits(float(row.view.weight[i])));
     }
   }
+  total = warp_sum(total);
+  if (lane() == 0) squares[warp_row()] = total;
 }
 
 template <class Step>
-void update_all(std::vector<Update<Step>>& updates) {
+void update_all(std::vector<Update<Step>>& updates, Tensor& squares) {
   with_element_type(updates[0].weight, [&]<class T>() {
     std::vector<TableRow<Step, T>> table_rows;
     int64_t blocks = 0;
@@ -56,16 +63,17 @@ void update_all(std::vector<Update<Step>>& updates) {
     const int64_t rows = std::ssize(table_rows), bytes = rows * sizeof(table_rows[0]);
     Tensor table({bytes / 4}, {DType::float32, Device::FG_GPU});
     backend(table).upload(table.mutable_address(), table_rows.data(), bytes);
+    squares = Tensor({blocks * kWarpsPerBlock}, updates[0].weight.options());
     update_kernel<Step, T><<<grid_of(blocks), kBlock, 0, current_stream()>>>(
-        rows, static_cast<const TableRow<Step, T>*>(table.address()));
+        rows, static_cast<const TableRow<Step, T>*>(table.address()), write<T>(squares));
     check_launch("update_kernel");
   });
 }
 
 }  // namespace
 
-void adam_gpu(std::vector<Update<AdamStep>>& updates) { update_all(updates); }
+void adam_gpu(std::vector<Update<AdamStep>>& updates, Tensor& squares) { update_all(updates, squares); }
 
-void sgd_gpu(std::vector<Update<SgdStep>>& updates) { update_all(updates); }
+void sgd_gpu(std::vector<Update<SgdStep>>& updates, Tensor& squares) { update_all(updates, squares); }
 
 }  // namespace fg::FG_GPU

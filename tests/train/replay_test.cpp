@@ -46,9 +46,11 @@ class ReplayedStep : public testing::Test {
 
   void step_both(const std::vector<Batch>& batches, int64_t micro_batch = 0) {
     StepOptions options{.number = ++steps_, .micro_batch = micro_batch};
-    const double expected = train_step(eager_, batches, options).total;
+    const PendingLosses expected = start_step(eager_, batches, options);
     options.replay = &replay_;
-    EXPECT_EQ(train_step(replayed_, batches, options).total, expected) << "step " << steps_;
+    const PendingLosses found = start_step(replayed_, batches, options);
+    EXPECT_EQ(found.get().total, expected.get().total) << "step " << steps_;
+    EXPECT_EQ(found.gradient_norm.get(), expected.gradient_norm.get()) << "step " << steps_;
     for (const TensorMap weights = eager_.layers.state(); const auto& [name, x] : replayed_.layers.state()) {
       EXPECT_EQ(x.values(), weights.at(name).values()) << name << " in step " << steps_;
     }
@@ -98,8 +100,8 @@ TEST_F(ReplayedStep, RecyclesItsMemoryAndIsFewSubmissions) {
   const emu::Activity before = emu::activity;
   step();
   EXPECT_EQ(emu::activity.host_waits, before.host_waits);
-  // Four inputs, the graph, a copy of the losses, and the update with its table.
-  EXPECT_EQ(emu::activity.submissions - before.submissions, 8);
+  // Four inputs, the graph, a copy of the losses, the update with its table, and the sum for the norm.
+  EXPECT_EQ(emu::activity.submissions - before.submissions, 9);
 }
 
 // The counts follow from the layers, which are the paper's, and not from their widths.

@@ -197,6 +197,51 @@ TEST(Step, OnAGpuNeverWaitsAndUpdatesInOneLaunch) {
   EXPECT_EQ(emu::activity.submissions - before, 2);  // the table, and the kernel
 }
 
+// Two layers, of which the first fills several of a kernel's pieces and ends within one.
+template <class Method>
+struct TwoLayers : Learner {
+  TwoLayers(const Sequential& start, Device device) : layers(moved(cloned(start), device)) {}
+  static Sequential moved(Sequential copy, Device device) {
+    copy.to(device);
+    return copy;
+  }
+  Module& model() override { return layers; }
+  Optimizer& optimizer() override { return method; }
+  std::vector<LossTerm> terms(const Batch& /*batch*/) const override { return {{"error", 1, 3}}; }
+  std::vector<Tensor> forward(const Batch& part) override {
+    return {sum(abs(layers(part.at("x").to(layers.options()))))};
+  }
+
+  Sequential layers;
+  Method method{{{layers.parameters(), 0.1, /*weight_decay=*/5}}};
+};
+
+TEST(Step, GivesTheNormOfTheWholeGradient) {
+  const Sequential start{Linear(301, 70), Linear(70, 2)};
+  const Batch batch{{"x", normal({3, 301})}};
+  TwoLayers<Sgd> plain(start, Device::reference);
+  plain_step(plain, batch);
+  double squares = 0;
+  for (const auto& [name, weight] : plain.layers.parameters()) {
+    for (const double g : grad(weight).values()) squares += g * g;
+  }
+  const auto norm_of = [&](Learner&& learner) {
+    return start_step(learner, {batch}, {.micro_batch = 2}).gradient_norm.get().value();
+  };
+  for (const Device device : {Device::reference, Device::cpu, Device::emu}) {
+    EXPECT_NEAR(norm_of(TwoLayers<Sgd>(start, device)) / std::sqrt(squares), 1, 1e-5) << device;
+    EXPECT_NEAR(norm_of(TwoLayers<Adam>(start, device)) / std::sqrt(squares), 1, 1e-5) << device;
+  }
+  const int threads = num_threads();
+  Values by_threads;
+  for (const int count : {1, 3}) {
+    set_num_threads(count);
+    by_threads.push_back(norm_of(TwoLayers<Adam>(start, Device::cpu)));
+  }
+  set_num_threads(threads);
+  EXPECT_EQ(by_threads[0], by_threads[1]);
+}
+
 TEST(Settings, TakeValuesAsPeopleTypeThem) {
   hat::RunSettings settings;
   settings.assign({"Anchors=[2, 4]", "tious=0.5", "batch-size = 1e2", "anticipation=False",

@@ -6,6 +6,7 @@
 #include "autograd/ops.h"
 #include "engine/kernels.h"
 #include "engine/random.h"
+#include "engine/scoped.h"
 #include "train/distributed/sharing.h"
 
 namespace fg {
@@ -132,6 +133,7 @@ bool may_replay(const StepOptions& options) {
 
 PendingLosses start_step(Learner& learner, const std::vector<Batch>& batches, const StepOptions& options) {
   PendingLosses logged{options.number, {}, {}};
+  const detail::Scoped gathering(gathered_norm, &logged.gradient_norm);
   for (const Tensor& tally : learner.tallies()) {
     if (!ranks::leads()) kernels::fill(tally, 0);  // so that the sum over ranks counts earlier steps once
   }

@@ -1,6 +1,7 @@
 // One optimiser step, for any model. `train`, `verify` and `bench` all take this path.
 #pragma once
 
+#include "engine/gradient_norm.h"
 #include "engine/replay.h"
 #include "layers/loss_term.h"
 #include "layers/module.h"
@@ -107,6 +108,7 @@ struct PendingLosses {
   int64_t step;
   std::vector<LossTerm> terms;
   Tensor values;  // of each term, and then the total
+  GradientNorm gradient_norm = {};
 };
 
 // One update from the summed gradients of `batches`. Gives their mean loss, and does not wait for a GPU.
