@@ -171,8 +171,9 @@ Array Array::transposed() const {
   return result;
 }
 
-Array Array::without(int axis) const {
+Array Array::without(int axis, int64_t index) const {
   Array result = *this;
+  if (index > 0) result.bytes_.view.remove_prefix(index * strides_[axis] * type_->size);
   result.shape_ = result.strides_ = {};
   for (int kept = 0; kept < shape_.rank(); ++kept) {
     if (kept == axis) continue;

@@ -52,8 +52,8 @@ class Array {
 
   bool is_boolean() const { return type_ != nullptr && type_->safetensors_name == "BOOL"; }
   const Shape& shape() const { return shape_; }
-  Array transposed() const;       // all axes reversed
-  Array without(int axis) const;  // an axis of size 1
+  Array transposed() const;                          // all axes reversed
+  Array without(int axis, int64_t index = 0) const;  // the part at this index of the axis
 
   // On the CPU. It is float64 or int64 if the file's elements are, and otherwise float32.
   Tensor to_tensor() const;

@@ -32,6 +32,7 @@ std::vector<Setting> TrainingSettings::table() {
       {"step_seconds", &step_seconds, 0, 1e9},
       {"window_seconds", &window_seconds, 0, 3600},
       {"stretch_rows", &stretch_rows},
+      {"crop_axis", &crop_axis, 0, 0, {"none", "0", "1", "2"}},
       {"extractor", &extractor},
       {"extractor_digest", &extractor_digest},
       {"image_size", &image_size_, 0, 4096},

@@ -41,6 +41,7 @@ struct TrainingSettings : Settings {
   double step_seconds = 0;                // of a row, or of a frame. 0: not known yet
   double window_seconds = 0;              // of the clip that a row covers. 0: one step
   bool stretch_rows = false;              // over each video's duration
+  std::string crop_axis = "none";         // of features with three axes: the one that is averaged
   std::string extractor = "none";         // what made the features from videos: "light", or a backbone
   std::string extractor_digest = "none";  // of that backbone, which may since have been moved or replaced
   bool motion_cues = true;

@@ -30,7 +30,7 @@ struct Streams {
 
 // No matrix that may hold features is passed over: it is taken, or named in an InputError. The exception
 // is a model whose `expected_width` (0 if there is none) is that of the main matrix alone.
-Streams choose_streams(const VideoArrays& video, int64_t expected_width);
+Streams choose_streams(const VideoArrays& video, int64_t expected_width, const std::string& crop_axis);
 
 inline constexpr const char* kWidthAdvice =
     "give the width with --set feat_dim or feature_dim, whichever the model has.";

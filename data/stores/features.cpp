@@ -134,7 +134,8 @@ std::string what_it_has(const FeatureIndex& index, const std::vector<Video>& vid
 
 }  // namespace
 
-std::vector<Array> open_features(const Path& path, const std::vector<Video>& videos, int64_t expected_width) {
+std::vector<Array> open_features(const Path& path, const std::vector<Video>& videos, int64_t expected_width,
+                                 const std::string& crop_axis) {
   const FeatureIndex index(path, videos);
   Faults faults;
   std::vector<std::string> missing;
@@ -145,7 +146,7 @@ std::vector<Array> open_features(const Path& path, const std::vector<Video>& vid
     faults.attempt([&] {
       const std::optional<VideoArrays> arrays = index.find(video.name);
       if (!arrays) return missing.push_back(in_quotes(video.name + index.extension()));
-      all.push_back(choose_streams(*arrays, expected_width));
+      all.push_back(choose_streams(*arrays, expected_width, crop_axis));
       present.push_back(video);
       files.push_back(arrays->arrays[0].file);
     });
@@ -164,9 +165,10 @@ std::vector<std::string> stored_videos(const Path& path, const std::vector<Video
   return {keys.begin(), keys.end()};
 }
 
-Array open_feature_file(const Path& file, int64_t width) {
+Array open_feature_file(const Path& file, int64_t width, const std::string& crop_axis) {
   Faults faults;
-  return checked_matrices({choose_streams(arrays_in_file(file), width)}, {Video()}, file, width, faults)[0];
+  const Streams streams = choose_streams(arrays_in_file(file), width, crop_axis);
+  return checked_matrices({streams}, {Video()}, file, width, faults)[0];
 }
 
 }  // namespace fg

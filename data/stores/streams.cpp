@@ -1,9 +1,11 @@
 // Which of a video's arrays are its features.
 #include <algorithm>
+#include <bit>
 
 #include "data/faults.h"
 #include "data/parse.h"
 #include "data/stores/feature_index.h"
+#include "data/stores/features.h"
 
 namespace fg {
 namespace {
@@ -52,16 +54,63 @@ std::string place_of(const NamedArray& named) {
   return named.file.string() + (named.name.empty() ? "" : ": " + in_quotes(named.name));
 }
 
-Array as_matrix(const NamedArray& named) {
-  Array array = named.array;
-  with_place(place_of(named), [&] { array.require_readable(); });
-  const Shape stored = array.shape();
-  for (int axis = stored.rank() - 1; axis >= 0 && array.shape().rank() > 2; --axis) {
-    if (stored[axis] == 1) array = array.without(axis);
+Array without_single_axes(Array array, int rank_to_keep) {
+  for (int axis = array.shape().rank() - 1; axis >= 0 && array.shape().rank() > rank_to_keep; --axis) {
+    if (array.shape()[axis] == 1) array = array.without(axis);
   }
+  return array;
+}
+
+constexpr int64_t kMostCrops = 64;  // a longer axis is time or the width
+
+// Training reads each row many times, so the mean is written once into the cache.
+Array mean_of_crops(const NamedArray& named, int axis) {
+  const Array array = without_single_axes(named.array, 3);
+  if (array.shape().rank() != 3 || array.shape().numel() == 0) return named.array;
+  with_place(place_of(named), [&] { array.require_readable(); });
+  const int64_t crops = array.shape()[axis];
+  if (crops > kMostCrops) {
+    throw InputError(place_of(named), " has the shape ", array.shape(), ", so crop_axis=", axis,
+                     " would average ", crops, " crops. There may be at most ", kMostCrops,
+                     ". The axes are counted from 0.");
+  }
+  const Array first = array.without(axis);
+  const auto mean_row = [&](int64_t row) {
+    std::vector<double> sums(first.cols());
+    for (int64_t crop = 0; crop < crops; ++crop) {
+      std::ranges::transform(sums, array.without(axis, crop).row(row), sums.begin(), std::plus());
+    }
+    return transformed(sums,
+                       [&](double sum) { return static_cast<float>(sum / static_cast<double>(crops)); });
+  };
+  const auto write = [&](const Path& target) {
+    NpyWriter out(target);
+    for (int64_t row = 0; row < first.rows(); ++row) out.add(mean_row(row));
+    out.finish();
+  };
+  // The last row tells of a change in another file that an HDF5 file refers to.
+  std::string purpose = text("the mean over axis ", axis, " of ", named.name, array.shape());
+  for (const float value : mean_row(first.rows() - 1)) purpose += text(' ', std::bit_cast<uint32_t>(value));
+  return read_npy(cached_file(named.file, purpose, write));
+}
+
+std::string advice_on_crops(const Shape& shape) {
+  if (shape.rank() != 3 || shape.numel() == 0) return "";
+  const auto ten = std::ranges::find(shape, 10);
+  const auto crops = ten != shape.end() ? ten : std::ranges::min_element(shape);
+  if (*crops > kMostCrops) return "";
+  const int64_t axis = crops - shape.begin();
+  return text(". If it has ", *crops, " crops, average them with --set crop_axis=", axis);
+}
+
+Array as_matrix(const NamedArray& named) {
+  with_place(place_of(named), [&] { named.array.require_readable(); });
+  const Shape stored = named.array.shape();
+  Array array = without_single_axes(named.array, 2);
   if (array.shape().rank() != 2 || stored.numel() == 0) {
     throw InputError(place_of(named), " has the shape ", stored,
-                     "; features must be [steps, width], with at least one step");
+                     "; features must be [steps, width], with at least one step",
+                     advice_on_crops(array.shape()));
   }
   return array;
 }
@@ -93,10 +142,13 @@ VideoArrays arrays_in_file(const Path& file) {
   return video;
 }
 
-Streams choose_streams(const VideoArrays& video, int64_t expected_width) {
+Streams choose_streams(const VideoArrays& video, int64_t expected_width, const std::string& crop_axis) {
   std::vector<NamedArray> found = candidates_among(video.arrays);
   if (found.empty()) {
     throw InputError(video.place, " holds ", listed(video.arrays), ", and no matrix of features");
+  }
+  if (crop_axis != kNoCrops) {
+    for (NamedArray& named : found) named.array = mean_of_crops(named, std::stoi(crop_axis));
   }
   if (found.size() == 1) return {video.place, {as_matrix(found[0])}};
 

@@ -28,6 +28,28 @@ class FeatureFolder : public testing::Test {
   const Values both = concat({rgb, flow}, 1).values();
 };
 
+TEST_F(FeatureFolder, CropsAreAveragedOnAnyAxisOnRequest) {
+  const auto crops_of = [](const Tensor& x, int axis) {
+    return concat({unsqueeze(x * 2, axis), unsqueeze(x * 0, axis)}, axis);
+  };
+  const std::vector<Video> videos = {{"a", "", {}, {}}};
+  for (const int axis : {0, 1, 2}) {
+    write_safetensors(folder / "a.safetensors",
+                      {{"rgb", crops_of(rgb, axis)}, {"flow", unsqueeze(crops_of(flow, axis), 0)}});
+    EXPECT_EQ(open_features(folder / "", videos, 0, text(axis))[0].to_tensor().values(), both);
+    EXPECT_TRUE(contains(refusal({"a"}), text("--set crop_axis=", axis)));
+  }
+  const auto read = [&](const Tensor& stored, const char* axis) {
+    write_npy(folder / "b.npy", stored);
+    return open_feature_file(folder / "b.npy", 3, axis).to_tensor().values();
+  };
+  EXPECT_EQ(read(crops_of(transpose(rgb, 0, 1), 0).to(DType::float64), "0"), rgb.values());
+  EXPECT_EQ(read(rgb, "1"), rgb.values());
+  EXPECT_TRUE(contains(error_of([&] { read(normal({65, 10, 3}), "0"); }), "would average 65 crops"));
+  EXPECT_TRUE(contains(error_of([&] { read(normal({65, 10, 3}), "none"); }), "crop_axis=1"));
+  EXPECT_TRUE(contains(error_of([&] { read(crops_of(rgb / 0, 1), "1"); }), "must be finite"));
+}
+
 TEST_F(FeatureFolder, JoinsFlowUnderAnyName) {
   const std::vector<TensorMap> layouts = {{{"a/rgb", rgb}, {"a/optical_flow", flow}},
                                           {{"a/features", rgb}, {"a/flow", flow}, {"a/flow_mask", flow}},

@@ -15,8 +15,9 @@ struct EvalOptions {
 
 std::vector<std::string> eval_keys(const TrainingSettings& settings) {
   std::vector<std::string> keys = label_keys();
-  keys.insert(keys.end(), {"step_seconds", "window_seconds", "stretch_rows", "folder_rate", "extractor",
-                           "crop", "batch_size", "micro_batch", settings.detects() ? "tious" : "tau_a"});
+  keys.insert(keys.end(),
+              {"step_seconds", "window_seconds", "stretch_rows", "folder_rate", "extractor", "crop",
+               "crop_axis", "batch_size", "micro_batch", settings.detects() ? "tious" : "tau_a"});
   if (settings.detects()) keys.emplace_back("report_threshold");
   return keys;
 }

@@ -106,14 +106,14 @@ void keep_fingerprint(const Json& fingerprint, DataPlaces& places, const Path& r
 
 // One video may be corrected, or a test video altered for an experiment. If those that the model learnt from
 // have all changed, these are another study's features, or another extractor's.
-void require_own_features(const DataPlaces& places, int64_t width) {
+void require_own_features(const DataPlaces& places, int64_t width, const std::string& crop_axis) {
   const Json& digests = field(places.fingerprint, "first_features");
   if (!digests.is_object() || digests.empty()) return;
   std::vector<Video> videos;
   for (const auto& entry : digests.items()) videos.emplace_back().name = entry.key();
   std::vector<Array> features;
   try {
-    features = open_features(places.features, videos, width);
+    features = open_features(places.features, videos, width, crop_axis);
   } catch (const InputError&) {
     return;  // scoring does not need the training videos
   }

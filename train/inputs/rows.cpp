@@ -183,8 +183,8 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
   if (!from_videos) require_no_video_settings(request, settings, extracted);
   const bool knows_width = request.trained() || settings.source(settings.width_key) > Source::data;
   const int64_t width = knows_width ? settings.width() : 0;
-  std::vector<Array> rows =
-      from_videos ? extracted_rows(request, videos, settings) : open_features(media, videos, width);
+  std::vector<Array> rows = from_videos ? extracted_rows(request, videos, settings)
+                                        : open_features(media, videos, width, settings.crop_axis);
   if (request.trained() && rows[0].cols() != width) {
     throw InputError(media, ": features are ", rows[0].cols(), " wide; this model needs ", width);
   }
@@ -196,7 +196,7 @@ std::vector<Array> open_rows(const RowRequest& request, std::vector<Video>& vide
   }
   if (request.ahead == 0) require_every_row(rows, videos, media);
   set_clocks(request, rows, videos, settings);
-  if (request.trained() && !extracted) require_own_features(request.places, width);
+  if (request.trained() && !extracted) require_own_features(request.places, width, settings.crop_axis);
   return rows;
 }
 
@@ -278,6 +278,9 @@ int64_t Dataset::num_labelled_steps() const {
 
 Dataset open_dataset(const RowRequest& request, std::vector<Video> videos, TrainingSettings& settings) {
   const DataPlaces& places = request.places;
+  if (!places.videos.empty() && settings.was_asked("crop_axis") && settings.crop_axis != kNoCrops) {
+    throw InputError("crop_axis has no effect on videos. Leave it out, or give --features.");
+  }
   Dataset data{std::move(videos)};
   if (settings.reads_frames()) {
     data.recordings = open_frames(request, data.videos, settings);

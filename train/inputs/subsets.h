@@ -124,7 +124,7 @@ Json fingerprint_of(const Subsets& subsets, const DataPlaces& places, const std:
 void keep_fingerprint(const Json& fingerprint, DataPlaces& places, const Path& run);
 
 // Throws InputError if the run's own place now has other features for all of those first videos.
-void require_own_features(const DataPlaces& places, int64_t width);
+void require_own_features(const DataPlaces& places, int64_t width, const std::string& crop_axis);
 
 // The videos that eval, score, fuse and report score. They are those that training would have tested on.
 struct ScoredSubset {

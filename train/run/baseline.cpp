@@ -42,7 +42,7 @@ void share_settings(const TrainingSettings& model, TrainingSettings& baseline) {
   if (model.reads_frames()) {
     baseline.set("extractor", extractor_named(values.value("backbone", "none")), Source::inherited);
   } else {
-    keys.insert(keys.end(), {"window_seconds", "flip"});
+    keys.insert(keys.end(), {"window_seconds", "flip", "crop_axis"});
     for (const auto& entry : extraction.items()) {
       if (values.contains(entry.key())) keys.push_back(entry.key());
     }

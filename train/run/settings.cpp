@@ -43,7 +43,7 @@ requires std::is_arithmetic_v<Number> Complaint read(const Setting& row, const J
 Complaint read(const Setting& row, const Json& value, std::string& field) {
   field = value.is_string() ? trimmed(value.get<std::string>()) : "";
   if (row.choices.empty()) return field.empty() ? Complaint("a name") : std::nullopt;
-  field = normal_form(field);
+  field = normal_form(value.is_number() ? dump(value) : field);
   if (std::find(row.choices.begin(), row.choices.end(), field) != row.choices.end()) return {};
   return "one of " + some_of(row.choices, row.choices.size());
 }

@@ -104,7 +104,7 @@ Feed Feeds::of_file(const Path& path) {
   const ExtractionFolder folder(file.parent_path());
   folder.require_made_as(settings_);
   folder.require_no_replaced_video({file});
-  const Array rows = open_feature_file(path, width_);
+  const Array rows = open_feature_file(path, width_, settings_.crop_axis);
   if (rows.cols() != width_) {
     throw InputError(path.string(), ": features are ", rows.cols(), " wide; this model needs ", width_);
   }

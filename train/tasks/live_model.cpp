@@ -6,7 +6,8 @@ LiveModel::LiveModel(const RunFolder& run, const std::vector<std::string>& assig
                      Device device)
     : model_(read_model(run)) {
   const TrainingSettings& settings = model_->settings();
-  std::vector<std::string> keys = {"step_seconds", "window_seconds", "folder_rate", "extractor", "crop"};
+  std::vector<std::string> keys = {"step_seconds", "window_seconds", "folder_rate",
+                                   "extractor",    "crop",           "crop_axis"};
   if (settings.detects()) keys.emplace_back("report_threshold");
   change_settings(*model_, assignments, keys);
   if (settings.step_seconds < 1e-6) {
