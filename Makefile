@@ -40,6 +40,7 @@ endif
 # stand alone. So do the files of APART, so that a program that uses only the public headers needs no other library.
 CODE := $(shell find engine autograd layers models data train tests docs -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
 APART := data/video/image.cpp data/video/image_headers.cpp train/optimizer.cpp data/digest.cpp data/hub.cpp data/terminal.cpp
+APART += train/cli/commit.cpp
 BUILT := $(filter-out $(wildcard tests/emucc/*/*),$(CODE))
 ALONE := $(filter %.cu engine/cpu/%.cpp docs/%.cpp tests/api/%.cpp,$(BUILT)) $(APART)
 UNITS := $(ALONE) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(ALONE),$(filter %.cpp,$(BUILT))))))
@@ -220,6 +221,13 @@ $(BUILD)/obj/flags: FORCE
 $(BUILD)/obj/cuda-flags: FORCE
 	@$(call remember,'%s ' $(NVCC_FLAGS))
 $(DISPATCH): $(BUILD)/obj/cuda-flags
+
+# Runs record the commit, with "-dirty" after it if a tracked file has changed.
+COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)),unknown)
+$(BUILD)/obj/commit: FORCE
+	@$(call remember,'%s' $(COMMIT))
+$(call objects,train/cli/commit.cpp): $(BUILD)/obj/commit
+$(call objects,train/cli/commit.cpp): private FLAGS += -DFG_COMMIT='"$(COMMIT)"'
 
 $(BUILD)/obj/deps: make-deps.sh
 	@mkdir -p $(@D) && ./make-deps.sh "$(CXX)" $(dir $(DEPS)) && touch $@

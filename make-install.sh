@@ -3,7 +3,7 @@
 set -eu
 build=$1 root=$2$3 prefix=$3
 shift 3
-version=$(sed -n 's/.*text("foregrad \([0-9.]*\).*/\1/p' train/cli/main.cpp)
+version=$(sed -n 's/.*kVersion = "\([0-9.]*\).*/\1/p' train/cli/main.cpp)
 mkdir -p "$root/bin" "$root/include" "$root/lib/pkgconfig" "$root/lib/foregrad" "$root/lib/cmake/foregrad" "$root/share/doc/foregrad"
 install -m 755 "$build/foregrad" "$build/emucc" "$root/bin"
 mkdir -p "$root/lib/emucc/bin"

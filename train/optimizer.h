@@ -31,6 +31,7 @@ class Optimizer {
   // A schedule's factor multiplies every group's lr. Throws if no parameter has a gradient.
   void step(double rate_factor = 1);
   void zero_grad() const;
+  double lr() const { return entries_.at(0).lr; }  // of the first group, before any factor
 
   // All that the coming steps depend on beside the weights: the method's own tensors, the count of "steps",
   // how many of those each parameter "skipped" for lack of a gradient, and this thread's place in its

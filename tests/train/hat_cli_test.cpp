@@ -23,7 +23,7 @@ class HatCli : public testing::Test {
            sets({"epochs=2", "hidden_dim=8", "batch_size=48", "history_len=6"}) + more;
   }
   std::string file(const std::string& run, const std::string& name) const {
-    return content_of(Path(folder / run) / name);
+    return repeatable_content(Path(folder / run) / name);
   }
 
   void edit_videos(const std::function<void(Video&)>& edit) const {

@@ -61,4 +61,11 @@ std::vector<Json> log_of(const Path& run) {
   return lines;
 }
 
+std::string repeatable_content(const Path& file) {
+  if (file.filename() != "log.jsonl") return content_of(file);
+  std::vector<Json> lines = log_of(file.parent_path());
+  for (Json& line : lines) line.erase("seconds");
+  return dump(lines);
+}
+
 }  // namespace fg

@@ -28,4 +28,7 @@ testing::AssertionResult refused(const Words& arguments, const std::string& caus
 
 std::vector<Json> log_of(const Path& run);
 
+// The content of a run's file. From log.jsonl it leaves out the seconds, which no other run repeats.
+std::string repeatable_content(const Path& file);
+
 }  // namespace fg

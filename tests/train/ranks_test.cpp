@@ -41,8 +41,10 @@ class Ranks : public testing::Test {
   static void expect_same_losses(const Path& run, const Path& other, size_t steps) {
     const std::vector<Json> ours = log_of(run), theirs = log_of(other);
     for (size_t i = 0; i < steps; ++i) {
-      EXPECT_NEAR(ours.at(i)["loss"].get<double>() / theirs.at(i)["loss"].get<double>(), 1, 1e-3)
-          << run << ", step " << i + 1;
+      for (const char* key : {"loss", "gradient_norm", "held_out_loss"}) {
+        EXPECT_NEAR(ours.at(i).value(key, 1.0) / theirs.at(i).value(key, 1.0), 1, 1e-3)
+            << run << ", " << key << " of step " << i + 1;
+      }
     }
   }
   void expect_same_start(const Words& arguments, std::initializer_list<int> counts) const {
@@ -55,6 +57,7 @@ class Ranks : public testing::Test {
     for (const int count : counts) {
       result_on(count, into(count));
       expect_same_losses(folder / text("on", count), folder / "on1", 5);
+      EXPECT_EQ(read_json(folder / text("on", count, "/config.json"))["commands"][0]["ranks"], count);
     }
   }
 

@@ -157,7 +157,8 @@ TEST_F(SgearCli, AResumedRunHasTheBitsOfAnUnbrokenOne) {
       if (killed_early) std::filesystem::remove(folder / "broken/checkpoint.safetensors");
       result_of({"train", "--resume", folder / "broken"});
       for (const std::string name : {"model.safetensors", "log.jsonl", "logits-validation.safetensors"}) {
-        EXPECT_TRUE(content_of(folder / ("whole/" + name)) == content_of(folder / ("broken/" + name)))
+        EXPECT_TRUE(repeatable_content(folder / ("whole/" + name)) ==
+                    repeatable_content(folder / ("broken/" + name)))
             << name;
       }
     }

@@ -163,7 +163,7 @@ TEST_F(Workflow, ARunThatIsKilledAtAnyMomentResumesToTheSameBits) {
     EXPECT_TRUE(status == (signal == SIGKILL ? -1 : 128 + signal) || logged() == steps) << status;
     result_of({"train", "--resume", run});
     for (const char* name : {"model.safetensors", "suppression.safetensors", "log.jsonl"}) {
-      EXPECT_TRUE(content_of(run / name) == content_of(Path(folder / "whole") / name))
+      EXPECT_TRUE(repeatable_content(run / name) == repeatable_content(Path(folder / "whole") / name))
           << name << " after signal " << signal;
     }
   }

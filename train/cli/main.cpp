@@ -8,9 +8,15 @@
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
 #include "train/cli/command_line.h"
+#include "train/run/record.h"
 
 namespace fg::cli {
+
+const char* commit_of_build();
+
 namespace {
+
+constexpr const char* kVersion = "0.3.0";
 
 struct Command {
   const char* name;
@@ -53,7 +59,7 @@ const Command& command_named(const std::string& word) {
 
 std::string version() {
   const std::vector<std::string> isas = transformed(cpu::supported_isas(), cpu::name_of);
-  return text("foregrad 0.3.0\ndevices: cpu, reference, emu",
+  return text("foregrad ", kVersion, "\ncommit: ", commit_of_build(), "\ndevices: cpu, reference, emu",
               kBuiltWithCuda ? ", cuda" : " (make CUDA=1 adds cuda)",
               "\ninstruction sets on this CPU: ", some_of(isas, isas.size()), "\nthreads: ", num_threads(),
               "\nLMDB: ", has_lmdb() ? "yes" : "no", "\nHDF5: ", has_hdf5() ? "yes" : "no (install libhdf5)");
@@ -101,6 +107,7 @@ int run(int argc, char** argv) {
       return kBadInput;
     }
     const Command& command = command_named(argv[1]);
+    this_invocation = {kVersion, commit_of_build(), {argv + 1, argv + argc}};
     if (command.uses_ranks) join_ranks();
     CommandLine line(*app.get_subcommand(command.name), [&] { app.parse(argc, argv); });
     const Status status = command.run(line);

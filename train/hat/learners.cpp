@@ -11,7 +11,7 @@ std::vector<ParameterGroup> parameter_groups(const RunSettings& settings, const 
   for (const auto& [name, weight] : network.parameters()) {
     (name.starts_with("history_unit.") ? history : others).parameters[name] = weight;
   }
-  return {history, others};
+  return {others, history};
 }
 
 }  // namespace

@@ -4,9 +4,7 @@
 
 namespace fg::hat {
 
-Actions training_actions(const Dataset& data, const std::vector<std::string>& classes,
-                         const Path& annotations) {
-  std::map<std::string, std::vector<std::string>> oddities;
+Actions actions_in(const Dataset& data, const std::vector<std::string>& classes, Oddities& oddities) {
   Actions actions(data.videos.size());
   for (size_t i = 0; i < data.videos.size(); ++i) {
     const Video& video = data.videos[i];
@@ -32,6 +30,13 @@ Actions training_actions(const Dataset& data, const std::vector<std::string>& cl
       }
     }
   }
+  return actions;
+}
+
+Actions training_actions(const Dataset& data, const std::vector<std::string>& classes,
+                         const Path& annotations) {
+  Oddities oddities;
+  Actions actions = actions_in(data, classes, oddities);
   for (const auto& [kind, places] : oddities) {
     warn(counted(std::ssize(places), "segment"), ' ', kind, ": ", some_of(places));
   }

@@ -105,7 +105,14 @@ bool Hat::fit_network(Loop& loop, const Plan& plan) {
   NetworkLearner learner(settings_, *unfolded_network_, whole_standardizer_);
   const auto fold = [&] { network_ = refolded(learner.network(), whole_standardizer_, standardizer); };
   const Samples samples = training_samples(settings_, plan.train, actions_);
-  Phase phase = network_phase(*this, plan, learner, samples, schedule_of(settings_, samples));
+  RunSettings unvaried = settings_;
+  unvaried.time_stretch = 1;
+  unvaried.feature_mix = 0;
+  const auto samples_of = [&](const Dataset& held_out) {
+    Oddities ignored;
+    return training_samples(unvaried, held_out, actions_in(held_out, names_of(classes), ignored));
+  };
+  Phase phase = network_phase(*this, plan, learner, samples, schedule_of(settings_, samples), samples_of);
   if (phase.rating) {
     phase.rating = [&, rate = phase.rating] {
       fold();

@@ -43,6 +43,10 @@ using Actions = std::vector<std::vector<Action>>;
 Actions training_actions(const Dataset& data, const std::vector<std::string>& classes,
                          const Path& annotations);
 
+// The same with no warning. `oddities` gets the places of each kind.
+using Oddities = std::map<std::string, std::vector<std::string>>;
+Actions actions_in(const Dataset& data, const std::vector<std::string>& classes, Oddities& oddities);
+
 // One sample for each labelled step: its window, under "features", and its targets.
 Samples training_samples(const RunSettings& settings, const Dataset& data, const Actions& actions);
 

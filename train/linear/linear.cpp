@@ -127,10 +127,7 @@ class LinearModel : public Model {
   }
 
   int64_t count_samples(const Plan& plan) override {
-    int64_t count = 0;
-    for (size_t i = 0; i < plan.train.videos.size(); ++i) {
-      count += std::ssize(labelled_steps(*this, plan.train, i));
-    }
+    const int64_t count = count_in(plan.train);
     if (count == 0) throw nothing_to_observe(settings_.train_subset, settings_.tau_a);
     return count;
   }
@@ -140,7 +137,11 @@ class LinearModel : public Model {
     const Samples samples = linear_samples(*this, plan.train, standardizer, settings_.pace_seconds);
     const int64_t batches = ceil_div(samples.count, settings_.loop.batch_size);
     const Schedule schedule = warmup_cosine(0, static_cast<double>(settings_.loop.epochs), batches);
-    return loop.fit(network_phase(*this, plan, learner, samples, schedule));
+    const auto samples_of = [&](const Dataset& held_out) {
+      const int64_t every = count_in(held_out) / kMostHeldOut;
+      return linear_samples(*this, held_out, standardizer, settings_.pace_seconds, every);
+    };
+    return loop.fit(network_phase(*this, plan, learner, samples, schedule, samples_of));
   }
 
   std::unique_ptr<Streamer> stream(const Clock& clock, int64_t /*batch*/) override {
@@ -151,6 +152,12 @@ class LinearModel : public Model {
   }
 
  private:
+  int64_t count_in(const Dataset& subset) {
+    int64_t count = 0;
+    for (size_t i = 0; i < subset.videos.size(); ++i) count += std::ssize(labelled_steps(*this, subset, i));
+    return count;
+  }
+
   int64_t num_outputs() const { return settings_.num_classes + (settings_.detects() ? 1 : 0); }
 
   LinearSettings settings_;

@@ -29,9 +29,9 @@ std::multimap<int64_t, int64_t> labelled_steps(Model& model, const Dataset& data
 }
 
 Samples linear_samples(Model& model, const Dataset& data, const Standardizer& standardizer,
-                       double pace_seconds) {
-  const int64_t every =
-      ceil_div(model.num_samples * RowMemory::kParts * data.features[0].cols(), int64_t{1} << 28);
+                       double pace_seconds, int64_t every) {
+  every = std::max(
+      every, ceil_div(model.num_samples * RowMemory::kParts * data.features[0].cols(), int64_t{1} << 28));
   std::vector<std::pair<Tensor, int64_t>> kept;
   for (int64_t i = 0, count = 0; i < std::ssize(data.videos); ++i) {
     RowMemory memory(standardizer, pace_seconds * data.videos[i].clock.rate);

@@ -48,8 +48,9 @@ std::multimap<int64_t, int64_t> labelled_steps(Model& model, const Dataset& data
 
 // A sample for each of those steps, with "inputs" [B, 4 F] and "labels" [B].
 // The inputs are computed once. If they would take more than 1 GiB, only every n-th sample is kept.
+// n is at least `every`.
 Samples linear_samples(Model& model, const Dataset& data, const Standardizer& standardizer,
-                       double pace_seconds);
+                       double pace_seconds, int64_t every = 1);
 
 // A step of Adam moves a logit by up to lr for each input, so wider rows get a lower lr.
 inline double linear_lr(int64_t width) { return std::min(0.5 / static_cast<double>(width), 0.02); }

@@ -144,8 +144,16 @@ void Loop::train(const Phase& phase, int64_t steps_per_epoch) {
       }
       for (const auto& [pending, factor] : unread) {
         const Losses losses = pending.get();
-        log(phase, epoch + 1, pending.step, losses, factor,
-            ends_epoch && pending.step == steps_ ? end_epoch(phase, epoch + 1) : std::nullopt);
+        Json line = {{"step", pending.step},
+                     {"phase", phase.name},
+                     {"epoch", epoch + 1},
+                     {"loss", losses.total},
+                     {"terms", losses.terms},
+                     {"rate_factor", factor},
+                     {"lr", factor * phase.learner.optimizer().lr()}};
+        if (const auto norm = pending.gradient_norm.get()) line["gradient_norm"] = *norm;
+        if (ends_epoch && pending.step == steps_) line.update(end_epoch(phase, epoch + 1));
+        log(std::move(line));
         loss_sum += losses.total;
       }
       progress.advance(
@@ -178,12 +186,60 @@ PendingLosses Loop::step(const Phase& phase, std::span<const int64_t> indices, d
   return losses;
 }
 
-std::optional<double> Loop::end_epoch(const Phase& phase, int64_t epoch) {
+Json Loop::end_epoch(const Phase& phase, int64_t epoch) {
   if (!phase.keeps_best) kept_.epoch = epoch;
   const bool due = phase.keeps_best || (options_.epochs - epoch) % ceil_div(options_.epochs, 10) == 0;
-  if (!phase.rating || !due) return {};
+  const bool rates = phase.rating && due;
+  Json measures = Json::object();
+  if (!rates && phase.held_out.count == 0) return measures;
   replay_.reset();  // room for scoring, and for the packed weights
   phase.learner.optimizer().zero_grad();
+  if (phase.held_out.count > 0) measures["held_out_loss"] = held_out_loss(phase);
+  if (rates) measures["score"] = rate(phase, epoch);
+  return measures;
+}
+
+// The training loss, with no dropout, of the same evenly spread samples each time. There are a sixteenth as
+// many as an epoch trains on, within limits, so it takes about 2% of the epoch's time.
+double Loop::held_out_loss(const Phase& phase) const {
+  const int64_t count =
+      std::min(phase.held_out.count, std::clamp<int64_t>(phase.samples.count / 16, 64, kMostHeldOut));
+  std::vector<int64_t> indices(count);
+  for (int64_t i = 0; i < count; ++i) indices[i] = i * phase.held_out.count / count;
+
+  // The model itself stays in training, so that it runs the heads that only the loss reads.
+  Learner& learner = phase.learner;
+  const Members members(learner.model());
+  for (Module* layer : members.modules()) {
+    if (layer != &learner.model()) layer->set_training(false);
+  }
+
+  const NoGrad no_grad;
+  const RandomScope own_draws(options_.seed);
+  const std::vector<LossTerm> terms = learner.terms(phase.held_out.batch(std::span(indices).first(1)));
+  std::vector<double> sums(terms.size()), counts(terms.size());
+  const std::span<const int64_t> share = own_share(indices);
+  const int64_t size =
+      options_.micro_batch > 0 ? options_.micro_batch : ceil_div(options_.batch_size, ranks::place().count);
+  for (int64_t first = 0; first < std::ssize(share); first += size) {
+    const std::span<const int64_t> part = share.subspan(first, std::min(size, std::ssize(share) - first));
+    const RandomScope crops(options_.seed, 0, part.data() - indices.data());
+    const Batch batch = phase.held_out.batch(part);
+    const std::vector<LossTerm> its_terms = learner.terms(batch);
+    const std::vector<Tensor> its_sums = learner.forward(learner.inputs(batch));
+    for (size_t i = 0; i < terms.size(); ++i) {
+      sums[i] += its_sums[i].item();
+      counts[i] += its_terms[i].count;
+    }
+  }
+  ranks::sum(sums);
+  ranks::sum(counts);
+  double loss = 0;
+  for (size_t i = 0; i < terms.size(); ++i) loss += terms[i].weight * sums[i] / std::max(counts[i], 1.0);
+  return loss;
+}
+
+double Loop::rate(const Phase& phase, int64_t epoch) {
   phase.learner.model().set_training(false);
   const double rating = phase.rating();
   if (!phase.keeps_best || rating <= kept_.rating) return rating;
@@ -236,21 +292,23 @@ void Loop::restore(const Phase& phase, bool unfinished) {
 // The log may be ahead of the checkpoint. Those steps are about to be taken again.
 void Loop::open_log() {
   std::ifstream old(run_.log());
+  std::string last;
   write_file(run_.log(), [&](std::ostream& out) {
     std::string line;
     for (int64_t step = 0; step < steps_ && std::getline(old, line) && !old.eof(); ++step) {
       out << line << '\n';
+      last = line;
     }
   });
+  Faults no_such_line;
+  no_such_line.attempt(
+      [&] { earlier_seconds_ = as_number(field(parse_json(last, ""), "seconds")).value_or(0); });
   log_.open(run_.log(), std::ios::app);
 }
 
-void Loop::log(const Phase& phase, int64_t epoch, int64_t step, const Losses& losses, double rate_factor,
-               std::optional<double> rating) {
+void Loop::log(Json line) {
   if (!ranks::leads()) return;
-  Json line = {{"step", step},         {"phase", phase.name},   {"epoch", epoch},
-               {"loss", losses.total}, {"terms", losses.terms}, {"rate_factor", rate_factor}};
-  if (rating) line["score"] = *rating;
+  line["seconds"] = std::round(1000 * (earlier_seconds_ + since_begun_.seconds())) / 1000;
   if (!(log_ << dump(line) << '\n' << std::flush)) {
     throw Error("cannot write ", run_.log(), ": ", std::strerror(errno));
   }

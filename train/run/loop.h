@@ -24,6 +24,8 @@ struct Samples {
   std::function<void(std::span<const int64_t> indices)> prepare = {};
 };
 
+inline constexpr int64_t kMostHeldOut = 1024;  // samples whose loss is measured after an epoch
+
 struct Phase {
   std::string name;
   Learner& learner;
@@ -33,6 +35,7 @@ struct Phase {
   // and the first epoch with the highest rating is kept.
   std::function<double()> rating;
   bool keeps_best = false;
+  Samples held_out = {};  // if there are any, the log has their loss after each epoch
 };
 
 struct LoopOptions {
@@ -66,12 +69,13 @@ class Loop {
 
   void train(const Phase& phase, int64_t steps_per_epoch);
   PendingLosses step(const Phase& phase, std::span<const int64_t> indices, double rate_factor);
-  std::optional<double> end_epoch(const Phase& phase, int64_t epoch);
+  Json end_epoch(const Phase& phase, int64_t epoch);  // gives what the epoch's last line of the log adds
+  double held_out_loss(const Phase& phase) const;
+  double rate(const Phase& phase, int64_t epoch);
   void restore(const Phase& phase, bool unfinished);
   void save(const Phase& phase);
   void open_log();
-  void log(const Phase& phase, int64_t epoch, int64_t step, const Losses& losses, double rate_factor,
-           std::optional<double> rating);
+  void log(Json line);
 
   RunFolder run_;
   LoopOptions options_;
@@ -83,7 +87,8 @@ class Loop {
   std::optional<StepReplay> replay_;
   TensorMap past_weights_;  // of earlier phases, which the checkpoint carries along
   Metadata notes_;
-  Stopwatch since_saved_;
+  Stopwatch since_saved_, since_begun_;
+  double earlier_seconds_ = 0;  // of the commands before this one
 };
 
 // While one lives, Ctrl-C, SIGTERM and SIGUSR1 (which mpirun passes on) do not end the process, but ask it to

@@ -76,6 +76,7 @@ std::optional<Difference> first_difference(const Json& first, const Json& second
 
 std::optional<Difference> difference_from_plan(Json planned, const Json& stored) {
   planned.erase("format_version");  // a resumed run takes the present one
+  planned.erase("commands");        // and adds its own
   if (field(planned, "settings").is_object()) {
     Json& settings = planned["settings"];
     for (const std::string& key : kResumableKeys) settings.erase(key);

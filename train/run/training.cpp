@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "data/parse.h"
+#include "train/run/record.h"
 #include "train/tasks/panel.h"
 #include "train/tasks/thresholds.h"
 #include "train/tasks/trained_model.h"
@@ -108,6 +109,7 @@ TrainingOutcome train(const std::unique_ptr<Model>& model, const TrainingRequest
 
   Loop loop(plan.run, model->settings().loop, request.max_steps);
   const int64_t earlier_steps = loop.steps();
+  record_command(plan.run, request.device, earlier_steps);
   const bool has_folds = model->data.cross_validation.is_whole();
   const bool finished = model->fit(loop, plan) && (has_folds || settle_thresholds(*model, loop, plan));
   TrainingOutcome outcome{finished, loop.steps(), loop.kept_epoch(), {}, loop.steps() - earlier_steps};
@@ -130,12 +132,17 @@ void require_same_start(const Model& model, const RunFolder& run) {
                    " have changed since it began, and it still needs them. Train anew with --overwrite.");
 }
 
-Phase network_phase(Model& model, const Plan& plan, Learner& learner, Samples samples, Schedule schedule) {
+Phase network_phase(Model& model, const Plan& plan, Learner& learner, Samples samples, Schedule schedule,
+                    const std::function<Samples(const Dataset&)>& samples_of) {
   const TrainingSettings& settings = model.settings();
   Phase phase{"network", learner, std::move(samples), std::move(schedule), {}};
   phase.keeps_best = settings.keep_epoch != "last";
   const Dataset& rated = rated_subset(plan, settings);
   if (!rated.videos.empty()) phase.rating = [&] { return rating_of(model, rated, plan.subsets.annotations); };
+  Faults has_no_samples;
+  if (samples_of && has_labels(rated.videos)) {
+    has_no_samples.attempt([&] { phase.held_out = samples_of(rated); });
+  }
   return phase;
 }
 

@@ -29,7 +29,9 @@ Printout scores_by_fold(Model& whole, const RunFolder& run);
 void require_same_start(const Model& model, const RunFolder& run);
 
 // For Model::fit: the phase that trains its network. It is rated on held-out videos by its task's score.
-Phase network_phase(Model& model, const Plan& plan, Learner& learner, Samples samples, Schedule schedule);
+// If `samples_of` can make samples of those videos, the log has their loss too.
+Phase network_phase(Model& model, const Plan& plan, Learner& learner, Samples samples, Schedule schedule,
+                    const std::function<Samples(const Dataset&)>& samples_of = {});
 
 // The subset that rates the epochs, and the one that thresholds are chosen on, which is never the test's.
 const Dataset& rated_subset(const Plan& plan, const TrainingSettings& settings);

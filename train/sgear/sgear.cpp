@@ -96,8 +96,17 @@ bool Sgear::fit(Loop& loop, const Plan& plan) {
   Samples samples = training_samples(loader(), clips_);
   if (settings_.feature_mix > 0) samples = with_feature_mix(samples, settings_.feature_mix);
   if (network().step_classifier) samples = with_steps(samples, plan.train, classes, standardizer);
-  return loop.fit(
-      network_phase(*this, plan, learner, samples, warmup_cosine(settings_.warmup_epochs, epochs, batches)));
+
+  std::vector<Clip> held_out_clips;
+  const auto samples_of = [&](const Dataset& held_out) {
+    held_out_clips = cut_clips(tracks_of(held_out), ClassNumbers(classes), settings_);
+    std::erase_if(held_out_clips, [](const Clip& clip) { return clip.label < 0; });
+    if (settings_.config.remembers()) remember(media_, network(), standardizer, {}, held_out_clips);
+    const Samples clips = training_samples(loader(), held_out_clips);
+    return network().step_classifier ? with_steps(clips, held_out, classes, standardizer) : clips;
+  };
+  const Schedule schedule = warmup_cosine(settings_.warmup_epochs, epochs, batches);
+  return loop.fit(network_phase(*this, plan, learner, samples, schedule, samples_of));
 }
 
 void Sgear::load(const RunFolder& run, Device device) {
