@@ -1,7 +1,7 @@
 #include "train/model_table.h"
 
 #include "data/parse.h"
-#include "train/run/run_folder.h"
+#include "train/model.h"
 
 namespace fg {
 
@@ -36,6 +36,28 @@ std::string model_names() {
   std::string names;
   for (const ModelKind& kind : models()) names += (names.empty() ? "" : "|") + kind.name;
   return names;
+}
+
+const ModelKind& model_of_recipe(const std::string& name_or_file) {
+  for (const ModelKind& kind : models()) {
+    if (std::ranges::count(kind.recipes, folded(name_or_file), &Recipe::name) > 0) return kind;
+  }
+  std::error_code error;
+  if (!fs::exists(name_or_file, error)) {
+    throw InputError(in_quotes(name_or_file),
+                     " is neither a file nor a recipe. `foregrad recipes` lists them.");
+  }
+  if (fs::is_fifo(name_or_file)) return models()[0];  // it can be read only once
+  const Json file = read_json(name_or_file);
+  if (field(file, "model").is_string()) return model_named(field(file, "model"));
+  const Json& wanted = field(file, "settings").is_object() ? field(file, "settings") : file;
+  for (const ModelKind& kind : models()) {
+    const Json own = kind.make()->settings().to_json();
+    bool has_all = true;
+    for (const auto& item : wanted.items()) has_all = has_all && own.contains(key_of(item.key()));
+    if (has_all) return kind;
+  }
+  return models()[0];
 }
 
 bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settings& settings) {

@@ -84,6 +84,10 @@ const ModelKind& baseline_model();
 
 std::string model_names();  // "a|b|c"
 
+// The model that has this recipe, or that this file of settings names, or else the first that has all its
+// keys.
+const ModelKind& model_of_recipe(const std::string& name_or_file);
+
 // Applies one of the model's recipes, or a JSON file of settings such as a run's config.json, or nothing.
 // Returns whether it was a run's config.json.
 bool apply_recipe(const std::string& name_or_file, const ModelKind& kind, Settings& settings);

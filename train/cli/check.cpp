@@ -137,14 +137,15 @@ Printout findings_for(const ModelKind& kind, const TrainingRequest& request) {
 
 Status check(CommandLine& line) {
   std::string name = models()[0].name;
-  line.option("model", name, model_names(), "The model to check for [" + name + "]");
+  line.option("model", name, model_names(), "The model to check for [that of --recipe, or " + name + "]");
   TrainingOptions options(line);
   options.add_recipe();
   line.require({"--annotations"});
   line.parse();
 
   try {
-    const ModelKind& kind = model_named(name);
+    const bool follows_recipe = line.has("--recipe") && !line.has("model");
+    const ModelKind& kind = follows_recipe ? model_of_recipe(options.given.recipe) : model_named(name);
     line.print(findings_for(kind, options.request(kind)));
   } catch (const InputError& error) {
     line.print({{"passed", false}, {"faults", error.what()}}, "");

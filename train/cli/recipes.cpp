@@ -40,11 +40,7 @@ Status recipes(CommandLine& line) {
     line.print(all.object, all.lines + "\nPrint one in full with `foregrad recipes NAME`.\n");
     return kSuccess;
   }
-  if (!fs::exists(name)) {
-    throw InputError(in_quotes(name), " is neither a file nor a recipe. `foregrad recipes` lists them.");
-  }
-  const Json model = field(read_json(name), "model");
-  line.print(every_setting(name, model.is_string() ? model_named(model) : models()[0]));
+  line.print(every_setting(name, model_of_recipe(name)));
   return kSuccess;
 }
 
