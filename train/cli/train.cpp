@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "train/cli/training_options.h"
 #include "train/run/baseline.h"
 #include "train/run/training.h"
@@ -22,12 +24,66 @@ const ModelKind& model_to_train(const std::string& name, const TrainingRequest& 
   return model_named(name);
 }
 
+// In single quotes, unless a shell would take it as it is.
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::strchr("/._-=,", letter) != nullptr;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+// A finished run has no optimiser state, and its schedule has ended. So it goes on as a new run from its
+// weights. Not so after cross-validation, since those weights have seen every video that a fold could be
+// tested on.
+std::string how_to_train_on(const TrainingRequest& request) {
+  const std::string run = stored_path(request.run);
+  const std::unique_ptr<Model> model = read_model(RunFolder(run));
+  TrainingSettings& settings = model->settings();
+  const int64_t done = settings.loop.epochs;
+  settings.assign(request.assignments);
+  model->move_data(request.data);
+  const DataPlaces& data = model->data;
+  const bool starts_anew = data.cross_validation.is_whole();
+  const int64_t asked = settings.loop.epochs;
+  const int64_t epochs = starts_anew || asked <= done ? asked : asked - done;
+
+  std::string command = "foregrad train " + model->kind.name;
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) command += text(' ', flag, ' ', shell_word(value));
+  };
+  add("--recipe", RunFolder(run).config());
+  add("--init", starts_anew ? model->init.string() : run);
+  if (starts_anew) {
+    add("--folds", text(data.cross_validation.folds));
+    add("--prototypes", model->visual_prototypes);
+    add("--prototypes", model->language_prototypes);
+  }
+  add("--annotations", data.annotations.empty() ? "FILE" : data.annotations);
+  add(data.videos.empty() ? "--features" : "--videos", data.media().empty() ? "DIR" : data.media());
+  if (!starts_anew && field(settings.to_json(), "warmup_epochs") >= epochs) add("--set", "warmup_epochs=0");
+  for (const std::string& assignment : request.assignments) {
+    if (key_of(assignment) != "epochs") add("--set", assignment);
+  }
+  add("--set", text("epochs=", epochs));
+  if (request.device != Device::cpu) add("--device", text(request.device));
+  if (precision() != Precision::fp32) add("--precision", text(precision()));
+  int64_t number = 2;
+  while (fs::exists(text(run, '-', number))) ++number;
+  add("--out", text(run, '-', number));
+  return text(starts_anew ? "Its weights have seen every video. To cross-validate anew, for "
+                          : "To train its weights for another ",
+              counted(epochs, "epoch"), ", in a new run:\n  ", command);
+}
+
 TrainingOutcome outcome_for(const ModelKind& kind, const TrainingRequest& request) {
   const RunFolder run(request.run);
   if (!request.resume || !is_complete(run)) return fg::train(kind, request);
   if (!request.assignments.empty()) {
     throw InputError(run.path(), " is finished, so ", in_quotes(request.assignments[0]),
-                     " would change nothing. To train on, start a new run with --init ", run.path().string());
+                     " would change nothing. ", how_to_train_on(request));
   }
   // Its scores are printed again, and must not pass for those of other data.
   if (!request.data.annotations.empty() || !request.data.media().empty()) make_plan(*kind.make(), request);
