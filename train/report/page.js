@@ -13,6 +13,7 @@ function make(tag, attributes, ...children) {
 }
 const percent = x => x == null ? '–' : (100 * x).toFixed(1) + '%';
 const brief = x => x == null ? '–' : String(Number(x.toPrecision(3)));
+const short = x => x && Math.abs(x) < 0.001 ? x.toExponential(1) : brief(x);
 const time_text = seconds => String(Number(seconds.toFixed(2)));
 const section = (title, about, ...content) => make('section', {}, make('h2', {}, title), make('p', {}, about), content);
 const side_by_side = (...parts) => document.body.append(make('div', {class: 'row'}, parts));
@@ -22,8 +23,9 @@ const table = (headings, rows, attributes = {}) => make('table', attributes,
 const numbers = new Map(run.classes.map((name, number) => [name, number]));
 const colour = label => `hsl(${(numbers.get(label) ?? 0) * 137.5 % 360} 62% 48%)`;
 
-function chart(points, x_name, format, baseline) {
-  const xs = points.map(point => point[0]), ys = points.map(point => point[1]);
+// The points are drawn in blue, `others` in orange, and `baseline` as a dashed level.
+function chart(points, x_name, format, baseline, others = []) {
+  const xs = [...points, ...others].map(point => point[0]), ys = [...points, ...others].map(point => point[1]);
   const left = Math.min(...xs), right = Math.max(...xs), top = Math.max(...ys, baseline ?? 0) || 1;
   const x = value => 46 + 264 * (value - left) / (right - left || 1), y = value => 130 - 120 * value / top;
   const level = (value, attributes) => make('line', {x1: 46, x2: 310, y1: y(value), y2: y(value), ...attributes});
@@ -33,8 +35,9 @@ function chart(points, x_name, format, baseline) {
       [[46, 'start', String(left)], [178, 'middle', x_name], [310, 'end', String(right)]].map(
           ([at, anchor, words]) => make('text', {x: at, y: 147, 'text-anchor': anchor}, words)),
       baseline == null ? null : level(baseline, {stroke: '#566173', 'stroke-dasharray': 4}),
-      make('polyline', {points: points.map(([a, b]) => `${x(a)},${y(b)}`).join(' '), fill: 'none', stroke: '#2563c9', 'stroke-width': 2}),
-      points.length > 30 ? null : points.map(([a, b]) => make('circle', {cx: x(a), cy: y(b), r: 2.5, fill: '#2563c9'})));
+      [[points, '#2563c9'], [others, '#d9730d']].map(([curve, ink]) => [
+        make('polyline', {points: curve.map(([a, b]) => `${x(a)},${y(b)}`).join(' '), fill: 'none', stroke: ink, 'stroke-width': 2}),
+        curve.length > 30 ? null : curve.map(([a, b]) => make('circle', {cx: x(a), cy: y(b), r: 2.5, fill: ink}))]));
 }
 
 function headline() {
@@ -51,11 +54,21 @@ function headline() {
 }
 
 function curves() {
+  const by_step = (title, about, points, others) => points.length ? section(title, about, chart(points, 'step', short, null, others)) : null;
   side_by_side(
-      run.loss.length ? section('Training loss', 'It should fall, then level off.', chart(run.loss, 'step', brief)) : null,
+      by_step('Training loss', run.held_out_loss.length ? run.held_out_note : 'It should fall, then level off.', run.loss, run.held_out_loss),
       run.epochs.length ? section('Score by epoch', run.epoch_score, chart(run.epochs, 'epoch', percent)) : null,
       detects ? section('mAP by overlap', 'A higher tIoU needs better boundaries.', chart(scores.tiou.map((t, i) => [t, scores.map[i]]), 'tIoU', percent)) : null,
-      run.sweep?.length ? section('Accuracy against τa', 'Top-1.' + (baseline ? ` The dashed line is the baseline at ${scores.tau_a} s.` : ''), chart(run.sweep, 'seconds before the action', percent, baseline?.top1)) : null);
+      run.sweep?.length ? section('Accuracy against τa', 'Top-1.' + (baseline ? ` The dashed line is the baseline at ${scores.tau_a} s.` : ''), chart(run.sweep, 'seconds before the action', percent, baseline?.top1)) : null,
+      by_step('Learning rate', 'As the schedule set it.', run.lr),
+      by_step('Norm of the gradient', 'A sudden rise often means too high a rate.', run.gradient_norm),
+      by_step('Seconds of training', 'With the scoring between epochs.', run.seconds));
+}
+
+function commands() {
+  document.body.append(section('How it was trained', 'Each command that trained this run.',
+      table(['Command', 'Version', 'Commit', 'Device', 'Precision', 'Ranks'], run.commands.map(entry => [
+        ['foregrad', entry.arguments].flat().join(' '), entry.version, entry.commit, `${entry.device}: ${entry.hardware}`, entry.precision, entry.ranks]), {class: 'words'})));
 }
 
 // Each true segment with what the model said of it: for a detector, the best detection that overlaps it enough.
@@ -120,6 +133,73 @@ function key() {
           names.length > shown.length ? make('small', {}, `and ${names.length - shown.length} more. Point at a bar for its class.`) : null];
 }
 
+// Round times, about ten of them, under the part of a video that is in view.
+function ticks(start, span) {
+  const gap = [0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800].find(gap => span / gap <= 10) ?? 3600 * Math.ceil(span / 36000);
+  const clock = time => `${Math.floor(time / 60)}:${(time % 60).toFixed(gap < 1 ? 1 : 0).padStart(gap < 1 ? 4 : 2, '0')}`;
+  const times = Array.from({length: 11}, (_, i) => (Math.ceil(start / gap) + i) * gap).filter(time => time < start + span);
+  return times.map(time => make('span', {style: `left: ${100 * (time - start) / span}%`}, clock(time)));
+}
+
+// Lets a timeline zoom and pan, and gives its buttons and its axis. `on_click` gets the time of a click.
+function zoomable(line, duration, on_click) {
+  const axis = make('div', {class: 'axis'});
+  let start = 0, span = duration, drag = null;
+  const show = from => {
+    start = Math.max(0, Math.min(from, duration - span));
+    line.setAttribute('viewBox', `${start} 0 ${span} 44`);
+    axis.replaceChildren(...ticks(start, span));
+  };
+  // The time that lies `share` of the way along stays where it is.
+  const zoom = (factor, share) => {
+    const time = start + share * span;
+    span = Math.min(Math.max(span / factor, 1), duration);
+    show(time - share * span);
+  };
+  const share_at = event => (event.clientX - line.getBoundingClientRect().left) / line.getBoundingClientRect().width;
+
+  line.addEventListener('wheel', event => {
+    if (!event.ctrlKey && !event.metaKey) return;  // the wheel alone scrolls the page
+    event.preventDefault();
+    zoom(2 ** Math.max(-1, Math.min(-event.deltaY / 100, 1)), share_at(event));
+  }, {passive: false});
+  line.addEventListener('pointerdown', event => {
+    drag = {x: event.clientX, share: share_at(event), start, moved: false};
+    line.setPointerCapture(event.pointerId);
+  });
+  line.addEventListener('pointermove', event => {
+    if (!drag || event.buttons !== 1) return;
+    drag.moved ||= Math.abs(event.clientX - drag.x) > 3;
+    if (drag.moved) show(drag.start + (drag.share - share_at(event)) * span);
+  });
+  line.addEventListener('click', event => {
+    if (!drag?.moved) on_click(start + share_at(event) * span);
+    drag = null;
+  });
+  const buttons = [['All', 'Show the whole video', 0], ['−', 'Zoom out', 0.5], ['+', 'Zoom in', 2]].map(([sign, title, factor]) => {
+    const button = make('button', {title}, sign);
+    button.addEventListener('click', () => zoom(factor, 0.5));
+    return button;
+  });
+  show(0);
+  return {buttons, axis};
+}
+
+// A list of the classes that have bars. Choosing one hides the other bars, and the videos that have none of it.
+function class_choice() {
+  const names = [...new Set(run.videos.flatMap(video => [...video.truth, ...video.found].map(bar => bar[2])))].sort();
+  const choice = make('select', {'aria-label': 'Class'}, make('option', {}, 'All classes'), names.map(name => make('option', {}, name)));
+  choice.addEventListener('change', () => {
+    const chosen = names[choice.selectedIndex - 1];
+    for (const recording of document.querySelectorAll('.recording')) {
+      const bars = [...recording.querySelectorAll('rect')];
+      for (const bar of bars) bar.style.display = chosen == null || bar.dataset.label === chosen ? '' : 'none';
+      recording.hidden = chosen != null && !bars.some(bar => bar.dataset.label === chosen);
+    }
+  });
+  return choice;
+}
+
 function timelines() {
   const player = make('video', {controls: '', muted: '', preload: 'metadata'}), status = make('p', {id: 'status'});
   const cursor = make('line', {y1: 0, y2: 44, stroke: '#000', 'vector-effect': 'non-scaling-stroke', 'stroke-width': 2});
@@ -138,23 +218,20 @@ function timelines() {
     player.currentTime = time;
   };
   const bars = (list, y) => list.map(([start, end, label, score]) => make('rect',
-      {x: start, width: Math.max(end - start, 0), y, height: 18, fill: colour(label), opacity: 0.9},
+      {x: start, width: Math.max(end - start, 0), y, height: 18, fill: colour(label), opacity: 0.9, 'data-label': label},
       make('title', {}, `${label}, ${time_text(start)} to ${time_text(end)} s` + (score == null ? '' : `, score ${brief(score)}`))));
 
   const lines = run.videos.map((video, i) => {
-    const line = make('svg', {class: 'timeline', viewBox: `0 0 ${video.duration} 44`, preserveAspectRatio: 'none'},
-                      bars(video.truth, 2), bars(video.found, 24));
-    line.addEventListener('click', event => {
-      const box = line.getBoundingClientRect();
-      seek(video, line, (event.clientX - box.left) / box.width * video.duration);
-    });
+    const line = make('svg', {class: 'timeline', preserveAspectRatio: 'none'}, bars(video.truth, 2), bars(video.found, 24));
+    const {buttons, axis} = zoomable(line, video.duration, time => seek(video, line, time));
     if (i === 0) seek(video, line, 0);
-    return [make('small', {}, `${video.name}, ${time_text(video.duration)} s`), line];
+    return make('div', {class: 'recording'}, buttons, make('small', {}, `${video.name}, ${time_text(video.duration)} s`), line, axis);
   });
   document.body.append(section('Timelines',
       `The truth is above, and below it ${detects ? 'the detections from the chosen threshold up' : 'what was predicted for each action'}. ` +
+          'Zoom with the buttons, or with Ctrl and the wheel, and drag to pan. ' +
           (has_files ? 'Click to see that moment.' : 'To see a video on a click, write the report with --videos DIR.'),
-      make('div', {id: 'player', class: 'row'}, has_files ? player : null, make('div', {style: 'flex: 1 1 300px'}, key(), status)), lines));
+      make('div', {id: 'player', class: 'row'}, has_files ? player : null, make('div', {style: 'flex: 1 1 300px'}, key(), status, class_choice())), lines));
 }
 
 headline();
@@ -162,5 +239,6 @@ curves();
 classes();
 if (detects) thresholds();
 if (run.neighbours) neighbours();
+if (Array.isArray(run.commands)) commands();
 timelines();
 )script"

@@ -2,7 +2,6 @@
 
 #include <fstream>
 #include <iomanip>
-#include <numeric>
 
 #include "data/parse.h"
 #include "engine/host_device.h"
@@ -20,22 +19,37 @@ constexpr std::string_view kScript =
 #include "train/report/page.js"
     ;
 
-// The loss as means of at most 200 stretches of steps, and the score of each epoch that has one.
+using Curve = std::vector<std::pair<double, double>>;  // steps and values
+
+// The means of at most 200 stretches of a curve, each at its last step.
+Curve thinned(const Curve& curve) {
+  const int64_t stretch = ceil_div(std::ssize(curve), 200);
+  Curve means;
+  for (int64_t first = 0; first < std::ssize(curve); first += stretch) {
+    const int64_t end = std::min(first + stretch, std::ssize(curve));
+    double total = 0;
+    for (int64_t i = first; i < end; ++i) total += curve[i].second;
+    means.emplace_back(curve[end - 1].first, total / static_cast<double>(end - first));
+  }
+  return means;
+}
+
+// What the log has of the network's steps, and the score of each epoch that has one.
 void add_curves(const RunFolder& run, Json& page) {
-  std::vector<double> losses;
-  page["loss"] = page["epochs"] = Json::array();
+  std::map<std::string, Curve> curves = {
+      {"loss", {}}, {"held_out_loss", {}}, {"lr", {}}, {"gradient_norm", {}}, {"seconds", {}}};
+  page["epochs"] = Json::array();
   std::ifstream log(run.log());
   for (std::string line; std::getline(log, line) && !log.eof();) {
     const Json step = parse_json(line, run.log().string());
     if (field(step, "phase") != "network") break;
-    losses.push_back(as_number(field(step, "loss")).value_or(0));
+    for (auto& [key, curve] : curves) {
+      const std::optional<double> value = as_number(field(step, key));
+      if (value) curve.emplace_back(as_number(field(step, "step")).value_or(0), *value);
+    }
     if (field(step, "score").is_number()) page["epochs"].push_back({field(step, "epoch"), step["score"]});
   }
-  const int64_t stretch = ceil_div(std::ssize(losses), 200);
-  for (int64_t end = stretch; stretch > 0 && end <= std::ssize(losses); end += stretch) {
-    page["loss"].push_back({end, std::accumulate(losses.begin() + end - stretch, losses.begin() + end, 0.0) /
-                                     static_cast<double>(stretch)});
-  }
+  for (const auto& [key, curve] : curves) page[key] = thinned(curve);
 }
 
 std::string link_to(const Path& file, const Path& page) {
@@ -173,6 +187,8 @@ Printout write_report(const RunFolder& run, const DataPlaces& moved, const std::
   }
   if (!run.finished()) page["notes"].push_back("Training has not finished.");
   add_curves(run, page);
+  page["held_out_note"] = epoch_note(model->settings(), "Orange is the loss");
+  page["commands"] = field(run.read_config(), "commands");
 
   const size_t data = kPage.find("@DATA@"), script = kPage.find("@SCRIPT@");
   write_file(out, [&](std::ostream& file) {
