@@ -13,7 +13,7 @@ function make(tag, attributes, ...children) {
 }
 const percent = x => x == null ? '–' : (100 * x).toFixed(1) + '%';
 const brief = x => x == null ? '–' : String(Number(x.toPrecision(3)));
-const short = x => x && Math.abs(x) < 0.001 ? x.toExponential(1) : brief(x);
+const short = x => x && Math.abs(x) < 0.01 ? x.toExponential(1) : brief(x);
 const time_text = seconds => String(Number(seconds.toFixed(2)));
 const section = (title, about, ...content) => make('section', {}, make('h2', {}, title), make('p', {}, about), content);
 const side_by_side = (...parts) => document.body.append(make('div', {class: 'row'}, parts));
@@ -61,7 +61,7 @@ function curves() {
       detects ? section('mAP by overlap', 'A higher tIoU needs better boundaries.', chart(scores.tiou.map((t, i) => [t, scores.map[i]]), 'tIoU', percent)) : null,
       run.sweep?.length ? section('Accuracy against τa', 'Top-1.' + (baseline ? ` The dashed line is the baseline at ${scores.tau_a} s.` : ''), chart(run.sweep, 'seconds before the action', percent, baseline?.top1)) : null,
       by_step('Learning rate', 'As the schedule set it.', run.lr),
-      by_step('Norm of the gradient', 'A sudden rise often means too high a rate.', run.gradient_norm),
+      by_step('Norm of the gradient', 'A late rise suggests too high a rate.', run.gradient_norm),
       by_step('Seconds of training', 'With the scoring between epochs.', run.seconds));
 }
 
