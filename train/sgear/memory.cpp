@@ -54,7 +54,7 @@ ActionOrder::ActionOrder(const Dataset& data, const std::vector<ActionClass>& cl
     }
   }
   const Tensor counted_moves = from_values({size, size}, moves);
-  const Tensor visits = unsqueeze(sum(counted_moves, 1), 1);  // [S, 1]
+  const Tensor visits = sum(counted_moves, 1);  // [S, 1]
   transitions = counted_moves / visits;
   onsets = from_values({size, count}, starts) / (visits + 5);
   log_prior = log_softmax(log(from_values({count + 1}, steps)));
