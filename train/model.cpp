@@ -117,6 +117,7 @@ TensorMap Model::with_own_classes(TensorMap weights, const std::vector<ActionCla
 void Model::load(const RunFolder& run, Device device) {
   const Safetensors weights = run.weights();
   run.warn_if_unfinished();
+  if (settings().trial) warn(run.path(), " is a trial, which has learnt from only a few videos");
   build();
   load_state(weights, "", network().state());
   network().to(device);

@@ -21,6 +21,7 @@ std::vector<Setting> TrainingSettings::table() {
       {"val_share", &val_share, 0, 0.9},
       {"test_share", &test_share, 0.01, 0.9},
       {"split_seed", &split_seed, 0, 1e15},
+      {"trial", &trial},
       {"baseline", &baseline},
       {"fold", &labels.fold, 0, 1000},
       {"columns", &labels.columns},

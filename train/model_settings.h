@@ -10,6 +10,8 @@ namespace fg {
 
 inline constexpr const char *kDetection = "detection", *kAnticipation = "anticipation";
 
+inline constexpr const char* kTrialNote = "This is a trial on a few videos. Its scores are not real ones.\n";
+
 // A model derives its settings from these, and names its tasks. The first is its default, and with several it
 // gets the setting `task`.
 struct TrainingSettings : Settings {
@@ -36,6 +38,7 @@ struct TrainingSettings : Settings {
   std::string train_subset = "train", val_subset = "none", test_subset = "test", keep_epoch = "last";
   double test_share = 0.2, val_share = 0;  // of the groups, where subsets are drawn
   int64_t split_seed = 0;
+  bool trial = false;    // if so, it is trained and scored on only a few videos of each subset
   bool baseline = true;  // whether the baseline model is trained and scored beside this one
 
   double step_seconds = 0;                // of a row, or of a frame. 0: not known yet

@@ -26,6 +26,8 @@ ScoredSubset::ScoredSubset(const RunFolder& run, const DataPlaces& places, const
   const bool is_undivided = !has_subsets(annotations);
   apply_split(places, settings.train_subset, annotations);
   if (is_undivided) place_videos(TrainedOn::of(run), settings);
+  is_trial = settings.trial;
+  if (is_trial) keep_few_for_trial(annotations);
   needs_folds = places.cross_validation.is_whole() && take_held_out(places.split, asked);
   try {
     videos = annotations.subset(name);
@@ -131,6 +133,7 @@ std::vector<std::string> ScoredSubset::without_segments() const {
 
 Json ScoredSubset::to_json() const {
   return {{"is_training_subset", is_training},
+          {"trial", is_trial},
           {"num_excluded_videos", annotations.excluded.size()},
           {"num_unlabelled_videos", unlabelled.size()},
           {"num_empty_videos", without_segments().size()}};
@@ -138,6 +141,7 @@ Json ScoredSubset::to_json() const {
 
 std::string ScoredSubset::note() const {
   std::string lines = is_training ? "This is the run's training subset, so these are no test scores.\n" : "";
+  if (is_trial) lines += kTrialNote;
   if (needs_folds) {
     lines += "Cross-validated: each video was scored by the fold that had not learnt from it.\n";
   }

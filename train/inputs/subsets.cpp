@@ -96,6 +96,7 @@ void draw_fold(Annotations& annotations, TrainingSettings& settings, const std::
   if (settings.was_asked("test_share")) {
     throw InputError("test_share has no effect with --folds. Leave it out.");
   }
+  if (settings.trial) throw InputError("--folds tests on every video, and a trial does not. Leave one out.");
   if (settings.keep_epoch == "best_test") {
     throw InputError(
         "with --folds, the last model has no test subset for keep_epoch=best_test. Use "
@@ -256,6 +257,7 @@ Subsets open_subsets(DataPlaces& places, TrainingSettings& settings, const std::
     } else {
       restore_split(places, settings.train_subset, annotations);
     }
+    if (settings.trial) keep_few_for_trial(annotations);
     subsets.train = annotations.subset(settings.train_subset);
     require_segments(subsets.train, annotations.path);
   } catch (const InputError& error) {
@@ -319,6 +321,23 @@ void apply_split(const DataPlaces& places, const std::string& train_subset, Anno
     if (drawn == by_key.end()) continue;
     const bool held_out = same_subset(video.subset, train) && drawn->second != train_subset;
     if (video.subset.empty() || held_out || places.cross_validation.folds > 0) video.subset = drawn->second;
+  }
+}
+
+// Those from the lower quartile up: they take little time, and yet have something to learn and to score.
+void keep_few_for_trial(Annotations& annotations) {
+  constexpr int64_t kKept = 3;
+  std::map<std::string, std::vector<Video*>> subsets;
+  for (Video& video : annotations.videos) subsets[subset_key(video.subset)].push_back(&video);
+  for (auto& [subset, videos] : subsets) {
+    std::ranges::stable_sort(videos, {}, [](const Video* video) { return video->segments.size(); });
+    const int64_t count = std::ssize(videos);
+    const int64_t empty =
+        std::ranges::count_if(videos, [](const Video* video) { return video->segments.empty(); });
+    const int64_t first = std::min(empty + (count - empty) / 4, count - kKept);
+    for (int64_t i = 0; i < count; ++i) {
+      if (i < first || i >= first + kKept) videos[i]->subset = "outside the trial";
+    }
   }
 }
 

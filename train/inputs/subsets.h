@@ -113,6 +113,9 @@ void choose_test_subset(const Annotations& annotations, TrainingSettings& settin
 // cross-validation it moves those of any subset.
 void apply_split(const DataPlaces& places, const std::string& train_subset, Annotations& annotations);
 
+// Leaves a few labelled videos in each subset, always the same. The classes stay as they are.
+void keep_few_for_trial(Annotations& annotations);
+
 // A line for each subset.
 std::string describe(const Subsets& subsets);
 
@@ -149,7 +152,7 @@ struct ScoredSubset {
   Annotations annotations;
   std::string name;
   std::vector<Video> videos;
-  bool is_training = false, needs_folds = false;
+  bool is_training = false, needs_folds = false, is_trial = false;
   std::vector<std::string> unlabelled;
 
  private:

@@ -40,6 +40,16 @@ void read_request(Model& model, const TrainingRequest& request) {
   }
 }
 
+// Only a run that is asked to be a trial may start from one.
+void require_no_trial_start(Model& model, const TrainingRequest& request) {
+  if (request.resume || (model.settings().trial && model.settings().was_asked("trial"))) return;
+  for (const Path& run : earlier_runs(model, request)) {
+    if (!read_model(RunFolder(run))->settings().trial) continue;
+    throw InputError(
+        run, " is a trial, so a real run cannot start from it. Give another, or make this a trial too.");
+  }
+}
+
 // Those of a run that is resumed must stay as they are.
 void settle_classes(Model& model, const Annotations& annotations, const Path& run) {
   std::vector<ActionClass> found = annotations.table;
@@ -129,6 +139,7 @@ void open_data(Model& model, Use use, Plan& plan) {
 Plan make_plan(Model& model, const TrainingRequest& request, Use use) {
   Plan plan{request, RunFolder(request.run)};
   read_request(model, request);
+  if (use == Use::training) require_no_trial_start(model, request);
   open_data(model, use, plan);
   TrainingSettings& settings = model.settings();
   if (plan.train.features.empty() && model.data.media().empty()) {  // a check of the labels alone

@@ -49,6 +49,7 @@ Json old_settings_of_every_model() {
       {"window_seconds", 0},  {"frame_size", "any"}, {"crop", "none"},
       {"flip", false},
       {"rehearse", false},
+      {"trial", false},
   };
 }
 
