@@ -83,6 +83,7 @@ bool Loop::fit(Phase phase) {
   replay_.reset();
   if (phase_start_ == 0) first_kept_epoch_ = kept_.epoch;
   if (Interruption::anywhere() || steps_ < phase_end) return false;
+  if (after_first_phase && phase_start_ == 0 && steps_ == phase_end) after_first_phase();
 
   if (!kept_.weights.empty()) phase.learner.model().load(kept_.weights);
   phase.learner.model().set_training(false);

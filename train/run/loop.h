@@ -54,6 +54,10 @@ class Loop {
 
   std::string prefix;  // of the names of the coming phases, which must differ from the earlier ones
 
+  // Called while the run's checkpoint is that of the first phase's last step. After a kill it may be called
+  // again.
+  std::function<void()> after_first_phase;
+
   int64_t steps() const { return steps_; }
   int64_t kept_epoch() const { return first_kept_epoch_; }  // of the first phase, from 1
 

@@ -15,6 +15,7 @@ struct TrainingRequest {
   std::vector<std::string> assignments;
   Path init;
   std::vector<Path> prototypes;
+  Path last_epoch_run;  // if set, a run that keeps the last epoch is branched off into this folder
   int64_t max_steps = INT64_MAX;
   Device device = Device::cpu;
 };

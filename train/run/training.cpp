@@ -61,10 +61,11 @@ void announce(Model& model, const Plan& plan) {
 }
 
 Printout test_and_keep_predictions(Model& model, const Plan& plan) {
-  const Evaluation test = evaluate(model, plan.test, plan.subsets.annotations, model.settings().test_subset);
+  Evaluation test = evaluate(model, plan.test, plan.subsets.annotations, model.settings().test_subset);
   const Path file =
       model.settings().detects() ? plan.run.predictions() : plan.run.logits(plan.test.videos[0].subset);
   if (ranks::leads()) test.write(file);
+  if (model.settings().trial) test.scores.add({{{"trial", true}}, kTrialNote});
   return test.scores;
 }
 
@@ -92,6 +93,24 @@ bool shifts_features(const Safetensors& inputs) {
   return std::any_of(means.begin(), means.end(), [](double mean) { return mean != 0; });
 }
 
+// Until the network is trained, keep_epoch changes only which weights are put aside. So without those, the
+// checkpoint of `best` is that of a run which keeps the last epoch. Resuming `last` makes its other files.
+void branch_off_last_epoch(Model& model, const RunFolder& best, const RunFolder& last) {
+  if (fs::exists(last.config())) return;
+  const Safetensors checkpoint = read_safetensors(best.checkpoint());
+  TensorMap tensors = checkpoint.group();
+  std::erase_if(tensors, [](const auto& entry) { return entry.first.starts_with("network/kept/"); });
+  Json config = read_json(best.config());
+  config["settings"]["keep_epoch"] = "last";
+  Metadata notes = checkpoint.metadata;
+  notes["config"] = dump(config);
+  notes["network/kept_epoch"] = text(model.settings().loop.epochs);
+
+  fs::create_directories(last.path());
+  write_safetensors(last.checkpoint(), tensors, notes);
+  write_file(last.log(), [&](std::ostream& out) { out << map_file(best.log()).view; });
+}
+
 }  // namespace
 
 TrainingOutcome train(const std::unique_ptr<Model>& model, const TrainingRequest& request) {
@@ -107,6 +126,11 @@ TrainingOutcome train(const std::unique_ptr<Model>& model, const TrainingRequest
   announce(*model, plan);
 
   Loop loop(plan.run, model->settings().loop, request.max_steps);
+  if (!request.last_epoch_run.empty() && ranks::leads()) {
+    loop.after_first_phase = [&] {
+      branch_off_last_epoch(*model, plan.run, RunFolder(request.last_epoch_run));
+    };
+  }
   const int64_t earlier_steps = loop.steps();
   const bool has_folds = model->data.cross_validation.is_whole();
   const bool finished = model->fit(loop, plan) && (has_folds || settle_thresholds(*model, loop, plan));
@@ -146,6 +170,12 @@ const Dataset& rated_subset(const Plan& plan, const TrainingSettings& settings) 
 Json new_config(Model& model) {
   Json config = model.config();
   config["started_from"] = digests_of_sources(model);
+  for (const Json settings = config["settings"]; const auto& setting : settings.items()) {
+    const Source source = model.settings().source(setting.key());
+    config["sources"][setting.key()] = source == Source::preset ? "standard"
+                                       : source == Source::data ? "data"
+                                                                : "chosen";
+  }
   return config;
 }
 

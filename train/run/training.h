@@ -37,7 +37,8 @@ inline const Dataset& tuning_subset(const Plan& plan) {
   return plan.val.videos.empty() ? plan.train : plan.val;
 }
 
-// A new run's config.json: the model's, with the digests of the runs and files that it starts from.
+// A new run's config.json: the model's, with the digests of the runs and files that it starts from, and
+// where each setting came from.
 Json new_config(Model& model);
 
 // The most that a run of this many parameters holds on the disk:
