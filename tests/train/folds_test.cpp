@@ -1,7 +1,6 @@
 // Cross-validation and the baseline, as a user meets them.
 #include "data/labels/labels.h"
 #include "tests/train/program.h"
-#include "train/run/baseline.h"
 
 namespace fg {
 namespace {
@@ -135,13 +134,6 @@ TEST_F(Baseline, IsTheLinearRunOfTheSameSplitAndNeverCostsTheRun) {
     EXPECT_EQ(outcome.status, 0);
     EXPECT_TRUE(contains(outcome.out, "no baseline") && contains(outcome.out, "video1"));
   }
-}
-
-TEST(SignTest, GivesTheChanceOfSoManyWins) {
-  EXPECT_NEAR(chance_of_wins(6, 0), 1.0 / 64, 1e-12);
-  EXPECT_NEAR(chance_of_wins(6, 1), 8.0 / 128, 1e-12);
-  EXPECT_NEAR(chance_of_wins(0, 0), 1, 1e-12);
-  EXPECT_NEAR(chance_of_wins(5001, 5000), 0.5, 1e-6);
 }
 
 }  // namespace

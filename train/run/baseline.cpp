@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "train/run/training.h"
+#include "train/tasks/differences.h"
 #include "train/tasks/panel.h"
 
 namespace fg {
@@ -37,7 +38,7 @@ class TemporaryFolder {
 void share_settings(const TrainingSettings& model, TrainingSettings& baseline) {
   const Json values = model.to_json(), extraction = extractor_description(model);
   std::vector<std::string> keys = label_keys();
-  keys.insert(keys.end(), {"train_subset", "val_subset", "folder_rate", "frame_size", "crop", "seed",
+  keys.insert(keys.end(), {"train_subset", "val_subset", "folder_rate", "frame_size", "crop", "seed", "trial",
                            model.detects() ? "tious" : "tau_a"});
   if (model.reads_frames()) {
     baseline.set("extractor", extractor_named(values.value("backbone", "none")), Source::inherited);
@@ -69,71 +70,28 @@ void train_baseline(const RunFolder& run, const DataPlaces& moved, const Path& o
   if (!train(baseline, request).finished) throw Error("it was interrupted");
 }
 
-// The main score of each group of videos that has one.
-std::map<int64_t, double> scores_by_group(Model& model, const ScoredSubset& subset,
-                                          const Evaluation& answers) {
-  const TrainingSettings& settings = model.settings();
-  const Groups groups(subset.videos);
-  std::vector<Annotations> parts(groups.count);
-  for (size_t i = 0; i < subset.videos.size(); ++i) {
-    parts[groups.of_video[i]].videos.push_back(subset.videos[i]);
-  }
-  const std::map<std::string, std::vector<Detection>> found(answers.detections.begin(),
-                                                            answers.detections.end());
-  const ActionScores forecasts =
-      settings.detects() ? ActionScores() : fuse_scores({{answers.logits, 1}}, model.classes);
-
-  std::map<int64_t, double> scores;
-  for (int64_t group = 0; group < groups.count; ++group) {
-    Annotations part = std::move(parts[group]);
-    if (!has_labels(part.videos)) continue;
-    if (settings.detects()) {
-      Results own;
-      for (const Video& video : part.videos) own.emplace_back(video.name, found.at(video.name));
-      scores[group] =
-          score_detections(part.videos, own, settings.tious, /*with_intervals=*/false).average_map();
-    } else {
-      part.table = model.classes;
-      Faults nothing_observed;
-      nothing_observed.attempt([&] {
-        scores[group] =
-            score_anticipation(forecasts, part, subset.name, settings.tau_a).at("top1").get<double>();
-      });
-    }
-  }
-  return scores;
-}
-
-// Videos differ far more than models do, so the two are compared on each video, and not by their intervals.
 Printout verdict_on(Model& model, const ScoredSubset& subset, const Evaluation& own,
                     const Evaluation& baseline) {
-  constexpr double kLevel = 0.025;  // one side of a 95% interval
-  int64_t wins = 0, losses = 0;
-  const std::map<int64_t, double> ours = scores_by_group(model, subset, own);
-  for (const auto& [group, score] : scores_by_group(model, subset, baseline)) {
-    if (!ours.contains(group)) continue;
-    wins += ours.at(group) > score ? 1 : 0;
-    losses += ours.at(group) < score ? 1 : 0;
-  }
   const bool detects = model.settings().detects();
   const char* key = detects ? "average_map" : "top1";
   const double our_score = own.scores.object.at(key), its_score = baseline.scores.object.at(key);
-  const bool is_better = our_score > its_score && chance_of_wins(wins, losses) < kLevel;
+  const std::optional<Interval> interval =
+      paired_interval({tested_run(model, subset, own, key)}, {tested_run(model, subset, baseline, key)});
+  const bool is_better = interval && interval->low > 0;
 
   const std::string& title = model.kind.title;
-  const std::string by = own.scores.object.at("interval_by");
   std::string verdict = text(title, is_better ? " is better" : " is not shown to be better", " than the ",
-                             baseline_model().name, " model. Of ", counted(std::ssize(ours), by),
-                             ", it scores higher on ", wins, " and lower on ", losses, '.');
-  if (chance_of_wins(std::ssize(ours), 0) >= kLevel) {
-    verdict += text("\nSo few ", by, "s cannot show it",
+                             baseline_model().name, " model.");
+  if (interval) {
+    verdict += text(" The 95% interval of the difference is ", interval_text(or_null(interval)), '.');
+  } else {
+    verdict += text("\nSo few ", as_text(own.scores.object.at("interval_by")), "s cannot show it",
                     subset.needs_folds ? "." : ". `train --folds 5` tests on all.");
   }
   return {{{"model", baseline_model().name},
            {"title", baseline_model().title},
            {"model_is_better", is_better},
-           {"model_wins", wins},
-           {"model_losses", losses},
+           {"difference_interval", or_null(interval)},
            {"verdict", verdict}},
           text('\n', detects ? "Average mAP" : "Top-1", " on the same test: ", title, ' ',
                decimals(100 * our_score, 1), "%, ", baseline_model().name, " baseline ",
@@ -204,28 +162,12 @@ Printout keep_baseline(RunFolder run, const DataPlaces& moved, Device device) tr
   model->move_data(moved);
   const ScoredSubset subset =
       subset_to_score(run, *model, model->data.cross_validation.is_whole() ? kHeldOut : "");
-  Evaluation own{{read_json(run.scores())}};
-  if (model->settings().detects()) {
-    own.detections = read_results(run.predictions());
-  } else {
-    own.logits = SampleLogits::read(run.logits(subset.videos[0].subset), std::ssize(model->classes));
-  }
+  const Evaluation own = stored_answers(run, *model, subset);
   Printout result = compare_with_baseline(run, *model, subset, own, device, /*keeps=*/true).scores;
   if (!result.object.is_null()) write_json(run.comparison(), result.object);
   return result;
 } catch (const std::exception& error) {
   return failure_note(error);
-}
-
-// The sum over k >= wins of (n choose k) / 2^n, from k = n down. It is in logarithms, as 2^n may overflow.
-double chance_of_wins(int64_t wins, int64_t losses) {
-  const int64_t n = wins + losses;
-  double log_term = -static_cast<double>(n) * std::log(2), chance = 0;
-  for (int64_t k = n; k >= wins; --k) {
-    chance += std::exp(log_term);
-    log_term += std::log(static_cast<double>(k) / static_cast<double>(n - k + 1));
-  }
-  return chance;
 }
 
 }  // namespace fg

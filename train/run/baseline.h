@@ -14,7 +14,4 @@ Evaluation compare_with_baseline(const RunFolder& run, Model& model, const Score
 // The same for a finished run's own test, which is stored in the run. `moved` says where its data now are.
 Printout keep_baseline(RunFolder run, const DataPlaces& moved, Device device);
 
-// The sign test: the chance that a fair coin wins this often, or more often.
-double chance_of_wins(int64_t wins, int64_t losses);
-
 }  // namespace fg

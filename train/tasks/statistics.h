@@ -38,6 +38,7 @@ double median_length(const std::vector<Video>& videos);
 double median_gap(const std::vector<Video>& videos);
 
 double mean_of(const std::vector<double>& values);
+double squared_deviations(const std::vector<double>& values);  // the sum of (value - mean)^2
 inline Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 Json or_null(const std::optional<Interval>& interval);  // [low, high]
 
