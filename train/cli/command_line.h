@@ -77,6 +77,7 @@ Status predict(CommandLine& line);
 Status stream(CommandLine& line);
 Status report(CommandLine& line);
 Status eval(CommandLine& line);
+Status compare(CommandLine& line);
 Status score(CommandLine& line);
 Status fuse(CommandLine& line);
 Status neighbours(CommandLine& line);

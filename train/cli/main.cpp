@@ -32,6 +32,7 @@ constexpr Command kCommands[] = {
     {"stream", stream, "Run a model live, and print each event as soon as it is known"},
     {"report", report, "Write one HTML page about a run"},
     {"eval", eval, "Score a run", true},
+    {"compare", compare, "Put the scores of runs in one table, and say which differences are shown"},
     {"score", score, "Score any tool's detections"},
     {"fuse", fuse, "Score an ensemble of runs that anticipate, or write its challenge submission"},
     {"neighbours", neighbours,

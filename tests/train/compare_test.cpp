@@ -1,0 +1,134 @@
+// `compare`, as a user meets it.
+#include "data/labels/labels.h"
+#include "data/text/csv.h"
+#include "tests/train/program.h"
+
+namespace fg {
+namespace {
+
+class Compare : public testing::Test {
+ protected:
+  Compare() {
+    write_synthetic_videos(folder / "", {.train_videos = 4, .test_videos = 4, .steps = 40, .width = 5});
+  }
+
+  // Gives the run's folder.
+  std::string train(const std::string& run, const Words& more,
+                    const std::string& labels = "annotations.json") const {
+    result_of(Words{"train", "linear", "--annotations", folder / labels, "--features", folder / "features",
+                    "--out", folder / run} +
+              sets({"epochs=2", "step_seconds=0.5"}) + more);
+    return folder / run;
+  }
+
+  static Json rows_of(const Words& arguments) { return result_of(Words{"compare"} + arguments)["rows"]; }
+
+  const Scratch folder;
+};
+
+TEST_F(Compare, GivesTheMeanAndDeviationOfWhatEvalGives) {
+  for (const auto& [task, metric] : {std::pair("detection", "average_map"), {"anticipation", "top1"}}) {
+    std::map<std::string, Values> scores;
+    for (const std::string lr : {"0.0001", "0.05"}) {
+      for (const std::string seed : {"1", "2"}) {
+        const std::string run =
+            train(text(task, '/', lr, '-', seed),
+                  sets({"lr=" + lr, "seed=" + seed, "batch_size=2", text("task=", task)}));
+        scores[lr].push_back(result_of({"eval", run})[metric]);
+      }
+    }
+    const Json rows = rows_of({folder / task, folder / text(task, "/0.05-1/")});
+    ASSERT_EQ(rows.size(), 2);
+    for (const Json& row : rows) {
+      const Values& own = scores.at(dump(row["settings"]["lr"]));
+      EXPECT_EQ(row["settings"].size(), 1);
+      EXPECT_EQ(row["runs"].size(), 2);
+      EXPECT_NEAR(row["mean"], (own[0] + own[1]) / 2, 1e-12);
+      EXPECT_NEAR(row["deviation"], std::abs(own[0] - own[1]) / std::sqrt(2), 1e-12);
+    }
+    EXPECT_NEAR(rows[1]["difference"], rows[1]["mean"].get<double>() - rows[0]["mean"].get<double>(), 1e-9);
+    EXPECT_EQ(rows[1]["shown"], rows[1]["interval"][0] > 0 || rows[1]["interval"][1] < 0);
+  }
+  EXPECT_TRUE(refused({"compare", folder / "detection", folder / "anticipation"}, "one task at a time"));
+  EXPECT_TRUE(refused({"compare", folder / "detection", "--metric", "top1"}, "These runs have"));
+  EXPECT_TRUE(refused({"compare", train("stopped", {"--max-steps", "1"})}, "is unfinished"));
+}
+
+TEST_F(Compare, AnotherSplitIsTheSameRowAndPairsOnlyWithItself) {
+  std::string sheet = "video,start,end,label\n";
+  for (const Video& video : read_labels(folder / "annotations.json").videos) {
+    for (const Segment& one : video.segments) {
+      sheet += text(video.name, ',', one.start, ',', one.end, ',', one.label, '\n');
+    }
+  }
+  folder.write("sheet.csv", sheet);
+  Words runs;
+  for (const std::string lr : {"lr=0.01", "lr=0.02"}) {
+    for (const std::string split : {"split_seed=1", "split_seed=2"}) {
+      runs.push_back(train(lr + split, sets({lr, split, "test_share=0.5"}), "sheet.csv"));
+    }
+  }
+  Json config = read_json(runs[1] + "/config.json");
+  ASSERT_EQ(config["sources"]["pace_seconds"], "data");
+  config["settings"]["pace_seconds"] = 99;
+  write_json(runs[1] + "/config.json", config);
+
+  const Json rows = rows_of(runs);
+  EXPECT_TRUE(rows.size() == 2 && rows[0]["settings"].size() == 1 && rows[1]["interval"].is_array()) << rows;
+  EXPECT_TRUE(contains(rows[1]["note"], "one seed"));
+  EXPECT_TRUE(contains(rows_of({runs[0], runs[3]})[1]["note"], "not tested on the same videos"));
+}
+
+TEST_F(Compare, OtherDataOrATrialIsAnotherRowAndEachFoldCounts) {
+  const std::string first = train("first", {});
+  EXPECT_EQ(dump(rows_of({first, train("trial", sets({"trial=true"}))})[1]["settings"]["trial"]), "true");
+  EXPECT_EQ(rows_of({folder / "trial"})[0]["settings"]["trial"], true);
+  EXPECT_EQ(rows_of({first, train("bf16", {"--precision", "bf16"})})[1]["settings"]["precision"], "bf16");
+
+  const Json folds = rows_of({train("folds", {"--folds", "2"})})[0];
+  const Json each = read_json(folder / "folds/scores.json")["folds"];
+  EXPECT_EQ(folds["runs"].size(), 2);
+  EXPECT_NEAR(folds["mean"],
+              (each[0]["average_map"].get<double>() + each[1]["average_map"].get<double>()) / 2, 1e-12);
+
+  fs::copy(folder / "annotations.json", folder / "copy.json");
+  EXPECT_EQ(rows_of({first, train("copy", {"--seed", "2"}, "copy.json")}).size(), 1);
+  Json labels = read_json(folder / "annotations.json");
+  labels["database"]["video8"]["annotations"].erase(0);
+  write_json(folder / "annotations.json", labels);
+  const Json rows = rows_of({first, train("relabelled", {"--seed", "3"})});
+  EXPECT_TRUE(rows.size() == 2 && rows[1]["settings"].contains("data_digest")) << rows;
+  EXPECT_TRUE(rows[1]["interval"].is_null());
+}
+
+TEST_F(Compare, UsersTextStaysText) {
+  const std::string name = "=1+1,\"a|b\" \\input{x}%_<i>\n\xE4\xB8\xAD";
+  fs::rename(train("run", {}), folder / name);
+  const auto written = [&](const std::string& file) {
+    const std::string script = R"(cd "$1" && exec "$2" compare "$3" --out "$4")";
+    EXPECT_EQ(outcome_of({"sh", "-c", script, "sh", folder / "", fs::absolute(program()), name, file}).status,
+              0);
+    return content_of(folder / file);
+  };
+  written("t.csv");
+  EXPECT_EQ(read_csv(folder / "t.csv")[1].cells[0], "'" + printable(name));
+  EXPECT_TRUE(contains(written("t.md"), R"(| =1+1,"a\|b" \\input{x}%\_\<i\>\\u000a)"));
+  EXPECT_TRUE(contains(written("t.tex"), R"(\textbackslash{}input\{x\}\%\_\textless{}i\textgreater{})"));
+  EXPECT_TRUE(contains(content_of(folder / "t.tex"), "U+4E2D"));
+  EXPECT_TRUE(refused({"compare", folder / name, "--out", folder / "t.csv"}, "--overwrite"));
+  EXPECT_TRUE(refused({"compare", folder / name, "--out", folder / "t.xlsx"}, ".csv, .md or .tex"));
+}
+
+TEST_F(Compare, OpensRunsOfEveryFormat) {
+  for (const auto& [model, metric] : {std::pair("/hat", "average_map"), {"/sgear", "top1"}}) {
+    const Words runs = {text("tests/fixtures/format-1", model), text("tests/fixtures/format-2", model)};
+    const Json rows = rows_of(runs);
+    for (size_t i = 0; i < runs.size(); ++i) {
+      EXPECT_EQ(rows.at(i)["mean"], read_json(runs[i] + "/scores.json")[metric]);
+      EXPECT_TRUE(rows[i]["deviation"].is_null() && rows[i]["interval"].is_null());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace fg

@@ -1,0 +1,136 @@
+#include "train/run/repeats.h"
+
+#include "data/parse.h"
+#include "train/model.h"
+
+namespace fg {
+namespace {
+
+constexpr const char* kPlaceTraits = "annotations features videos init visual_prototypes language_prototypes";
+
+Json traits_of(Model& model, const Json& stored) {
+  const Json config = model.config();
+  Json traits = {{"model", model.kind.name}, {"task", model.settings().task}};
+  traits.update(config["settings"]);
+  for (const char* key : {"seed", "fold", "split_seed", "baseline", "report_threshold"}) traits.erase(key);
+  for (const std::string& key : kResumableKeys) traits.erase(key);
+  for (const auto& [key, value] : config["settings"].items()) {  // as in difference_from_plan
+    if (key.starts_with("choose_") && value == true) traits[key.substr(key.find('_') + 1)] = "chosen";
+  }
+  traits["folds"] = model.data.cross_validation.folds;
+
+  std::set<std::string> precisions;  // a run may be resumed in another
+  for (const Json& command : field(stored, "commands"))
+    precisions.insert(as_text(field(command, "precision")));
+  if (!precisions.empty()) traits["precision"] = some_of({precisions.begin(), precisions.end()});
+
+  for (const std::string& key : split_words(kPlaceTraits)) {
+    const std::string place = as_text(field(config["data"], key));
+    traits[key] = place.empty() ? "" : fs::proximate(place).string();
+  }
+  if (const Json& fingerprint = model.data.fingerprint; fingerprint.is_object()) {
+    const Json content = {field(fingerprint, "subsets"), field(fingerprint, "segments"),
+                          field(fingerprint, "features"), field(stored, "started_from")};
+    traits["data_digest"] = Digest().add(dump(content)).hex();
+  }
+  return traits;
+}
+
+// The folds of a run take its traits, since each has derived its own settings from the same choices.
+std::vector<ScoredRun> scored_parts_of(const RunFolder& run) {
+  const std::unique_ptr<Model> model = read_model(run);
+  if (!run.finished()) throw InputError(run.path(), " is unfinished. ", run.how_to_finish());
+  if (!fs::exists(run.scores()))
+    throw InputError(run.path(), " has no scores.json, as it had no test subset");
+  const Json stored = run.read_config();
+  const TrainingSettings& settings = model->settings();
+  const CrossValidation& cross = model->data.cross_validation;
+  const auto part = [&](const RunFolder& folder, int64_t test_fold) -> ScoredRun {
+    return {folder,
+            read_json(folder.scores()),
+            settings.loop.seed,
+            {{"fold", settings.labels.fold}, {"split_seed", settings.split_seed}, {"test_fold", test_fold}},
+            traits_of(*model, stored),
+            field(stored, "sources")};
+  };
+  if (!cross.is_whole()) return {part(run, cross.test_fold)};
+  std::vector<ScoredRun> folds;
+  for (int64_t fold = 1; fold <= cross.folds; ++fold) folds.push_back(part(run.fold(fold), fold));
+  return folds;
+}
+
+// The runs in a folder, or else the path itself.
+std::set<Path> runs_at(const Path& path) {
+  if (!fs::is_directory(path) || fs::exists(RunFolder(path).config())) return {path};
+  std::set<Path> runs;
+  for (const Path& inner : fs::directory_iterator(path)) {
+    std::error_code closed;
+    if (fs::exists(RunFolder(inner).config(), closed)) runs.insert(inner);
+  }
+  return runs.empty() ? std::set{path} : runs;
+}
+
+// Such as "vit-1" in fold 1 and "vit-2" in fold 2.
+bool differ_only_by_fold(const ScoredRun& a, const ScoredRun& b, const std::string& key) {
+  return std::ranges::equal(as_text(a.traits[key]), as_text(b.traits[key]), [&](char in_a, char in_b) {
+    return in_a == in_b || (a.split["fold"] == in_a - '0' && b.split["fold"] == in_b - '0');
+  });
+}
+
+}  // namespace
+
+std::set<std::string> differing_traits(const ScoredRun& a, const ScoredRun& b) {
+  // On one split the digests tell whether the data are the same. Between splits, only the paths do.
+  const bool same_split = a.split == b.split;
+  const bool has_digests = same_split && a.traits.contains("data_digest") && b.traits.contains("data_digest");
+  const bool same_content = has_digests && a.traits["data_digest"] == b.traits["data_digest"];
+
+  std::set<std::string> chosen, derived;
+  bool has_other_place = false;
+  for (const auto& [key, value] : a.traits.items()) {
+    if (!b.traits.contains(key) || b.traits[key] == value || key == "data_digest") continue;
+    if (is_one_of(key, kPlaceTraits)) {
+      if (same_content || differ_only_by_fold(a, b, key)) continue;
+      has_other_place = true;
+    }
+    const bool is_setting = a.sources.contains(key) && b.sources.contains(key);
+    const bool follows = is_setting && a.sources[key] == b.sources[key] && a.sources[key] != "chosen";
+    (follows ? derived : chosen).insert(key);
+  }
+  if (has_digests && !same_content && !has_other_place) chosen.insert("data_digest");
+
+  // The same choices on the same split derive other values only in another release.
+  return chosen.empty() && same_split ? derived : chosen;
+}
+
+std::vector<std::vector<ScoredRun>> experiments_in(const std::vector<std::string>& paths) {
+  std::vector<ScoredRun> runs;
+  Faults faults;
+  for (const std::string& path : paths) {
+    for (const Path& run : runs_at(path)) {
+      faults.attempt([&] { std::ranges::move(scored_parts_of(RunFolder(run)), std::back_inserter(runs)); });
+    }
+  }
+  faults.throw_if_any();
+
+  std::vector<std::vector<ScoredRun>> experiments;
+  for (const ScoredRun& run : runs) {
+    const auto is_alike = [&](const ScoredRun& other) { return differing_traits(run, other).empty(); };
+    const auto is_copy = [&](const ScoredRun& other) {
+      return run.seed == other.seed && run.split == other.split && run.scores == other.scores;
+    };
+    const auto own = std::ranges::find_if(experiments, [&](const std::vector<ScoredRun>& others) {
+      return std::ranges::all_of(others, is_alike);
+    });
+    if (own == experiments.end()) {
+      experiments.push_back({run});
+    } else if (const auto copy = std::ranges::find_if(*own, is_copy); copy != own->end()) {
+      warn(run.folder.path(), " is the same run as ", copy->folder.path(), ", so it counts once");
+    } else {
+      own->push_back(run);
+    }
+  }
+  return experiments;
+}
+
+}  // namespace fg
