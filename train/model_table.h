@@ -31,6 +31,8 @@ struct PublishedTable {
 
   // If the paper trains in stages: the settings that one takes from the stage before.
   std::set<std::string> inherited_keys = {};
+
+  std::vector<std::string> tiny_model = {};  // the assignments that make a trial quick
 };
 
 // Differences that several tables have.

@@ -172,6 +172,8 @@ TEST_F(Runs, ReproduceKnowsWhatItsRunsWereMadeFrom) {
   const Path stored = folder / "table/sgear-seed1-last/config.json";
   Json config = read_json(stored);
   config["settings"]["ignore_labels"] = "Ambiguous";  // as foregrad 0.1.0 wrote it
+  config["settings"].erase("trial");
+  config.erase("sources");
   write_json(stored, config);
   EXPECT_EQ(result_of(command), first);
   EXPECT_TRUE(refused(table, "settings.epochs was 1, and is now 20"));

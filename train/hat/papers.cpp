@@ -31,9 +31,9 @@ std::vector<Recipe> recipes() {
 std::vector<PublishedTable> published_tables() {
   const std::vector<std::string> oat = {"history_len=0", "focal_base=0", "focal_scale=0"};
   const std::string best =
-      "The authors keep the epoch that is best on the test subset, so compare with the column \"best\".";
+      "The authors keep the epoch that is best on the test subset, so compare with the epoch \"best\".";
   const std::string random = kOwnRandomNumbers, inferred = kInferredSettings;
-  return {
+  std::vector<PublishedTable> tables = {
       {"hat-egtea",
        "HAT's table 1: EGTEA, four folds",
        "egtea",
@@ -88,6 +88,13 @@ std::vector<PublishedTable> published_tables() {
         "Ours are a reading.",
         "Its rows with LSTR's and GateHUB's history modules are left out."}},
   };
+  for (PublishedTable& table : tables) {
+    table.tiny_model = {"hidden_dim=16", "ffn_dim=16"};
+    for (const std::string stack : {"enc", "dec", "compress", "refine", "fuse"}) {
+      table.tiny_model.insert(table.tiny_model.end(), {stack + "_layers=1", stack + "_heads=2"});
+    }
+  }
+  return tables;
 }
 
 }  // namespace fg::hat

@@ -91,6 +91,12 @@ std::vector<PublishedTable> published_tables() {
   for (PublishedTable& table : tables) {
     table.inherited_keys = {"dim",        "decoder_dim", "decoder_depth", "decoder_heads",
                             "num_frames", "frame_rate",  "tau_a"};
+    // `dim` stays, so that the user's prototypes fit.
+    table.tiny_model = {"decoder_dim=16", "decoder_depth=1", "decoder_heads=2", "warmup_epochs=0"};
+    if (!table.recipe.ends_with("frames")) continue;
+    table.tiny_model.insert(table.tiny_model.end(), {"backbone=none", "freeze_backbone=false", "vit_depth=1",
+                                                     "vit_heads=1", "image_size=32", "patch_size=32",
+                                                     "resize_min=32", "resize_max=36", "resize_eval=32"});
   }
   return tables;
 }
