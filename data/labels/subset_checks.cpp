@@ -144,7 +144,7 @@ std::vector<int64_t> draw_folds(const std::vector<Video>& videos, int64_t folds,
                      ", and each fold needs one. Use fewer folds, or add more.");
   }
   std::vector<int64_t> order = shuffled_order(groups.count, seed, 0);
-  std::ranges::stable_partition(order, [&](int64_t group) { return labelled.contains(group); });
+  std::stable_partition(order.begin(), order.end(), [&](int64_t group) { return labelled.contains(group); });
   std::vector<int64_t> fold_sizes(folds), fold_of_group(groups.count);
   for (const int64_t group : order) {
     const auto smallest = std::ranges::min_element(fold_sizes);
