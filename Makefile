@@ -26,7 +26,7 @@ FLAGS += -Wno-psabi -Wno-unknown-warning-option -Wno-subobject-linkage # GCC tak
 FLAGS += -fopenmp-simd $(CXXFLAGS)
 # The tuned kernels may fuse multiply-adds and evaluate both sides of a branch. They still honour NaN.
 KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math -Wno-pass-failed
-LIBS := -L$(DEPS)/lib/$(shell $(CXX) -dumpmachine | sed s/-pc-/-/) -lminizip -lz -lcsv -lutf8proc -ldl -pthread
+LIBS := -L$(DEPS)/lib/$(shell $(CXX) -dumpmachine | sed s/-pc-/-/) -lminizip -lz -lcsv -lutf8proc -lpugixml -ldl -pthread
 LMDB = $(shell $(CXX) $(LANGUAGE) -E -include lmdb.h -x c++ /dev/null >/dev/null 2>&1 && echo -llmdb)
 
 ifeq ($(SANITIZE),1)

@@ -10,7 +10,7 @@ folder=$(cd "$2" && pwd)
 missing=
 for pair in nlohmann/json.hpp:nlohmann-json3-dev CLI/CLI.hpp:libcli11-dev gtest/gtest.h:libgtest-dev \
   stb/stb_image.h:libstb-dev minizip/zip.h:libminizip-dev zlib.h:zlib1g-dev csv.h:libcsv-dev utf8proc.h:libutf8proc-dev \
-  $(command -v apt-get >/dev/null && echo lmdb.h:liblmdb-dev); do
+  pugixml.hpp:libpugixml-dev $(command -v apt-get >/dev/null && echo lmdb.h:liblmdb-dev); do
   printf '#if !__has_include(<%s>)\n#error\n#endif\n' "${pair%:*}" |
     $compiler -isystem "$folder/usr/include" -E -x c++ - >/dev/null 2>&1 &&
     [ -z "${DEB_HOST_ARCH-}" ] || missing="$missing ${pair#*:}"
@@ -21,8 +21,8 @@ explain() {
   cat >&2 <<END
 foregrad needs a few small libraries. Install them with one of:
   sudo apt-get install$missing
-  sudo dnf install json-devel cli11-devel gtest-devel stb_image-devel minizip-compat-devel libcsv-devel utf8proc-devel
-  brew install nlohmann-json cli11 googletest minizip libcsv utf8proc   (and put stb_image.h in $folder/usr/include/stb)
+  sudo dnf install json-devel cli11-devel gtest-devel stb_image-devel minizip-compat-devel libcsv-devel utf8proc-devel pugixml-devel
+  brew install nlohmann-json cli11 googletest minizip libcsv utf8proc pugixml   (and put stb_image.h in $folder/usr/include/stb)
 END
   exit 1
 }

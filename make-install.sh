@@ -18,7 +18,7 @@ flags= unpacked=
 for flag; do
   case $flag in
   -Lbuild/*) unpacked=${flag#-L} && continue ;;
-  -lminizip | -lz | -lcsv | -lutf8proc | -llmdb)
+  -lminizip | -lz | -lcsv | -lutf8proc | -lpugixml | -llmdb)
     for archive in "$unpacked/lib${flag#-l}.a" "$(${CXX:-c++} -print-file-name="lib${flag#-l}.a")"; do
       if [ -f "$archive" ]; then install -m 644 "$archive" "$root/lib/foregrad" && break; fi
     done ;;

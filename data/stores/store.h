@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <map>
+#include <optional>
 #include <span>
 
 #include "data/array.h"
@@ -74,6 +75,10 @@ void require_same_column_order(const std::vector<Path>& files);
 
 // Each member by name. A stored one is mapped where it lies, a compressed one unpacked once into the cache.
 std::map<std::string, Bytes> read_zip(const Path& path);
+
+// One member, unpacked into memory, or nothing if the archive lacks it. Its size is taken from `room`, and
+// InputError is thrown if that is too little.
+std::optional<std::string> read_zip_member(const Path& path, const std::string& name, uint64_t& room);
 
 // Each file is under 4 GiB.
 void write_zip(const Path& path, const std::map<std::string, std::string>& files);

@@ -2,6 +2,8 @@
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
 
+#include <sstream>
+
 #include "data/faults.h"
 #include "data/stores/store.h"
 
@@ -57,6 +59,23 @@ std::map<std::string, Bytes> read_zip(const Path& path) {
     }));
   }
   return members;
+}
+
+std::optional<std::string> read_zip_member(const Path& path, const std::string& name, uint64_t& room) {
+  const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.c_str()), unzClose);
+  require_zip(archive != nullptr);
+  if (unzLocateFile(archive.get(), name.c_str(), /*ignore case*/ 2) != UNZ_OK) return {};
+  unz_file_info64 info;
+  require_zip(unzGetCurrentFileInfo64(archive.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0) == UNZ_OK);
+  if (info.uncompressed_size > room) {
+    throw InputError(in_quotes(name), " would unpack to more than the ", room >> 20,
+                     " MiB that are left for it");
+  }
+  room -= info.uncompressed_size;  // minizip stops at the stated size
+  require_zip(unzOpenCurrentFile(archive.get()) == UNZ_OK);
+  std::ostringstream content;
+  unpack(archive.get(), content);
+  return content.str();
 }
 
 void write_zip(const Path& path, const std::map<std::string, std::string>& files) {
