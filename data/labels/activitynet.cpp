@@ -71,8 +71,8 @@ Json segment_record(const Segment& segment) {
 
 }  // namespace
 
-Annotations read_activitynet(const Path& path, const LabelOptions& options, Faults& faults) {
-  const Json file = read_json(path);
+Annotations read_activitynet(const Json& file, const Path& path, const LabelOptions& options,
+                             Faults& faults) {
   const std::string group_key = heading_for("group", options);
   Annotations annotations{path, {}};
   for (const auto& entry : videos_of(file, path, "database", "results").items()) {

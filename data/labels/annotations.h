@@ -59,6 +59,7 @@ struct Video {
   std::set<std::pair<double, double>> labelled_parts = {};  // if none, all of it was labelled
   Clock clock = {};                                         // of its rows, once they are open
   bool is_mirrored = false;  // a copy for training, which is read with left and right swapped
+  std::string media = {};    // its file, if the labels name one
 };
 
 // Of videos or of classes.

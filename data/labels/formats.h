@@ -9,10 +9,6 @@
 
 namespace fg {
 
-// A user's own table, or a labelling tool's export: a row for each segment, under headings of their choice.
-Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faults& faults);
-Results read_results_sheet(const Path& path);
-
 // The lists of EPIC-Kitchens and of RULSTM, which also has EGTEA's: a folder of CSV files as published.
 // `path` is such a folder, or any list in it.
 bool is_epic_list(const Path& path);
@@ -32,8 +28,10 @@ struct Heading {
   std::string text, unit;  // the unit that it names, such as "ms", or nothing
 };
 
-// By role: video, start, end, label, subset, group, duration, labelled_from, labelled_to, observation,
-// time_offset, score and gentime.
+// In lower case, without spaces or punctuation.
+std::string letters_of(const std::string& heading);
+
+// By role: video, start, end, label, and the others that headings.cpp lists.
 std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
 
 bool is_time(const std::string& role);

@@ -11,7 +11,7 @@ namespace {
 const std::map<std::string, std::string> kUsualHeadings = {
     {"video",
      "video videoid videoname videofile videofilename file filename clip clipid clipname recording movie "
-     "mediafilename mediafile mediafilepath observationid"},
+     "mediafilename mediafile mediafilepath observationid observation videopath filepath"},
     {"start", "start starttime starttimestamp tstart timestart segmentstart begin begintime onset from"},
     {"end", "end endtime endtimestamp tend timeend segmentend stop stoptime stoptimestamp offset finish to"},
     {"label",
@@ -19,10 +19,15 @@ const std::map<std::string, std::string> kUsualHeadings = {
      "category type"},
     {"subset", "subset split set partition"},
     {"group", "group person participant participantid"},
-    {"duration", "videoduration videolength mediaduration totallength duration"},
+    {"duration", "videoduration videolength mediaduration totallength duration durationsf durationhmsf"},
     {"labelled_from", "labelledfrom labeledfrom labelledstart labeledstart"},
     {"labelled_to", "labelledto labeledto labelleduntil labeleduntil labelledend labeledend"},
-    {"observation", "observationid"},
+    {"time", "time timerelativesf timerelativehmsf timestamp"},
+    {"status", "behaviortype eventtype status"},
+    {"rater", "rater raterid annotator annotatorid coder coderid observer labeller labeler scorer"},
+    {"subject", "subject subjectid animal animalid individual"},
+    {"tier", "tier tiername"},
+    {"observation", "observationid eventlog"},
     {"time_offset", "timeoffset"},
     {"score", "score confidence probability"},
     {"gentime", "gentime"}};
@@ -37,12 +42,6 @@ const std::pair<std::string, std::string> kUnitWords[] = {
     {"min", "min mins minute minutes"},
     {"h", "h hr hrs hour hours"},
     {"frames", "frame frames"}};
-
-std::string letters_of(const std::string& heading) {
-  std::string letters = folded(heading);
-  std::erase_if(letters, [](unsigned char letter) { return letter < 128 && std::isalnum(letter) == 0; });
-  return letters;
-}
 
 // "startTime_ms" has the words start, time and ms.
 std::vector<std::string> words_of(const std::string& heading) {
@@ -69,9 +68,12 @@ std::string unit_named_in(const std::string& heading) {
 }
 
 // Each spelling of a role's usual headings, the likeliest first, with its unit.
-std::vector<std::pair<std::string, std::string>> usual_headings(const std::string& role) {
+using SpelledHeadings = std::vector<std::pair<std::string, std::string>>;
+const SpelledHeadings& usual_headings(const std::string& role) {
+  thread_local std::map<std::string, SpelledHeadings> made;
+  SpelledHeadings& headings = made[role];
+  if (!headings.empty()) return headings;
   const std::vector<std::string> stems = split_at(kUsualHeadings.at(role), ' ');
-  std::vector<std::pair<std::string, std::string>> headings;
   for (const std::string& stem : stems) headings.emplace_back(stem, "");
   for (const auto& [unit, names] : kUnitWords) {
     for (const std::string& name : split_at(names, ' ')) {
@@ -92,8 +94,14 @@ std::pair<std::string, std::string> named_heading(const std::string& role, const
 
 }  // namespace
 
+std::string letters_of(const std::string& heading) {
+  std::string letters = name_key(heading);
+  std::erase_if(letters, [](unsigned char letter) { return letter < 128 && std::isalnum(letter) == 0; });
+  return letters;
+}
+
 bool is_time(const std::string& role) {
-  return is_one_of(role, "start end duration gentime time_offset labelled_from labelled_to");
+  return is_one_of(role, "start end time duration gentime time_offset labelled_from labelled_to");
 }
 
 std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
@@ -103,25 +111,31 @@ std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
   std::map<std::string, Heading> roles;
   for (const auto& [role, usual] : kUsualHeadings) {
     const std::string given = letters_of(heading_for(role, options));
-    std::vector<std::pair<std::string, std::string>> headings;
-    if (columns.contains(given) && !given.empty()) {
-      headings = {named_heading(role, cells[columns[given][0]])};
-    } else if (given.empty() || options.inherited.contains("columns")) {
-      headings = usual_headings(role);
-    }
-    for (const auto& [letters, unit] : headings) {
+    SpelledHeadings named;
+    if (columns.contains(given) && !given.empty()) named = {named_heading(role, cells[columns[given][0]])};
+    const bool is_open = named.empty() && (given.empty() || options.inherited.contains("columns"));
+    for (const auto& [letters, unit] : is_open ? usual_headings(role) : named) {
       const auto found = columns.find(letters);
       if (found == columns.end() || roles.contains(role)) continue;
-      if (found->second.size() > 1 && roles.contains("end") && roles.contains("label")) {
+      if (found->second.size() > 1 && role != "time" && roles.contains("end") && roles.contains("label")) {
         throw InputError("two columns are headed ", in_quotes(cells[found->second[0]]));
       }
       roles[role] = {found->second[0], cells[found->second[0]], unit};
     }
   }
 
-  // These two are BORIS's, and may share their column with no other role.
+  // A list of events has one time in each row, and no end.
+  const auto time = roles.extract("time");
+  if (time && (heading_for("start", options).empty() || options.inherited.contains("columns"))) {
+    roles.emplace("start", time.mapped());
+  }
+  if (roles.contains("start") && roles.contains("end") && roles["start"].column == roles["end"].column) {
+    roles.erase("end");
+  }
+
+  // The time offset is BORIS's. It and these others may share their column with no other role.
   if (!roles.contains("observation")) roles.erase("time_offset");
-  for (const char* role : {"observation", "time_offset"}) {
+  for (const char* role : {"observation", "time_offset", "status", "rater", "subject", "tier"}) {
     if (!roles.contains(role)) continue;
     const size_t column = roles.at(role).column;
     if (std::ranges::count_if(roles, [&](const auto& any) { return any.second.column == column; }) > 1) {
@@ -154,20 +168,24 @@ void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& opt
     }
     if ((heading.unit == "frames" && role != "duration") ||
         (heading.unit.starts_with("frames") && options.label_rate == 0)) {
-      throw InputError(
-          "its times count frames. Give their rate and first number: --set label_rate=FPS --set "
-          "time_unit=frames_from_0 (or frames_from_1)",
-          roles.contains("score") ? ". That is for labels alone: convert the times of results to seconds."
-                                  : "");
+      throw InputError("its times count frames. Give their rate",
+                       named.starts_with("frames_") ? ": --set label_rate=FPS"
+                                                    : " and first number: --set label_rate=FPS --set "
+                                                      "time_unit=frames_from_0 (or frames_from_1)",
+                       roles.contains("score")
+                           ? ". That is for labels alone: convert the times of results to seconds."
+                           : "");
     }
   }
   const auto counts_frames = [](const auto& role) { return role.second.unit.starts_with("frames"); };
   if (options.label_rate > 0 && !options.inherited.contains("label_rate") &&
       std::ranges::none_of(roles, counts_frames)) {
     throw InputError(
-        "label_rate is ", options.label_rate,
-        ", but no time is read as a frame. Add --set time_unit=frames_from_0 (or frames_from_1), or "
-        "leave label_rate out.");
+        "label_rate is ", options.label_rate, ", but no time is read as a frame. ",
+        named.empty()
+            ? "If they are frames, add --set time_unit=frames_from_0 (or frames_from_1). If not, leave"
+            : "Leave",
+        " label_rate out.");
   }
 }
 

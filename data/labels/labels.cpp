@@ -3,17 +3,39 @@
 #include <algorithm>
 
 #include "data/labels/formats.h"
+#include "data/labels/table.h"
 #include "data/parse.h"
 #include "data/text/csv.h"
 
 namespace fg {
 namespace {
 
-bool is_sheet(const Path& path) {
-  if (has_extension(path, "xlsx xls xlsm ods numbers")) {
-    throw InputError(path, " is a workbook. Save its sheet as \"CSV UTF-8\".");
+constexpr const char* kSheetExtensions = "csv tsv tab txt lab xlsx xlsm";
+constexpr const char* kLabelExtensions = "csv tsv tab txt lab xlsx xlsm json eaf boris srt vtt";
+
+// What else people bring, and the nearest way forward.
+void refuse_other_formats(const Path& path) {
+  constexpr const char* kAsSheet =
+      "Write its segments as a sheet with the columns video, start, end and label.";
+  constexpr const char* kOthers[][3] = {
+      {"xls xlsb ods numbers", "a workbook of a kind that is not read", "Save it as .xlsx or \"CSV UTF-8\"."},
+      {"textgrid", "a TextGrid of Praat's", "Import it into ELAN, and save it as .eaf."},
+      {"anvil", "a file of ANVIL's", "Export it as a table."},
+      {"opf", "a project of Datavyu's", "Export its cells as CSV."},
+      {"odx vop vpb", "a file of Observer's own", "Export the observation data as text or .xlsx."},
+      {"aup aup3", "a project of Audacity's", "Export its labels as text."},
+      {"pfsx etf", "ELAN's preferences or template", "Give the .eaf file."},
+      {"ass ssa sbv sub ttml", "subtitles of a kind that is not read",
+       "Convert them to .srt, as ffmpeg can."},
+      {"zip gz tgz tar 7z", "an archive", "Unpack it."},
+      {"html htm pdf doc docx", "a document", "Export the table as CSV."},
+      {"mat pkl pickle npy npz h5 rds parquet", "a file of arrays or objects", kAsSheet},
+      {"jsonl ndjson yaml yml", "in a format that is not read", kAsSheet},
+      {"xml", "XML, such as CVAT writes, and only ELAN's .eaf is read", kAsSheet},
+      {kVideoExtensions, "a video", "Give it with --videos, and its labels with --annotations."}};
+  for (const auto& [extensions, what, advice] : kOthers) {
+    if (has_extension(path, extensions)) throw InputError(path, " is ", what, ". ", advice);
   }
-  return has_extension(path, "csv tsv tab txt");
 }
 
 // Only a spreadsheet leaves its unit of time and its columns open, though JSON lets one name the field of its
@@ -29,6 +51,10 @@ void require_no_sheet_settings(const Path& path, const LabelOptions& options, co
     refuse("time_unit", options.time_unit);
   }
   if (options.label_rate > 0 && own_unit != "frames") refuse("label_rate", text(options.label_rate));
+  if (!is_one_of(options.where, "none all") && !options.inherited.contains("where")) {
+    throw InputError("where is ", in_quotes(options.where), ", but ", path,
+                     " has no columns. Leave where out.");
+  }
   if (options.inherited.contains("columns")) return;
   for (const std::string& item : items_of(options.columns)) {
     if (!open_role.empty() && !heading_for(open_role, {.columns = item}).empty()) continue;
@@ -37,21 +63,11 @@ void require_no_sheet_settings(const Path& path, const LabelOptions& options, co
   }
 }
 
-Annotations read_json_file(const Path& path, const LabelOptions& options, Faults& faults) {
-  require_no_sheet_settings(path, options, "s", "group");
-  return read_activitynet(path, options, faults);
-}
-
 // One JSON file. Beside it, a CSV file may give the subsets, as with BSN's copy of ActivityNet.
-Annotations read_json_folder(const Path& folder, const LabelOptions& options, Faults& faults) {
-  const std::vector<Path> files = files_in(folder, "json"), sheets = files_in(folder, "csv tsv");
-  if (files.empty() && sheets.size() == 1) return read_spreadsheet(sheets[0], options, faults);
-  if (files.size() != 1) {
-    throw InputError(folder,
-                     " holds neither EPIC's or RULSTM's lists, nor a folder groundTruth, nor exactly one "
-                     "JSON or CSV file. Name the file.");
-  }
-  Annotations annotations = read_json_file(files[0], options, faults);
+Annotations read_json_file(const Json& content, const Path& path, const std::vector<Path>& sheets,
+                           const LabelOptions& options, Faults& faults) {
+  require_no_sheet_settings(path, options, "s", "group");
+  Annotations annotations = read_activitynet(content, path, options, faults);
   std::map<std::string, std::string> subsets;
   for (const Path& sheet : sheets) {
     Columns columns(sheet, "subset", {"none"});
@@ -68,11 +84,54 @@ Annotations read_json_folder(const Path& folder, const LabelOptions& options, Fa
     const std::string& listed = subsets[video_key(video.name)];
     if (video.subset.empty()) video.subset = listed;
     if (listed.empty() || same_subset(listed, video.subset)) continue;
-    faults.add("the subset of ", in_quotes(video.name), " is ", in_quotes(video.subset), " in ", files[0],
+    faults.add("the subset of ", in_quotes(video.name), " is ", in_quotes(video.subset), " in ", path,
                " and ", in_quotes(listed),
                " in the CSV file beside it. Correct one, or name the JSON file alone.");
   }
   return annotations;
+}
+
+std::vector<Table> tables_in(const Path& file, const LabelOptions& options) {
+  if (has_extension(file, "eaf")) return {read_eaf(file, options)};
+  if (has_extension(file, "boris")) return {read_boris_project(file, options)};
+  if (has_extension(file, "srt vtt")) return {read_subtitles(file)};
+  if (!has_extension(file, "json")) return read_sheets(file, options);
+  if (const std::optional<Table> table = read_web_tool(read_json(file), file)) return {*table};
+  throw InputError(file,
+                   " is from neither Label Studio nor VIA 3. Name it alone, or move it out of the folder.");
+}
+
+// A file for each video, or else the one file that has them all.
+Annotations read_folder(const Path& folder, const LabelOptions& options, Faults& faults) {
+  const std::vector<Path> json = files_in(folder, "json"), sheets = files_in(folder, "csv tsv");
+  if (json.size() == 1) {
+    const Json content = read_json(json[0]);
+    if (!read_web_tool(content, json[0])) return read_json_file(content, json[0], sheets, options, faults);
+  }
+  std::vector<Path> files = files_in(folder, kLabelExtensions);
+  std::erase_if(files, [](const Path& file) {  // Excel keeps a file ~$NAME while NAME is open
+    return is_one_of(folded(file.stem()), "readme license") || file.filename().string().starts_with("~$");
+  });
+  if (files.empty()) {
+    throw InputError(folder,
+                     " holds neither EPIC's or RULSTM's lists, nor a folder groundTruth, nor files of ",
+                     "labels (", kLabelExtensions, ").");
+  }
+  std::vector<Table> tables;
+  Faults unread;
+  for (const Path& file : files) {
+    unread.attempt([&] { std::ranges::move(tables_in(file, options), std::back_inserter(tables)); });
+  }
+  for (Table& table : tables) {
+    const bool is_only_sheet = json.empty() && sheets == std::vector{table.path};
+    if (is_only_sheet && find_roles(table.headings, options).contains("video")) {
+      if (files.size() > 1) warn("of the files in ", folder, ", only ", table.path.filename(), " is read");
+      return read_tables(table.path, {table}, options, faults);
+    }
+    table.is_of_one_video = table.is_of_one_video || files.size() > 1;
+  }
+  unread.throw_if_any();
+  return read_tables(folder, std::move(tables), options, faults);
 }
 
 Annotations read_any(const Path& path, const LabelOptions& options, Faults& faults) {
@@ -84,9 +143,29 @@ Annotations read_any(const Path& path, const LabelOptions& options, Faults& faul
     require_no_sheet_settings(path, options, "frames");
     return read_frame_labels(path, options, faults);
   }
-  if (fs::is_directory(path)) return read_json_folder(path, options, faults);
-  if (is_sheet(path)) return read_spreadsheet(path, options, faults);
-  return read_json_file(path, options, faults);
+  if (fs::is_directory(path)) return read_folder(path, options, faults);
+  refuse_other_formats(path);
+  if (has_extension(path, kLabelExtensions) && !has_extension(path, "json")) {
+    return read_tables(path, tables_in(path, options), options, faults);
+  }
+  const Json content = read_json(path);
+  if (const auto table = read_web_tool(content, path)) return read_tables(path, {*table}, options, faults);
+  return read_json_file(content, path, {}, options, faults);
+}
+
+// Gives a length to the segments that have none.
+void lengthen_points(Annotations& annotations, const LabelOptions& options, Faults& faults) {
+  bool has_points = false;
+  for (Video& video : annotations.videos) {
+    for (Segment& segment : video.segments) {
+      if (segment.end != segment.start) continue;
+      segment.end += options.point_seconds;
+      has_points = true;
+    }
+  }
+  if (has_points || options.inherited.contains("point_seconds")) return;
+  faults.add("point_seconds is ", options.point_seconds, ", but ", annotations.path,
+             " has no point events. Leave it out.");
 }
 
 }  // namespace
@@ -114,6 +193,7 @@ Annotations read_labels(const Path& path, const LabelOptions& options, Faults& f
                ", but only EPIC's and RULSTM's lists have verbs and nouns, and ", path,
                " is neither. Leave target out.");
   }
+  if (options.point_seconds > 0) lengthen_points(annotations, options, faults);
   resolve(annotations, options, faults);
   if (annotations.videos.empty()) {
     faults.throw_if_any();
@@ -139,7 +219,8 @@ Annotations read_labels(const Path& path, const LabelOptions& options) {
 }
 
 Results read_detections(const Path& path) {
-  if (!is_sheet(path)) return resolved(read_results(path), path);
+  refuse_other_formats(path);
+  if (!has_extension(path, kSheetExtensions)) return resolved(read_results(path), path);
   return without_repeats(resolved(read_results_sheet(path), path), path);
 }
 

@@ -16,6 +16,9 @@ struct LabelOptions {
   std::string ignore_labels = "auto", exclude_videos = "none";
   int64_t fold = 0;               // which of a data set's splits; 0 for its first, or the file's own
   std::string target = "action";  // or the verb or the noun of each action
+  std::string where =
+      "none";                // column:value, the rows to read. "all" reads several raters or subjects as one
+  double point_seconds = 0;  // the length that a point event gets; 0 skips them
 
   // The settings above whose values were meant for another file, as a run's or a recipe's are. They apply
   // where they fit. Any other is refused if it does not fit.
@@ -61,7 +64,7 @@ Split draw_subset(const std::vector<Video>& videos, double share, const std::str
 std::vector<int64_t> draw_folds(const std::vector<Video>& videos, int64_t folds, uint64_t seed);
 
 // The JSON layouts of ActivityNet, which most work on action detection uses. docs/data.md shows both.
-Annotations read_activitynet(const Path& path, const LabelOptions& options, Faults& faults);
+Annotations read_activitynet(const Json& file, const Path& path, const LabelOptions& options, Faults& faults);
 Results read_results(const Path& path);  // throws one InputError that lists every fault
 
 void write_annotations(const Path& path, const std::vector<Video>& videos);
@@ -69,6 +72,15 @@ void write_results(const Path& path, const Results& results);
 
 Json record_of(const Detection& detection);
 Json results_file(Json records_by_video);
+
+// Writes a spreadsheet, or the files of the tool that the extension names. Where a file holds one video and
+// there are several, `path` becomes a folder of such files.
+inline constexpr const char* kToolExtensions = "eaf boris vtt srt";
+inline constexpr const char* kOneVideoExtensions = "eaf vtt srt";
+void write_labels(const Path& path, std::vector<Video> videos);
+
+// The records of `predict` for each of its `inputs`, as labels. A forecast holds until the next one.
+std::vector<Video> as_labels(const Json& records_by_video, const std::vector<Path>& inputs);
 
 // A made-up data set, for the demo and the tests.
 struct SyntheticOptions {

@@ -15,7 +15,9 @@ struct WrittenPath {
     std::ranges::replace(plain, '\\', '/');
     Path path = Path(plain).lexically_normal();
     if (!path.has_filename()) path = path.parent_path();
-    if (path.has_parent_path()) folders = '/' + path.parent_path().string();
+    for (const Path& folder : path.parent_path()) {
+      if (folder != "..") folders += '/' + folder.string();  // where ".." leads is unknown
+    }
     if (has_extension(path, kVideoExtensions)) extension = path.extension();
   }
 
@@ -220,6 +222,7 @@ void resolve(Annotations& annotations, const LabelOptions& options, Faults& faul
   merge_subsets(annotations.videos);
   merge_videos(annotations, faults);
   for (Video& video : annotations.videos) {
+    if (has_extension(video.name, kVideoExtensions)) video.media = video.name;
     video.name = video_name(video.name);
     for (size_t i = 0; i < video.segments.size(); ++i) {
       if (video.segments[i].id.empty()) video.segments[i].id = text(video.name, '_', i);

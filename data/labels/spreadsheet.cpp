@@ -1,84 +1,197 @@
-// A user's own table, or a labelling tool's export: a row for each segment, under headings of their choice.
+// From the rows of any table to segments: the times, the starts and stops, and what is said of each video.
 #include <algorithm>
 #include <cmath>
 #include <iostream>
 
-#include "data/labels/formats.h"
+#include "data/labels/table.h"
 #include "data/parse.h"
-#include "data/text/csv.h"
 
 namespace fg {
 namespace {
 
+enum class EventStatus { unknown, start, stop, point };
+
+// In the words of BORIS and of Observer.
+EventStatus status_in(const std::string& cell) {
+  const std::string word = letters_of(cell);
+  if (is_one_of(word, "start statestart begin")) return EventStatus::start;
+  if (is_one_of(word, "stop statestop end")) return EventStatus::stop;
+  return is_one_of(word, "point statepoint pointevent") ? EventStatus::point : EventStatus::unknown;
+}
+
+// A table's cells by their roles, one row at a time.
 class Sheet {
  public:
-  // `advice` is for a file with no row of usual headings.
-  Sheet(const Path& path, const LabelOptions& options, const std::string& advice)
-      : options_(options),
-        columns_(path, [&](const std::vector<std::string>& cells) { return roles_in(cells); }),
-        cells_(columns_.separator()) {
-    if (!columns_.has_header()) {
-      throw InputError(path, " has no row of headings with a video, a start, an end and a label",
-                       missing_.empty() ? "" : text(". The nearest row has no ", some_of(missing_, 4)), ". ",
-                       advice);
-    }
-    columns_.preview_rows([&] {
+  Sheet(const Table& table, LabelOptions options)
+      : table_(table), options_(std::move(options)), cells_(table.separator) {
+    with_place(table.name(), [&] { find_columns(); });
+    preview_rows([&] {
       for (const auto& [role, heading] : roles_) {
-        if (!is_time(role) || !columns_.filled(role)) continue;
-        cells_.observe(columns_.word(role), /*bound=*/role == "start" || role == "end");
+        if (is_time(role) && filled(role)) {
+          cells_.observe(word(role), /*bound=*/role == "start" || role == "end");
+        }
       }
+      is_log_ = is_log_ || status() == EventStatus::start || status() == EventStatus::stop;
     });
+
+    // Beside starts and stops, only Observer's durations are those of the events.
+    const std::string duration = has("duration") ? letters_of(roles_.at("duration").text) : "";
+    const bool is_of_video =
+        duration.starts_with("video") || duration.starts_with("media") || duration == "totallength";
+    is_log_ = is_log_ && (!has("end") || letters_of(roles_.at("start").text) == "time");
+    has_lengths_ = is_log_ ? duration.ends_with("sf") : has("duration") && !has("end") && !is_of_video;
+    int64_t votes = 0;
+    const bool may_be_either = has("end") && has("duration") && !is_log_ && !table.counts_frames;
+    if (may_be_either) preview_rows([&] { votes += duration_is_of_segment() ? -1 : 1; });
+    has_video_durations_ = may_be_either ? votes > 0 : is_of_video;
   }
 
-  Columns& columns() { return columns_; }
+  const Table& table() const { return table_; }
   const std::map<std::string, Heading>& roles() const { return roles_; }
+  bool has(const std::string& role) const { return roles_.contains(role); }
 
-  std::string word(const std::string& role) const {
-    return columns_.filled(role) ? unprotected(columns_.word(role)) : "";
+  // Calls `read` for each row, and collects its errors under the row's place.
+  void for_each_row(Faults& faults, const std::function<void()>& read) {
+    for (const CsvRow& row : table_.rows) {
+      row_ = &row;
+      try {
+        if (row.cells.size() > table_.headings.size()) {
+          throw InputError("the row has ", row.cells.size(), " cells under ", table_.headings.size(),
+                           " headings. Put a cell that holds the separator in quotes.");
+        }
+        read();
+      } catch (const InputError& error) {
+        faults.add(table_.place_of(row), ": ", error.what());
+      }
+    }
   }
 
+  // Ignores errors, which the reading finds again.
+  void preview_rows(const std::function<void()>& read) {
+    Faults ignored;
+    for_each_row(ignored, read);
+  }
+
+  // Of the current row.
+  const CsvRow& row() const { return *row_; }
+  const std::string& word(const std::string& role) const {
+    return cell_of(*row_, has(role) ? roles_.at(role).column : SIZE_MAX);
+  }
+  bool filled(const std::string& role) const { return !word(role).empty(); }
+  bool is_na(const std::string& role) const { return folded(word(role)) == "na"; }
+  bool has_event() const { return filled("start") || filled("end") || filled("label"); }
+  EventStatus status() const { return status_in(word("status")); }
+  const std::string& video() const { return has("video") ? required("video") : table_.video; }
+
+  const std::string& required(const std::string& role) const {
+    if (!filled(role)) throw InputError("the row has no ", role);
+    return word(role);
+  }
+
+  // BORIS adds an observation's time offset to its times. That may be a date, in seconds since 1970.
   double seconds(const std::string& role) const {
-    const auto time = cells_.read(columns_.word(role), roles_.at(role).unit);
-    const double seconds = time ? in_seconds(*time, role) : NAN;
-    if (std::abs(seconds) <= kMaxSeconds) return seconds;
-    throw InputError(roles_.at(role).text, " is ", in_quotes(columns_.word(role)),
+    const bool is_offset = (role == "start" || role == "end") && filled("time_offset");
+    const double offset = is_offset ? seconds("time_offset") : 0;
+    const std::string& cell = required(role);
+    const auto time = cells_.read(cell, roles_.at(role).unit);
+    const double seconds = time ? in_seconds(*time, role) - offset : NAN;
+    if (std::abs(seconds) <= (role == "time_offset" ? 10 : 1) * kMaxSeconds) return seconds;
+    throw InputError(roles_.at(role).text, " is ", in_quotes(cell),
                      "; it must be a time such as 83.5 or 1:23.5");
+  }
+
+  std::optional<double> video_duration() const {
+    if (!has_video_durations_ || !filled("duration") || is_na("duration")) return {};
+    return seconds("duration");
+  }
+
+  // Whether the row is a start or a stop, and needs another to make a segment.
+  bool is_edge() const { return is_log_ && !has_lengths_ && status() != EventStatus::point; }
+
+  // Whether it is the stop of an event whose start has told its length.
+  bool is_needless() const { return is_log_ && has_lengths_ && status() == EventStatus::stop; }
+
+  // An edge or a point event ends when it starts.
+  Segment segment() const {
+    if (is_log_ && status() == EventStatus::unknown) {
+      throw InputError(roles_.at("status").text, " is ", in_quotes(word("status")),
+                       "; it must be START, STOP or POINT");
+    }
+    const double start = seconds("start");
+    const std::string bound = has_lengths_ ? "duration" : "end";
+    const bool is_open = !filled(bound) || is_na(bound) || word("start") == word("end");
+    const bool is_point = status() == EventStatus::point
+                              ? is_open || is_log_
+                              : is_open && (is_na("duration") || options_.point_seconds > 0);
+    if (!is_point && !is_edge() && !filled(bound)) {
+      throw InputError("the row has no ", bound, ". If it is a point event, set point_seconds.");
+    }
+    const double end = is_point || is_edge() ? start : (has_lengths_ ? start : 0) + seconds(bound);
+    const bool is_skipped = end == start && !is_edge() && options_.point_seconds == 0;
+    return {start, end, is_skipped ? word("label") : required("label")};
+  }
+
+ private:
+  void find_columns() {
+    roles_ = find_roles(table_.headings, options_);
+    for (const std::string& item : items_of(options_.columns)) {
+      const std::string role = name_key(item.substr(0, item.find_first_of(":=")));
+      const bool may_lack = options_.inherited.contains("columns") || heading_for(role, options_) == "none";
+      if (!may_lack && find_roles(table_.headings, {.columns = item}).count(role) == 0 && role != "time") {
+        throw InputError("no column fits ", in_quotes(item));
+      }
+    }
+    if (!has("start") || !has("label")) {
+      throw InputError("no column is the ", has("start") ? "label" : "start");
+    }
+    if (!has("video") && !table_.is_of_one_video && heading_for("video", options_) != "none") {
+      require_no_hidden_video();
+    }
+    for (const char* role : {"start", "end"}) {
+      if (has(role) && !table_.unit.empty()) roles_[role].unit = table_.unit;
+    }
+
+    if (options_.time_unit == "auto" && is_of_datavyu()) roles_["start"].unit = "ms";
+    settle_units(roles_, options_);
+  }
+
+  // Datavyu counts whole milliseconds, and does not say so.
+  bool is_of_datavyu() const {
+    const Heading& start = roles_.at("start");
+    const std::string letters = letters_of(start.text);
+    const auto is_whole = [&](const CsvRow& row) {
+      const std::string& cell = cell_of(row, start.column);
+      return cell.find_first_of(".,:") == std::string::npos || cell.ends_with(".0");
+    };
+    return letters.ends_with("onset") && table_.has(letters.substr(0, letters.rfind("onset")) + "ordinal") &&
+           std::ranges::all_of(table_.rows, is_whole);
+  }
+
+  // A sheet with no column of videos is named after its video. But an unknown column may be that column.
+  void require_no_hidden_video() const {
+    for (size_t i = 0; i < table_.headings.size(); ++i) {
+      const std::string letters = letters_of(table_.headings[i]);
+      const auto says = [&](const std::string& part) { return letters.find(part) != std::string::npos; };
+      const auto is_here = [&](const auto& role) { return role.second.column == i; };
+      const auto lacks_it = [&](const CsvRow& row) { return cell_of(row, i).empty(); };
+      if (std::ranges::any_of(split_words("time date duration frame comment note modifier container sheet"),
+                              says) ||
+          std::ranges::any_of(roles_, is_here) || std::ranges::all_of(table_.rows, lacks_it)) {
+        continue;
+      }
+      throw InputError("no column is headed video, but ", in_quotes(table_.headings[i]),
+                       " may be that column. ",
+                       "Name the right one with --set columns=video:HEADING. If all rows are of the video ",
+                       in_quotes(table_.video), ", say columns=video:none.");
+    }
   }
 
   // A column "duration" beside an end may be the segment's own, in seconds or in the unit of its start.
   bool duration_is_of_segment() const {
-    const Segment own = segment();
-    if (std::abs(seconds("duration") - (own.end - own.start)) < 1) return true;
-    const auto time = cells_.read(columns_.word("duration"), roles_.at("start").unit);
-    return time && std::abs(in_seconds(*time, "duration") / (own.end - own.start) - 1) < 0.1;
-  }
-
-  // BORIS adds an observation's time offset to its times.
-  Segment segment() const {
-    const double offset = columns_.filled("time_offset") ? seconds("time_offset") : 0;
-    const double start = seconds("start");
-    const double end = columns_.has("end") ? seconds("end") : start + seconds("duration");
-    return {start - offset, end - offset, unprotected(columns_.word("label"))};
-  }
-
- private:
-  std::vector<std::string> roles_in(const std::vector<std::string>& cells) {
-    roles_ = find_roles(cells, options_);
-    std::vector<std::string> missing, names(cells.size());
-    for (const std::string role : {"video", "start", "end", "label"}) {
-      if (!roles_.contains(role) && !(role == "end" && roles_.contains("duration"))) missing.push_back(role);
-    }
-    if (missing.size() < (missing_.empty() ? 4 : missing_.size())) missing_ = missing;
-    if (!missing.empty()) return {};
-    for (const std::string& item : items_of(options_.columns)) {
-      if (!options_.inherited.contains("columns") &&
-          !roles_.contains(name_key(item.substr(0, item.find_first_of(":="))))) {
-        throw InputError("no column fits ", in_quotes(item));
-      }
-    }
-    for (const auto& [role, heading] : roles_) names[heading.column] = role;
-    settle_units(roles_, options_);
-    return names;
+    const double length = seconds("end") - seconds("start");
+    if (std::abs(seconds("duration") - length) < 1) return true;
+    const auto time = cells_.read(word("duration"), roles_.at("start").unit);
+    return time && std::abs(in_seconds(*time, "duration") / length - 1) < 0.1;
   }
 
   // The last frame belongs to the segment, so a frame that ends one counts to its own end.
@@ -86,7 +199,8 @@ class Sheet {
     const auto& [number, unit] = time;
     if (unit.starts_with("frames")) {
       const double first = unit == "frames_from_1" && role != "duration" ? 1 : 0;
-      const bool ends = role == "end" || role == "labelled_to";
+      const bool stops = role == "start" && is_edge() && status() == EventStatus::stop;
+      const bool ends = stops || role == "end" || role == "labelled_to";
       return (number - first + (ends ? 1 : 0)) / options_.label_rate;
     }
     if (unit == "ns") return number / 1e9;
@@ -96,11 +210,14 @@ class Sheet {
     return unit == "h" ? number * 3600 : number;
   }
 
+  const Table& table_;
   LabelOptions options_;
   std::map<std::string, Heading> roles_;
-  std::vector<std::string> missing_;  // in the row that is most like headings
-  Columns columns_;
   TimeCells cells_;
+  const CsvRow* row_ = nullptr;
+  bool is_log_ = false;       // a row is a start, a stop or a point
+  bool has_lengths_ = false;  // the durations stand in for ends
+  bool has_video_durations_ = false;
 };
 
 // A video's subset, group and duration may stand in any of its rows, and must not differ between them.
@@ -111,34 +228,176 @@ void agree(const std::string& what, const std::string& video, const std::string&
                    in_quotes(kept), " above");
 }
 
-// A column "duration" may be that of each row's video, or of its segment.
-bool has_video_durations(Sheet& sheet) {
-  if (!sheet.columns().has("duration") || !sheet.columns().has("end")) return false;
-  int64_t votes = 0;
-  sheet.columns().preview_rows([&] { votes += sheet.duration_is_of_segment() ? -1 : 1; });
-  return votes > 0;
+void describe_video(const Sheet& sheet, std::optional<double> duration, Video& video) {
+  if (!same_subset(sheet.word("subset"), video.subset)) {
+    agree("subset", video.name, sheet.word("subset"), video.subset);
+  }
+  agree("group", video.name, sheet.word("group"), video.group);
+  if (sheet.filled("labelled_from") || sheet.filled("labelled_to")) {
+    const std::pair part(sheet.filled("labelled_from") ? sheet.seconds("labelled_from") : 0,
+                         sheet.filled("labelled_to") ? sheet.seconds("labelled_to") : kMaxSeconds);
+    if (part.second <= part.first) {
+      throw InputError("the labelled part ends at ", part.second, " s, and starts at ", part.first, " s");
+    }
+    video.labelled_parts.insert(part);
+  }
+  if (!duration) return;
+  std::string earlier = text(video.duration.value_or(*duration));
+  if (duration != 0) agree("duration", video.name, text(*duration), earlier);
+  if (video.duration) return;
+  if (duration <= 0) throw InputError("the video's duration is ", *duration, " s; it must be more than 0");
+  video.duration = duration;
 }
 
 // An observation in BORIS may play several files in a row, and its times then run on from one to the next.
-void require_one_file_per_clock(Sheet& sheet, Faults& faults) {
-  if (!sheet.columns().has("observation")) return;
+// They can be taken apart only if the table has the files' lengths.
+void require_one_file_per_clock(Sheet& sheet) {
+  if (!sheet.has("observation") || letters_of(sheet.roles().at("observation").text) == "eventlog") return;
   using Span = std::pair<double, double>;                           // the first and the last start
   std::map<std::string, std::map<std::string, Span>> observations;  // and in each, by video
-  sheet.columns().preview_rows([&] {
-    const Segment segment = sheet.segment();
-    auto& videos = observations[sheet.columns().word("observation")];
-    Span& span = videos.try_emplace(sheet.word("video"), segment.start, segment.start).first->second;
-    span = {std::min(span.first, segment.start), std::max(span.second, segment.start)};
+  sheet.preview_rows([&] {
+    const double start = sheet.seconds("start");
+    Span& span =
+        observations[sheet.required("observation")].try_emplace(sheet.video(), start, start).first->second;
+    span = {std::min(span.first, start), std::max(span.second, start)};
   });
   for (const auto& [observation, videos] : observations) {
     const auto first = std::ranges::min_element(videos, {}, [](const auto& video) { return video.second; });
     const auto follows = [&](const auto& video) { return video.second.first > first->second.second; };
     if (videos.size() < 2 || std::ranges::count_if(videos, follows) + 1 < std::ssize(videos)) continue;
-    faults.add("the observation ", in_quotes(observation), " plays ", videos.size(),
-               " files in a row, and its times run on past the end of ", in_quotes(first->first),
-               ". Make each file's times count from its own start, and remove the column of observations.");
+    throw InputError(sheet.table().name(), ": the observation ", in_quotes(observation), " plays ",
+                     videos.size(), " files in a row, and its times run on past the end of ",
+                     in_quotes(first->first),
+                     ", whose length is not in the sheet. Give BORIS's project file instead, which has it.");
   }
 }
+
+// Gathers the videos and the segments of any number of tables.
+class TableReader {
+ public:
+  TableReader(const Path& path, const LabelOptions& options, Faults& faults)
+      : annotations_{path, {}}, options_(options), faults_(faults) {}
+
+  void read(Sheet& sheet) {
+    const Table& table = sheet.table();
+    annotations_.counts_frames = annotations_.counts_frames || table.counts_frames;
+    std::vector<size_t> modifiers;
+    for (size_t i = 0; i < table.headings.size(); ++i) {
+      if (letters_of(table.headings[i]).starts_with("modifier")) modifiers.push_back(i);
+    }
+    std::map<std::vector<std::string>, Edges> states;
+    std::map<std::pair<std::string, std::string>, std::string> offsets;
+    sheet.for_each_row(faults_, [&] {
+      LabelledRow row{{0, 0, ""}, sheet.video(), {{"file", table.name()}}};
+      for (const char* role : {"rater", "subject", "tier", "observation"}) {
+        if (sheet.filled(role)) row.tracks[role] = sheet.word(role);
+      }
+      if (sheet.has("time_offset") && sheet.filled("observation") && sheet.has_event()) {
+        const std::string offset = text(sheet.filled("time_offset") ? sheet.seconds("time_offset") : 0);
+        agree("time offset", row.video, offset, offsets[{sheet.word("observation"), row.video}]);
+      }
+      const Playlist& playlist = playlist_of(row, table);
+      if (playlist.empty()) describe_video(sheet, sheet.video_duration(), video_named(row.video));
+      for (const auto& [name, length] : playlist) describe_video(sheet, length, video_named(name));
+      if (!sheet.has_event()) return rows_.push_back(row);
+      if (sheet.is_needless()) return;
+      static_cast<Segment&>(row) = sheet.segment();
+      if (!sheet.is_edge()) return add(row, table);
+
+      std::vector<std::string> state = {name_key(row.video), class_key(row.label),
+                                        name_key(dump(Json(row.tracks)))};
+      for (const size_t column : modifiers) state.push_back(cell_of(sheet.row(), column));
+      Edges& edges = states.try_emplace(state, Edges{row}).first->second;
+      (sheet.status() == EventStatus::start ? edges.starts : edges.stops).emplace(row.start, &sheet.row());
+    });
+    const int64_t first_pair = std::ssize(rows_);
+    for (const auto& state : states) faults_.attempt([&] { pair_up(state.second, table); });
+    std::ranges::stable_sort(rows_.begin() + first_pair, rows_.end(), {}, &Segment::start);
+  }
+
+  Annotations finish(const std::set<std::string>& asked) {
+    if (points_ > 0) {
+      warn(annotations_.path, ": skipping ", counted(points_, "point event"),
+           ". With --set point_seconds=S, each is an action of S seconds.");
+    }
+    if (options_.where != "all") require_one_track(rows_, asked, annotations_.path, faults_);
+    for (const LabelledRow& row : rows_) {
+      if (!row.label.empty()) video_named(row.video).segments.push_back({row.start, row.end, row.label});
+    }
+    return std::move(annotations_);
+  }
+
+ private:
+  // When one subject began and ceased to do one thing, and the rows that say so.
+  struct Edges {
+    LabelledRow state;
+    std::multimap<double, const CsvRow*> starts = {}, stops = {};
+  };
+
+  // Starts and stops must take turns.
+  void pair_up(const Edges& edges, const Table& table) {
+    const auto refuse = [&](const auto& edge, const char* verb, const char* what) {
+      throw InputError(table.place_of(*edge->second), ": ", in_quotes(edges.state.label), verb, edge->first,
+                       " s and has no ", what, ". Add it, or remove this event.");
+    };
+    auto stop = edges.stops.begin();
+    for (auto start = edges.starts.begin(); start != edges.starts.end(); ++start, ++stop) {
+      if (stop != edges.stops.end() && stop->first < start->first) break;
+      const auto next = std::next(start);
+      if (stop == edges.stops.end() || (next != edges.starts.end() && next->first < stop->first)) {
+        refuse(start, " starts at ", "stop");
+      }
+      LabelledRow row = edges.state;
+      row.start = start->first;
+      row.end = stop->first;
+      add(row, table);
+    }
+    if (stop != edges.stops.end()) refuse(stop, " stops at ", "start");
+  }
+
+  // In a playlist, each video gets the part of the segment that was on show in it.
+  void add(const LabelledRow& row, const Table& table) {
+    if (row.end < row.start) {
+      throw InputError("the end, ", row.end, " s, is not after the start, ", row.start,
+                       " s. Correct the times. If the column holds durations, head it so.");
+    }
+    if (row.end == row.start && options_.point_seconds == 0) {
+      ++points_;
+      return;
+    }
+    const Playlist& playlist = playlist_of(row, table);
+    if (playlist.empty()) rows_.push_back(row);
+    double begins = 0;
+    for (size_t i = 0; i < playlist.size(); begins += playlist[i++].second) {
+      const double from = i == 0 ? -kMaxSeconds : begins;
+      const double to = i + 1 == playlist.size() ? 2 * kMaxSeconds : begins + playlist[i].second;
+      if (row.start >= to || (row.start < from && row.end <= from)) continue;
+      rows_.push_back({{std::max(row.start, from) - begins, std::min(row.end, to) - begins, row.label},
+                       playlist[i].first,
+                       row.tracks});
+    }
+  }
+
+  static const Playlist& playlist_of(const LabelledRow& row, const Table& table) {
+    static const Playlist none;
+    const auto found =
+        table.playlists.find(row.tracks.contains("observation") ? row.tracks.at("observation") : "");
+    return found == table.playlists.end() ? none : found->second;
+  }
+
+  Video& video_named(const std::string& name) {
+    const auto [place, is_new] = places_.emplace(name_key(name), annotations_.videos.size());
+    return is_new ? annotations_.videos.emplace_back(Video{name, "", {}, {}})
+                  : annotations_.videos[place->second];
+  }
+
+  Annotations annotations_;
+  const LabelOptions& options_;
+  Faults& faults_;
+  std::map<std::string, size_t> places_;  // of the videos
+  std::vector<LabelledRow> rows_;
+  int64_t points_ = 0;
+};
 
 void echo(const Sheet& sheet, const Annotations& annotations) {
   std::vector<std::string> columns;
@@ -158,87 +417,50 @@ void echo(const Sheet& sheet, const Annotations& annotations) {
 
 }  // namespace
 
-Annotations read_spreadsheet(const Path& path, const LabelOptions& options, Faults& faults) {
+Annotations read_tables(const Path& path, std::vector<Table> tables, const LabelOptions& options,
+                        Faults& faults) {
   require_known_roles(options);
   if (options.fold > 0 && !options.inherited.contains("fold")) {
     throw InputError("fold is ", options.fold, ", but ", path,
-                     " is a spreadsheet, which has no folds. Leave fold out, and choose the videos with a "
+                     " has no folds. Leave fold out, and choose the videos with a "
                      "column subset, or draw others with --set split_seed=N.");
   }
-  Sheet sheet(
-      path, options,
-      "Add one, or name yours with --set columns=video:HEADING,start:HEADING,end:HEADING,label:HEADING");
-  Columns& row = sheet.columns();
-  Annotations annotations{path, {}};
-  std::map<std::string, size_t> places;
-  const bool of_videos = has_video_durations(sheet);
-  require_one_file_per_clock(sheet, faults);
-  int64_t points = 0;
-  row.for_each_row(faults, [&] {
-    const std::string name = unprotected(row.word("video"));
-    const auto [place, is_new] = places.emplace(name_key(name), annotations.videos.size());
-    Video& video =
-        is_new ? annotations.videos.emplace_back(Video{name, "", {}, {}}) : annotations.videos[place->second];
-    if (!same_subset(sheet.word("subset"), video.subset)) {
-      agree("subset", name, sheet.word("subset"), video.subset);
-    }
-    agree("group", name, sheet.word("group"), video.group);
-    if (row.filled("labelled_from") || row.filled("labelled_to")) {
-      const std::pair part(row.filled("labelled_from") ? sheet.seconds("labelled_from") : 0,
-                           row.filled("labelled_to") ? sheet.seconds("labelled_to") : kMaxSeconds);
-      if (part.second <= part.first) {
-        throw InputError("the labelled part ends at ", part.second, " s, and starts at ", part.first, " s");
-      }
-      video.labelled_parts.insert(part);
-    }
-
-    const bool no_duration = !row.filled("duration") || name_key(row.word("duration")) == "na";
-    if (row.filled("duration") && no_duration &&
-        (!row.filled("end") || sheet.word("start") == sheet.word("end") ||
-         name_key(sheet.word("end")) == "na")) {
-      ++points;  // BORIS's point events
-    } else if (row.filled("start") || row.filled("end") || row.filled("label")) {
-      const Segment segment = sheet.segment();
-      if (segment.end <= segment.start) {
-        throw InputError("the end, ", segment.end, " s, is not after the start, ", segment.start,
-                         " s. Swap or correct the times.");
-      }
-      video.segments.push_back(segment);
-    }
-    if (no_duration || !of_videos) return;
-    const double duration = sheet.seconds("duration");
-    std::string earlier = text(video.duration.value_or(duration));
-    if (duration != 0) agree("duration", name, text(duration), earlier);
-    if (video.duration) return;
-    if (duration <= 0) throw InputError("the video's duration is ", duration, " s; it must be more than 0");
-    video.duration = duration;
-  });
-  if (points > 0) warn(path, ": skipping ", counted(points, "point event"));
-  echo(sheet, annotations);
+  std::vector<Sheet> sheets;
+  sheets.reserve(tables.size());
+  for (const Table& table : tables) require_one_file_per_clock(sheets.emplace_back(table, options));
+  const std::set<std::string> asked = pick_rows(tables, options);
+  TableReader reader(path, options, faults);
+  for (Sheet& sheet : sheets) reader.read(sheet);
+  Annotations annotations = reader.finish(asked);
+  echo(sheets.at(0), annotations);
   return annotations;
 }
 
 Results read_results_sheet(const Path& path) {
-  Sheet sheet(path, {},
-              "Head its columns video, start, end, label and score: the setting columns is for labels.");
-  if (!sheet.columns().has("score")) {
-    throw InputError(path, " has no column score, which detections need");
-  }
   Results results;
   std::map<std::string, size_t> places;
   Faults faults;
-  sheet.columns().for_each_row(faults, [&] {
-    const std::string name = unprotected(sheet.columns().word("video"));
-    const auto [place, is_new] = places.emplace(name, results.size());
-    if (is_new) results.push_back({name, {}});
-    if (sheet.word("label").empty() && sheet.word("start").empty()) return;
-    std::string digits = sheet.columns().word("score");
-    std::ranges::replace(digits, ',', '.');
-    const auto score = parse_number(digits);
-    if (!score) throw InputError("the score is ", in_quotes(sheet.word("score")), "; it must be a number");
-    Detection& detection = results[place->second].second.emplace_back(Detection{sheet.segment(), *score, {}});
-    if (sheet.columns().filled("gentime")) detection.gentime = sheet.seconds("gentime");
-  });
+  for (const Table& table : read_sheets(path, {})) {
+    Sheet sheet(table, {});
+    for (const char* role : {"video", "score"}) {
+      if (!sheet.has(role)) {
+        throw InputError(table.name(), " has no column ", role, ", which detections need");
+      }
+    }
+    sheet.for_each_row(faults, [&] {
+      const auto [place, is_new] = places.emplace(sheet.video(), results.size());
+      if (is_new) results.push_back({sheet.video(), {}});
+      if (!sheet.has_event()) return;
+      std::string digits = sheet.required("score");
+      std::ranges::replace(digits, ',', '.');
+      const auto score = parse_number(digits);
+      if (!score) throw InputError("the score is ", in_quotes(sheet.word("score")), "; it must be a number");
+      Detection& detection =
+          results[place->second].second.emplace_back(Detection{sheet.segment(), *score, {}});
+      detection.label = sheet.required("label");
+      if (sheet.filled("gentime")) detection.gentime = sheet.seconds("gentime");
+    });
+  }
   faults.throw_if_any();
   return results;
 }

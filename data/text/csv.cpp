@@ -35,6 +35,25 @@ bool is_utf8(std::string_view content) {
   return decodes && content.find('\0') == std::string::npos;  // UTF-16 has zeros
 }
 
+// Observer and Excel's "Unicode text" write UTF-16. Half of a surrogate pair gives bytes that are no UTF-8.
+Bytes from_utf16(std::string_view content) {
+  const size_t high = content[0] == '\xFE' ? 0 : 1;
+  const auto unit_at = [&](size_t at) {
+    return static_cast<uint8_t>(content[at + high]) << 8 | static_cast<uint8_t>(content[at + 1 - high]);
+  };
+  const auto utf8 = std::make_shared<std::string>();
+  for (size_t at = 2; at + 1 < content.size(); at += 2) {
+    int32_t code = unit_at(at);
+    if (code >> 10 == 0x36 && at + 3 < content.size() && unit_at(at + 2) >> 10 == 0x37) {
+      at += 2;
+      code = 0x10000 + ((code & 0x3FF) << 10) + (unit_at(at) & 0x3FF);
+    }
+    uint8_t bytes[4];
+    utf8->append(bytes, bytes + utf8proc_encode_char(code, bytes));
+  }
+  return {*utf8, utf8};
+}
+
 bool starts_like_formula(const std::string& cell) {
   const size_t first = cell.find_first_not_of("' ");
   return first != std::string::npos && std::string_view("=+-@\t\r").find(cell[first]) != std::string::npos;
@@ -47,11 +66,11 @@ Bytes read_text(const Path& path) {
   if (file.view.starts_with("PK\3\4")) {
     throw InputError(path, " is a workbook or an archive, not text. Save it as \"CSV UTF-8\".");
   }
+  if (file.view.starts_with("\xFF\xFE") || file.view.starts_with("\xFE\xFF")) file = from_utf16(file.view);
   if (file.view.starts_with("\xEF\xBB\xBF")) file.view.remove_prefix(3);
   if (!is_utf8(file.view)) {
-    throw InputError(path,
-                     " is not UTF-8 text: it has another encoding, such as UTF-16 or Windows-1252. Save it "
-                     "as \"CSV UTF-8\".");
+    throw InputError(path, " is not UTF-8 text: it has another encoding, such as Windows-1252. Save it as ",
+                     has_extension(path, "csv tsv txt") ? "\"CSV UTF-8\"." : "UTF-8.");
   }
   return file;
 }
@@ -65,12 +84,13 @@ std::string likely_separators(std::string_view content) {
 }
 
 void parse_csv(std::string_view content, char separator, const Path& path,
-               const std::function<bool(CsvRow)>& use) {
+               const std::function<bool(CsvRow)>& use, char quote) {
   constexpr size_t kMaxLineBytes = size_t{16} << 20;
   csv_parser parser;
   csv_init(&parser, CSV_STRICT_FINI | CSV_STRICT);
   const std::shared_ptr<csv_parser> freed(&parser, csv_free);
   csv_set_delim(&parser, separator);
+  csv_set_quote(&parser, quote);
   csv_set_blk_size(&parser, 1 << 16);
   csv_set_space_func(&parser, [](unsigned char letter) { return static_cast<int>(letter == ' '); });
   Collected collected;
@@ -113,41 +133,27 @@ std::string unprotected(const std::string& cell) {
   return cell.starts_with('\'') && starts_like_formula(cell) ? cell.substr(1) : cell;
 }
 
-Columns::Columns(const Path& path, const Namer& names_in) : path_(path) {
-  constexpr int kMaxTitleRows = 100;
+Columns::Columns(const Path& path, const std::string& key, const std::vector<std::string>& otherwise)
+    : path_(path) {
   const Bytes file = read_text(path);
   for (const char separator : likely_separators(file.view)) {
-    std::vector<std::string> header, names;
-    std::string unfit;
-    int titles = 0;
+    std::vector<std::string> header;
+    size_t titles = 0;
     try {
       parse_csv(file.view, separator, path, [&](CsvRow row) {
-        if (names.empty()) {
-          header = row.cells;
-          unfit = text(path, ", line ", row.line, ": ");
-          names = names_in(header);
-          unfit.clear();
-        }
+        if (header.empty() && std::ranges::count(row.cells, key, folded) > 0) header = row.cells;
+        if (header.empty()) return ++titles < kMaxTitleRows;
         if (row.cells != header) rows_.push_back(std::move(row));  // joined files repeat their header
-        return !names.empty() || ++titles < kMaxTitleRows;
+        return true;
       });
-    } catch (const InputError& error) {
-      // Before the header, the separator may only be another.
-      if (!names.empty() || !unfit.empty()) throw InputError(unfit, error.what());
+    } catch (const InputError&) {
+      if (!header.empty()) throw;  // before the header, the separator may only be another
     }
-    has_header_ = !names.empty();
+    has_header_ = !header.empty();
     if (!has_header_) continue;
-    separator_ = separator;
-    name_columns(names);
+    name_columns(header);
     return;
   }
-}
-
-Columns::Columns(const Path& path, const std::string& key, const std::vector<std::string>& otherwise)
-    : Columns(path, [&](const std::vector<std::string>& cells) {
-        return std::ranges::count(cells, key, folded) > 0 ? cells : std::vector<std::string>();
-      }) {
-  if (has_header_) return;
   rows_ = read_csv(path);
   if (otherwise.empty()) throw InputError(path, " has no column ", key);
   name_columns(otherwise);
@@ -175,11 +181,6 @@ void Columns::for_each_row(Faults& faults, const std::function<void()>& read) {
       faults.add(path_, ", line ", row.line, ": ", error.what());
     }
   }
-}
-
-void Columns::preview_rows(const std::function<void()>& read) {
-  Faults ignored;
-  for_each_row(ignored, read);
 }
 
 bool Columns::filled(const std::string& column) const {

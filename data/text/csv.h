@@ -11,13 +11,15 @@
 namespace fg {
 
 inline constexpr uint64_t kMaxTextBytes = uint64_t{512} << 20;
+inline constexpr size_t kMaxTitleRows = 100;  // above a row of headings
 
-// Without its byte-order mark. Throws InputError unless the file is UTF-8.
+// As UTF-8, without a byte-order mark. Throws InputError unless the file is UTF-8, or UTF-16 with that mark.
 Bytes read_text(const Path& path);
 
 struct CsvRow {
   int64_t line;  // from 1
   std::vector<std::string> cells;
+  std::string place = {};  // for messages, if it comes from a file whose lines say nothing
 };
 
 // The comma, the semicolon, the tab and the bar, in the order of how often the file's start has them.
@@ -25,8 +27,16 @@ std::string likely_separators(std::string_view content);
 
 // Passes on each row that is not empty, with its cells trimmed, until `use` returns false.
 void parse_csv(std::string_view content, char separator, const Path& path,
-               const std::function<bool(CsvRow)>& use);
+               const std::function<bool(CsvRow)>& use, char quote = '"');
 std::vector<CsvRow> read_csv(const Path& path);  // with the likeliest separator
+
+// The sheets of an .xlsx file, in their order, with the cells as a CSV file would have them.
+struct Worksheet {
+  std::string name;
+  bool is_hidden;
+  std::vector<CsvRow> rows;
+};
+std::vector<Worksheet> read_workbook(const Path& path);
 
 // A cell for writing. Text that starts like a formula gets an apostrophe, or a spreadsheet would run it.
 std::string csv_cell(const std::string& value);
@@ -39,17 +49,11 @@ class Columns {
   // row has the columns `otherwise`.
   Columns(const Path& path, const std::string& key, const std::vector<std::string>& otherwise = {});
 
-  // The header is the first row for which `names_in` returns names, under whichever separator gives one.
-  using Namer = std::function<std::vector<std::string>(const std::vector<std::string>& cells)>;
-  Columns(const Path& path, const Namer& names_in);
-
   bool has(const std::string& column) const { return places_.contains(column); }
   bool has_header() const { return has_header_; }
-  char separator() const { return separator_; }
 
   // Calls `read` for each row, and collects its errors under the file's name and the line.
   void for_each_row(Faults& faults, const std::function<void()>& read);
-  void preview_rows(const std::function<void()>& read);  // ignores errors, which the reading finds again
 
   // Of the current row. They throw InputError if the cell is missing or wrong.
   bool filled(const std::string& column) const;
@@ -66,7 +70,6 @@ class Columns {
   const CsvRow* row_ = nullptr;
   size_t width_ = 0;
   bool has_header_ = false;
-  char separator_ = ',';
 };
 
 }  // namespace fg

@@ -66,8 +66,8 @@ TEST(Spreadsheets, NameTheCauseOfWhatTheyRefuse) {
   EXPECT_TRUE(contains(sheet_fault("video;start;end;label\nv;1,5;1.200;x\n"), "may be thousands"));
   EXPECT_TRUE(contains(sheet_fault("video,start,end,was\n"), "has no label"));
   EXPECT_TRUE(contains(sheet_fault("video,start_frame,end_frame,label\n"), "label_rate"));
-  EXPECT_TRUE(contains(sheet_fault(std::string("\xFF\xFEv\0", 4)), "CSV UTF-8"));
-  EXPECT_TRUE(contains(error_of([] { read_labels("labels.xlsx"); }), "CSV UTF-8"));
+  EXPECT_TRUE(contains(sheet_fault("video,start,end,label\nv,1,2,r\xFChren\n"), "CSV UTF-8"));
+  EXPECT_TRUE(contains(error_of([] { read_labels("labels.xls"); }), "CSV UTF-8"));
 }
 
 TEST(Spreadsheets, KeepFormulasAsTextThereAndBack) {

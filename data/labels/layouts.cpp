@@ -1,0 +1,412 @@
+// How the rows of a text file or a worksheet are laid out: under headings, as a 0/1 column for each class,
+// or as a bare list.
+#include <algorithm>
+#include <cmath>
+
+#include "data/labels/table.h"
+#include "data/parse.h"
+
+namespace fg {
+namespace {
+
+using SheetRows = std::vector<CsvRow>;
+
+bool looks_like_time(const std::string& cell) {
+  return (parse_number(cell) || cell.find_first_not_of("0123456789.,:-") == std::string::npos) &&
+         cell.find_first_of("0123456789") != std::string::npos;
+}
+
+double rough_time(std::string cell) {
+  std::ranges::replace(cell, ',', '.');
+  return parse_seconds(cell).value_or(NAN);
+}
+
+SheetRows split_off_titles(Table& table, size_t count) {
+  const auto first = table.rows.begin() + static_cast<int64_t>(count);
+  SheetRows titles(table.rows.begin(), first);
+  table.rows.erase(table.rows.begin(), first);
+  return titles;
+}
+
+// Takes the row at `header` for the headings, and returns the rows above it.
+SheetRows split_off_headings(Table& table, size_t header) {
+  SheetRows titles = split_off_titles(table, header);
+  table.headings = table.rows[0].cells;
+  std::erase_if(table.rows, [&](const CsvRow& row) { return row.cells == table.headings; });  // joined files
+  return titles;
+}
+
+// Whether `columns` counts the columns, as in start:2,end:3,label:1.
+bool names_numbers(const LabelOptions& options) {
+  return parse_number(heading_for("start", options)) >= 1 && parse_number(heading_for("label", options)) >= 1;
+}
+
+// Rows under headings.
+
+std::vector<std::string> missing_roles(const CsvRow& row, const LabelOptions& options) {
+  const auto roles = find_roles(row.cells, options);
+  const bool has_end = roles.contains("end") || roles.contains("duration") || roles.contains("status");
+  const bool is_elans = roles.contains("start") && roles.at("start").text.starts_with("Begin Time - ");
+  std::vector<std::string> missing;
+  if (!roles.contains("start")) missing.emplace_back("start");
+  if (!has_end && options.point_seconds == 0) missing.emplace_back("end");
+  if (!roles.contains("label") && !is_elans) missing.emplace_back("label");
+  return missing;
+}
+
+std::optional<size_t> find_headings(const SheetRows& rows, const LabelOptions& options) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].cells.size() > 1 && missing_roles(rows[i], options).empty()) return i;
+  }
+  return {};
+}
+
+void read_headed(Table& table, size_t header, const LabelOptions& options) {
+  const SheetRows titles = split_off_headings(table, header);
+  untangle_boris_sheet(table, titles, options);
+  untangle_elan_sheet(table, titles, options);
+}
+
+// A row for each frame, and a column of 0 and 1 for each class.
+
+bool is_flag_on(const std::string& cell) { return rough_time(cell) == 1 || folded(cell) == "true"; }
+bool is_flag(const std::string& cell) {
+  return is_flag_on(cell) || rough_time(cell) == 0 || folded(cell) == "false";
+}
+
+bool counts_rows(const std::string& heading) {
+  const std::string letters = letters_of(heading);
+  return letters.empty() || is_one_of(letters,
+                                      "unnamed0 x id index frame frames frameid frameidx frameindex "
+                                      "frameno framenum framenumber");
+}
+
+std::optional<size_t> find_flags(const SheetRows& rows, const LabelOptions& options) {
+  for (size_t i = 0; i + 1 < rows.size(); ++i) {
+    if (std::ranges::any_of(rows[i].cells, looks_like_time)) break;
+    const std::vector<std::string>& next = rows[i + 1].cells;
+    if (rows[i].cells.size() != next.size() || 2 * std::ranges::count_if(next, is_flag) < std::ssize(next)) {
+      continue;
+    }
+    const auto roles = find_roles(rows[i].cells, options);
+    if (!roles.contains("end") && !roles.contains("label")) return i;
+  }
+  return {};
+}
+
+// The start of each row, and then the end of the last: in seconds, or in frames from the first.
+std::vector<double> row_starts(const Table& table, std::optional<size_t> clock, bool in_frames) {
+  std::vector<double> starts;
+  for (const CsvRow& row : table.rows) {
+    const size_t count = starts.size();
+    starts.push_back(clock ? rough_time(cell_of(row, *clock)) : static_cast<double>(count));
+    const bool is_next =
+        count == 0 ? (in_frames ? starts[0] == 0 || starts[0] == 1 : starts[0] >= 0)
+                   : (in_frames ? starts[count] == starts[count - 1] + 1 : starts[count] > starts[count - 1]);
+    if (is_next) continue;
+    throw InputError(
+        table.place_of(row), ": ", in_quotes(cell_of(row, clock.value_or(0))),
+        " is out of turn. A table of 0 and 1 needs a row for each frame of one video, in order.");
+  }
+  const double step = in_frames || starts.size() < 2 ? 1 : starts.back() - starts.end()[-2];
+  starts.push_back(starts.empty() ? 0 : starts.back() + step);
+  return starts;
+}
+
+void read_flags(Table& table, size_t header, const LabelOptions& options) {
+  split_off_headings(table, header);
+  const auto roles = find_roles(table.headings, options);
+  std::optional<size_t> clock;
+  std::vector<size_t> classes;
+  for (size_t i = 0; i < table.headings.size(); ++i) {
+    const auto has_role = [&](const char* role) {
+      return roles.contains(role) && roles.at(role).column == i;
+    };
+    if (counts_rows(table.headings[i])) {
+      clock = i;
+    } else if (!has_role("start") && letters_of(table.headings[i]) != "background") {
+      classes.push_back(i);
+    }
+  }
+  const bool in_frames = !roles.contains("start") || (clock && options.label_rate > 0);
+  const std::vector<double> starts =
+      row_starts(table, in_frames ? clock : roles.at("start").column, in_frames);
+
+  SheetRows runs = {{1, {"", "", ""}}};  // the video, even if nothing happens in it
+  std::map<size_t, size_t> open;         // by column, the run that the row above belongs to
+  for (size_t r = 0; r < table.rows.size(); ++r) {
+    for (const size_t column : classes) {
+      const std::string& cell = cell_of(table.rows[r], column);
+      if (!is_flag(cell) || table.rows[r].cells.size() > table.headings.size()) {
+        throw InputError(table.place_of(table.rows[r]), ": ", in_quotes(table.headings[column]), " is ",
+                         in_quotes(cell), ". With a row for each frame, a class needs one cell of 0 or 1.");
+      }
+      if (!is_flag_on(cell)) {
+        open.erase(column);
+        continue;
+      }
+      const bool is_new = open.emplace(column, runs.size()).second;
+      if (is_new) runs.push_back({table.rows[r].line, {dump(starts[r]), "", table.headings[column]}});
+      runs[open[column]].cells[1] = dump(starts[in_frames ? r : r + 1]);
+    }
+  }
+  const auto frames = static_cast<double>(table.rows.size());
+  table.headings = {"start", "end", "label"};
+  table.rows = std::move(runs);
+  table.unit = in_frames ? (starts[0] == 1 ? "frames_from_1" : "frames_from_0") : roles.at("start").unit;
+  table.separator = ',';
+  table.is_of_one_video = true;
+  table.counts_frames = in_frames && options.label_rate > 0;
+  if (table.counts_frames) table.prepend_column("video duration", dump(frames / options.label_rate));
+}
+
+// A list with no headings: "start end label", as Audacity writes it. A video may stand first. ELAN puts a
+// tier and a participant there, may add a duration, and may write each time in up to four ways.
+
+// Audacity gives a label's frequencies in a row of their own, after a backslash.
+bool is_remark(const CsvRow& row) {
+  const std::string& first = row.cells[0];
+  const bool is_error =
+      first.starts_with('#') && first != "#" && looks_like_time(cell_of(row, 1));  // as #N/A is
+  return first == "\\" || (first.starts_with('#') && !is_error);
+}
+
+std::optional<size_t> find_list(const SheetRows& rows, const LabelOptions& /*options*/) {
+  const auto both_times = [](const auto& a, const auto& b) {
+    return looks_like_time(a) && looks_like_time(b);
+  };
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (is_remark(rows[i]) || rows[i].cells.size() == 1) continue;
+    if (std::ranges::adjacent_find(rows[i].cells, both_times) == rows[i].cells.end()) break;
+    return i;
+  }
+  return {};
+}
+
+// The role of each column, or nothing if the cells leave that open.
+std::vector<std::string> guess_headings(const Table& table, size_t width) {
+  const auto mostly = [&](const auto& holds) {
+    return 2 * std::ranges::count_if(table.rows, holds) > std::ssize(table.rows);
+  };
+  const auto column_is = [&](size_t column, const auto& holds) {
+    return mostly([&](const CsvRow& row) { return holds(cell_of(row, column)); });
+  };
+  const auto time = [](const CsvRow& row, size_t column) { return rough_time(cell_of(row, column)); };
+  size_t first = 0, count = 0;  // of the columns of times. The last column is never one.
+  while (first < 3 && !column_is(first, looks_like_time)) ++first;
+  while (count <= 12 && first + count + 1 < width && column_is(first + count, looks_like_time)) ++count;
+  if (first > 2 || count < 2) return {};
+
+  // Further ways to write the start are seconds, milliseconds, or a time code with frames.
+  size_t ways = 1;
+  const auto repeats_start = [&](const CsvRow& row) {
+    const double start = time(row, first), other = time(row, first + ways);
+    return std::abs(other - start) < 1e-4 || std::abs(other / 1000 - start) < 1e-4 || std::isnan(other);
+  };
+  while (2 * (ways + 1) <= count && mostly(repeats_start)) ++ways;
+  const auto ends_later = [&](const CsvRow& row) { return time(row, first + ways) >= time(row, first); };
+  const auto adds_up = [&](const CsvRow& row) {
+    return std::abs(time(row, first) + time(row, first + 2 * ways) - time(row, first + ways)) < 0.002;
+  };
+  if (!mostly(ends_later) || (count != 2 * ways && (count != 3 * ways || !mostly(adds_up)))) return {};
+  const size_t label = first + count;
+  const auto is_fraction = [](const std::string& cell) { return std::fmod(rough_time(cell), 1) > 0; };
+  if (column_is(label, is_fraction)) return {};
+
+  std::vector<std::string> headings(width);
+  headings[first] = "start";
+  headings[first + ways] = "end";
+  headings[label] = "label";
+  const bool has_videos =
+      column_is(0, [](const auto& cell) { return has_extension(cell, kVideoExtensions); });
+  const bool is_elans = first > 0 && !has_videos &&
+                        (ways > 1 || (table.separator == '\t' && (first == 2 || count == 3)) ||
+                         (first == 2 && column_is(1, [](const auto& cell) { return cell.empty(); })));
+  if (is_elans) {
+    headings[0] = "tier";
+    if (first == 2) headings[1] = "subject";
+    for (size_t i = width - 1; i > label; --i) {
+      if (has_extension(cell_of(table.rows[0], i), "eaf")) headings[i] = i + 1 < width ? "file" : "file path";
+    }
+    return headings;
+  }
+  if (first == 1 && (has_videos || table.separator != '\t')) headings[0] = "video";
+  const bool is_open = (first > 0 && headings[0].empty()) || label + 1 < width;
+  return is_open ? std::vector<std::string>() : headings;
+}
+
+void read_list(Table& table, size_t first, const LabelOptions& options) {
+  const SheetRows titles = split_off_titles(table, first);
+  std::erase_if(table.rows, is_remark);
+  size_t width = 0;
+  for (CsvRow& row : table.rows) {
+    // Between spaces, the words after the last number are one label.
+    std::vector<std::string>& cells = row.cells;
+    while (table.separator == ' ' && !names_numbers(options) && cells.size() > 3 &&
+           !looks_like_time(cells.back()) && !looks_like_time(cells.end()[-2])) {
+      cells.end()[-2] += ' ' + cells.back();
+      cells.pop_back();
+    }
+    width = std::max(width, cells.size());
+  }
+  table.is_of_one_video = true;
+  for (size_t i = 1; i <= width; ++i) table.headings.push_back(text(i));
+  if (!names_numbers(options)) table.headings = guess_headings(table, width);
+  if (table.headings.empty()) {
+    throw InputError(
+        table.name(), " has no headings, and its cells do not show which column is which. Add ",
+        "headings, or count the columns from 1: --set columns=video:N,start:N,end:N,label:N. ",
+        "Leave out video if the file is named after it, and say duration for end if it has that.");
+  }
+  untangle_elan_sheet(table, titles, options);
+
+  // Whole numbers may be frames. ELAN writes none, and its seconds would have fractions.
+  const auto roles = find_roles(table.headings, options);
+  if (options.time_unit != "auto" || !roles.contains("start") || table.rows.empty()) return;
+  double largest = 0;
+  for (const CsvRow& row : table.rows) {
+    for (const char* role : {"start", "end"}) {
+      const std::string& cell = cell_of(row, roles.contains(role) ? roles.at(role).column : width);
+      if (cell.find_first_of(".,:") != std::string::npos) return;
+      largest = std::max(largest, parse_number(cell).value_or(0));
+    }
+  }
+  if (table.has("tier") && largest >= 1000) table.unit = "ms";
+  if (!table.unit.empty()) return;
+  throw InputError(table.name(), " has no headings, and its times are whole numbers. Say what they count: ",
+                   "--set time_unit=s, ms, frames_from_0 or frames_from_1. Frames also need label_rate=FPS.");
+}
+
+struct SheetLayout {
+  std::optional<size_t> (*find)(const SheetRows& first_rows, const LabelOptions& options);
+  void (*read)(Table& table, size_t found, const LabelOptions& options);
+};
+constexpr SheetLayout kSheetLayouts[] = {
+    {find_headings, read_headed}, {find_flags, read_flags}, {find_list, read_list}};
+
+InputError no_layout(const Table& table, const std::map<char, SheetRows>& heads,
+                     const LabelOptions& options) {
+  std::vector<std::string> missing(3);  // in the row that is most like headings
+  for (const auto& [separator, rows] : heads) {
+    for (const CsvRow& row : rows) {
+      const Table headed{table.path, row.cells};
+      if (headed.has("annotation_id") && headed.has("lead_time")) {
+        return InputError(table.name(), " is Label Studio's CSV. Export the project as JSON.");
+      }
+      if (headed.has("actions") && headed.has("scene")) {
+        return InputError(table.name(),
+                          " is a list of Charades', with all actions of a video in one cell. Give ",
+                          "each action a row, under the headings video, start, end and label.");
+      }
+      missing = std::min(missing, missing_roles(row, options),
+                         [](auto& a, auto& b) { return a.size() < b.size(); });
+    }
+  }
+  return InputError(table.name(), " has no row of headings with a start, an end and a label",
+                    missing.size() == 3 ? "" : ". The nearest row has no " + some_of(missing),
+                    ". Add one. For labels, you may name yours: --set "
+                    "columns=video:HEADING,start:HEADING,end:HEADING,label:HEADING",
+                    missing != std::vector<std::string>{"end"}
+                        ? ""
+                        : ". If a column says START or STOP, name it as status. If every row is a point "
+                          "event, set point_seconds.");
+}
+
+// `rows_of` gives up to so many rows under a separator. The first layout that fits under any is taken.
+using RowSource = std::function<SheetRows(char separator, size_t limit, bool is_list)>;
+Table laid_out(Table table, const std::string& separators, const RowSource& rows_of,
+               const LabelOptions& options) {
+  const bool is_numbered = names_numbers(options) && !options.inherited.contains("columns");
+  std::map<char, SheetRows> heads;
+  for (const SheetLayout& layout : kSheetLayouts) {
+    const bool is_list = layout.find == find_list;
+    for (const char separator : is_numbered && !is_list ? "" : separators) {
+      heads[separator] = rows_of(separator, kMaxTitleRows, is_list);
+      const auto found = with_place(table.name(), [&] { return layout.find(heads[separator], options); });
+      if (!found) continue;
+      table.separator = separator;
+      table.rows = rows_of(separator, SIZE_MAX, is_list);
+      for (CsvRow& row : table.rows) row.cells = transformed(row.cells, unprotected);
+      layout.read(table, *found, options);
+      return table;
+    }
+  }
+  throw no_layout(table, heads, options);
+}
+
+// Audacity and ELAN put no quotes round a cell, whatever is in it. Excel does when it saves their lists
+// again.
+SheetRows text_rows(std::string_view content, const Path& path, char separator, size_t limit, bool is_list) {
+  std::string spaced;
+  if (separator == ' ') {
+    spaced = content;
+    std::ranges::replace(spaced, '\t', ' ');
+    content = spaced;
+  }
+  SheetRows rows;
+  const auto keep = [&](CsvRow row) {
+    if (separator == ' ') std::erase(row.cells, "");
+    rows.push_back(std::move(row));
+    return rows.size() < limit;
+  };
+  try {
+    parse_csv(content, separator, path, keep);
+  } catch (const InputError&) {
+    if (is_list && separator == '\t') {
+      rows.clear();
+      parse_csv(content, separator, path, keep, /*quote=*/'\0');
+    } else if (limit == SIZE_MAX) {
+      throw;  // until a layout is found, the separator may only be another
+    }
+  }
+  return rows;
+}
+
+// Every sheet that holds labels. Those of several sheets can be picked by a column "sheet".
+std::vector<Table> workbook_tables(const Path& path, const LabelOptions& options) {
+  std::vector<Table> tables;
+  std::vector<std::string> skipped;
+  Faults unread;
+  for (const Worksheet& sheet : read_workbook(path)) {
+    if (sheet.rows.empty()) continue;
+    const auto rows_of = [&](char /*separator*/, size_t limit, bool /*is_list*/) {
+      return SheetRows(sheet.rows.begin(),
+                       sheet.rows.begin() + static_cast<int64_t>(std::min(limit, sheet.rows.size())));
+    };
+    try {
+      if (sheet.is_hidden) throw InputError(path, ", sheet ", in_quotes(sheet.name), " is hidden");
+      tables.push_back(laid_out({.path = path, .sheet = sheet.name}, ",", rows_of, options));
+    } catch (const InputError& error) {
+      if (!sheet.is_hidden && find_headings(rows_of(',', kMaxTitleRows, false), options)) throw;
+      unread.add(error.what());
+      skipped.emplace_back(error.what());
+    }
+  }
+  if (tables.empty()) unread.throw_if_any();
+  if (tables.empty()) throw InputError(path, " has only empty sheets");
+  for (const std::string& reason : skipped) warn("skipping a sheet: ", reason);
+  for (Table& table : tables) {
+    if (tables.size() > 1) table.video = table.sheet;
+    if (!table.has("sheet")) table.prepend_column("sheet", table.sheet);
+  }
+  return tables;
+}
+
+}  // namespace
+
+std::vector<Table> read_sheets(const Path& path, const LabelOptions& options) {
+  require_known_roles(options);
+  if (has_extension(path, "xlsx xlsm")) return workbook_tables(path, options);
+  const Bytes file = read_text(path);
+  if (folded(std::string(file.view.substr(0, 1 << 16))).find("csv_header = metadata_id") !=
+      std::string::npos) {
+    throw InputError(
+        path, " is VIA's CSV, which has JSON in its cells. Save the project in VIA, and give that file.");
+  }
+  const auto rows_of = [&](char separator, size_t limit, bool is_list) {
+    return text_rows(file.view, path, separator, limit, is_list);
+  };
+  return {laid_out({path}, likely_separators(file.view) + ' ', rows_of, options)};
+}
+
+}  // namespace fg

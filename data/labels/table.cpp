@@ -1,0 +1,45 @@
+#include "data/labels/table.h"
+
+#include <charconv>
+
+#include "data/parse.h"
+
+namespace fg {
+
+size_t Table::column(const std::string& heading) const {
+  return std::ranges::find(headings, letters_of(heading), letters_of) - headings.begin();
+}
+
+void Table::prepend_column(const std::string& heading, const std::string& value) {
+  headings.insert(headings.begin(), heading);
+  for (CsvRow& row : rows) row.cells.insert(row.cells.begin(), value);
+}
+
+std::string Table::name() const { return text(path, sheet.empty() ? "" : ", sheet " + in_quotes(sheet)); }
+
+std::string Table::place_of(const CsvRow& row) const {
+  return text(name(), ", ", row.place.empty() ? text(sheet.empty() ? "line " : "row ", row.line) : row.place);
+}
+
+void Table::warn_of_skipped(int64_t count, const std::string& noun, const std::string& why) const {
+  if (count > 0) warn(name(), ": skipping ", counted(count, noun), ' ', why);
+}
+
+const std::string& cell_of(const CsvRow& row, size_t column) {
+  static const std::string empty;
+  return column < row.cells.size() ? row.cells[column] : empty;
+}
+
+std::string video_at(const std::string& url) {
+  std::string plain;
+  for (size_t i = 0; i < url.size(); ++i) {
+    uint8_t code = 0;
+    const bool is_escape = url[i] == '%' && i + 2 < url.size() &&
+                           std::from_chars(&url[i + 1], &url[i + 3], code, 16).ptr == &url[i + 3];
+    plain += is_escape ? static_cast<char>(code) : url[i];
+    if (is_escape) i += 2;
+  }
+  return has_extension(plain, "wav mp3 flac ogg m4a eaf") ? plain.substr(0, plain.rfind('.')) : plain;
+}
+
+}  // namespace fg

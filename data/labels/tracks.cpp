@@ -1,0 +1,177 @@
+// One file may hold the work of several raters, or follow several subjects. The setting `where` picks rows,
+// and what is left must be one account of each video.
+#include <algorithm>
+
+#include "data/labels/table.h"
+#include "data/parse.h"
+
+namespace fg {
+namespace {
+
+using Track = std::vector<const LabelledRow*>;
+using Tracks = std::map<std::string, Track>;  // of one video, by name
+
+// `column` is a heading, or else a role.
+size_t column_named(const std::string& column, const Table& table, const LabelOptions& options) {
+  const auto roles = find_roles(table.headings, options);
+  return table.has(column) || !roles.contains(column) ? table.column(column) : roles.at(column).column;
+}
+
+// BORIS's sheets spell out what its projects leave empty.
+std::string track_key(const std::string& value) { return value == "No focal subject" ? "" : name_key(value); }
+
+// The subjects are parts of one scene if the video also has behaviours that are never given a subject.
+bool is_one_scene(const Tracks& subjects, const Track& of_none) {
+  std::set<std::string> labels;
+  for (const auto& [name, rows] : subjects) {
+    for (const LabelledRow* row : rows) labels.insert(class_key(row->label));
+  }
+  const auto is_shared = [&](const LabelledRow* row) { return labels.contains(class_key(row->label)); };
+  return !of_none.empty() && std::ranges::none_of(of_none, is_shared);
+}
+
+// Tiers are layers of one account, unless they are named for raters or two of them mark the same thing: one
+// span, or one class with an overlap of at least half their union.
+bool are_layers(const Tracks& tiers) {
+  constexpr size_t kCompared = 100;  // of the rows that start next
+  Track rows;
+  for (const auto& [name, own] : tiers) {
+    const auto is_in_name = [&key = name](const std::string& word) {
+      return key.find(word) != std::string::npos;
+    };
+    if (std::ranges::any_of(split_words("rater coder annotator observer reliab"), is_in_name)) return false;
+    rows.insert(rows.end(), own.begin(), own.end());
+  }
+  std::ranges::sort(rows, {}, &Segment::start);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    for (size_t j = i + 1; j < std::min(rows.size(), i + kCompared) && rows[j]->start < rows[i]->end; ++j) {
+      const LabelledRow &a = *rows[i], &b = *rows[j];
+      const double tiou = (std::min(a.end, b.end) - b.start) / (std::max(a.end, b.end) - a.start);
+      if (a.tracks.at("tier") == b.tracks.at("tier")) continue;
+      if (tiou == 1 || (tiou >= 0.5 && class_key(a.label) == class_key(b.label))) return false;
+    }
+  }
+  return true;
+}
+
+// Observations and files are one account if each covers another part of the video.
+bool take_turns(const Tracks& tracks) {
+  std::vector<std::pair<double, double>> spans;
+  for (const auto& [name, rows] : tracks) {
+    spans.emplace_back(std::ranges::min(rows, {}, &Segment::start)->start,
+                       std::ranges::max(rows, {}, &Segment::end)->end);
+  }
+  std::ranges::sort(spans);
+  return std::ranges::adjacent_find(spans, [](const auto& a, const auto& b) { return b.first < a.second; }) ==
+         spans.end();
+}
+
+bool is_one_account(const std::string& role, const Tracks& tracks, const Track& of_none) {
+  if (role == "rater") return false;
+  if (role == "subject") return is_one_scene(tracks, of_none);
+  return role == "tier" ? are_layers(tracks) : take_turns(tracks);
+}
+
+}  // namespace
+
+std::map<std::string, std::vector<std::string>> conditions_of(const LabelOptions& options) {
+  std::map<std::string, std::vector<std::string>> conditions;
+  std::string column;
+  for (const std::string& item : items_of(options.where == "all" ? "none" : options.where)) {
+    const size_t colon = item.find_first_of(":=");
+    if (colon != std::string::npos) column = letters_of(item.substr(0, colon));
+    if (column.empty()) {
+      throw InputError("the setting where is ", in_quotes(options.where),
+                       "; it must be COLUMN:VALUE, or all");
+    }
+    conditions[column].push_back(
+        track_key(trimmed(colon == std::string::npos ? item : item.substr(colon + 1))));
+  }
+  return conditions;
+}
+
+std::set<std::string> pick_rows(std::vector<Table>& tables, const LabelOptions& options) {
+  std::set<std::string> asked;
+  for (const auto& [column, values] : conditions_of(options)) {
+    std::set<std::string> present;
+    for (const Table& table : tables) {
+      const size_t place = column_named(column, table, options);
+      for (size_t i = 0; i < table.rows.size() && place < table.headings.size(); ++i) {
+        present.insert(cell_of(table.rows[i], place));
+      }
+    }
+    const std::vector<std::string> unknown =
+        Spellings({present.begin(), present.end()}, track_key).unknown_among(values);
+    if (options.inherited.contains("where")) {
+      if (unknown.size() == values.size()) continue;
+    } else if (present.empty()) {
+      throw InputError("where names the column ", in_quotes(column), ", but ", tables[0].name(), " has ",
+                       some_quoted(tables[0].headings, 30));
+    } else if (!unknown.empty()) {
+      throw InputError("where asks for ", in_quotes(unknown[0]), ", but the column ", in_quotes(column),
+                       " has only ", some_quoted(present, 20));
+    }
+
+    // A video whose rows all go was not labelled by those who were picked, so it goes too.
+    const Spellings wanted(values, track_key);
+    size_t dropped = 0;
+    for (Table& table : tables) {
+      const size_t place = column_named(column, table, options);
+      const auto roles = find_roles(table.headings, options);
+      for (const auto& [role, heading] : roles) {
+        if (heading.column == place) asked.insert(role);
+      }
+      dropped += std::erase_if(table.rows, [&](const CsvRow& row) {
+        const auto lacks = [&](const char* role) {
+          return !roles.contains(role) || cell_of(row, roles.at(role).column).empty();
+        };
+        const bool is_of_video =
+            place < table.headings.size() && cell_of(row, place).empty() && lacks("start") && lacks("tier");
+        return !is_of_video && !wanted.knows(cell_of(row, place));
+      });
+    }
+    if (column == "sheet") asked.insert("file");
+    if (dropped > 0) {
+      warn("leaving out ", counted(static_cast<int64_t>(dropped), "row"), " of another ", column, " (where)");
+    }
+  }
+  return asked;
+}
+
+void require_one_track(const std::vector<LabelledRow>& rows, const std::set<std::string>& asked,
+                       const Path& path, Faults& faults) {
+  for (const std::string role : {"rater", "subject", "tier", "observation", "file"}) {
+    if (asked.contains(role)) continue;
+    std::map<std::string, Tracks> videos;
+    for (const LabelledRow& row : rows) {
+      if (row.label.empty() && role != "rater") continue;  // to find nothing is a rater's account too
+      videos[video_key(row.video)][row.tracks.contains(role) ? track_key(row.tracks.at(role)) : ""].push_back(
+          &row);
+    }
+    std::set<std::string> joined;
+    for (auto& [video, tracks] : videos) {
+      const Track of_none = tracks[""];
+      tracks.erase("");
+      if (tracks.size() < 2) continue;
+      const auto names =
+          transformed(tracks, [&](const auto& track) { return track.second[0]->tracks.at(role); });
+      if (is_one_account(role, tracks, of_none)) {
+        joined.insert(names.begin(), names.end());
+        continue;
+      }
+      faults.add(path, ": the video ", in_quotes(video_name(tracks.begin()->second[0]->video)),
+                 " has labels from ", counted(std::ssize(names), role), ": ",
+                 role == "file" ? some_of(names, 20) : some_quoted(names, 20), ". ",
+                 role == "file" ? "Keep one, or pick a workbook's sheet with --set where=sheet:NAME"
+                                : text("Pick one with --set where=", role, ":NAME"),
+                 ". If they are meant to be read as one, say where=all.");
+      return;
+    }
+    if (!joined.empty()) {
+      warn(path, ": reading the ", role, "s ", some_quoted(joined, 20),
+           " as one. The setting where picks some.");
+    }
+  }
+}
+
+}  // namespace fg

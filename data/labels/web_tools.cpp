@@ -1,0 +1,154 @@
+// Label Studio and VIA 3, which run in a browser and save JSON.
+#include <algorithm>
+
+#include "data/labels/table.h"
+#include "data/parse.h"
+
+namespace fg {
+namespace {
+
+// A task's data name its video by a URL, such as /data/upload/1/0a1b2c3d-a.mp4 or /data/local-files/?d=a.mp4.
+std::string video_of_task(const Json& data) {
+  std::string best;
+  for (const auto& item : data.items()) {
+    std::string url = item.value().is_string() ? as_text(item.value()) : "";
+    if (url.find("?d=") != std::string::npos) url.erase(0, url.find("?d=") + 3);
+    if (url.find("://") != std::string::npos) url = url.substr(0, url.find('?'));
+    const bool is_video = has_extension(url, kVideoExtensions);
+    if (has_extension(best, kVideoExtensions) || (!is_video && !is_one_of(item.key(), "video audio url"))) {
+      continue;
+    }
+    best = video_at(url);
+  }
+  const size_t name = best.rfind('/') + 1;
+  const bool has_prefix =
+      best.find_first_not_of("0123456789abcdef", name) == name + 8 && best[name + 8] == '-';
+  return has_prefix && best.find("upload/") != std::string::npos ? best.substr(name + 9) : best;
+}
+
+// Adds a row for each label and range of a region, and returns whether it had any. TimelineLabels counts
+// frames from 1. Labels on a sound track counts seconds.
+bool add_region(const Json& region, CsvRow row, Table& table) {
+  const bool in_frames = field(region, "ranges").is_array();
+  const Json& labels = field(region, in_frames ? "timelinelabels" : "labels");
+  if (!labels.is_array() || labels.empty() || (!in_frames && !field(region, "start").is_number())) {
+    return false;
+  }
+  if (in_frames) table.unit = "frames_from_1";
+  for (const Json& range : in_frames ? field(region, "ranges") : Json::array({region})) {
+    for (const Json& label : labels) {
+      const std::string unit = in_frames ? "" : " s";
+      row.cells.resize(4);
+      row.cells.insert(row.cells.end(), {as_text(field(range, "start")) + unit,
+                                         as_text(field(range, "end")) + unit, as_text(label)});
+      table.rows.push_back(row);
+    }
+  }
+  return true;
+}
+
+// In JSON-MIN a task is its own data and its one annotation, and has the regions under their control's name.
+Table read_label_studio(const Json& tasks, const Path& path) {
+  Table table{path, {"video", "annotator", "observation id", "tier", "start", "end", "label"}, {}, "s"};
+  int64_t undone = 0, others = 0;
+  for (const Json& task : tasks) {
+    const bool is_full = field(task, "data").is_object();
+    const std::string video = video_of_task(is_full ? field(task, "data") : task);
+    const Json& listed = field(task, task.contains("completions") ? "completions" : "annotations");
+    const size_t rows_before = table.rows.size();
+    for (const Json& annotation : is_full ? listed : Json::array({task})) {
+      const std::string id = as_text(field(annotation, is_full ? "id" : "annotation_id"));
+      if (field(annotation, "was_cancelled") == true || (!is_full && id.empty())) continue;
+      const Json& person = field(annotation, is_full ? "completed_by" : "annotator");
+      const std::string rater =
+          as_text(person.is_object() ? field(person, person.contains("email") ? "email" : "id") : person);
+      CsvRow row{0, {video, rater, id, ""}, "task " + excerpt(field(task, "id"))};
+      table.rows.push_back(row);
+      for (const Json& result : field(annotation, "result")) {
+        row.cells[3] = as_text(field(result, "from_name"));
+        others += add_region(field(result, "value"), row, table) ? 0 : 1;
+      }
+      for (const auto& control : annotation.items()) {
+        if (is_full || !control.value().is_array()) continue;
+        row.cells[3] = control.key();
+        for (const Json& region : control.value()) others += add_region(region, row, table) ? 0 : 1;
+      }
+    }
+    undone += table.rows.size() == rows_before ? 1 : 0;
+  }
+  if (others > 0 &&
+      std::ranges::all_of(table.rows, [](const CsvRow& row) { return cell_of(row, 4).empty(); })) {
+    throw InputError(path,
+                     " is from Label Studio, but has only boxes, choices or the like. Mark spans of time, "
+                     "with TimelineLabels.");
+  }
+  table.warn_of_skipped(undone, "task", "that nobody has annotated");
+  table.warn_of_skipped(others, "result", "with no labelled span of time");
+  return table;
+}
+
+// An entry has times `z`, a shape `xy`, and values `av` by attribute. Each attribute is read as a tier.
+// Returns whether it was a labelled time.
+bool add_via_entry(const std::string& id, const std::string& video, const Json& entry, const Json& attributes,
+                   Table& table) {
+  const Json& times = field(entry, "z");
+  if (!times.is_array() || times.empty() || times.size() > 2 || !field(entry, "xy").empty()) return false;
+  const size_t rows_before = table.rows.size();
+  for (const auto& item : field(entry, "av").items()) {
+    const Json& attribute = field(attributes, item.key());
+    const std::string tier = as_text(field(attribute, "aname"));
+    const std::string value = as_text(item.value());
+    const double type = as_number(field(attribute, "type")).value_or(1);  // 1 is text, and 2 has check boxes
+    for (const std::string& choice : type == 2 ? split_at(value, ',') : std::vector{value}) {
+      const Json& option = field(field(attribute, "options"), choice);
+      const std::string label = trimmed(type != 1 && !option.is_null() ? as_text(option) : choice);
+      if (label.empty() || label == "_DEFAULT") continue;
+      table.rows.push_back(
+          {0, {video, tier, as_text(times.front()), as_text(times.back()), label}, "entry " + in_quotes(id)});
+    }
+  }
+  return table.rows.size() > rows_before;
+}
+
+Table read_via_project(const Json& project, const Path& path) {
+  Table table{path, {"video", "tier", "start", "end", "label"}, {}, "s"};
+  int64_t others = 0;
+  std::set<std::string> views;
+  for (const auto& [id, entry] : field(project, "metadata").items()) {
+    const std::string view = as_text(field(entry, "vid"));
+    const Json& files = field(field(field(project, "view"), view), "fid_list");
+    const Json& file =
+        field(field(project, "file"), files.is_array() && !files.empty() ? as_text(files[0]) : view);
+    const bool is_added =
+        add_via_entry(id, as_text(field(file, "fname")), entry, field(project, "attribute"), table);
+    if (is_added) views.insert(view);
+    others += is_added ? 0 : 1;
+  }
+  table.warn_of_skipped(others, "region", "with no labelled span of time");
+  table.warn_of_skipped(std::ssize(field(project, "file")) - std::ssize(views), "file",
+                        "that nobody has annotated");
+  return table;
+}
+
+}  // namespace
+
+std::optional<Table> read_web_tool(const Json& file, const Path& path) {
+  const auto is_task = [](const Json& task) {
+    return (field(task, "data").is_object() &&
+            (field(task, "annotations").is_array() || task.contains("completions"))) ||
+           (task.contains("annotation_id") && task.contains("annotator"));
+  };
+  if (file.is_array() && std::ranges::any_of(file, is_task)) return read_label_studio(file, path);
+  if (is_task(file)) return read_label_studio(Json::array({file}), path);
+  if (file.contains("project") && file.contains("file") && file.contains("metadata")) {
+    return read_via_project(file, path);
+  }
+  if (file.contains("_via_img_metadata") ||
+      (field(file, "images").is_array() && file.contains("categories"))) {
+    throw InputError(
+        path, " is from VIA 2 or in COCO's layout, and labels pictures. Mark spans of time, as VIA 3 can.");
+  }
+  return {};
+}
+
+}  // namespace fg
