@@ -26,6 +26,8 @@ std::vector<Setting> TrainingSettings::table() {
       {"columns", &labels.columns},
       {"time_unit", &labels.time_unit, 0, 0, {"auto", "s", "ms", "min", "frames_from_0", "frames_from_1"}},
       {"label_rate", &labels.label_rate, 0, 1e6},
+      {"where", &labels.where},
+      {"point_seconds", &labels.point_seconds, 0, 3600},
       {"ignore_labels", &labels.ignore_labels},
       {"exclude_videos", &labels.exclude_videos},
       {"target", &labels.target, 0, 0, {"action", "verb", "noun"}},
@@ -81,8 +83,8 @@ double TrainingSettings::threshold_of(const std::string& label) const {
 }
 
 std::vector<std::string> label_keys() {
-  return {"test_subset", "fold",          "columns",        "time_unit",
-          "label_rate",  "ignore_labels", "exclude_videos", "target"};
+  return {"test_subset",   "fold",           "columns", "time_unit", "label_rate",
+          "ignore_labels", "exclude_videos", "target",  "where",     "point_seconds"};
 }
 
 }  // namespace fg

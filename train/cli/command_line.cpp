@@ -120,7 +120,7 @@ void CommandLine::run_option(Path& run) {
 
 void CommandLine::annotations_option(Path& annotations) {
   option("--annotations", annotations, "FILE|DIR",
-         "A spreadsheet, ActivityNet's JSON, or a data set's folder of labels");
+         "A spreadsheet, a labelling tool's file, ActivityNet's JSON, or a folder of labels");
 }
 
 void CommandLine::data_options(DataPlaces& places, bool videos_with_features) {
@@ -206,14 +206,15 @@ void CommandLine::print_profile() const {
 void require_free_output(const Path& file, bool overwrite) {
   if (file.empty()) return;
   const Path out = fs::absolute(file);
-  if (fs::is_directory(out) || !fs::is_directory(out.parent_path())) {
+  const bool has_parts = fs::is_directory(out) && has_extension(out, kOneVideoExtensions);
+  if ((fs::is_directory(out) && !has_parts) || !fs::is_directory(out.parent_path())) {
     throw InputError("the output is ", in_quotes(file), "; it must name a file in a folder that exists");
   }
   if (fs::exists(out) && !overwrite) {
     throw InputError(file, " exists. Choose another name, or replace it with --overwrite.");
   }
   static std::list<Output> outputs;  // for the rest of the command
-  outputs.emplace_back(file);
+  for (const Path& part : has_parts ? files_in(file) : std::vector{file}) outputs.emplace_back(part);
 }
 
 }  // namespace fg::cli

@@ -67,6 +67,7 @@ void require_free_output(const Path& file, bool overwrite);
 // The commands, each in the file of its name. One returns its exit status, or throws.
 Status demo(CommandLine& line);
 Status check(CommandLine& line);
+Status convert(CommandLine& line);
 Status extract(CommandLine& line);
 Status import(CommandLine& line);
 Status train(CommandLine& line);

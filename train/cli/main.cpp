@@ -22,6 +22,7 @@ struct Command {
 constexpr Command kCommands[] = {
     {"demo", demo, "Train a model for each task on made-up data, and show what they find"},
     {"check", check, "Find every fault in the data, and estimate what training needs"},
+    {"convert", convert, "Write labels as a spreadsheet, as subtitles, or for ELAN or BORIS"},
     {"extract", extract, "Turn videos into features. It goes on where it was stopped", true},
     {"import", import, "Make a run from a PyTorch checkpoint of a paper's authors"},
     {"train", train, "Train a model, or finish a run", true},

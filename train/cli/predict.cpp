@@ -67,17 +67,20 @@ Status predict(CommandLine& line) {
   bool confident = false;
   line.run_option(run);
   line.option("inputs", words, "INPUT", "Videos, files of features, or folders of either");
-  line.out_option(out, "A .json or .csv file");
+  line.out_option(out, "A .json or .csv file, or labels to correct: .eaf, .boris, .vtt or .srt");
   line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
   line.backbone_option();
   line.set_option("Change a setting that needs no training");
   line.require({"inputs", "--out"});
   line.parse();
 
-  if (!has_extension(out, "json csv")) {
-    throw InputError("--out is ", in_quotes(out), "; it must end in .json or .csv");
+  const bool as_tool = has_extension(out, kToolExtensions);
+  if (!as_tool && !has_extension(out, "json csv")) {
+    throw InputError("--out is ", in_quotes(out), "; it must end in .json, .csv, .eaf, .boris, .vtt or .srt");
   }
   const auto inputs = inputs_of(words);
+  // A tool's file has no place for a score, so weak detections would look like the others.
+  if (as_tool && read_model(RunFolder(run))->settings().detects()) confident = true;
   LiveModel live(RunFolder(run), line.assignments, confident, line.device);
   Feeds feeds(live.model(), line.device);
 
@@ -96,10 +99,14 @@ Status predict(CommandLine& line) {
   faults.throw_if_any();
 
   const bool detections = live.model().settings().detects();
-  write_file(out, [&](std::ostream& file) {
-    if (has_extension(out, "csv")) return write_table(results, detections, file);
-    file << dump(results_file(results)) << '\n';
-  });
+  if (as_tool) {
+    write_labels(out, as_labels(results, inputs));
+  } else {
+    write_file(out, [&](std::ostream& file) {
+      if (has_extension(out, "csv")) return write_table(results, detections, file);
+      file << dump(results_file(results)) << '\n';
+    });
+  }
   line.print({{"out", out.string()}, {"num_videos", inputs.size()}, {"num_records", count}},
              text("Wrote ", counted(count, detections ? "detection" : "prediction"), " for ",
                   counted(std::ssize(inputs), "video"), " to ", out, '\n'));

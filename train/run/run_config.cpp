@@ -47,8 +47,8 @@ Json old_settings_of_every_model() {
       {"target", "action"},   {"extractor", "none"}, {"extractor_digest", "none"},
       {"image_size", 0},      {"motion_cues", true}, {"folder_rate", 0},
       {"window_seconds", 0},  {"frame_size", "any"}, {"crop", "none"},
-      {"flip", false},
-      {"rehearse", false},
+      {"flip", false},        {"rehearse", false},   {"where", "all"},
+      {"point_seconds", 0},
   };
 }
 
