@@ -1,0 +1,330 @@
+// The files of labelling tools, in and out.
+#include "data/labels/labels.h"
+#include "data/parse.h"
+#include "data/stores/store.h"
+#include "tests/support.h"
+
+namespace fg {
+namespace {
+
+// Each segment as video|start|end|label, in order. A video with none has its name alone.
+std::string listed_segments(const std::vector<Video>& videos) {
+  std::string list;
+  for (Video video : videos) {
+    std::ranges::sort(video.segments, {},
+                      [](const Segment& one) { return std::tie(one.start, one.end, one.label); });
+    if (video.segments.empty()) list += video.name + ' ';
+    for (const Segment& one : video.segments) {
+      list += text(video.name, '|', one.start, '|', one.end, '|', one.label, ' ');
+    }
+  }
+  return trimmed(list);
+}
+
+// Or else the error.
+std::string understood(const Path& path, const LabelOptions& options = {}) {
+  try {
+    return listed_segments(read_labels(path, options).videos);
+  } catch (const InputError& error) {
+    return text("error: ", error.what());
+  }
+}
+
+std::string understood_as(const std::string& name, const std::string& content,
+                          const LabelOptions& options = {}) {
+  return understood(Scratch().write(name, content), options);
+}
+
+TEST(LabelTools, EachExportGivesItsSegments) {
+  const Path folder = "tests/fuzz/seeds/exports";
+  const std::map<std::string, std::string> refusals = {{"boris-playlist-a.tsv", "project file"},
+                                                       {"charades-a.csv", "Charades"},
+                                                       {"cvat-a.xml", "CVAT"},
+                                                       {"via-csv-a.csv", "project in VIA"}};
+  const Json all = read_json(folder / "expected.json");
+  for (const auto& [name, expected] : all.items()) {
+    LabelOptions options;
+    for (const std::string setting : expected["set"]) {
+      const std::vector<std::string> parts = split_at(setting, '=');
+      if (parts[0] == "label_rate") options.label_rate = std::stod(parts[1]);
+      if (parts[0] == "time_unit") options.time_unit = parts[1];
+      if (parts[0] == "columns") options.columns = parts[1];
+    }
+    if (refusals.contains(name)) {
+      EXPECT_TRUE(contains(understood(folder / name, options), refusals.at(name)));
+      continue;
+    }
+    std::string segments;
+    for (const Json& row : expected["segments"]) {
+      segments += text(as_text(row[0]), '|', row[1].get<double>(), '|', row[2].get<double>(), '|',
+                       as_text(row[3]), ' ');
+    }
+    ASSERT_EQ(understood(folder / name, options), trimmed(segments)) << name;
+    for (const Video& video : read_labels(folder / name, options).videos) {
+      if (!expected.contains("durations")) break;
+      EXPECT_EQ(video.duration, expected["durations"][video.name].get<double>());
+    }
+  }
+}
+
+TEST(LabelTools, BorisPlaylistsAreCutAtTheEndOfEachFile) {
+  const std::string expected = "a|3|9|x a|55|60|y b|0|5|y b|20|21|x";
+  std::string sheet =
+      "Observation id,Source,Time offset (s),Media duration (s),FPS,Subject,Behavior,Behavior "
+      "type,Time,Media file name\n";
+  for (const char* event : {"x,START,13.000,a.mp4", "x,STOP,19,a.mp4", "y,START,65,b.mp4", "y,STOP,75,b.mp4",
+                            "x,START,90,b.mp4", "x,STOP,91,Not found"}) {
+    sheet += text("o,player #1:a.mp4;b.mp4|player #2:c.mp4,10,60.000;25.000|85.000,25,,", event, '\n');
+  }
+  EXPECT_EQ(understood_as("s.csv", sheet), expected);
+  EXPECT_EQ(read_labels(Scratch().write("s.csv", sheet)).videos.at(1).duration, 25);
+
+  const auto project = [](const std::string& last_event) {
+    return R"({"behaviors_conf": {"0": {"code": "x", "type": "State event"}, "1": {"code": "y", "type": "State event with coding map"}},
+      "observations": {"pictures": {"type": "IMAGES", "events": [[NaN, "", "x", "", "NaN", 1, "1.jpg"]]},
+      "o": {"type": "MEDIA", "time offset": 10, "file": {"1": ["a.mp4", "b.mp4"], "2": ["c.mp4"]},
+            "media_info": {"length": {"a.mp4": 60, "b.mp4": 25}},
+            "events": [[90, "", "x", "m", ""], [13, "", "x", "", ""], [19, "", "x", "", ""], [65, "", "y", "", ""], [75, "", "y", "", ""])" +
+           last_event + "]}}}";
+  };
+  EXPECT_EQ(understood_as("p.boris", project(R"(, [91, "", "x", "m", "", 7])")), expected);
+  EXPECT_TRUE(
+      contains(understood_as("p.boris", project("")), "event 1: \"x\" starts at 80 s and has no stop"));
+}
+
+TEST(LabelTools, Boris7HasItsOffsetAndItsFilesAboveTheEvents) {
+  const std::string rest =
+      "Player #1,a.mp4\nTime offset (s),30\nTime,Media file path,Total length,Subject,Behavior,Status\n"
+      "32,a.mp4,90,,x,START\n35,a.mp4,90,,x,STOP\n";
+  EXPECT_EQ(understood_as("s.csv", "Observation id,o\n" + rest), "a|2|5|x");
+  EXPECT_EQ(understood_as("s.csv", "Observation id,o\n" + rest, {.columns = "start:Time,end:Total length"}),
+            "a|2|5|x");
+  EXPECT_TRUE(
+      contains(understood_as("s.csv", "Observation id,o\nPlayer #1,first.mp4\n" + rest), "2 files in a row"));
+}
+
+TEST(LabelTools, StartsAndStopsMustTakeTurns) {
+  const auto log = [](const std::string& rows) {
+    return understood_as("v.csv", "time,behavior,status\n" + rows);
+  };
+  EXPECT_EQ(log("1,x,START\n2,x,START\n2,x,STOP\n3,x,STOP\n"), "v|1|2|x v|2|3|x");
+  EXPECT_TRUE(contains(log("1,x,START\n2,x,START\n3,x,STOP\n4,x,STOP\n"),
+                       "line 2: \"x\" starts at 1 s and has no stop"));
+  EXPECT_TRUE(contains(log("1,x,STOP\n2,x,START\n3,x,STOP\n"), "stops at 1 s and has no start"));
+  EXPECT_TRUE(contains(log("1,x,START\n2,x,STPO\n"), "\"STPO\""));
+}
+
+TEST(LabelTools, ObserverMayWriteUtf16AndDecimalCommas) {
+  std::string content = "\xFF\xFE";
+  for (const char16_t unit : std::u16string(
+           u"\"Header lines:\";\"2\"\r\nTime_Relative_hmsf;Duration_sf;Observation;Behavior;Event_Type\r\n"
+           u"00:00:01,500;2,25;v;ü😀;State start\r\n00:00:09,000;0;v;y;State point\r\n")) {
+    content += {static_cast<char>(unit & 0xFF), static_cast<char>(unit >> 8)};
+  }
+  EXPECT_EQ(understood_as("s.txt", content), "v|1.5|3.75|ü😀");
+}
+
+TEST(LabelTools, ElanReadsADependentTierOnlyWhenAsked) {
+  const Path file = "tests/fuzz/seeds/tiers.eaf";
+  EXPECT_EQ(understood(file), "pen 1|11|13|cut");
+  EXPECT_EQ(understood(file, {.where = "tier:Hand"}), "pen 1|11|13|left");
+  EXPECT_EQ(understood(file, {.columns = "label:tier"}), "pen 1|11|13|one");
+  EXPECT_TRUE(contains(understood(file, {.where = "tier:phase"}), "not aligned"));
+  EXPECT_TRUE(contains(understood(file, {.where = "tier:word"}), "not aligned"));
+}
+
+TEST(LabelTools, ListsNeedNoHeadings) {
+  for (const char* content :
+       {"1.5\t4.0\tput down\n\\\t100.0\t900.0\n7.0\t7.0\t\n", "1,500000\t4,000000\tput down\n",
+        "# mine\n 1.5  4 put down\n", "v,1.5,4,put down\n", "v.mp4\t0:01.5\t0:04\tput down\n",
+        "t\t\t1500\t4000\tput down\n", "t\t1.5\t4.0\t2.5\tput down\n",
+        "t\tAnn\t00:00:01.500\t1.5\t1500\t00:00:01:12\t00:00:04.000\t4.0\t4000\t00:00:04:00\tput "
+        "down\tv.eaf\tC:/v.eaf\n",
+        "\"#file:///v.mp4 -- offset: 0, duration: 9\"\nBegin Time - msec\tEnd Time - "
+        "msec\tleft\tright\n1500\t4000\t\tput down\n"}) {
+    EXPECT_EQ(understood_as("v.txt", content), "v|1.5|4|put down") << content;
+  }
+  EXPECT_EQ(understood_as("v.txt", "1.5\t4\tsay \"hi\"\n"), "v|1.5|4|say \"hi\"");
+  EXPECT_EQ(understood_as("v.txt", "1.5 4 7\n"), "v|1.5|4|7");
+}
+
+TEST(LabelTools, NothingIsGuessedThatAListLeavesOpen) {
+  EXPECT_TRUE(contains(understood_as("v.txt", "61 210 G1\n"), "time_unit"));
+  EXPECT_TRUE(contains(understood_as("v.txt", "1.5\t2\tx\n#N/A\t4\tx\n5\t6\tx\n"), "#N/A"));
+  EXPECT_TRUE(
+      contains(understood_as("v.txt", "\"#file:///v.mp4 -- offset: 500, duration: 9\"\nt\t\t1.5\t4.0\tx\n"),
+               "offset"));
+  for (const char* content :
+       {"cut 1.5 4\n", "1 1.5 4 cut\n", "1.5\t4\tcut\tAnn\n", "t\t\t20.5\t4.0\tcut\n"}) {
+    EXPECT_TRUE(contains(understood_as("v.txt", content), "which column is which")) << content;
+  }
+  EXPECT_EQ(understood_as("v.txt", "cut 1.5 4\n", {.columns = "label:1,start:2,end:3"}), "v|1.5|4|cut");
+  EXPECT_TRUE(
+      contains(understood_as("v.csv", "Film,start,end,label\na,1,2,x\n"), "\"Film\" may be that column"));
+  EXPECT_EQ(understood_as("v.csv", "Film,start,end,label\na,1,2,x\n", {.columns = "video:none"}), "v|1|2|x");
+  EXPECT_TRUE(contains(understood_as("v.csv", "video,start,label,video duration\na,1,x,90\n"), "has no end"));
+}
+
+TEST(LabelTools, ColumnsOfZeroAndOneBecomeRuns) {
+  EXPECT_EQ(understood_as("v.csv", "frame,a,b\n1,1,0\n2,1,1\n", {.label_rate = 2}), "v|0|1|a v|0.5|1|b");
+  EXPECT_EQ(understood_as("v.tsv", "time\ta\tb\n0.0\t1\t0\n0.5\t1\t1\n"), "v|0|1|a v|0.5|1|b");
+  EXPECT_TRUE(contains(understood_as("v.csv", ",a\n0,1\n"), "label_rate"));
+  EXPECT_TRUE(contains(understood_as("v.csv", ",a\n0,1\n5,1\n", {.label_rate = 2}), "out of turn"));
+  EXPECT_TRUE(contains(understood_as("v.csv", ",a\n0,1\n1,-1\n", {.label_rate = 2}), "\"-1\""));
+}
+
+TEST(LabelTools, LabelStudioGivesOnlyWhatPeopleSubmitted) {
+  const std::string region = R"([{"from_name": "l", "value": {"start": 1.5, "end": 4, "labels": ["x"]}}])";
+  const auto tasks = [&](const char* is_cancelled) {
+    return text(
+        R"([{"data": {"video": "/data/local-files/?d=my%20films/a%20b.mp4"}, "annotations": [{"id": 1, "completed_by": 1, "result": )",
+        region, R"(}, {"id": 2, "completed_by": {"email": "b@c"}, "result": [], "was_cancelled": )",
+        is_cancelled, R"(}]}, {"data": {"video": "w.mp4"}, "annotations": [], "predictions": [{"result": )",
+        region, "}]}]");
+  };
+  EXPECT_EQ(understood_as("t.json", tasks("true")), "a b|1.5|4|x");
+  EXPECT_TRUE(contains(understood_as("t.json", tasks("false")), R"(2 raters: "1", "b@c")"));
+  EXPECT_EQ(understood_as("t.json", tasks("false"), {.where = "annotator:b@c"}), "a b");
+  const std::string minimal = R"([{"video": "s3://b/20240101-v.mp4?key=1", "annotator": 1, "annotation_id": 1,
+                                   "l": [{"ranges": [{"start": 1, "end": 2}], "timelinelabels": ["x"]}]}])";
+  EXPECT_EQ(understood_as("t.json", minimal, {.label_rate = 4}), "20240101-v|0|0.5|x");
+  EXPECT_TRUE(contains(understood_as("t.json", minimal), "label_rate"));
+}
+
+TEST(LabelTools, ViaNamesAnOptionByItsText) {
+  const std::string project =
+      R"({"project": {}, "file": {"7": {"fname": "v.mp4"}}, "view": {"1": {"fid_list": [7]}},
+    "attribute": {"1": {"aname": "Note", "type": 1}, "2": {"aname": "Act", "type": 4, "options": {"0": "cut"}}},
+    "metadata": {"a": {"vid": "1", "z": [1, 2], "xy": [], "av": {"1": "_DEFAULT", "2": "0"}},
+                 "b": {"vid": "1", "z": [3], "xy": [2, 0, 0, 9, 9], "av": {"2": "0"}},
+                 "c": {"vid": "1", "z": [5, 6], "xy": [], "av": {"1": "blurred", "2": "0"}}}})";
+  EXPECT_TRUE(contains(understood_as("p.json", project), R"(2 tiers: "Act", "Note")"));
+  EXPECT_EQ(understood_as("p.json", project, {.where = "tier:Act"}), "v|1|2|cut v|5|6|cut");
+}
+
+TEST(LabelTools, SubtitlesLoseTheirMarkup) {
+  EXPECT_EQ(understood("tests/fuzz/seeds/cues.vtt"), "cues|2.4|7.8|cut & stir cues|3606|3612.2|pour");
+  EXPECT_EQ(understood_as("v.srt",
+                          "1\r\n00:00:01,000 --> 00:00:02,000\r\n{\\an8}<b>a<c</b>\r\n2\r\n00:00:03,000 --> "
+                          "00:00:04,000\r\n7"),
+            "v|1|2|a<c v|3|4|7");
+  EXPECT_TRUE(contains(understood_as("v.srt", "1\n00:00:01,000 -> 00:00:02,000\nx\n"), "line 1"));
+}
+
+TEST(LabelTools, WorkbooksGiveWhatTheirCellsShow) {
+  const std::vector<std::string> parts = split_at(content_of("tests/fuzz/seeds/workbook.parts"), '\f');
+  const auto with = [&](const std::string& styles, const std::string& sheet) {
+    const Scratch folder;
+    write_zip(folder / "a.xlsx", {{"xl/workbook.xml", parts[0]},
+                                  {"xl/_rels/workbook.xml.rels", parts[1]},
+                                  {"xl/styles.xml", styles},
+                                  {"xl/sharedStrings.xml", parts[3]},
+                                  {"xl/sheet.xml", sheet}});
+    return understood(folder / "a.xlsx");
+  };
+  EXPECT_EQ(with(parts[2], parts[4]), "v|2.5|83.5|cut v|90|91|7");
+  EXPECT_TRUE(contains(with(R"(<styleSheet><cellXfs><xf numFmtId="16"/></cellXfs></styleSheet>)", parts[4]),
+                       "row 9: end is \"a date"));
+
+  std::string deep;
+  for (int i = 0; i < 100; ++i) deep = text("<a>", deep, "</a>");
+  EXPECT_TRUE(contains(with(deep, parts[4]), "nested more than 64"));
+  EXPECT_TRUE(contains(understood_as("a.eaf", deep), "nested more than 64"));
+}
+
+TEST(LabelTools, AnArchiveIsNotUnpackedPastItsRoom) {
+  const Scratch folder;
+  write_zip(folder / "a.zip", {{"a", std::string(1000, ' ')}});
+  uint64_t room = 1500;
+  EXPECT_EQ(read_zip_member(folder / "a.zip", "a", room).value_or("").size(), 1000);
+  EXPECT_TRUE(contains(error_of([&] { read_zip_member(folder / "a.zip", "a", room); }), "would unpack"));
+}
+
+TEST(LabelTools, AFolderHasAFileForEachVideo) {
+  const Scratch folder;
+  folder.write("a.txt", "1.0\t2.0\tx\n");
+  folder.write("b.csv", "start,end,label,hand\n3,4,y,left\n");
+  folder.write("README.txt", "Two videos");
+  EXPECT_EQ(understood(folder / ""), "a|1|2|x b|3|4|y");
+  folder.write("a.srt", "1\n00:00:01,200 --> 00:00:02,000\nx\n");
+  EXPECT_TRUE(contains(understood(folder / ""), "2 files"));
+  EXPECT_EQ(understood_as("s.csv", "video,start,end,label\n../films/a.mp4,1,2,x\n/data/films/a.mp4,3,4,x\n"),
+            "a|1|2|x a|3|4|x");
+}
+
+TEST(PointEvents, AreSkippedOrGivenALength) {
+  const std::string sheet = "video,start,end,label\nv,1,2,swing\nv,1.5,1.5,impact\n";
+  EXPECT_EQ(understood_as("s.csv", sheet), "v|1|2|swing");
+  EXPECT_EQ(understood_as("s.csv", sheet, {.point_seconds = 0.25}), "v|1|2|swing v|1.5|1.75|impact");
+  EXPECT_EQ(understood_as("s.csv", "video,time,label\nv,3,impact\n", {.point_seconds = 1}), "v|3|4|impact");
+  EXPECT_TRUE(contains(understood_as("s.csv", "video,time,label\nv,3,impact\n"), "point_seconds"));
+  EXPECT_EQ(understood_as("a.json", R"({"v": {"annotations": [{"segment": [3, 3], "label": "x"}]}})",
+                          {.point_seconds = 1}),
+            "v|3|4|x");
+  EXPECT_TRUE(contains(understood_as("s.csv", "video,start,end,label\nv,1,2,x\n", {.point_seconds = 1}),
+                       "no point events"));
+}
+
+TEST(RatersAndSubjects, AreNotPooledUnasked) {
+  for (const std::string column : {"Coder", "Subject", "Tier", "Observation id"}) {
+    const std::string sheet = "video,start,end,label," + column + "\nv,1,5,x,Ann\nv,2,5,x,Bo\nw,2,3,x,Bo\n";
+    const auto where = [&](const std::string& value) {
+      return understood_as("s.csv", sheet, {.where = value});
+    };
+    EXPECT_EQ(where(column + ":bo"), "v|2|5|x w|2|3|x");
+    EXPECT_TRUE(contains(where("none"), R"("Ann", "Bo")")) << column;
+    EXPECT_EQ(where(column + ":ann"), "v|1|5|x");
+    EXPECT_EQ(where("all"), "v|1|5|x v|2|5|x w|2|3|x");
+    EXPECT_EQ(where(column + ":Ann,Bo"), where("all"));
+    EXPECT_TRUE(contains(where(column + ":Cy"), R"(has only "Ann", "Bo")"));
+    EXPECT_TRUE(contains(where("judge:Ann"), "\"judge\""));
+    EXPECT_TRUE(contains(understood_as("s.csv", sheet, {.where = column + ":Cy", .inherited = {"where"}}),
+                         "Pick one"));
+  }
+  const std::string subjects = "video,start,end,label,subject\nv,1,5,x,Ann\nv,7,9,x,Bo\n";
+  EXPECT_EQ(understood_as("s.csv", subjects + "v,0,1,rain,\n"), "v|0|1|rain v|1|5|x v|7|9|x");
+  EXPECT_TRUE(contains(understood_as("s.csv", subjects + "v,0,1,x,\n"), "2 subjects"));
+  EXPECT_EQ(understood_as("s.csv", "video,start,end,label,rater\nv,1,2,x,Ann\nw,1,2,x,Bo\n"),
+            "v|1|2|x w|1|2|x");
+}
+
+TEST(WrittenLabels, ReadBackTheSame) {
+  std::vector<Video> videos = {
+      {"=a 100%41", "", {}, {{1, 5, "x"}, {1.5, 5, "x"}, {5, 6, "x"}, {3600, 3600.001, "y"}}},
+      {"b", "", {}, {}},
+      {"ü", "", {}, {}}};
+  for (const char* label : {"say \"hi\", it's", "<b>a</b> < b", "a &amp; b & c", "=1+1", "'=2", "a: b; c|d",
+                            "1 --> 2", "two\n\n3\nlines", "rühren 切", "{\\an8}z", "NOTE", "12", "]]>"}) {
+    videos[2].segments.push_back({2, 3, label});
+  }
+  for (const std::string extension : {"csv", "eaf", "boris", "vtt", "srt"}) {
+    const Scratch folder;
+    write_labels(folder / ("all." + extension), videos);
+    EXPECT_EQ(understood(folder / ("all." + extension)), listed_segments(videos)) << extension;
+    write_labels(folder / ("ü." + extension), {videos[2]});
+    EXPECT_TRUE(fs::is_regular_file(folder / ("ü." + extension)));
+    EXPECT_EQ(understood(folder / ("ü." + extension)), listed_segments({videos[2]})) << extension;
+  }
+}
+
+TEST(WrittenLabels, KeepInASheetWhatIsKnownOfAVideo) {
+  const Scratch folder;
+  write_labels(folder / "a.csv", {{"v", "", {}, {{32.4 - 30, 3, "=x"}}}});
+  EXPECT_EQ(content_of(folder / "a.csv"), "video,start,end,label\nv,2.4,3.0,'=x\n");
+  write_labels(folder / "a.csv", {{"v", "test", 60, {{1, 2, "x"}}, "Ann", {{0, 30}}}});
+  const Video video = read_labels(folder / "a.csv").videos.at(0);
+  EXPECT_EQ(text(video.subset, video.group, video.duration.value_or(0), video.is_labelled(40.0)),
+            "testAnn600");
+}
+
+TEST(WrittenLabels, HoldAForecastUntilTheNext) {
+  Json records;
+  for (const char* label : {"x", "x", "y"}) {
+    records.push_back(
+        {{"time", 0.5 * static_cast<double>(records.size())}, {"tau_a", 1}, {"labels", {label, "z", "w"}}});
+  }
+  EXPECT_EQ(listed_segments(as_labels({{"v", records}}, {"v.npy"})), "v|1|2|x v|2|2.5|y");
+}
+
+}  // namespace
+}  // namespace fg
