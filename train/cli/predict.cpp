@@ -68,18 +68,23 @@ Status predict(CommandLine& line) {
   bool confident = false;
   line.run_option(run);
   line.option("inputs", words, "INPUT", "Videos, files of features, or folders of either");
-  line.out_option(out, "A .json or .csv file, or an .mp4 video that shows the results");
+  line.out_option(
+      out, "A .json or .csv file, an .mp4 video that shows the results, or .eaf, .boris, .vtt or .srt");
   line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
   line.backbone_option();
   line.set_option("Change a setting that needs no training");
   line.require({"inputs", "--out"});
   line.parse();
 
-  if (!has_extension(out, "json csv mp4")) {
-    throw InputError("--out is ", in_quotes(out), "; it must end in .json, .csv or .mp4");
+  const bool as_tool = has_extension(out, kToolExtensions);
+  if (!as_tool && !has_extension(out, "json csv mp4")) {
+    throw InputError("--out is ", in_quotes(out),
+                     "; it must end in .json, .csv, .mp4, .eaf, .boris, .vtt or .srt");
   }
   const auto inputs = inputs_of(words);
   const auto overlay = has_extension(out, "mp4") ? std::optional(Overlay(inputs)) : std::nullopt;
+  // A tool's file has no place for a score, so weak detections would look like the others.
+  if (as_tool && read_model(RunFolder(run))->settings().detects()) confident = true;
   LiveModel live(RunFolder(run), line.assignments, confident, line.device);
   Feeds feeds(live.model(), line.device);
 
@@ -100,6 +105,8 @@ Status predict(CommandLine& line) {
   const bool detections = live.model().settings().detects();
   if (overlay) {
     count = overlay->write(results.front(), live.model(), out);
+  } else if (as_tool) {
+    write_labels(out, as_labels(results, inputs));
   } else {
     write_file(out, [&](std::ostream& file) {
       if (has_extension(out, "csv")) return write_table(results, detections, file);
