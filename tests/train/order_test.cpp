@@ -16,7 +16,7 @@ class Order : public testing::Test {
       data.videos.push_back(video);
       data.features.emplace_back(zeros({30, 1}));
     }
-    for (const char* name : {"a", "b", "c", "d", "e"}) classes.push_back({name});
+    for (const char* name : {"a", "b", "c", "d", "e"}) classes.push_back({name, name});
   }
 
   // The likeliest next action after 8 steps of each of these classes.

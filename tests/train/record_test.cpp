@@ -8,9 +8,9 @@
 namespace fg {
 namespace {
 
-class Record : public testing::Test {
+class RunRecord : public testing::Test {
  protected:
-  Record() {
+  RunRecord() {
     write_synthetic_videos(folder / "", {.train_videos = 3, .test_videos = 1, .steps = 40, .width = 5});
   }
 
@@ -71,7 +71,7 @@ TEST(RecordedArguments, HaveNoFolderAndNoPassword) {
   for (const auto& [argument, recorded] : cases) EXPECT_EQ(without_folders(argument), recorded);
 }
 
-TEST_F(Record, HasEachCommandAndTheSecondsGoOn) {
+TEST_F(RunRecord, HasEachCommandAndTheSecondsGoOn) {
   result_of(train("linear", "run") + Words{"--max-steps", "1"});
   Json first = log_of(folder / "run").at(0);
   first["seconds"] = 1000;
@@ -101,7 +101,7 @@ TEST_F(Record, HasEachCommandAndTheSecondsGoOn) {
 
 // The test subset is a copy of the training subset, and nothing is learnt or dropped. So the two losses are
 // equal.
-TEST_F(Record, TheHeldOutLossIsTheTrainingLoss) {
+TEST_F(RunRecord, TheHeldOutLossIsTheTrainingLoss) {
   Json labels = read_json(folder / "annotations.json"), video = labels["database"]["video1"];
   labels["database"] = {{"video1", video}};
   video["subset"] = "test";
@@ -128,7 +128,7 @@ TEST_F(Record, TheHeldOutLossIsTheTrainingLoss) {
   }
 }
 
-TEST_F(Record, AFinishedRunNamesTheCommandThatTrainsItOn) {
+TEST_F(RunRecord, AFinishedRunNamesTheCommandThatTrainsItOn) {
   for (const std::string model : {"hat", "sgear", "linear"}) {
     const std::string run = model + " isn't $plain";
     result_of(train(model, run) + sets({"baseline=false", "lr=0.003", "val_share=0.3"}));
@@ -159,7 +159,7 @@ TEST_F(Record, AFinishedRunNamesTheCommandThatTrainsItOn) {
   }
 }
 
-TEST_F(Record, ACrossValidationIsTrainedAnew) {
+TEST_F(RunRecord, ACrossValidationIsTrainedAnew) {
   result_of(train("linear", "run") + Words{"--folds", "2"});
   const Outcome outcome = train_on("run", {"epochs=3"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
@@ -167,7 +167,7 @@ TEST_F(Record, ACrossValidationIsTrainedAnew) {
   EXPECT_EQ(config_of("run-2/fold-2.run")["data"]["split"], config_of("run/fold-2.run")["data"]["split"]);
 }
 
-TEST_F(Record, CheckFindsTheModelOfARecipe) {
+TEST_F(RunRecord, CheckFindsTheModelOfARecipe) {
   const Words check = {"check", "--annotations", folder / "annotations.json", "--recipe"};
   for (const std::string& recipe :
        {std::string("EK100-features"), folder.write("named.json", R"({"model": "sgear", "settings": {}})"),
@@ -179,7 +179,7 @@ TEST_F(Record, CheckFindsTheModelOfARecipe) {
   EXPECT_TRUE(refused(check + Words{"ek100"}, "`foregrad recipes` lists them"));
 }
 
-TEST_F(Record, EveryCommandAveragesTheCrops) {
+TEST_F(RunRecord, EveryCommandAveragesTheCrops) {
   std::filesystem::create_directory(folder / "crops");
   for (const Path& file : files_in(folder / "features")) {
     const Tensor rows = unsqueeze(read_npy(file).to_tensor(), 1);
@@ -207,7 +207,7 @@ TEST_F(Record, EveryCommandAveragesTheCrops) {
   EXPECT_EQ(answers("plain", "crops", sets({"crop_axis=1"})), expected);
 }
 
-TEST_F(Record, TheReportPlotsItAndItsTimelinesZoom) {
+TEST_F(RunRecord, TheReportPlotsItAndItsTimelinesZoom) {
   if (!is_installed("chromium")) GTEST_SKIP() << "needs chromium";
   const std::string script = R"js(
       const line = document.querySelector('.timeline'), box = line.getBoundingClientRect(), whole = run.videos[0].duration;
@@ -247,7 +247,7 @@ TEST_F(Record, TheReportPlotsItAndItsTimelinesZoom) {
   }
 }
 
-TEST_F(Record, TheReportOfAnOlderRunLacksIt) {
+TEST_F(RunRecord, TheReportOfAnOlderRunLacksIt) {
   if (!is_installed("chromium")) GTEST_SKIP() << "needs chromium";
   std::filesystem::copy("tests/fixtures", folder / "old", std::filesystem::copy_options::recursive);
   const Words places = {"--annotations", folder / "old/format-1/annotations.json", "--features",
