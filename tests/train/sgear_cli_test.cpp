@@ -131,7 +131,7 @@ TEST_F(SgearCli, RemembersRowsBeforeItsClipAndSharesItsAnswer) {
   EXPECT_NE(third(with_share(1)), third(linear));
 
   result_of(train("paper", kFromFeatures, sets({"pace_seconds=0"})));
-  EXPECT_TRUE(refused({"eval", folder / "paper", "--set", "linear_share=1"}, "needs a run"));
+  EXPECT_TRUE(refused({"eval", folder / "paper", "--set", "linear_share=1"}, "need a run"));
 }
 
 TEST_F(SgearCli, ReadsFramesOnlyOnRequest) {
