@@ -40,6 +40,7 @@ endif
 # stand alone. So do the files of APART, so that a program that uses only the public headers needs no other library.
 CODE := $(shell find engine autograd layers models data train tests docs -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
 APART := data/video/image.cpp data/video/image_headers.cpp train/optimizer.cpp data/digest.cpp data/hub.cpp data/terminal.cpp
+APART += train/cli/commit.cpp
 BUILT := $(filter-out $(wildcard tests/emucc/*/*),$(CODE))
 ALONE := $(filter %.cu engine/cpu/%.cpp docs/%.cpp tests/api/%.cpp,$(BUILT)) $(APART)
 UNITS := $(ALONE) $(addsuffix all.cpp,$(sort $(dir $(filter-out $(ALONE),$(filter %.cpp,$(BUILT))))))
@@ -74,7 +75,7 @@ all: $(BUILD)/foregrad $(BUILD)/libforegrad.a $(EMUCC) $(BUILD)/include/foregrad
 demo: $(BUILD)/foregrad
 	@$< demo --out $(BUILD)/demo
 
-test: $(BUILD)/foregrad_tests $(BUILD)/foregrad $(EMUCC) $(if $(GTEST_FILTER),,api)
+test: $(BUILD)/foregrad_tests $(BUILD)/foregrad $(BUILD)/live $(EMUCC) $(if $(GTEST_FILTER),,api)
 	@FOREGRAD=$(BUILD)/foregrad tests/run.sh $<
 
 # Programs that see only the installed headers, and link no library but ours.
@@ -109,8 +110,8 @@ dist:
 
 AS_CUDA := -isystem engine/emu/include -D__CUDACC__ -D__EMUCC__
 
-# The headers as they are installed: the two that users include, and all that those include.
-PUBLIC := train/foregrad.h train/foregrad_cuda.h
+# The headers as they are installed: those that users include, and all that those include.
+PUBLIC := train/foregrad.h train/foregrad_run.h train/foregrad_cuda.h
 $(BUILD)/include/foregrad/foregrad.h: $(filter-out tests/%,$(filter %.h %.cuh,$(CODE)))
 	@rm -rf $(@D) && for header in $$($(CXX) -std=c++20 -I. $(AS_CUDA) -MM -x c++ $(PUBLIC) | tr ' ' '\n' | grep -E '\.(h|cuh)$$' | sort -u); do \
 	  copy=$(@D)/$$(echo $$header | sed -E 's|^train/(foregrad)|\1|; s|^foregrad_||'); mkdir -p $${copy%/*}; \
@@ -148,6 +149,10 @@ $(BUILD)/libforegrad.a: $(LIBRARY)
 	@$(AR) rcs $@ $^
 
 $(BUILD)/foregrad: $(CLI) $(BUILD)/libforegrad.a
+	@echo "  link  $@"
+	@$(CXX) $(FLAGS) $(LDFLAGS) $^ $(LIBS) $(LMDB) -o $@
+
+$(BUILD)/live: $(call objects,docs/examples/live.cpp) $(BUILD)/libforegrad.a
 	@echo "  link  $@"
 	@$(CXX) $(FLAGS) $(LDFLAGS) $^ $(LIBS) $(LMDB) -o $@
 
@@ -220,6 +225,13 @@ $(BUILD)/obj/flags: FORCE
 $(BUILD)/obj/cuda-flags: FORCE
 	@$(call remember,'%s ' $(NVCC_FLAGS))
 $(DISPATCH): $(BUILD)/obj/cuda-flags
+
+# Runs record the commit, with "-dirty" after it if a tracked file has changed.
+COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)),unknown)
+$(BUILD)/obj/commit: FORCE
+	@$(call remember,'%s' $(COMMIT))
+$(call objects,train/cli/commit.cpp): $(BUILD)/obj/commit
+$(call objects,train/cli/commit.cpp): private FLAGS += -DFG_COMMIT='"$(COMMIT)"'
 
 $(BUILD)/obj/deps: make-deps.sh
 	@mkdir -p $(@D) && ./make-deps.sh "$(CXX)" $(dir $(DEPS)) && touch $@

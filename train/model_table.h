@@ -31,6 +31,8 @@ struct PublishedTable {
 
   // If the paper trains in stages: the settings that one takes from the stage before.
   std::set<std::string> inherited_keys = {};
+
+  std::vector<std::string> tiny_model = {};  // the assignments that make a trial quick
 };
 
 // Differences that several tables have.
@@ -83,6 +85,10 @@ const ModelKind& model_named(const std::string& word);
 const ModelKind& baseline_model();
 
 std::string model_names();  // "a|b|c"
+
+// The model that has this recipe, or that this file of settings names, or else the first that has all its
+// keys.
+const ModelKind& model_of_recipe(const std::string& name_or_file);
 
 // Applies one of the model's recipes, or a JSON file of settings such as a run's config.json, or nothing.
 // Returns whether it was a run's config.json.

@@ -1,7 +1,6 @@
 // Cross-validation and the baseline, as a user meets them.
 #include "data/labels/labels.h"
 #include "tests/train/program.h"
-#include "train/run/baseline.h"
 
 namespace fg {
 namespace {
@@ -77,7 +76,17 @@ TEST_F(Folds, EachIsThePlainRunOfItsSplitAndEachVideoIsTestedOnce) {
   const Json pooled = read_json(folder / "hat/predictions.json")["results"];
   const Json of_fold = read_json(folder / "hat/fold-1.run/predictions.json")["results"];
   for (const auto& [video, found] : of_fold.items()) EXPECT_EQ(pooled[video], found);
-  EXPECT_TRUE(refused({"fuse", folder / "sgear:1"}, "was trained on"));
+
+  // The model that the run keeps has seen every video, so `fuse` too must ask the folds.
+  const Json pooled_scores = read_json(folder / "sgear/scores.json");
+  ASSERT_TRUE(fs::remove(folder / "sgear/logits-held_out.safetensors"));
+  EXPECT_EQ(result_of({"fuse", folder / "sgear:1"})["top1_interval"], pooled_scores["top1_interval"]);
+}
+
+TEST_F(Folds, NeedNoTestSubset) {
+  for (Video& video : videos) video.subset = "train";
+  write_annotations(folder / "all.json", videos);
+  EXPECT_EQ(result_of(train("linear", "run", "all.json") + Words{"--folds", "2"})["num_videos"], 6);
 }
 
 TEST_F(Folds, KeepGroupsWholeAndLeaveNewVideosToTheLastModel) {
@@ -135,13 +144,6 @@ TEST_F(Baseline, IsTheLinearRunOfTheSameSplitAndNeverCostsTheRun) {
     EXPECT_EQ(outcome.status, 0);
     EXPECT_TRUE(contains(outcome.out, "no baseline") && contains(outcome.out, "video1"));
   }
-}
-
-TEST(SignTest, GivesTheChanceOfSoManyWins) {
-  EXPECT_NEAR(chance_of_wins(6, 0), 1.0 / 64, 1e-12);
-  EXPECT_NEAR(chance_of_wins(6, 1), 8.0 / 128, 1e-12);
-  EXPECT_NEAR(chance_of_wins(0, 0), 1, 1e-12);
-  EXPECT_NEAR(chance_of_wins(5001, 5000), 0.5, 1e-6);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "data/stores/store.h"
 #include "data/text/csv.h"
 #include "train/cli/command_line.h"
+#include "train/overlay/overlay.h"
 #include "train/tasks/trained_model.h"
 
 namespace fg::cli {
@@ -67,7 +68,7 @@ Status predict(CommandLine& line) {
   bool confident = false;
   line.run_option(run);
   line.option("inputs", words, "INPUT", "Videos, files of features, or folders of either");
-  line.out_option(out, "A .json or .csv file, or labels to correct: .eaf, .boris, .vtt or .srt");
+  line.out_option(out, "A .json or .csv file, an .mp4 video, or labels: .eaf, .boris, .vtt or .srt");
   line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
   line.backbone_option();
   line.set_option("Change a setting that needs no training");
@@ -75,10 +76,12 @@ Status predict(CommandLine& line) {
   line.parse();
 
   const bool as_tool = has_extension(out, kToolExtensions);
-  if (!as_tool && !has_extension(out, "json csv")) {
-    throw InputError("--out is ", in_quotes(out), "; it must end in .json, .csv, .eaf, .boris, .vtt or .srt");
+  if (!as_tool && !has_extension(out, "json csv mp4")) {
+    throw InputError("--out is ", in_quotes(out),
+                     "; it must end in .json, .csv, .mp4, .eaf, .boris, .vtt or .srt");
   }
   const auto inputs = inputs_of(words);
+  const auto overlay = has_extension(out, "mp4") ? std::optional(Overlay(inputs)) : std::nullopt;
   // A tool's file has no place for a score, so weak detections would look like the others.
   if (as_tool && read_model(RunFolder(run))->settings().detects()) confident = true;
   LiveModel live(RunFolder(run), line.assignments, confident, line.device);
@@ -99,7 +102,9 @@ Status predict(CommandLine& line) {
   faults.throw_if_any();
 
   const bool detections = live.model().settings().detects();
-  if (as_tool) {
+  if (overlay) {
+    count = overlay->write(results.front(), live.model(), out);
+  } else if (as_tool) {
     write_labels(out, as_labels(results, inputs));
   } else {
     write_file(out, [&](std::ostream& file) {

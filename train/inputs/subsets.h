@@ -113,6 +113,9 @@ void choose_test_subset(const Annotations& annotations, TrainingSettings& settin
 // cross-validation it moves those of any subset.
 void apply_split(const DataPlaces& places, const std::string& train_subset, Annotations& annotations);
 
+// Leaves a few labelled videos in each subset, always the same. The classes stay as they are.
+void keep_few_for_trial(Annotations& annotations);
+
 // A line for each subset.
 std::string describe(const Subsets& subsets);
 
@@ -124,7 +127,7 @@ Json fingerprint_of(const Subsets& subsets, const DataPlaces& places, const std:
 void keep_fingerprint(const Json& fingerprint, DataPlaces& places, const Path& run);
 
 // Throws InputError if the run's own place now has other features for all of those first videos.
-void require_own_features(const DataPlaces& places, int64_t width);
+void require_own_features(const DataPlaces& places, int64_t width, const std::string& crop_axis);
 
 // The videos that eval, score, fuse and report score. They are those that training would have tested on.
 struct ScoredSubset {
@@ -149,7 +152,7 @@ struct ScoredSubset {
   Annotations annotations;
   std::string name;
   std::vector<Video> videos;
-  bool is_training = false, needs_folds = false;
+  bool is_training = false, needs_folds = false, is_trial = false;
   std::vector<std::string> unlabelled;
 
  private:

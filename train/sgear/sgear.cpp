@@ -96,8 +96,17 @@ bool Sgear::fit(Loop& loop, const Plan& plan) {
   Samples samples = training_samples(loader(), clips_);
   if (settings_.feature_mix > 0) samples = with_feature_mix(samples, settings_.feature_mix);
   if (network().step_classifier) samples = with_steps(samples, plan.train, classes, standardizer);
-  return loop.fit(
-      network_phase(*this, plan, learner, samples, warmup_cosine(settings_.warmup_epochs, epochs, batches)));
+
+  std::vector<Clip> held_out_clips;
+  const auto samples_of = [&](const Dataset& held_out) {
+    held_out_clips = cut_clips(tracks_of(held_out), ClassNumbers(classes), settings_);
+    std::erase_if(held_out_clips, [](const Clip& clip) { return clip.label < 0; });
+    if (settings_.config.remembers()) remember(media_, network(), standardizer, {}, held_out_clips);
+    const Samples clips = training_samples(loader(), held_out_clips);
+    return network().step_classifier ? with_steps(clips, held_out, classes, standardizer) : clips;
+  };
+  const Schedule schedule = warmup_cosine(settings_.warmup_epochs, epochs, batches);
+  return loop.fit(network_phase(*this, plan, learner, samples, schedule, samples_of));
 }
 
 void Sgear::load(const RunFolder& run, Device device) {
@@ -116,11 +125,10 @@ void Sgear::read_inputs(const RunFolder& run) {
   if (settings_.standardize && !settings_.reads_frames() && !standardizer.defined()) {
     throw InputError(run.inputs(), " is missing or lacks feature_mean. Copy the whole run folder.");
   }
-  if (settings_.config.order_weight > 0) order_ = ActionOrder(settings_.config.num_classes);
-  if (!fs::exists(run.inputs()) && order_.tensors().empty()) return;
+  const bool has_order = settings_.config.order_weight > 0;
+  if (!fs::exists(run.inputs()) && !has_order) return;
   const Safetensors file = read_safetensors(run.inputs());
-  for (const auto& [name, table] : order_.tensors())
-    load_state({{name, file.tensor(name)}}, {{name, table}}, file.path);
+  if (has_order) order_ = ActionOrder(file, settings_.config.num_classes);
   if (const std::string name = "language_prototypes"; file.arrays.contains(name)) {
     const Tensor stored = file.tensor(name);
     language_ = zeros({settings_.config.num_classes, stored.numel() / settings_.config.num_classes});
