@@ -273,9 +273,9 @@ void require_one_file_per_clock(Sheet& sheet) {
 }
 
 // Gathers the videos and the segments of any number of tables.
-class TableReader {
+class SegmentGatherer {
  public:
-  TableReader(const Path& path, const LabelOptions& options, Faults& faults)
+  SegmentGatherer(const Path& path, const LabelOptions& options, Faults& faults)
       : annotations_{path, {}}, options_(options), faults_(faults) {}
 
   void read(Sheet& sheet) {
@@ -429,7 +429,7 @@ Annotations read_tables(const Path& path, std::vector<Table> tables, const Label
   sheets.reserve(tables.size());
   for (const Table& table : tables) require_one_file_per_clock(sheets.emplace_back(table, options));
   const std::set<std::string> asked = pick_rows(tables, options);
-  TableReader reader(path, options, faults);
+  SegmentGatherer reader(path, options, faults);
   for (Sheet& sheet : sheets) reader.read(sheet);
   Annotations annotations = reader.finish(asked);
   echo(sheets.at(0), annotations);
