@@ -68,8 +68,7 @@ Status predict(CommandLine& line) {
   bool confident = false;
   line.run_option(run);
   line.option("inputs", words, "INPUT", "Videos, files of features, or folders of either");
-  line.out_option(
-      out, "A .json or .csv file, an .mp4 video that shows the results, or .eaf, .boris, .vtt or .srt");
+  line.out_option(out, "A .json or .csv file, an .mp4 video, or labels: .eaf, .boris, .vtt or .srt");
   line.flag("--confident", confident, "Detection: report only from the threshold that training chose");
   line.backbone_option();
   line.set_option("Change a setting that needs no training");
