@@ -48,6 +48,9 @@ TEST_F(FromVideos, ExtractionResumesAndNamesWhatItCannotRead) {
   std::filesystem::remove(folder / "rows/-y;ls.npy");
   EXPECT_EQ(result_of(extract)["num_extracted"], 1);
   EXPECT_TRUE(content_of(folder / "rows/-y;ls.npy") == first);
+  EXPECT_EQ(
+      result_of({"extract", "--videos", videos, "--out", folder / "rows", "--rate", "2"})["num_extracted"],
+      0);
   EXPECT_TRUE(refused({"extract", "--videos", videos, "--out", folder / "rows", "--backbone", "light"},
                       "Choose another folder"));
 

@@ -43,12 +43,13 @@ void choose_frame_size(const std::vector<Path>& videos, const ExtractionFolder& 
 
 Status extract(CommandLine& line) {
   Path source, out;
-  std::string backbone = "google/vit-base-patch16-224";
+  std::string backbone = "light";
   double rate = 5;
   line.option("--videos", source, "DIR", "Video files, or folders of frames");
   line.option("--out", out, "DIR", "The folder for the features");
-  line.option("--backbone", backbone, "NAME|DIR",
-              "A pretrained ViT, DINOv2 or ResNet, or light, which needs no download [" + backbone + "]");
+  line.option(
+      "--backbone", backbone, "NAME|DIR",
+      "A pretrained ViT, DINOv2 or ResNet, or light, which needs no download [the folder's, or light]");
   line.option("--rate", rate, "R", 1e-3, 1000, "Rows a second [5]");
   line.set_option("image_size=PIXELS, crop=X,Y,W,H, frame_size=WxH, motion_cues=false, or folder_rate=FPS");
   line.require({"--videos", "--out"});
@@ -57,9 +58,12 @@ Status extract(CommandLine& line) {
   require_same_on_all_ranks({{"--rate", rate}, {"--set", line.assignments}});
   TrainingSettings settings;
   settings.assign_only(line.assignments, {"image_size", "crop", "frame_size", "motion_cues", "folder_rate"});
+  const ExtractionFolder folder(out);
+  if (const std::optional<Json> earlier = folder.description(); earlier && !line.has("--backbone")) {
+    backbone = as_text(field(*earlier, "extractor"));
+  }
   settings.extractor = extractor_named(backbone);
   settings.step_seconds = 1 / rate;
-  const ExtractionFolder folder(out);
   const std::vector<Path> videos = find_recordings(source);
   if (videos.empty()) throw InputError(source, " holds no video files and no folders of frames");
   require_distinct_names(videos);
