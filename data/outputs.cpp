@@ -60,10 +60,21 @@ void clear_leftovers_and_end(int signal_number) {
   _exit(128 + signal_number);  // the first process of a container is not ended by its own signal
 }
 
-std::mutex outputs_mutex;  // guards these three
+std::mutex outputs_mutex;  // guards these four
 std::multiset<Path> files_to_replace;
+std::set<Path> outputs_that_are_inputs;  // kept, since a caller may catch the refusal and go on
 std::map<Path, struct stat> inherited_modes;
 std::set<Path> swept_folders;
+
+InputError read_and_written(const Path& file) {
+  return InputError(file, " is both read and written by this command, so it would be lost. ",
+                    "Choose another output.");
+}
+
+void require_not_input(const Path& output) {
+  const std::lock_guard lock(outputs_mutex);
+  if (outputs_that_are_inputs.contains(output)) throw read_and_written(output);
+}
 
 // A partial file is named <file>.foregrad-<machine>-<process>-<random>.partial, so no two writers share one.
 constexpr const char* kPartialMark = ".foregrad-";
@@ -136,6 +147,7 @@ Output::Output(const Path& file) : file_(file) {
 Output::~Output() {
   const std::lock_guard lock(outputs_mutex);
   files_to_replace.erase(files_to_replace.find(file_));
+  outputs_that_are_inputs.erase(file_);
 }
 
 void require_not_output(const Path& input) {
@@ -143,8 +155,8 @@ void require_not_output(const Path& input) {
   for (const Path& output : files_to_replace) {
     std::error_code error;
     if (!fs::equivalent(input, output, error)) continue;
-    throw InputError(output, " is both read and written by this command, so it would be lost. ",
-                     "Choose another output.");
+    outputs_that_are_inputs.insert(output);
+    throw read_and_written(output);
   }
 }
 
@@ -169,6 +181,7 @@ void replace_file(const Path& path, const std::function<bool(const Path& aside)>
   if (fs::exists(path, ignored) && !fs::is_regular_file(path)) {
     throw InputError("cannot write ", path, ": it exists and is not an ordinary file");
   }
+  require_not_input(path);
   remove_abandoned_files(fs::absolute(path).parent_path());
   const std::optional<struct stat> old = mode_for(path);
   const Path aside = partial_name_for(path);

@@ -63,6 +63,15 @@ Array without_single_axes(Array array, int rank_to_keep) {
 
 constexpr int64_t kMostCrops = 64;  // a longer axis is time or the width
 
+std::string advice_on_crops(const Shape& shape) {
+  if (shape.rank() != 3 || shape.numel() == 0) return "";
+  const auto ten = std::ranges::find(shape, 10);
+  const auto crops = ten != shape.end() ? ten : std::ranges::min_element(shape);
+  if (*crops > kMostCrops) return "";
+  const int64_t axis = crops - shape.begin();
+  return text(". If it has ", *crops, " crops, average them with --set crop_axis=", axis);
+}
+
 // Training reads each row many times, so the mean is written once into the cache.
 Array mean_of_crops(const NamedArray& named, int axis) {
   const Array array = without_single_axes(named.array, 3);
@@ -73,6 +82,11 @@ Array mean_of_crops(const NamedArray& named, int axis) {
     throw InputError(place_of(named), " has the shape ", array.shape(), ", so crop_axis=", axis,
                      " would average ", crops, " crops. There may be at most ", kMostCrops,
                      ". The axes are counted from 0.");
+  }
+  const bool is_usual = crops == 2 || crops == 3 || crops == 5 || crops == 10;
+  if (!is_usual && std::ranges::count(array.shape(), 10) > 0) {
+    throw InputError(place_of(named), " has the shape ", array.shape(), ", so crop_axis=", axis,
+                     " would average ", crops, " crops", advice_on_crops(array.shape()));
   }
   const Array first = array.without(axis);
   const auto mean_row = [&](int64_t row) {
@@ -92,15 +106,6 @@ Array mean_of_crops(const NamedArray& named, int axis) {
   std::string purpose = text("the mean over axis ", axis, " of ", named.name, array.shape());
   for (const float value : mean_row(first.rows() - 1)) purpose += text(' ', std::bit_cast<uint32_t>(value));
   return read_npy(cached_file(named.file, purpose, write));
-}
-
-std::string advice_on_crops(const Shape& shape) {
-  if (shape.rank() != 3 || shape.numel() == 0) return "";
-  const auto ten = std::ranges::find(shape, 10);
-  const auto crops = ten != shape.end() ? ten : std::ranges::min_element(shape);
-  if (*crops > kMostCrops) return "";
-  const int64_t axis = crops - shape.begin();
-  return text(". If it has ", *crops, " crops, average them with --set crop_axis=", axis);
 }
 
 Array as_matrix(const NamedArray& named) {

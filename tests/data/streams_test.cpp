@@ -46,6 +46,7 @@ TEST_F(FeatureFolder, CropsAreAveragedOnAnyAxisOnRequest) {
   EXPECT_EQ(read(crops_of(transpose(rgb, 0, 1), 0).to(DType::float64), "0"), rgb.values());
   EXPECT_EQ(read(rgb, "1"), rgb.values());
   EXPECT_TRUE(contains(error_of([&] { read(normal({65, 10, 3}), "0"); }), "would average 65 crops"));
+  EXPECT_TRUE(contains(error_of([&] { read(normal({10, 40, 3}), "1"); }), "crop_axis=0"));
   EXPECT_TRUE(contains(error_of([&] { read(normal({65, 10, 3}), "none"); }), "crop_axis=1"));
   EXPECT_TRUE(contains(error_of([&] { read(crops_of(rgb / 0, 1), "1"); }), "must be finite"));
 }

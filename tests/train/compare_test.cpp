@@ -101,6 +101,18 @@ TEST_F(Compare, OtherDataOrATrialIsAnotherRowAndEachFoldCounts) {
   EXPECT_TRUE(rows[1]["interval"].is_null());
 }
 
+TEST_F(Compare, KeepsTheLabelsAndTellsReplacedFeaturesApart) {
+  std::string sheet = "video,start,end,label\n";
+  for (int i = 1; i <= 8; ++i) sheet += text("video", i, ",2,6,chop\n");
+  const std::string labels = folder.write("sheet.csv", sheet),
+                    first = train("first", sets({"split_seed=1"}), "sheet.csv");
+  EXPECT_TRUE(refused({"compare", first, "--out", labels, "--overwrite"}, "would be lost"));
+  EXPECT_EQ(content_of(labels), sheet);
+
+  for (int i = 1; i <= 8; ++i) write_npy(folder / text("features/video", i, ".npy"), normal({40, 5}));
+  EXPECT_EQ(rows_of({first, train("second", sets({"split_seed=2"}), "sheet.csv")}).size(), 2);
+}
+
 TEST_F(Compare, UsersTextStaysText) {
   const std::string name = "=1+1,\"a|b\" \\input{x}%_<i>\n\xE4\xB8\xAD";
   fs::rename(train("run", {}), folder / name);

@@ -59,6 +59,7 @@ class RunRecord : public testing::Test {
 
 TEST(RecordedArguments, HaveNoFolderAndNoPassword) {
   const std::map<std::string, std::string> cases = {
+      {"exclude_videos=/data/a.npy,/data/b.npy", "exclude_videos=.../a.npy,.../b.npy"},
       {"/home/me/labels.csv", ".../labels.csv"},
       {"/home/me/features/", ".../features"},
       {"--out=/home/me/my run", "--out=.../my run"},

@@ -128,8 +128,9 @@ class Reproduction {
     request.run /= job.name + '-' + kept;
     const auto assign = std::back_inserter(request.assignments);
     if (is_trial) request.assignments.emplace_back("epochs=1");
-    if (is_trial && request.init.empty())
-      std::ranges::copy(table_.tiny_model, assign);  // or its weights decide
+    if (is_trial && request.init.empty()) {  // or its weights decide
+      std::ranges::copy(table_.tiny_model, assign);
+    }
     std::ranges::copy(own_assignments(job, kept, is_trial), assign);
     if (job.fold == 0) return request;
     for (Path* path :
@@ -202,6 +203,10 @@ class Reproduction {
     for (const Json& stage : field(config, "skipped_stages")) {
       note("Training went without " + stage.get<std::string>() + '.');
     }
+    for (const Json& command : field(config, "commands"))
+      precisions_.insert(as_text(field(command, "precision")));
+    if (precisions_.size() > 1)
+      note("The runs differ in their precision. `foregrad compare` tells them apart.");
     if (table_.inherited_keys.empty() && !request.init.empty()) {
       note("Training started from an earlier run's weights.");
     }
@@ -213,6 +218,7 @@ class Reproduction {
   TrainingRequest common_;
   bool is_trial_;
   std::vector<std::string> departures_;
+  std::set<std::string> precisions_;
 };
 
 void add_listed_notes(const std::string& heading, const std::vector<std::string>& sentences, Table& table) {
@@ -350,8 +356,9 @@ Status reproduce(CommandLine& line) {
   line.parse();
 
   if (name.empty()) {
-    if (only > 0 || is_trial)
+    if (only > 0 || is_trial) {
       throw InputError("--only and --trial need a table. `foregrad reproduce` lists them.");
+    }
     line.print(list_of_tables());
     return kSuccess;
   }

@@ -35,7 +35,9 @@ std::string joined_cells(const std::vector<std::string>& cells, const char* betw
 }
 
 // A negative number starts like a formula, and must stay a number.
-std::string for_csv(const std::string& cell) { return parse_number(cell) ? cell : csv_cell(cell); }
+std::string for_csv(const std::string& cell) {
+  return cell.starts_with('-') && parse_number(cell) ? cell : csv_cell(cell);
+}
 
 std::string for_markdown(const std::string& cell) {
   std::string safe;

@@ -46,6 +46,7 @@ std::string how_to_train_on(const TrainingRequest& request) {
   settings.assign(request.assignments);
   model->move_data(request.data);
   const DataPlaces& data = model->data;
+  if (data.cross_validation.test_fold > 0) return "It is one fold. Ask this of the run that holds it.";
   const bool starts_anew = data.cross_validation.is_whole();
   const int64_t asked = settings.loop.epochs;
   const int64_t epochs = starts_anew || asked <= done ? asked : asked - done;
@@ -67,6 +68,7 @@ std::string how_to_train_on(const TrainingRequest& request) {
   for (const std::string& assignment : request.assignments) {
     if (key_of(assignment) != "epochs") add("--set", assignment);
   }
+  if (settings.trial) add("--set", "trial=true");
   add("--set", text("epochs=", epochs));
   if (request.device != Device::cpu) add("--device", text(request.device));
   if (precision() != Precision::fp32) add("--precision", text(precision()));

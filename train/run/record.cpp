@@ -27,10 +27,12 @@ std::string without_folders(const std::string& argument) {
   for (size_t start = word.find('/'); start != word.npos; start = word.find('/', start + 1)) {
     if (start > 0 && kBeforeAPath.find(word[start - 1]) == kBeforeAPath.npos) continue;
     const bool is_url = word.find("://") != word.npos;
-    const size_t end = is_url ? word.find_first_of("?#", start) : word.npos;
+    const size_t end = is_url ? word.find_first_of("?#", start) : word.find(",/", start);
     const Path path = word.substr(start, end - start);
     const Path name = (path.has_filename() ? path : path.parent_path()).filename();
-    return word.substr(0, start) + ".../" + name.string();
+    const std::string rest =
+        is_url || end == word.npos ? "" : without_folders(word.substr(end));  // of a list
+    return word.substr(0, start) + ".../" + name.string() + rest;
   }
   return word;
 }

@@ -20,8 +20,9 @@ Json traits_of(Model& model, const Json& stored) {
   traits["folds"] = model.data.cross_validation.folds;
 
   std::set<std::string> precisions;  // a run may be resumed in another
-  for (const Json& command : field(stored, "commands"))
+  for (const Json& command : field(stored, "commands")) {
     precisions.insert(as_text(field(command, "precision")));
+  }
   if (!precisions.empty()) traits["precision"] = some_of({precisions.begin(), precisions.end()});
 
   for (const std::string& key : split_words(kPlaceTraits)) {
@@ -40,8 +41,10 @@ Json traits_of(Model& model, const Json& stored) {
 std::vector<ScoredRun> scored_parts_of(const RunFolder& run) {
   const std::unique_ptr<Model> model = read_model(run);
   if (!run.finished()) throw InputError(run.path(), " is unfinished. ", run.how_to_finish());
-  if (!fs::exists(run.scores()))
+  if (!fs::exists(run.scores())) {
     throw InputError(run.path(), " has no scores.json, as it had no test subset");
+  }
+  require_not_output(model->data.annotations);
   const Json stored = run.read_config();
   const TrainingSettings& settings = model->settings();
   const CrossValidation& cross = model->data.cross_validation;
@@ -51,7 +54,8 @@ std::vector<ScoredRun> scored_parts_of(const RunFolder& run) {
             settings.loop.seed,
             {{"fold", settings.labels.fold}, {"split_seed", settings.split_seed}, {"test_fold", test_fold}},
             traits_of(*model, stored),
-            field(stored, "sources")};
+            field(stored, "sources"),
+            field(model->data.fingerprint, "first_features")};
   };
   if (!cross.is_whole()) return {part(run, cross.test_fold)};
   std::vector<ScoredRun> folds;
@@ -77,10 +81,27 @@ bool differ_only_by_fold(const ScoredRun& a, const ScoredRun& b, const std::stri
   });
 }
 
+// Whether a video that both have a digest of has other features in each.
+bool have_other_samples(const ScoredRun& a, const ScoredRun& b) {
+  for (const auto& [video, digest] : a.samples.items()) {
+    if (b.samples.contains(video) && b.samples[video] != digest) return true;
+  }
+  return false;
+}
+
+// `fold=1` draws the same split as no fold does, and then only the digests show it.
+bool is_copy_of(const ScoredRun& a, const ScoredRun& b) {
+  const Json& digest = field(a.traits, "data_digest");
+  const bool same_data = !digest.is_null() && digest == field(b.traits, "data_digest");
+  const bool same_test = a.split == b.split || (same_data && a.split["test_fold"] == b.split["test_fold"]);
+  return same_test && a.seed == b.seed && a.scores == b.scores;
+}
+
 }  // namespace
 
 std::set<std::string> differing_traits(const ScoredRun& a, const ScoredRun& b) {
-  // On one split the digests tell whether the data are the same. Between splits, only the paths do.
+  // On one split the digests tell whether the data are the same. Between splits, the paths and a few
+  // samples do.
   const bool same_split = a.split == b.split;
   const bool has_digests = same_split && a.traits.contains("data_digest") && b.traits.contains("data_digest");
   const bool same_content = has_digests && a.traits["data_digest"] == b.traits["data_digest"];
@@ -98,6 +119,7 @@ std::set<std::string> differing_traits(const ScoredRun& a, const ScoredRun& b) {
     (follows ? derived : chosen).insert(key);
   }
   if (has_digests && !same_content && !has_other_place) chosen.insert("data_digest");
+  if (a.traits["features"] == b.traits["features"] && have_other_samples(a, b)) chosen.insert("data_digest");
 
   // The same choices on the same split derive other values only in another release.
   return chosen.empty() && same_split ? derived : chosen;
@@ -114,11 +136,11 @@ std::vector<std::vector<ScoredRun>> experiments_in(const std::vector<std::string
   faults.throw_if_any();
 
   std::vector<std::vector<ScoredRun>> experiments;
+  std::set<Path> seen;
   for (const ScoredRun& run : runs) {
+    if (!seen.insert(fs::canonical(run.folder.path())).second) continue;
     const auto is_alike = [&](const ScoredRun& other) { return differing_traits(run, other).empty(); };
-    const auto is_copy = [&](const ScoredRun& other) {
-      return run.seed == other.seed && run.split == other.split && run.scores == other.scores;
-    };
+    const auto is_copy = [&](const ScoredRun& other) { return is_copy_of(run, other); };
     const auto own = std::ranges::find_if(experiments, [&](const std::vector<ScoredRun>& others) {
       return std::ranges::all_of(others, is_alike);
     });

@@ -14,6 +14,7 @@ struct ScoredRun {
   Json seed, split;
   Json traits;   // all else that may change a score: the model, its settings, the data, the precision
   Json sources;  // "sources" in config.json. Older runs have none
+  Json samples;  // the digests of a few videos' features, by name
 };
 
 // Each path is a run, or a folder of runs. The result has a list for each experiment, in the order given.
