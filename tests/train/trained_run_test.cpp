@@ -46,8 +46,9 @@ struct ColouredVideos {
                      text("P6 ", kWidth, ' ', kHeight, " 255\n", rgb));
         all += rgb;
       }
-      for (const char* action : {",1,2,red,", ",3,4,green,", ",5,6,blue,"})
+      for (const char* action : {",1,2,red,", ",3,4,green,", ",5,6,blue,"}) {
         sheet += text(video, action, video, '\n');
+      }
     }
     folder.write("labels.csv", sheet);
     folder.write("frames.rgb", all);
@@ -173,8 +174,9 @@ TEST(TrainedRun, TakesTheFramesThatFfmpegTakesFromAFile) {
     RawFrames frames(settings, {rate, 0, [](Image frame, bool) { return Step{{}, std::move(frame)}; }}, 30);
     for (uint8_t level = 0; level < 61; ++level) {
       frames.add({1, 1, {level, level, level}});
-      while (const std::optional<Step> step = frames.next(/*skipped=*/false))
+      while (const std::optional<Step> step = frames.next(/*skipped=*/false)) {
         taken.push_back(step->frame.rgb[0]);
+      }
     }
     EXPECT_EQ(taken, expected) << rate;
   }
