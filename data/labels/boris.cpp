@@ -11,22 +11,13 @@ namespace {
 
 constexpr const char* kRolesOfBoris = "video start end label duration status subject";
 
-// Whether a heading would be taken for one of these roles.
-bool may_be(const std::string& heading, const std::string& roles) {
-  const auto is_listed = [&](const auto& role) { return is_one_of(role.first, roles); };
-  return std::ranges::any_of(find_roles({heading}, {}), is_listed);
-}
-
 // A live observation has no video, and one of pictures has no times in one. Naming the column of videos
 // keeps them.
 void skip_unfilmed(Table& table, size_t media, const LabelOptions& options) {
   if (!heading_for("video", options).empty()) return;
-  const size_t count =
-      std::erase_if(table.rows, [&](const CsvRow& row) { return is_one_of(cell_of(row, media), "NA LIVE"); });
-  table.warn_of_skipped(
-      static_cast<int64_t>(count), "row",
-      "of live or picture observations. If a live one is named after a video and began with it, "
-      "say --set 'columns=video:Observation id'.");
+  table.skip_rows([&](const CsvRow& row) { return is_one_of(cell_of(row, media), "NA LIVE"); },
+                  "of live or picture observations. If a live one is named after a video and began with it, "
+                  "say --set 'columns=video:Observation id'.");
 }
 
 // BORIS 7 puts above its tabular events what later versions put in each row.
@@ -184,8 +175,7 @@ void untangle_boris_sheet(Table& table, const std::vector<CsvRow>& titles, const
   if (is_of_7) read_preamble(table, titles);
   set_variables_aside(table);
   read_sources(table);
-  const auto roles = find_roles(table.headings, options);
-  if (roles.contains("video")) skip_unfilmed(table, roles.at("video").column, options);
+  skip_unfilmed(table, column_of(find_roles(table.headings, options), "video"), options);
 }
 
 Table read_boris_project(const Path& path, const LabelOptions& options) {

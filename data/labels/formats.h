@@ -32,14 +32,19 @@ struct Heading {
 std::string letters_of(const std::string& heading);
 
 // By role: video, start, end, label, and the others that headings.cpp lists.
-std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
+using Roles = std::map<std::string, Heading>;
+Roles find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
+size_t column_of(const Roles& roles, const std::string& role);  // past every row's end, if it has none
+
+// Whether a heading would be taken for one of these roles, which have a space between each two.
+bool may_be(const std::string& heading, const std::string& roles);
 
 bool is_time(const std::string& role);
 
 // Gives a time whose heading names no unit that of the start or the end, or else `options.time_unit`. A
 // video's duration takes neither. Throws InputError if the setting contradicts a heading, or frames have no
 // rate.
-void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& options);
+void settle_units(Roles& roles, const LabelOptions& options);
 
 // Throws InputError if `options.columns` names an unknown role.
 void require_known_roles(const LabelOptions& options);

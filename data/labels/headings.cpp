@@ -104,11 +104,10 @@ bool is_time(const std::string& role) {
   return is_one_of(role, "start end time duration gentime time_offset labelled_from labelled_to");
 }
 
-std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
-                                          const LabelOptions& options) {
+Roles find_roles(const std::vector<std::string>& cells, const LabelOptions& options) {
   std::map<std::string, std::vector<size_t>> columns;
   for (size_t i = 0; i < cells.size(); ++i) columns[letters_of(cells[i])].push_back(i);
-  std::map<std::string, Heading> roles;
+  Roles roles;
   for (const auto& [role, usual] : kUsualHeadings) {
     const std::string given = letters_of(heading_for(role, options));
     SpelledHeadings named;
@@ -150,7 +149,16 @@ std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
   return roles;
 }
 
-void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& options) {
+size_t column_of(const Roles& roles, const std::string& role) {
+  return roles.contains(role) ? roles.at(role).column : SIZE_MAX;
+}
+
+bool may_be(const std::string& heading, const std::string& roles) {
+  const auto is_listed = [&](const auto& role) { return is_one_of(role.first, roles); };
+  return std::ranges::any_of(find_roles({heading}, {}), is_listed);
+}
+
+void settle_units(Roles& roles, const LabelOptions& options) {
   const std::string& given = options.time_unit;
   const std::string first = roles.at("start").unit;
   const std::string named = first.empty() && roles.contains("end") ? roles.at("end").unit : first;

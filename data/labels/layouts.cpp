@@ -16,11 +16,6 @@ bool looks_like_time(const std::string& cell) {
          cell.find_first_of("0123456789") != std::string::npos;
 }
 
-double rough_time(std::string cell) {
-  std::ranges::replace(cell, ',', '.');
-  return parse_seconds(cell).value_or(NAN);
-}
-
 SheetRows split_off_titles(Table& table, size_t count) {
   const auto first = table.rows.begin() + static_cast<int64_t>(count);
   SheetRows titles(table.rows.begin(), first);

@@ -47,7 +47,7 @@ class Sheet {
   }
 
   const Table& table() const { return table_; }
-  const std::map<std::string, Heading>& roles() const { return roles_; }
+  const Roles& roles() const { return roles_; }
   bool has(const std::string& role) const { return roles_.contains(role); }
 
   // Calls `read` for each row, and collects its errors under the row's place.
@@ -74,9 +74,7 @@ class Sheet {
 
   // Of the current row.
   const CsvRow& row() const { return *row_; }
-  const std::string& word(const std::string& role) const {
-    return cell_of(*row_, has(role) ? roles_.at(role).column : SIZE_MAX);
-  }
+  const std::string& word(const std::string& role) const { return cell_of(*row_, column_of(roles_, role)); }
   bool filled(const std::string& role) const { return !word(role).empty(); }
   bool is_na(const std::string& role) const { return folded(word(role)) == "na"; }
   bool has_event() const { return filled("start") || filled("end") || filled("label"); }
@@ -212,7 +210,7 @@ class Sheet {
 
   const Table& table_;
   LabelOptions options_;
-  std::map<std::string, Heading> roles_;
+  Roles roles_;
   TimeCells cells_;
   const CsvRow* row_ = nullptr;
   bool is_log_ = false;       // a row is a start, a stop or a point

@@ -1,6 +1,7 @@
 #include "data/labels/table.h"
 
 #include <charconv>
+#include <cmath>
 
 #include "data/parse.h"
 
@@ -13,6 +14,10 @@ size_t Table::column(const std::string& heading) const {
 void Table::prepend_column(const std::string& heading, const std::string& value) {
   headings.insert(headings.begin(), heading);
   for (CsvRow& row : rows) row.cells.insert(row.cells.begin(), value);
+}
+
+void Table::skip_rows(const std::function<bool(const CsvRow&)>& is_skipped, const std::string& why) {
+  warn_of_skipped(static_cast<int64_t>(std::erase_if(rows, is_skipped)), "row", why);
 }
 
 std::string Table::name() const { return text(path, sheet.empty() ? "" : ", sheet " + in_quotes(sheet)); }
@@ -28,6 +33,11 @@ void Table::warn_of_skipped(int64_t count, const std::string& noun, const std::s
 const std::string& cell_of(const CsvRow& row, size_t column) {
   static const std::string empty;
   return column < row.cells.size() ? row.cells[column] : empty;
+}
+
+double rough_time(std::string cell) {
+  std::ranges::replace(cell, ',', '.');
+  return parse_seconds(cell).value_or(NAN);
 }
 
 std::string video_at(const std::string& url) {

@@ -15,6 +15,7 @@ struct Table {
   size_t column(const std::string& heading) const;
   bool has(const std::string& heading) const { return column(heading) < headings.size(); }
   void prepend_column(const std::string& heading, const std::string& value);
+  void skip_rows(const std::function<bool(const CsvRow&)>& is_skipped, const std::string& why);
 
   std::string name() const;  // for messages
   std::string place_of(const CsvRow& row) const;
@@ -33,6 +34,7 @@ struct Table {
 };
 
 const std::string& cell_of(const CsvRow& row, size_t column);  // empty past the row's end
+double rough_time(std::string cell);                           // in its own unit, or NaN
 
 // The formats. A sheet is text or a workbook, in any of the layouts of layouts.cpp.
 std::vector<Table> read_sheets(const Path& path, const LabelOptions& options);

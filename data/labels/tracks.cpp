@@ -122,9 +122,7 @@ std::set<std::string> pick_rows(std::vector<Table>& tables, const LabelOptions& 
         if (heading.column == place) asked.insert(role);
       }
       dropped += std::erase_if(table.rows, [&](const CsvRow& row) {
-        const auto lacks = [&](const char* role) {
-          return !roles.contains(role) || cell_of(row, roles.at(role).column).empty();
-        };
+        const auto lacks = [&](const char* role) { return cell_of(row, column_of(roles, role)).empty(); };
         const bool is_of_video =
             place < table.headings.size() && cell_of(row, place).empty() && lacks("start") && lacks("tier");
         return !is_of_video && !wanted.knows(cell_of(row, place));
