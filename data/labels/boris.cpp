@@ -11,6 +11,15 @@ namespace {
 
 constexpr const char* kRolesOfBoris = "video start end label duration status subject";
 
+// An observation with no events has not been coded yet, unless this is its description.
+constexpr const char* kNoActions = "no actions";
+
+void require_lengths(const Playlist& playlist, const std::string& place) {
+  if (playlist.size() < 2 || std::ranges::min(playlist, {}, &Playlist::value_type::second).second > 0) return;
+  throw InputError(place, ": the observation plays ", playlist.size(), " files in a row, and their lengths ",
+                   "are missing. Open it in BORIS, save the project, and give the project file.");
+}
+
 // A live observation has no video, and one of pictures has no times in one. Naming the column of videos
 // keeps them.
 void skip_unfilmed(Table& table, size_t media, const LabelOptions& options) {
@@ -22,18 +31,15 @@ void skip_unfilmed(Table& table, size_t media, const LabelOptions& options) {
 
 // BORIS 7 puts above its tabular events what later versions put in each row.
 void read_preamble(Table& table, const std::vector<CsvRow>& titles) {
-  int64_t files = 0;
+  Playlist playlist;
   for (const CsvRow& row : titles) {
-    if (row.cells[0] == "Player #1") ++files;
     const std::string& name = row.cells[0];
+    if (name == "Player #1") playlist.emplace_back(cell_of(row, 1), 0);
     const bool is_useful =
         name == "Observation id" || name == "Time offset (s)" || may_be(name, "rater subset group");
     if (is_useful && !table.has(name)) table.prepend_column(name, cell_of(row, 1));
   }
-  if (files < 2) return;
-  throw InputError(table.name(), ": the observation plays ", files,
-                   " files in a row, and their lengths are not ",
-                   "in the sheet. Give BORIS's project file instead, which has them.");
+  require_lengths(playlist, table.name());
 }
 
 // The user's own variables stand between FPS and Subject, and may have any name.
@@ -52,31 +58,36 @@ void set_variables_aside(Table& table) {
 }
 
 // Since BORIS 8, the source is "player #1:a.mp4;b.mp4|player #2:c.mp4", and the durations are listed alike.
-// The times are those of the first player.
+// Up to 8.9.9 it is "player #1: a.mp4; b.mp4; player #2: c.mp4; ". The times are those of the first player.
 void read_sources(Table& table) {
   const size_t source = table.column("Source"), lengths = table.column("Media duration (s)");
+  if (!table.has("Media file name") && table.has("Source") && table.has("Observation type")) {
+    table.headings[source] = "Media file name";
+    std::ranges::replace(table.headings, std::string("Total length"), "Coding duration");  // not the video's
+  }
   const size_t media = table.column("Media file name"), observation = table.column("Observation id");
   const std::string first_player = "player #1:";
   for (CsvRow& row : table.rows) {
-    if (!cell_of(row, source).starts_with(first_player) || !table.has("Media file name")) continue;
-    const auto files = split_at(split_at(row.cells[source], '|')[0].substr(first_player.size()), ';');
-    std::string listed = split_at(cell_of(row, lengths), '|')[0];
+    if (!cell_of(row, source).starts_with(first_player) || media >= table.headings.size()) continue;
+    const std::string names = row.cells[source].substr(first_player.size());
+    const size_t next_player = std::min(names.find('|'), names.find("player #"));
+    std::vector<std::string> files = transformed(split_at(names.substr(0, next_player), ';'), trimmed);
+    if (files.size() > 1 && files.back().empty()) files.pop_back();
+    const std::string listed = split_at(cell_of(row, lengths), '|')[0];
     if (lengths < row.cells.size()) row.cells[lengths] = files.size() == 1 ? listed : "";
-    if (cell_of(row, media) == "Not found" || (files.size() > 1 && media < row.cells.size())) {
+    if (media < row.cells.size() &&
+        (media == source || files.size() > 1 || row.cells[media] == "Not found")) {
       row.cells[media] = files[0];
     }
     if (files.size() == 1 || table.playlists.contains(cell_of(row, observation))) continue;
 
-    std::ranges::replace(listed, ',', '.');
-    const auto seconds = transformed(split_at(listed, ';'), parse_number);
-    if (seconds.size() != files.size() || !table.has("Observation id") ||
-        std::ranges::count(seconds, std::optional<double>()) > 0) {
-      throw InputError(table.place_of(row), ": ", files.size(),
-                       " files are played in a row, and the sheet lacks ",
-                       "their lengths or their observation. Give BORIS's project file instead.");
-    }
+    const std::vector<double> seconds = transformed(split_at(listed, ';'), rough_time);
+    const bool is_known = seconds.size() == files.size() && observation < table.headings.size();
     Playlist& playlist = table.playlists[cell_of(row, observation)];
-    for (size_t i = 0; i < files.size(); ++i) playlist.emplace_back(files[i], seconds[i].value_or(0));
+    for (size_t i = 0; i < files.size(); ++i) {
+      playlist.emplace_back(files[i], is_known && seconds[i] > 0 ? seconds[i] : 0);
+    }
+    require_lengths(playlist, table.place_of(row));
   }
 }
 
@@ -103,22 +114,16 @@ void read_observation(const std::string& id, const Json& observation,
     playlist.emplace_back(as_text(file), as_number(length).value_or(0));
   }
   if (playlist.size() > 1) table.playlists[id] = playlist;
-  const bool has_lengths = std::ranges::all_of(playlist, [](const auto& file) { return file.second > 0; });
-  if (playlist.size() > 1 && !has_lengths) {
-    throw InputError(table.path, ": the observation ", in_quotes(id),
-                     " plays files in a row, and lacks their ",
-                     "lengths. Open it in BORIS, and save the project.");
-  }
+  require_lengths(playlist, text(table.path, ", observation ", in_quotes(id)));
   const bool is_filmed = field(observation, "type") == "MEDIA" && !playlist.empty();
-  std::vector<std::string> cells = {"",
-                                    "",
-                                    "",
-                                    "",
-                                    "",
-                                    id,
-                                    is_filmed ? playlist[0].first : "NA",
-                                    is_filmed && has_lengths ? dump(playlist[0].second) : "",
-                                    as_text(field(observation, "time offset"))};
+  std::vector<std::string> cells(5);  // for an event and its status
+  cells.insert(cells.end(), {id, is_filmed ? playlist[0].first : "NA",
+                             is_filmed && playlist[0].second > 0 ? dump(playlist[0].second) : "",
+                             as_text(field(observation, "time offset"))});
+  for (const Json& bound : field(observation, "observation time interval")) {  // in the player's time
+    cells.push_back(as_number(bound) > 0 ? as_text(bound) : "");
+  }
+  cells.resize(11);
   while (cells.size() < table.headings.size()) {
     cells.push_back(
         as_text(field(field(observation, "independent_variables"), table.headings[cells.size()])));
@@ -185,7 +190,7 @@ Table read_boris_project(const Path& path, const LabelOptions& options) {
   }
   Table table{path,
               {"time", "subject", "behavior", "modifiers", "status", "observation id", "media file",
-               "media duration", "time offset"},
+               "media duration", "time offset", "labelled from", "labelled to"},
               {},
               "s"};
   constexpr size_t kMaxColumns = 100;
@@ -199,9 +204,18 @@ Table read_boris_project(const Path& path, const LabelOptions& options) {
     is_state[as_text(field(behavior, "code"))] =
         folded(as_text(field(behavior, "type"))).starts_with("state");
   }
+  int64_t uncoded = 0;
   for (const auto& [id, observation] : field(project, "observations").items()) {
-    read_observation(id, observation, is_state, table);
+    if (field(observation, "events").empty() &&
+        folded(as_text(field(observation, "description"))) != kNoActions) {
+      ++uncoded;
+    } else {
+      read_observation(id, observation, is_state, table);
+    }
   }
+  table.warn_of_skipped(
+      uncoded, "observation",
+      text("with no events. If one was coded, describe it as ", in_quotes(kNoActions), '.'));
   skip_unfilmed(table, table.column("media file"), options);
   return table;
 }
@@ -229,7 +243,7 @@ std::string as_boris_project(const std::vector<Video>& videos, const std::string
         {"file", players},
         {"media_info", media_info_of(video)},
         {"date", date_and_time_now()},
-        {"description", ""},
+        {"description", events.empty() ? kNoActions : ""},
         {"time offset", 0.0},
         {"observation time interval", {0, 0}},
         {"close_behaviors_between_videos", false},

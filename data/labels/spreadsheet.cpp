@@ -226,7 +226,8 @@ void agree(const std::string& what, const std::string& video, const std::string&
                    in_quotes(kept), " above");
 }
 
-void describe_video(const Sheet& sheet, std::optional<double> duration, Video& video) {
+// In a playlist, the video `begins` after the sheet's time 0.
+void describe_video(const Sheet& sheet, std::optional<double> duration, double begins, Video& video) {
   if (!same_subset(sheet.word("subset"), video.subset)) {
     agree("subset", video.name, sheet.word("subset"), video.subset);
   }
@@ -237,7 +238,7 @@ void describe_video(const Sheet& sheet, std::optional<double> duration, Video& v
     if (part.second <= part.first) {
       throw InputError("the labelled part ends at ", part.second, " s, and starts at ", part.first, " s");
     }
-    video.labelled_parts.insert(part);
+    video.labelled_parts.emplace(part.first - begins, part.second - begins);
   }
   if (!duration) return;
   std::string earlier = text(video.duration.value_or(*duration));
@@ -295,8 +296,11 @@ class SegmentGatherer {
         agree("time offset", row.video, offset, offsets[{sheet.word("observation"), row.video}]);
       }
       const Playlist& playlist = playlist_of(row, table);
-      if (playlist.empty()) describe_video(sheet, sheet.video_duration(), video_named(row.video));
-      for (const auto& [name, length] : playlist) describe_video(sheet, length, video_named(name));
+      if (playlist.empty()) describe_video(sheet, sheet.video_duration(), 0, video_named(row.video));
+      for (double begins = 0; const auto& [name, length] : playlist) {
+        describe_video(sheet, length, begins, video_named(name));
+        begins += length;
+      }
       if (!sheet.has_event()) return rows_.push_back(row);
       if (sheet.is_needless()) return;
       static_cast<Segment&>(row) = sheet.segment();
