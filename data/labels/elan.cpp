@@ -75,6 +75,103 @@ class EafAnnotations {
   std::set<std::string> parts_;  // those that divide a parent among them, at no stated times
 };
 
+constexpr std::string_view kMediaOffset = " -- offset: ";
+
+// Lines such as "#a.eaf" and "#file:///a.mp4 -- offset: 0" may stand above the rows of each file. As in an
+// .eaf file, the first video among them counts, or else the first sound.
+void read_file_titles(Table& table, const std::vector<CsvRow>& titles) {
+  std::map<int64_t, std::string> videos = {{0, table.video}};  // by the line from which each holds
+  std::string file;
+  for (const CsvRow& row : titles) {
+    if (!is_elan_title(row)) continue;
+    if (row.line > videos.rbegin()->first + 1) file.clear();
+    const std::string title = row.cells[0].substr(row.cells[0].starts_with('#') ? 1 : 0);
+    const size_t end = title.find(kMediaOffset);
+    if (!has_extension(file, kVideoExtensions)) {
+      if (end != std::string::npos && title[end + kMediaOffset.size()] != '0') {
+        throw InputError(
+            table.place_of(row),
+            ": the media have an offset, which the times may include or not. Give the .eaf file.");
+      }
+      const std::string named = title.substr(0, end);
+      if (file.empty() || has_extension(file, "eaf") || has_extension(named, kVideoExtensions)) file = named;
+    }
+    videos[row.line] = video_at(file);
+  }
+  if (videos.size() == 1 || table.has("File") || table.has("File Path")) return;
+  table.prepend_column("observation id", "");  // two files may be of one video
+  table.prepend_column("File", "");
+  for (CsvRow& row : table.rows) {
+    const auto& [line, video] = *std::prev(videos.upper_bound(row.line));
+    row.cells[0] = video;
+    row.cells[1] = text("line ", line);
+  }
+}
+
+// ELAN can cut or repeat an annotation wherever another tier changes. The pieces look like annotations.
+void require_whole_annotations(const Table& table, size_t tier, const std::vector<size_t>& tiers,
+                               const Roles& roles) {
+  const auto time = [&](const CsvRow& row, const char* role) {
+    return rough_time(cell_of(row, column_of(roles, role)));
+  };
+  const auto is_piece = [&](const CsvRow& a, const CsvRow& b) {
+    const double end = roles.contains("end") ? time(a, "end") : time(a, "start") + time(a, "duration");
+    const auto changes = [&](size_t other) { return cell_of(a, other) != cell_of(b, other); };
+    return !cell_of(a, tier).empty() && time(b, "start") < end + 1e-4 && std::ranges::any_of(tiers, changes);
+  };
+  const CsvRow* piece = table.find_successor({table.column("File"), table.column("File Path"), tier},
+                                             column_of(roles, "start"), is_piece);
+  if (piece == nullptr) return;
+  throw InputError(table.place_of(*piece), ": ", in_quotes(cell_of(*piece, tier)),
+                   " may be a slice or a repeat of ",
+                   "another row's annotation. Give the .eaf file, or export without a column for each tier.");
+}
+
+// Without the " [a12]" that ELAN can add.
+std::string without_id(const std::string& value) {
+  const size_t id = value.rfind("[a");
+  const size_t end = value.find_first_not_of("0123456789", id + 2);
+  const bool has_id =
+      id != std::string::npos && end > id + 2 && end + 1 == value.size() && value.ends_with(']');
+  return has_id ? trimmed(value.substr(0, id)) : value;
+}
+
+// Gives each annotation a row. A column is a tier, whatever its name, unless it has times, or the file or the
+// rater of every row. `columns` may name one tier as the label.
+void read_tier_columns(Table& table, const LabelOptions& options) {
+  const size_t named =
+      heading_for("label", options).empty() ? SIZE_MAX : table.column(heading_for("label", options));
+  const bool is_named = named < table.headings.size();
+  Table list{table.path, {"tier", is_named ? table.headings[named] : "label"}};
+  std::vector<size_t> kept, tiers;
+  for (size_t i = 0; i < table.headings.size(); ++i) {
+    const std::string& heading = table.headings[i];
+    const auto is_filled = [&](const CsvRow& row) { return !cell_of(row, i).empty(); };
+    const bool is_tier =
+        !is_one_of(letters_of(heading.substr(0, heading.find(" - "))), "begintime endtime duration") &&
+        !(may_be(heading, "video rater subset") && std::ranges::all_of(table.rows, is_filled));
+    if (is_tier) tiers.push_back(i);
+    if (is_named ? i == named : is_tier) continue;
+    kept.push_back(i);
+    list.headings.push_back(heading);
+  }
+  const Roles roles = find_roles(table.headings, options);
+  const std::vector<std::string> asked = conditions_of(options)["tier"];
+  for (const size_t tier : is_named ? std::vector{named} : tiers) {
+    const bool is_read = asked.empty() || std::ranges::count(asked, name_key(table.headings[tier])) > 0;
+    if (is_read) require_whole_annotations(table, tier, tiers, roles);
+    for (const CsvRow& row : table.rows) {
+      const std::string label = without_id(cell_of(row, tier));
+      if (label.empty()) continue;
+      CsvRow& one = list.rows.emplace_back(CsvRow{row.line, {table.headings[tier], label}});
+      for (const size_t column : kept) one.cells.push_back(cell_of(row, column));
+    }
+  }
+  std::ranges::stable_sort(list.rows, {}, &CsvRow::line);
+  table.headings = std::move(list.headings);
+  table.rows = std::move(list.rows);
+}
+
 pugi::xml_node add_element(pugi::xml_node parent, const char* name,
                            const std::vector<std::pair<const char*, std::string>>& attributes = {}) {
   pugi::xml_node element = parent.append_child(name);
@@ -145,55 +242,25 @@ Table read_eaf(const Path& path, const LabelOptions& options) {
   return table;
 }
 
+bool is_elan_title(const CsvRow& row) {
+  return row.cells.size() == 1 &&
+         (has_extension(row.cells[0], "eaf") || row.cells[0].find(kMediaOffset) != std::string::npos);
+}
+
 void untangle_elan_sheet(Table& table, const std::vector<CsvRow>& titles, const LabelOptions& options) {
-  auto roles = find_roles(table.headings, options);
-  const bool is_headed = roles.contains("start") && roles["start"].text.starts_with("Begin Time - ");
-  if (!is_headed && (table.headings.empty() || table.headings[0] != "tier")) return;
+  const bool is_list = table.headings[0] == "tier";
+  read_file_titles(table, titles);
+  const Roles roles = find_roles(table.headings, options);
+  const bool is_headed = roles.contains("start") && roles.at("start").text.starts_with("Begin Time - ");
+  if (!is_list && !is_headed) return;
   table.is_of_one_video = true;
-  for (CsvRow& row : table.rows) {
-    const size_t file = roles.contains("video") ? roles["video"].column : SIZE_MAX;
+  for (const size_t file = column_of(roles, "video"); CsvRow & row : table.rows) {
     if (has_extension(cell_of(row, file), "eaf")) row.cells[file].resize(row.cells[file].size() - 4);
   }
-
-  // A line such as "#file:///a.mp4 -- offset: 0, duration: ..." may stand above it for each of the media.
-  const std::string title = titles.empty() ? "" : titles[0].cells[0];
-  if (const size_t end = title.find(" -- offset: "); end != std::string::npos) {
-    table.video = video_at(title.substr(1, end - 1));
-    if (title[end + 12] != '0') {
-      throw InputError(table.name(),
-                       ": its video has an offset, which its times may include or not. Give the .eaf file.");
-    }
-  }
-
-  // Each column that is neither a time nor a file is a tier, unless one column has the label of every row.
-  const size_t label = roles.contains("label") ? roles["label"].column : SIZE_MAX;
-  const auto lacks_label = [&](const CsvRow& row) { return cell_of(row, label).empty(); };
-  if (!is_headed || (roles.contains("label") &&
-                     (roles.contains("tier") || std::ranges::none_of(table.rows, lacks_label)))) {
-    if (!is_headed) {
-      table.warn_of_skipped(static_cast<int64_t>(std::erase_if(table.rows, lacks_label)), "annotation",
-                            kWithoutText);
-    }
-    return;
-  }
-  Table list{table.path, {"tier", roles.contains("label") ? roles["label"].text : "label"}};
-  std::vector<size_t> kept, tiers;
-  for (size_t i = 0; i < table.headings.size(); ++i) {
-    const std::string& heading = table.headings[i];
-    const bool is_kept = heading.starts_with("Begin Time - ") || heading.starts_with("End Time - ") ||
-                         heading.starts_with("Duration - ") || heading == "File" || heading == "File Path";
-    if (is_kept) list.headings.push_back(heading);
-    if (is_kept || heading_for("label", options).empty() || i == label) (is_kept ? kept : tiers).push_back(i);
-  }
-  for (const CsvRow& row : table.rows) {
-    for (const size_t tier : tiers) {
-      if (cell_of(row, tier).empty()) continue;
-      CsvRow& one = list.rows.emplace_back(CsvRow{row.line, {table.headings[tier], row.cells[tier]}});
-      for (const size_t column : kept) one.cells.push_back(cell_of(row, column));
-    }
-  }
-  table.headings = std::move(list.headings);
-  table.rows = std::move(list.rows);
+  if (is_headed && !(roles.contains("tier") && roles.contains("label")))
+    return read_tier_columns(table, options);
+  table.skip_rows([&](const CsvRow& row) { return cell_of(row, column_of(roles, "label")).empty(); },
+                  kWithoutText);
 }
 
 std::string as_eaf(const Video& video, const Path& folder) {

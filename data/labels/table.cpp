@@ -20,6 +20,22 @@ void Table::skip_rows(const std::function<bool(const CsvRow&)>& is_skipped, cons
   warn_of_skipped(static_cast<int64_t>(std::erase_if(rows, is_skipped)), "row", why);
 }
 
+const CsvRow* Table::find_successor(const std::vector<size_t>& alike, size_t start,
+                                    const std::function<bool(const CsvRow&, const CsvRow&)>& fits) const {
+  std::map<std::vector<std::string>, std::multimap<double, const CsvRow*>> groups;
+  for (const CsvRow& row : rows) {
+    const double time = rough_time(cell_of(row, start));
+    if (std::isnan(time)) continue;
+    groups[transformed(alike, [&](size_t column) { return cell_of(row, column); })].emplace(time, &row);
+  }
+  const auto pair_fits = [&](const auto& a, const auto& b) { return fits(*a.second, *b.second); };
+  for (const auto& [cells, group] : groups) {
+    const auto found = std::ranges::adjacent_find(group, pair_fits);
+    if (found != group.end()) return std::next(found)->second;
+  }
+  return nullptr;
+}
+
 std::string Table::name() const { return text(path, sheet.empty() ? "" : ", sheet " + in_quotes(sheet)); }
 
 std::string Table::place_of(const CsvRow& row) const {

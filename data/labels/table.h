@@ -17,6 +17,10 @@ struct Table {
   void prepend_column(const std::string& heading, const std::string& value);
   void skip_rows(const std::function<bool(const CsvRow&)>& is_skipped, const std::string& why);
 
+  // Orders the rows that are alike in some columns by their start. Returns one that `fits` the row before it.
+  const CsvRow* find_successor(const std::vector<size_t>& alike, size_t start,
+                               const std::function<bool(const CsvRow&, const CsvRow&)>& fits) const;
+
   std::string name() const;  // for messages
   std::string place_of(const CsvRow& row) const;
   void warn_of_skipped(int64_t count, const std::string& noun, const std::string& why) const;
@@ -46,6 +50,7 @@ std::optional<Table> read_web_tool(const Json& file, const Path& path);  // if i
 // These turn a tool's own sheet into a plain one, and leave any other alone. `titles` stood above it.
 void untangle_boris_sheet(Table& table, const std::vector<CsvRow>& titles, const LabelOptions& options);
 void untangle_elan_sheet(Table& table, const std::vector<CsvRow>& titles, const LabelOptions& options);
+bool is_elan_title(const CsvRow& row);  // it names a file, and may stand anywhere
 
 // Without %20 and the like, and without the extension of a sound or of ELAN, which is no part of a name.
 std::string video_at(const std::string& url);
