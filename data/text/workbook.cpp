@@ -26,16 +26,20 @@ std::string clock_letters(const std::string& format) {
   return letters;
 }
 
-// Excel keeps a time as a number of days. Only the cell's format tells it from a number of seconds.
-std::string as_shown(const std::string& number, const std::string& letters) {
+double seconds_in(double days) { return std::round(days * 86400e6) / 1e6; }
+
+// Excel keeps a time as a number of days. Only the cell's format tells it from a number of seconds. It keeps
+// a typed 1:23 as hours and minutes, and shows seconds for it from 24:00 on.
+std::string as_shown(const std::string& number, const std::string& letters, bool sheet_is_typed) {
   const double days = parse_number(number).value_or(-1);
   const bool has_three_decimals =
       number.size() > 3 && number.end()[-4] == '.';  // a fourth shows that they are no thousands
   if (letters.empty() || days < 0) return has_three_decimals && days >= 1 ? number + '0' : number;
   if (letters.find_first_of("yd") != std::string::npos || days > 1000) return "a date, day " + number;
-  const double seconds = std::round(days * 86400e6) / 1e6;
-  const bool shows_seconds = letters.find('s') != std::string::npos || std::fmod(seconds, 60) != 0;
-  const double shown = shows_seconds ? seconds : seconds / 60;  // a typed 1:23 is kept as hours and minutes
+  const double seconds = seconds_in(days);
+  const bool may_be_typed =
+      letters.find('s') == std::string::npos || (days >= 1 && std::fmod(seconds, 60) == 0);
+  const double shown = sheet_is_typed && may_be_typed ? seconds / 60 : seconds;
   return text(static_cast<int64_t>(shown / 60), ':', std::fixed, std::setprecision(6), std::fmod(shown, 60));
 }
 
@@ -91,24 +95,51 @@ class Workbook {
     }
   }
 
-  std::string value_of(const pugi::xml_node& cell) const {
+  std::string format_of(const pugi::xml_node& cell) const {
+    const size_t style = cell.attribute("s").as_uint();
+    const bool is_number = std::string_view(cell.attribute("t").as_string("n")) == "n";
+    return is_number && style < styles_.size() ? styles_[style] : "";
+  }
+
+  // Whether the sheet has times in hours and minutes, and none of those hides seconds.
+  bool has_typed_times(const pugi::xml_node& rows) const {
+    bool has_some = false;
+    for (const pugi::xml_node& row : rows) {
+      for (const pugi::xml_node& cell : row) {
+        const std::string letters = format_of(cell);
+        if (letters.empty() || letters.find_first_of("yds") != std::string::npos || !cell.child("v"))
+          continue;
+        if (std::fmod(seconds_in(cell.child("v").text().as_double()), 60) != 0) return false;
+        has_some = true;
+      }
+    }
+    return has_some;
+  }
+
+  std::string value_of(const pugi::xml_node& cell, bool sheet_is_typed) const {
     const std::string type = cell.attribute("t").as_string("n");
     std::string value = cell.child_value("v");
     if (type == "inlineStr") return joined_runs(cell.child("is"));
+    if (cell.child("f") && value.empty() && type != "str") {
+      throw InputError(
+          "the cell ", in_quotes(cell.attribute("r").value()),
+          " has a formula with no stored value. Open the workbook in Excel or Calc, and save it.");
+    }
     if (type == "s" && !value.empty()) {
       const size_t number = cell.child("v").text().as_uint();
       if (number >= texts_.size()) throw InputError("a cell refers to a text that the workbook lacks");
       return texts_[number];
     }
-    const size_t style = cell.attribute("s").as_uint();
-    return type == "n" && style < styles_.size() ? as_shown(value, styles_[style]) : value;
+    return type == "n" ? as_shown(value, format_of(cell), sheet_is_typed) : value;
   }
 
   // Empty rows and cells are left out of the file, so each says where it stands, as in "C7".
   std::vector<CsvRow> rows_of(const pugi::xml_document& sheet) {
     std::vector<CsvRow> rows;
+    const pugi::xml_node data = sheet.child("worksheet").child("sheetData");
+    const bool is_typed = has_typed_times(data);
     int64_t line = 0;
-    for (const pugi::xml_node& row : sheet.child("worksheet").child("sheetData").children("row")) {
+    for (const pugi::xml_node& row : data.children("row")) {
       line = row.attribute("r") ? row.attribute("r").as_uint() : line + 1;
       std::vector<std::string> cells;
       size_t column = 0;  // from 1
@@ -118,7 +149,7 @@ class Workbook {
           if (letter >= 'A' && letter <= 'Z') stated = 26 * stated + (letter - 'A' + 1);
         }
         column = std::max(stated, column + 1);
-        const std::string value = trimmed(value_of(cell));
+        const std::string value = trimmed(value_of(cell, is_typed));
         if (value.empty()) continue;
         cell_bytes_ += (column - cells.size()) * sizeof(std::string) + value.size();
         if (cell_bytes_ > kMaxTextBytes) {
