@@ -22,7 +22,7 @@ const std::map<std::string, std::string> kUsualHeadings = {
     {"duration", "videoduration videolength mediaduration totallength duration durationsf durationhmsf"},
     {"labelled_from", "labelledfrom labeledfrom labelledstart labeledstart"},
     {"labelled_to", "labelledto labeledto labelleduntil labeleduntil labelledend labeledend"},
-    {"time", "time timerelativesf timerelativehmsf timestamp"},
+    {"time", "time timerelativesf timerelativehmsf timestamp timerelativehms"},
     {"status", "behaviortype eventtype status"},
     {"rater", "rater raterid annotator annotatorid coder coderid observer labeller labeler scorer"},
     {"subject", "subject subjectid animal animalid individual"},

@@ -101,6 +101,23 @@ std::vector<Table> tables_in(const Path& file, const LabelOptions& options) {
                    " is from neither Label Studio nor VIA 3. Name it alone, or move it out of the folder.");
 }
 
+bool is_no_labels(const Path& file) {  // Excel keeps a file ~$NAME while NAME is open
+  const std::string name = file.filename();
+  return is_one_of(folded(file.stem()), "readme license") || name.starts_with("~$") || name.starts_with('.');
+}
+
+void warn_of_other_entries(const Path& folder) {
+  std::set<std::string> others;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const bool is_known =
+        has_extension(entry, text(kLabelExtensions, ' ', kVideoExtensions, " wav npy pfsx"));
+    if (!is_known && !is_no_labels(entry)) others.insert(entry.path().filename());
+  }
+  if (others.empty()) return;
+  warn(folder, ": skipping ", some_quoted(others, 10),
+       ". Folders in it, and files of other kinds, are not read.");
+}
+
 // A file for each video, or else the one file that has them all.
 Annotations read_folder(const Path& folder, const LabelOptions& options, Faults& faults) {
   const std::vector<Path> json = files_in(folder, "json"), sheets = files_in(folder, "csv tsv");
@@ -109,17 +126,20 @@ Annotations read_folder(const Path& folder, const LabelOptions& options, Faults&
     if (!read_web_tool(content, json[0])) return read_json_file(content, json[0], sheets, options, faults);
   }
   std::vector<Path> files = files_in(folder, kLabelExtensions);
-  std::erase_if(files, [](const Path& file) {  // Excel keeps a file ~$NAME while NAME is open
-    return is_one_of(folded(file.stem()), "readme license") || file.filename().string().starts_with("~$");
-  });
+  std::erase_if(files, is_no_labels);
   if (files.empty()) {
     throw InputError(folder,
                      " holds neither EPIC's or RULSTM's lists, nor a folder groundTruth, nor files of ",
                      "labels (", kLabelExtensions, ").");
   }
   std::vector<Table> tables;
+  std::vector<std::string> empty;  // as Audacity exports a recording with no labels
   Faults unread;
   for (const Path& file : files) {
+    if (std::error_code error; has_extension(file, "txt lab srt") && fs::file_size(file, error) == 0) {
+      empty.push_back(file.stem());
+      continue;
+    }
     unread.attempt([&] { std::ranges::move(tables_in(file, options), std::back_inserter(tables)); });
   }
   for (Table& table : tables) {
@@ -131,7 +151,13 @@ Annotations read_folder(const Path& folder, const LabelOptions& options, Faults&
     table.is_of_one_video = table.is_of_one_video || files.size() > 1;
   }
   unread.throw_if_any();
-  return read_tables(folder, std::move(tables), options, faults);
+  if (tables.empty()) throw InputError(folder, " has only empty files of labels");
+  warn_of_other_entries(folder);
+  Annotations annotations = read_tables(folder, std::move(tables), options, faults);
+  if (!empty.empty())
+    warn(folder, ": taking the empty files of ", some_quoted(empty), " for videos with no actions");
+  for (const std::string& name : empty) annotations.videos.push_back({name, "", {}, {}});
+  return annotations;
 }
 
 Annotations read_any(const Path& path, const LabelOptions& options, Faults& faults) {

@@ -106,8 +106,11 @@ class Sheet {
   // Whether the row is a start or a stop, and needs another to make a segment.
   bool is_edge() const { return is_log_ && !has_lengths_ && status() != EventStatus::point; }
 
-  // Whether it is the stop of an event whose start has told its length.
-  bool is_needless() const { return is_log_ && has_lengths_ && status() == EventStatus::stop; }
+  // Whether it is the stop of an event whose start has told its length, or only a comment.
+  bool is_needless() const {
+    return is_log_ &&
+           ((has_lengths_ && status() == EventStatus::stop) || (!filled("status") && !filled("label")));
+  }
 
   // An edge or a point event ends when it starts.
   Segment segment() const {
@@ -141,6 +144,9 @@ class Sheet {
     }
     if (!has("start") || !has("label")) {
       throw InputError("no column is the ", has("start") ? "label" : "start");
+    }
+    if (letters_of(roles_.at("start").text) == "timerelativehms" && table_.has("Time_Relative_f")) {
+      throw InputError("Time_Relative_hms lacks the fractions of a second. Export Time_Relative_sf as well.");
     }
     if (!has("video") && !table_.is_of_one_video && heading_for("video", options_) != "none") {
       require_no_hidden_video();

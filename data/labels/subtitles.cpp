@@ -5,6 +5,7 @@
 
 #include "data/labels/table.h"
 #include "data/parse.h"
+#include "data/text/xml.h"
 
 namespace fg {
 namespace {
@@ -47,12 +48,11 @@ std::string plain_cue(const std::string& cue, bool is_vtt, std::string& voice) {
     if (name == "v") voice = tag.substr(tag.find(' ') + 1);
     at += length;
   }
-  Replacements back = {{kWordJoiner, ""}};
-  if (is_vtt) back = {{"&nbsp;", " "}, {"&quot;", "\""}, {"&lrm;", ""}, {"&rlm;", ""}};
-  for (size_t i = 0; is_vtt && i < kVttEscapes.size(); ++i) {
-    back.emplace_back(kVttEscapes[i].second, kVttEscapes[i].first);
-  }
-  return trimmed(with_replacements(plain, back));
+  if (!is_vtt) return trimmed(with_replacements(plain, {{kWordJoiner, ""}}));
+
+  // The other escapes are those of XML.
+  plain = with_replacements(plain, {{"&nbsp;", " "}, {"&lrm;", ""}, {"&rlm;", ""}, {"<", "&lt;"}});
+  return trimmed(parse_xml("<cue>" + plain + "</cue>").child_value("cue"));
 }
 
 std::string srt_text(const std::string& label) {

@@ -8,10 +8,17 @@ namespace fg {
 namespace {
 
 // A task's data name its video by a URL, such as /data/upload/1/0a1b2c3d-a.mp4 or /data/local-files/?d=a.mp4.
+// That may stand in HTML.
 std::string video_of_task(const Json& data) {
   std::string best;
   for (const auto& item : data.items()) {
     std::string url = item.value().is_string() ? as_text(item.value()) : "";
+    if (const size_t source = url.find("src="); url.starts_with('<') && source != std::string::npos) {
+      const char mark = url[source + 4];
+      const bool is_quoted = mark == '"' || mark == '\'';
+      url.erase(0, source + (is_quoted ? 5 : 4));
+      url = url.substr(0, is_quoted ? url.find(mark) : url.find_first_of(" >"));
+    }
     if (url.find("?d=") != std::string::npos) url.erase(0, url.find("?d=") + 3);
     if (url.find("://") != std::string::npos) url = url.substr(0, url.find('?'));
     const bool is_video = has_extension(url, kVideoExtensions);
@@ -64,6 +71,8 @@ Table read_label_studio(const Json& tasks, const Path& path) {
           as_text(person.is_object() ? field(person, person.contains("email") ? "email" : "id") : person);
       CsvRow row{0, {video, rater, id, ""}, "task " + excerpt(field(task, "id"))};
       table.rows.push_back(row);
+      const size_t rows_so_far = table.rows.size();
+      const int64_t others_so_far = others;
       for (const Json& result : field(annotation, "result")) {
         row.cells[3] = as_text(field(result, "from_name"));
         others += add_region(field(result, "value"), row, table) ? 0 : 1;
@@ -73,6 +82,8 @@ Table read_label_studio(const Json& tasks, const Path& path) {
         row.cells[3] = control.key();
         for (const Json& region : control.value()) others += add_region(region, row, table) ? 0 : 1;
       }
+      if (others > others_so_far && table.rows.size() == rows_so_far)
+        table.rows.pop_back();  // only boxes, say
     }
     undone += table.rows.size() == rows_before ? 1 : 0;
   }
@@ -82,7 +93,7 @@ Table read_label_studio(const Json& tasks, const Path& path) {
                      " is from Label Studio, but has only boxes, choices or the like. Mark spans of time, "
                      "with TimelineLabels.");
   }
-  table.warn_of_skipped(undone, "task", "that nobody has annotated");
+  table.warn_of_skipped(undone, "task", "in which nobody has marked time");
   table.warn_of_skipped(others, "result", "with no labelled span of time");
   return table;
 }
