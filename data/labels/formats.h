@@ -35,6 +35,7 @@ std::string letters_of(const std::string& heading);
 using Roles = std::map<std::string, Heading>;
 Roles find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
 size_t column_of(const Roles& roles, const std::string& role);  // past every row's end, if it has none
+bool has_role(const Roles& roles, size_t column);
 
 // Whether a heading would be taken for one of these roles, which have a space between each two.
 bool may_be(const std::string& heading, const std::string& roles);

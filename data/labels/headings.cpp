@@ -135,11 +135,8 @@ Roles find_roles(const std::vector<std::string>& cells, const LabelOptions& opti
   // The time offset is BORIS's. It and these others may share their column with no other role.
   if (!roles.contains("observation")) roles.erase("time_offset");
   for (const char* role : {"observation", "time_offset", "status", "rater", "subject", "tier"}) {
-    if (!roles.contains(role)) continue;
-    const size_t column = roles.at(role).column;
-    if (std::ranges::count_if(roles, [&](const auto& any) { return any.second.column == column; }) > 1) {
-      roles.erase(role);
-    }
+    auto own = roles.extract(role);
+    if (own && !has_role(roles, own.mapped().column)) roles.insert(std::move(own));
   }
 
   // Beside "t_max", "t_min" is a minimum.
@@ -151,6 +148,10 @@ Roles find_roles(const std::vector<std::string>& cells, const LabelOptions& opti
 
 size_t column_of(const Roles& roles, const std::string& role) {
   return roles.contains(role) ? roles.at(role).column : SIZE_MAX;
+}
+
+bool has_role(const Roles& roles, size_t column) {
+  return std::ranges::any_of(roles, [&](const auto& role) { return role.second.column == column; });
 }
 
 bool may_be(const std::string& heading, const std::string& roles) {

@@ -38,9 +38,8 @@ SheetRows split_off_titles(Table& table, size_t count) {
 
 // Takes the row at `header` for the headings, and returns the rows above it.
 SheetRows split_off_headings(Table& table, size_t header) {
-  const std::vector<std::string> headings = table.rows[header].cells;
+  table.headings = table.rows[header].cells;
   SheetRows titles = split_off_titles(table, header);
-  table.headings = headings;
   std::erase_if(table.rows, [&](const CsvRow& row) { return row.cells == table.headings; });  // joined files
   return titles;
 }
@@ -333,9 +332,8 @@ std::vector<std::string> numbered_headings(const Table& table, size_t width, con
   const Roles roles = find_roles(headings, options);
   const auto is_name = [](const std::string& cell) { return !cell.empty() && !looks_like_time(cell); };
   for (size_t i = 0; i < width && !roles.contains("tier"); ++i) {
-    const auto is_here = [&](const auto& role) { return role.second.column == i; };
-    const bool is_used = std::ranges::any_of(roles, is_here) || conditions_of(options).contains(headings[i]);
-    if (is_used || !column_is(table, i, is_name)) continue;
+    if (has_role(roles, i) || conditions_of(options).contains(headings[i])) continue;
+    if (!column_is(table, i, is_name)) continue;
     headings[i] = "tier";
     break;
   }
@@ -544,7 +542,8 @@ std::vector<Table> read_sheets(const Path& path, const LabelOptions& options) {
   const auto rows_of = [&](char separator, size_t limit, bool is_list) {
     return text_rows(file.view, path, separator, limit, is_list);
   };
-  return {laid_out({path}, likely_separators(file.view) + ' ', rows_of, options)};
+  const bool is_elans = file.view.find("Begin Time - ") != std::string::npos;  // whose headings have spaces
+  return {laid_out({path}, likely_separators(file.view) + (is_elans ? "" : " "), rows_of, options)};
 }
 
 }  // namespace fg

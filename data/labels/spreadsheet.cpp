@@ -176,11 +176,10 @@ class Sheet {
     for (size_t i = 0; i < table_.headings.size(); ++i) {
       const std::string letters = letters_of(table_.headings[i]);
       const auto says = [&](const std::string& part) { return letters.find(part) != std::string::npos; };
-      const auto is_here = [&](const auto& role) { return role.second.column == i; };
       const auto lacks_it = [&](const CsvRow& row) { return cell_of(row, i).empty(); };
       if (std::ranges::any_of(split_words("time date duration frame comment note modifier container sheet"),
                               says) ||
-          std::ranges::any_of(roles_, is_here) || std::ranges::all_of(table_.rows, lacks_it)) {
+          has_role(roles_, i) || std::ranges::all_of(table_.rows, lacks_it)) {
         continue;
       }
       throw InputError("no column is headed video, but ", in_quotes(table_.headings[i]),
