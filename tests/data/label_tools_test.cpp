@@ -1,4 +1,7 @@
 // The files of labelling tools, in and out.
+#include <iostream>
+#include <sstream>
+
 #include "data/labels/labels.h"
 #include "data/parse.h"
 #include "data/stores/store.h"
@@ -137,9 +140,9 @@ TEST(LabelTools, ListsNeedNoHeadings) {
   for (const char* content :
        {"1.5\t4.0\tput down\n\\\t100.0\t900.0\n7.0\t7.0\t\n", "1,500000\t4,000000\tput down\n",
         "# mine\n 1.5  4 put down\n", "v,1.5,4,put down\n", "v.mp4\t0:01.5\t0:04\tput down\n",
-        "t\t\t1500\t4000\tput down\n", "t\t1.5\t4.0\t2.5\tput down\n",
-        "t\tAnn\t00:00:01.500\t1.5\t1500\t00:00:01:12\t00:00:04.000\t4.0\t4000\t00:00:04:00\tput "
-        "down\tv.eaf\tC:/v.eaf\n",
+        "t\t\t1500\t4000\t2500\tput down\n", "t\t1.5\t4.0\t2.5\tput down\n",
+        "t\tAnn\t00:00:01.500\t1.5\t1500\t00:00:01:12\t00:00:04.000\t4.0\t4000\t00:00:04:00\t"
+        "00:00:02.500\t2.5\t2500\t00:00:02:12\tput down\tv.eaf\tC:/v.eaf\n",
         "\"#file:///v.mp4 -- offset: 0, duration: 9\"\nBegin Time - msec\tEnd Time - "
         "msec\tleft\tright\n1500\t4000\t\tput down\n"}) {
     EXPECT_EQ(understood_as("v.txt", content), "v|1.5|4|put down") << content;
@@ -170,7 +173,160 @@ TEST(LabelTools, ColumnsOfZeroAndOneBecomeRuns) {
   EXPECT_EQ(understood_as("v.tsv", "time\ta\tb\n0.0\t1\t0\n0.5\t1\t1\n"), "v|0|1|a v|0.5|1|b");
   EXPECT_TRUE(contains(understood_as("v.csv", ",a\n0,1\n"), "label_rate"));
   EXPECT_TRUE(contains(understood_as("v.csv", ",a\n0,1\n5,1\n", {.label_rate = 2}), "out of turn"));
-  EXPECT_TRUE(contains(understood_as("v.csv", ",a\n0,1\n1,-1\n", {.label_rate = 2}), "\"-1\""));
+  EXPECT_TRUE(contains(understood_as("v.csv", ",a\n0,1\n1,2\n", {.label_rate = 2}), "\"2\""));
+}
+
+// A file, and its segments or else "error: " and a part of the refusal.
+struct ExportCase {
+  std::string content, expected;
+  LabelOptions options = {};
+};
+
+void expect_understood(const std::string& name, const std::vector<ExportCase>& cases) {
+  for (const auto& [content, expected, options] : cases) {
+    const std::string found = understood_as(name, content, options);
+    if (expected.starts_with("error: ")) {
+      EXPECT_TRUE(found.starts_with("error: ") && contains(found, expected.substr(7))) << content << found;
+    } else {
+      EXPECT_EQ(found, expected) << content;
+    }
+  }
+}
+
+TEST(LabelTools, ElanExportsOfSeveralFilesKeepThemApart) {
+  const std::string x = "t\t\t1.0\t3.0\t2.0\tx\n", y = "t\t\t2.0\t5.0\t3.0\ty\n", both = "a|1|3|x b|2|5|y";
+  const auto media = [](const char* name, int offset) {
+    return text("\"#file:///", name, " -- offset: ", offset, "\"\n");
+  };
+  expect_understood(
+      "v.txt",
+      {{"\n\"#a.eaf\"\n" + x + "\n\"#none.eaf\"\n\n\"#b.eaf\"\n" + y, both},
+       {"\na.eaf\n" + x + "\nb.eaf\n" + y, both},
+       {"Begin Time - msec\tEnd Time - msec\tt\n\n\"#a.eaf\"\n1000\t3000\tx\n\n\"#b.eaf\"\n2000\t5000\ty\n",
+        both},
+       {"\"#1.eaf\"\n" + media("a.mp4", 0) + media("c.mp4", 9) + x + "\n" + media("s.wav", 0) +
+            media("b.mp4", 0) + y,
+        both},
+       {media("a.mp4", 0) + x + "\n" + media("b.mp4", 3000) + y, "error: line 4: the media have an offset"},
+       {media("s.wav", 0) + media("a.mp4", 3000) + x, "error: offset"},
+       {media("a.mp4", 0) + x + "\n" + media("a.mp4", 0) + y, "error: 2 observations"}});
+}
+
+TEST(LabelTools, ElanMayGiveEachTierAColumn) {
+  const std::string times = "Begin Time - ss.msec\tEnd Time - ss.msec\t", two = times + "hand\tType\n";
+  expect_understood(
+      "v.txt", {{two + "1.0\t2.0\twave\ticonic\n", R"(error: 2 tiers: "hand", "Type")"},
+                {two + "1.0\t2.0\twave\ticonic\n", "v|1|2|wave", {.where = "tier:hand"}},
+                {two + "1.0\t2.0\twave\ticonic\n", "v|1|2|wave", {.columns = "label:hand"}},
+                {two + "1.0\t2.0\twave\t\n", "v|1|2|hand", {.columns = "label:tier"}},
+                {two + "1.0\t2.0\twave  [a1]\n2.0\t3.0\twave [a12]\n4.0\t5.0\t[a]\n",
+                 "v|1|2|wave v|2|3|wave v|4|5|[a]"},
+                {two + "1.0\t2.0\twave\n2.0\t3.0\twave\n", "v|1|2|wave v|2|3|wave"},
+                {two + "1.0\t2.0\twave\n2.0\t3.0\twave\tbeat\n", "error: a slice", {.where = "tier:hand"}},
+                {two + "2.0\t3.0\twave\tbeat\n1.0\t4.0\twave\n", "error: a repeat"},
+                {two + "2.0\t3.0\twave\tbeat\n1.0\t4.0\twave\n", "v|2|3|beat", {.where = "tier:Type"}},
+                {times + "hand\tFile\n1.0\t2.0\tx\ta.eaf\n1.0\t2.0\tx\tb.eaf\n", "a|1|2|x b|1|2|x"},
+                {"Begin Time - PAL\tEnd Time - PAL\tt\n00:00:02:10\t00:00:07:20\tx\n", "error: time codes"}});
+}
+
+TEST(LabelTools, AListIsReadOnlyWhereItsColumnsAreSure) {
+  const std::string raters = "Ann\t2.4\t7.8\tx\nBob\t2.5\t7.9\tx\n";
+  expect_understood("v.txt",
+                    {{"t\t2.5\t8.0\tx\nt\t9.0\t12.0\ty\n", "v|2.5|8|x v|9|12|y"},
+                     {"t\t2500\t8000\tx\nt\t9000\t12000\ty\n", "v|2.5|8|x v|9|12|y"},
+                     {"v\t2500\t8000\tx\nv\t9000\t12000\ty\n", "error: time_unit"},
+                     {"t\t01\t2.5\t8.0\t5.5\tx\n", "v|2.5|8|x"},
+                     {"#t\t\t1.0\t3.0\t2.0\tx\nu\t\t4.0\t6.0\t2.0\ty\n", "v|1|3|x v|4|6|y"},
+                     {"t\t\t2.5\t5.5\tx\n", "error: an end or a duration"},
+                     {"t\t\t2.5\t5.5\tx\nt\t\t3.0\t6.0\ty\n", "error: an end or a duration"},
+                     {"t\t\t2.5\t5.5\tx\n", "v|2.5|8|x", {.columns = "start:3,duration:4,label:5"}},
+                     {raters, "error: rater:N"},
+                     {raters, "error: 2 tiers", {.columns = "start:2,end:3,label:4"}},
+                     {raters, "v|2.5|7.9|x", {.columns = "start:2,end:3,label:4", .where = "1:Bob"}},
+                     {"1 60 195\n2 150 305\n", "error: which column is which", {.time_unit = "s"}},
+                     {"80 219 1\n", "v|80|219|1", {.time_unit = "s"}},
+                     {"1.0\t2.0\tx\n3.0\t4.0\tfrom nest to event\n", "v|1|2|x v|3|4|from nest to event"},
+                     {"1.0\t2.0\tx\n3.0\t4.0\t\n", "v|1|2|x"}});
+}
+
+TEST(LabelTools, OnlyColumnsOfZeroAndOneAreClasses) {
+  const LabelOptions rate = {.label_rate = 1};
+  expect_understood(
+      "v.csv",
+      {{"frame,start,stop,group\n0,1,0,0\n1,0,1,0\n2,0,0,1\n", "v|0|1|start v|1|2|stop v|2|3|group", rate},
+       {"frame,activity,rest\n0,1,0\n1,1,0\n2,1,1\n", "v|0|3|activity v|2|3|rest", rate},
+       {"frame,subject,trial,a\n0,1,1,0\n1,1,1,1\n2,1,1,0\n", "v|1|2|a", rate},
+       {"frame,subject,a\n0,1,1\n1,1,1\n0,2,1\n1,2,0\n", "error: 2 subjects", rate},
+       {"video,frame,a\np,1,0\np,2,1\nq,1,1\nr,1,0\n", "p|1|2|a q|0|1|a r", rate},
+       {"frame,a,b\n0,,\n1,1,\n", "error: \"a\" is \"\"", rate},
+       {"time,a\n0.0,0\n0.5,1\n60,0\n60.5,0\n", "error: line 4: \"60\" is out of turn"}});
+  const Video video = read_labels(Scratch().write("v.csv", ",a\n0,1\n1,0\n2,-1\n3,1\n"), rate).videos.at(0);
+  EXPECT_EQ(listed_segments({video}), "v|0|1|a v|3|4|a");
+  EXPECT_EQ(dump(Json(video.labelled_parts)), "[[0.0,2.0],[3.0,4.0]]");
+}
+
+TEST(LabelTools, Boris8MayNameItsVideoOnlyAsTheSource) {
+  const auto sheet = [](const char* source) {
+    return text(
+        "Observation id,Observation type,Source,Total length,FPS,Subject,Behavior,Behavior type,"
+        "Start (s),Stop (s),Duration (s)\no,Media file,",
+        source, ",5,25,,x,STATE,22,27,5\n");
+  };
+  expect_understood("s.csv", {{sheet("player #1: C:/a.mp4; player #2: b.mp4; "), "a|22|27|x"},
+                              {sheet("player #1: a.mp4; b.mp4; "), "error: 2 files in a row"}});
+  EXPECT_FALSE(read_labels(Scratch().write("s.csv", sheet("player #1: a.mp4; "))).videos.at(0).duration);
+}
+
+TEST(LabelTools, WhatNobodyCodedIsNoBackground) {
+  const std::string project =
+      R"({"behaviors_conf": {"0": {"code": "x", "type": "State event"}}, "observations": {
+      "1": {"type": "MEDIA", "file": {"1": ["a.mp4", "b.mp4"]}, "media_info": {"length": {"a.mp4": 60, "b.mp4": 60}},
+            "time offset": 10, "observation time interval": [5, 70], "events": [[16, "", "x", ""], [17, "", "x", ""]]},
+      "2": {"type": "MEDIA", "file": {"1": ["c.mp4"]}, "events": []},
+      "3": {"type": "MEDIA", "file": {"1": ["d.mp4"]}, "events": [], "description": "No actions"}}})";
+  const std::vector<Video> videos = read_labels(Scratch().write("p.boris", project)).videos;
+  ASSERT_EQ(listed_segments(videos), "a|6|7|x b d");
+  EXPECT_TRUE(!videos[0].is_labelled(4) && videos[0].is_labelled(6));
+  EXPECT_TRUE(videos[1].is_labelled(9) && !videos[1].is_labelled(11));
+  EXPECT_EQ(understood_as("t.json", R"([
+      {"data": {"video": "<video src='/a b.mp4' controls>"}, "annotations": [{"result": [{"value": {"start": 1, "end": 2, "labels": ["x"]}}]}]},
+      {"data": {"video": "c.mp4"}, "annotations": [{"result": [{"value": {"sequence": [], "labels": ["x"]}}]}]}])"),
+            "a b|1|2|x");
+}
+
+TEST(LabelTools, ObserverHasCommentsAndWholeSeconds) {
+  expect_understood("s.csv",
+                    {{"Time_Relative_sf,Observation,Behavior,Event_Type,Comment\n1,v,x,State "
+                      "start\n3,v,,,look\n5,v,x,State stop\n",
+                      "v|1|5|x"},
+                     {"Time_Relative_hms,Time_Relative_f,Behavior,Event_Type\n0:01,500,x,State start\n",
+                      "error: fractions",
+                      {.columns = "start:Time_Relative_hms"}}});
+}
+
+TEST(LabelTools, AWorksheetHasOneWayToWriteTimes) {
+  const std::vector<std::string> parts = split_at(content_of("tests/fuzz/seeds/workbook.parts"), '\f');
+  const auto with = [&](const std::string& start, const std::string& end) {
+    const auto word = [](const char* value) { return text("<c t='str'><v>", value, "</v></c>"); };
+    const Scratch folder;
+    write_zip(
+        folder / "v.xlsx",
+        {{"xl/workbook.xml", parts[0]},
+         {"xl/_rels/workbook.xml.rels", parts[1]},
+         {"xl/styles.xml",
+          "<styleSheet><cellXfs><xf numFmtId='20'/><xf numFmtId='46'/></cellXfs></styleSheet>"},
+         {"xl/sheet.xml", text("<worksheet><sheetData><row>", word("start"), word("end"), word("label"),
+                               "</row><row>", start, end, word("x"), "</row></sheetData></worksheet>")}});
+    return understood(folder / "v.xlsx");
+  };
+  const auto cell = [](int style, double seconds) {
+    return text("<c s='", style, "'><v>", dump(seconds / 86400), "</v></c>");
+  };
+  EXPECT_EQ(with(cell(0, 1430 * 60), cell(1, 1510 * 60)), "v|1430|1510|x");  // typed as 23:50 and 25:10
+  EXPECT_EQ(with(cell(0, 62.5), cell(0, 180)), "v|62.5|180|x");
+  EXPECT_EQ(with(cell(1, 1430 * 60), cell(1, 1510 * 60)), "v|85800|90600|x");
+  EXPECT_TRUE(contains(with(cell(0, 60), "<c r='B2'><f>A2+3</f><v/></c>"),
+                       "\"B2\" has a formula with no stored value"));
 }
 
 TEST(LabelTools, LabelStudioGivesOnlyWhatPeopleSubmitted) {
@@ -208,6 +364,8 @@ TEST(LabelTools, SubtitlesLoseTheirMarkup) {
                           "1\r\n00:00:01,000 --> 00:00:02,000\r\n{\\an8}<b>a<c</b>\r\n2\r\n00:00:03,000 --> "
                           "00:00:04,000\r\n7"),
             "v|1|2|a<c v|3|4|7");
+  EXPECT_EQ(understood_as("v.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\n&#39;a&apos;&#xE9; & &amp;lt;\n"),
+            "v|1|2|'a'é & &lt;");
   EXPECT_TRUE(contains(understood_as("v.srt", "1\n00:00:01,000 -> 00:00:02,000\nx\n"), "line 1"));
 }
 
@@ -246,6 +404,14 @@ TEST(LabelTools, AFolderHasAFileForEachVideo) {
   folder.write("b.csv", "start,end,label,hand\n3,4,y,left\n");
   folder.write("README.txt", "Two videos");
   EXPECT_EQ(understood(folder / ""), "a|1|2|x b|3|4|y");
+  folder.write("c.txt", "");
+  folder.write("d.TextGrid", "x");
+  fs::create_directory(folder / "day2");
+  std::stringbuf warnings;
+  std::streambuf* const before = std::cerr.rdbuf(&warnings);
+  EXPECT_EQ(understood(folder / ""), "a|1|2|x b|3|4|y c");
+  std::cerr.rdbuf(before);
+  EXPECT_TRUE(contains(warnings.str(), R"(skipping "d.TextGrid", "day2")"));
   folder.write("a.srt", "1\n00:00:01,200 --> 00:00:02,000\nx\n");
   EXPECT_TRUE(contains(understood(folder / ""), "2 files"));
   EXPECT_EQ(understood_as("s.csv", "video,start,end,label\n../films/a.mp4,1,2,x\n/data/films/a.mp4,3,4,x\n"),
@@ -281,6 +447,8 @@ TEST(RatersAndSubjects, AreNotPooledUnasked) {
     EXPECT_TRUE(contains(understood_as("s.csv", sheet, {.where = column + ":Cy", .inherited = {"where"}}),
                          "Pick one"));
   }
+  EXPECT_TRUE(contains(understood_as("s.csv", "video,start,end,label,rater\nv,1,5,x,\nv,2,5,x,Bo\n"),
+                       R"(2 raters: "", "Bo")"));
   const std::string subjects = "video,start,end,label,subject\nv,1,5,x,Ann\nv,7,9,x,Bo\n";
   EXPECT_EQ(understood_as("s.csv", subjects + "v,0,1,rain,\n"), "v|0|1|rain v|1|5|x v|7|9|x");
   EXPECT_TRUE(contains(understood_as("s.csv", subjects + "v,0,1,x,\n"), "2 subjects"));
