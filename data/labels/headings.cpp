@@ -22,7 +22,7 @@ const std::map<std::string, std::string> kUsualHeadings = {
     {"duration", "videoduration videolength mediaduration totallength duration durationsf durationhmsf"},
     {"labelled_from", "labelledfrom labeledfrom labelledstart labeledstart"},
     {"labelled_to", "labelledto labeledto labelleduntil labeleduntil labelledend labeledend"},
-    {"time", "time timerelativesf timerelativehmsf timestamp"},
+    {"time", "time timerelativesf timerelativehmsf timestamp timerelativehms"},
     {"status", "behaviortype eventtype status"},
     {"rater", "rater raterid annotator annotatorid coder coderid observer labeller labeler scorer"},
     {"subject", "subject subjectid animal animalid individual"},
@@ -104,11 +104,10 @@ bool is_time(const std::string& role) {
   return is_one_of(role, "start end time duration gentime time_offset labelled_from labelled_to");
 }
 
-std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
-                                          const LabelOptions& options) {
+Roles find_roles(const std::vector<std::string>& cells, const LabelOptions& options) {
   std::map<std::string, std::vector<size_t>> columns;
   for (size_t i = 0; i < cells.size(); ++i) columns[letters_of(cells[i])].push_back(i);
-  std::map<std::string, Heading> roles;
+  Roles roles;
   for (const auto& [role, usual] : kUsualHeadings) {
     const std::string given = letters_of(heading_for(role, options));
     SpelledHeadings named;
@@ -136,11 +135,8 @@ std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
   // The time offset is BORIS's. It and these others may share their column with no other role.
   if (!roles.contains("observation")) roles.erase("time_offset");
   for (const char* role : {"observation", "time_offset", "status", "rater", "subject", "tier"}) {
-    if (!roles.contains(role)) continue;
-    const size_t column = roles.at(role).column;
-    if (std::ranges::count_if(roles, [&](const auto& any) { return any.second.column == column; }) > 1) {
-      roles.erase(role);
-    }
+    auto own = roles.extract(role);
+    if (own && !has_role(roles, own.mapped().column)) roles.insert(std::move(own));
   }
 
   // Beside "t_max", "t_min" is a minimum.
@@ -150,7 +146,20 @@ std::map<std::string, Heading> find_roles(const std::vector<std::string>& cells,
   return roles;
 }
 
-void settle_units(std::map<std::string, Heading>& roles, const LabelOptions& options) {
+size_t column_of(const Roles& roles, const std::string& role) {
+  return roles.contains(role) ? roles.at(role).column : SIZE_MAX;
+}
+
+bool has_role(const Roles& roles, size_t column) {
+  return std::ranges::any_of(roles, [&](const auto& role) { return role.second.column == column; });
+}
+
+bool may_be(const std::string& heading, const std::string& roles) {
+  const auto is_listed = [&](const auto& role) { return is_one_of(role.first, roles); };
+  return std::ranges::any_of(find_roles({heading}, {}), is_listed);
+}
+
+void settle_units(Roles& roles, const LabelOptions& options) {
   const std::string& given = options.time_unit;
   const std::string first = roles.at("start").unit;
   const std::string named = first.empty() && roles.contains("end") ? roles.at("end").unit : first;

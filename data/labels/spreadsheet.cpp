@@ -47,7 +47,7 @@ class Sheet {
   }
 
   const Table& table() const { return table_; }
-  const std::map<std::string, Heading>& roles() const { return roles_; }
+  const Roles& roles() const { return roles_; }
   bool has(const std::string& role) const { return roles_.contains(role); }
 
   // Calls `read` for each row, and collects its errors under the row's place.
@@ -74,9 +74,7 @@ class Sheet {
 
   // Of the current row.
   const CsvRow& row() const { return *row_; }
-  const std::string& word(const std::string& role) const {
-    return cell_of(*row_, has(role) ? roles_.at(role).column : SIZE_MAX);
-  }
+  const std::string& word(const std::string& role) const { return cell_of(*row_, column_of(roles_, role)); }
   bool filled(const std::string& role) const { return !word(role).empty(); }
   bool is_na(const std::string& role) const { return folded(word(role)) == "na"; }
   bool has_event() const { return filled("start") || filled("end") || filled("label"); }
@@ -108,8 +106,11 @@ class Sheet {
   // Whether the row is a start or a stop, and needs another to make a segment.
   bool is_edge() const { return is_log_ && !has_lengths_ && status() != EventStatus::point; }
 
-  // Whether it is the stop of an event whose start has told its length.
-  bool is_needless() const { return is_log_ && has_lengths_ && status() == EventStatus::stop; }
+  // Whether it is the stop of an event whose start has told its length, or only a comment.
+  bool is_needless() const {
+    return is_log_ &&
+           ((has_lengths_ && status() == EventStatus::stop) || (!filled("status") && !filled("label")));
+  }
 
   // An edge or a point event ends when it starts.
   Segment segment() const {
@@ -144,6 +145,9 @@ class Sheet {
     if (!has("start") || !has("label")) {
       throw InputError("no column is the ", has("start") ? "label" : "start");
     }
+    if (letters_of(roles_.at("start").text) == "timerelativehms" && table_.has("Time_Relative_f")) {
+      throw InputError("Time_Relative_hms lacks the fractions of a second. Export Time_Relative_sf as well.");
+    }
     if (!has("video") && !table_.is_of_one_video && heading_for("video", options_) != "none") {
       require_no_hidden_video();
     }
@@ -172,11 +176,10 @@ class Sheet {
     for (size_t i = 0; i < table_.headings.size(); ++i) {
       const std::string letters = letters_of(table_.headings[i]);
       const auto says = [&](const std::string& part) { return letters.find(part) != std::string::npos; };
-      const auto is_here = [&](const auto& role) { return role.second.column == i; };
       const auto lacks_it = [&](const CsvRow& row) { return cell_of(row, i).empty(); };
       if (std::ranges::any_of(split_words("time date duration frame comment note modifier container sheet"),
                               says) ||
-          std::ranges::any_of(roles_, is_here) || std::ranges::all_of(table_.rows, lacks_it)) {
+          has_role(roles_, i) || std::ranges::all_of(table_.rows, lacks_it)) {
         continue;
       }
       throw InputError("no column is headed video, but ", in_quotes(table_.headings[i]),
@@ -212,7 +215,7 @@ class Sheet {
 
   const Table& table_;
   LabelOptions options_;
-  std::map<std::string, Heading> roles_;
+  Roles roles_;
   TimeCells cells_;
   const CsvRow* row_ = nullptr;
   bool is_log_ = false;       // a row is a start, a stop or a point
@@ -228,7 +231,8 @@ void agree(const std::string& what, const std::string& video, const std::string&
                    in_quotes(kept), " above");
 }
 
-void describe_video(const Sheet& sheet, std::optional<double> duration, Video& video) {
+// In a playlist, the video `begins` after the sheet's time 0.
+void describe_video(const Sheet& sheet, std::optional<double> duration, double begins, Video& video) {
   if (!same_subset(sheet.word("subset"), video.subset)) {
     agree("subset", video.name, sheet.word("subset"), video.subset);
   }
@@ -239,7 +243,7 @@ void describe_video(const Sheet& sheet, std::optional<double> duration, Video& v
     if (part.second <= part.first) {
       throw InputError("the labelled part ends at ", part.second, " s, and starts at ", part.first, " s");
     }
-    video.labelled_parts.insert(part);
+    video.labelled_parts.emplace(part.first - begins, part.second - begins);
   }
   if (!duration) return;
   std::string earlier = text(video.duration.value_or(*duration));
@@ -297,8 +301,11 @@ class SegmentGatherer {
         agree("time offset", row.video, offset, offsets[{sheet.word("observation"), row.video}]);
       }
       const Playlist& playlist = playlist_of(row, table);
-      if (playlist.empty()) describe_video(sheet, sheet.video_duration(), video_named(row.video));
-      for (const auto& [name, length] : playlist) describe_video(sheet, length, video_named(name));
+      if (playlist.empty()) describe_video(sheet, sheet.video_duration(), 0, video_named(row.video));
+      for (double begins = 0; const auto& [name, length] : playlist) {
+        describe_video(sheet, length, begins, video_named(name));
+        begins += length;
+      }
       if (!sheet.has_event()) return rows_.push_back(row);
       if (sheet.is_needless()) return;
       static_cast<Segment&>(row) = sheet.segment();

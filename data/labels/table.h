@@ -15,6 +15,11 @@ struct Table {
   size_t column(const std::string& heading) const;
   bool has(const std::string& heading) const { return column(heading) < headings.size(); }
   void prepend_column(const std::string& heading, const std::string& value);
+  void skip_rows(const std::function<bool(const CsvRow&)>& is_skipped, const std::string& why);
+
+  // Orders the rows that are alike in some columns by their start. Returns one that `fits` the row before it.
+  const CsvRow* find_successor(const std::vector<size_t>& alike, size_t start,
+                               const std::function<bool(const CsvRow&, const CsvRow&)>& fits) const;
 
   std::string name() const;  // for messages
   std::string place_of(const CsvRow& row) const;
@@ -33,6 +38,7 @@ struct Table {
 };
 
 const std::string& cell_of(const CsvRow& row, size_t column);  // empty past the row's end
+double rough_time(std::string cell);                           // in its own unit, or NaN
 
 // The formats. A sheet is text or a workbook, in any of the layouts of layouts.cpp.
 std::vector<Table> read_sheets(const Path& path, const LabelOptions& options);
@@ -44,6 +50,7 @@ std::optional<Table> read_web_tool(const Json& file, const Path& path);  // if i
 // These turn a tool's own sheet into a plain one, and leave any other alone. `titles` stood above it.
 void untangle_boris_sheet(Table& table, const std::vector<CsvRow>& titles, const LabelOptions& options);
 void untangle_elan_sheet(Table& table, const std::vector<CsvRow>& titles, const LabelOptions& options);
+bool is_elan_title(const CsvRow& row);  // it names a file, and may stand anywhere
 
 // Without %20 and the like, and without the extension of a sound or of ELAN, which is no part of a name.
 std::string video_at(const std::string& url);
