@@ -120,8 +120,9 @@ std::string Framing::filters() const {
   }
   if (mirrors) filters += ",hflip";
 
-  // These filters cannot follow a change of size midway. A bare `scale` keeps that of the first picture.
-  return filters.empty() ? "" : ",scale" + filters;
+  // These filters need square pixels, and cannot follow a change of size midway. `scale` keeps the size that
+  // it gives the first picture.
+  return filters.empty() ? "" : ",scale=w='round(iw*sar)':h=ih" + filters;
 }
 
 }  // namespace fg

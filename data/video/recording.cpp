@@ -8,8 +8,8 @@
 namespace fg {
 namespace {
 
-double fraction_in(const Json& value) {
-  const std::vector<std::string> parts = split_at(as_text(value), '/');
+double fraction_in(const Json& value, char stroke = '/') {
+  const std::vector<std::string> parts = split_at(as_text(value), stroke);
   const double below = parse_number(parts.back()).value_or(0);
   return parts.size() == 2 && below > 0 ? parse_number(parts[0]).value_or(0) / below : 0;
 }
@@ -62,7 +62,8 @@ bool turns_a_quarter(const Json& side_data) {
 
 Recording probe_video(const Path& file) {
   constexpr const char* kFacts =
-      "stream=index,width,height,r_frame_rate,avg_frame_rate,duration,start_time,nb_frames:"
+      "stream=index,width,height,sample_aspect_ratio,r_frame_rate,avg_frame_rate,duration,start_time,nb_"
+      "frames:"
       "stream_side_data=rotation:stream_tags=DURATION:format=format_name,duration,start_time";
   Process ffprobe(ffprobe_command(file, {"-select_streams", "V:0", "-show_entries", kFacts, "-of", "json"}));
   const std::string answer = ffprobe.rest_of_output();
@@ -102,6 +103,7 @@ Recording probe_video(const Path& file) {
   if (!(frames >= 0.5 && frames < 1e9 && least > 0)) {
     throw InputError(file, " has no usable size, frame rate or duration. Re-encode it with ffmpeg.");
   }
+  const double aspect = fraction_in(field(stream, "sample_aspect_ratio"), ':');
   return {.path = file,
           .frames = std::llround(frames),
           .rate = rate,
@@ -110,7 +112,8 @@ Recording probe_video(const Path& file) {
           .height = std::llround(number_at(stream, "height")),
           .format = format,
           .may_end_anywhere = was_streamed || is_broadcast(format),
-          .is_turned = std::ranges::any_of(field(stream, "side_data_list"), turns_a_quarter)};
+          .is_turned = std::ranges::any_of(field(stream, "side_data_list"), turns_a_quarter),
+          .pixel_aspect = aspect > 0 ? aspect : 1};
 }
 
 Recording open_frame_folder(const Path& folder) {
@@ -165,7 +168,11 @@ void Recording::decode(const std::vector<int64_t>& wanted,
 }
 
 Region Recording::shown() const {
-  if (images.empty()) return is_turned ? Region{0, 0, height, width} : Region{0, 0, width, height};
+  if (images.empty()) {
+    const double across =
+        is_turned ? static_cast<double>(height) / pixel_aspect : static_cast<double>(width) * pixel_aspect;
+    return {0, 0, std::llround(across), is_turned ? width : height};
+  }
   const Image first = read_image(path / images[0]);
   return {0, 0, first.width, first.height};
 }

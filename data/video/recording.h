@@ -17,7 +17,7 @@ struct Recording {
   // Throws InputError, naming the file, if any cannot be read.
   void decode(const std::vector<int64_t>& wanted, const std::function<void(int64_t, Image)>& use) const;
 
-  Region shown() const;  // the whole of its first picture, turned upright
+  Region shown() const;  // the whole of its first picture, turned upright, in square pixels
 
   // Sets `framing`, and returns whether that cuts a picture of another shape.
   // Throws InputError if the region lies outside the picture.
@@ -34,6 +34,7 @@ struct Recording {
   std::string format = {};        // ffmpeg's name for the container
   bool may_end_anywhere = false;  // it was written as a stream, so it has no length to fall short of
   bool is_turned = false;         // by a quarter, to be shown
+  double pixel_aspect = 1;        // a stored pixel's width over its height
 
   Framing framing = {};  // of every picture that is read
 };

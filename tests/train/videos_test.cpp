@@ -98,6 +98,9 @@ TEST_F(FromVideos, FootageOfAnotherShapeIsCroppedAndAnotherSceneIsNoticed) {
   EXPECT_EQ(foregrad(stream + Words{wide}).out, plain.out);
   EXPECT_EQ(piped_from({"cat", wide}, stream + Words{"-", "--video"}).out, plain.out);
   EXPECT_EQ(foregrad(stream + Words{aside} + sets({"crop=32,16,64,48"})).out, plain.out);
+  const std::string narrow = variant("narrow", "scale=32:48,setsar=2");  // shown in the same shape
+  EXPECT_FALSE(contains(foregrad(stream + Words{narrow}).err, "only the middle"));
+  EXPECT_EQ(foregrad(stream + Words{narrow} + sets({"crop=0,0,64,48"})).status, 0);
   for (const char* scene : {"noise=alls=100:allf=t", "lutyuv=y=0", "scale=32:24,pad=64:48"}) {
     const std::string other = variant(text("scene", *scene), scene);
     EXPECT_TRUE(contains(foregrad(stream + Words{other}).err, "unlike")) << scene;

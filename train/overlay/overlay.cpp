@@ -64,8 +64,7 @@ void require_in_ffmpeg(const std::string& list, const std::string& name, const s
 // The first stream of a kind, or null.
 Json first_stream_of(const Path& video, const std::string& kind) {
   const Process ffprobe({"ffprobe", "-protocol_whitelist", "file", "-select_streams", kind + ":0",
-                         "-show_entries", "stream=start_time,sample_aspect_ratio", "-of", "json",
-                         as_input(video)});
+                         "-show_entries", "stream=start_time", "-of", "json", as_input(video)});
   const Json streams = field(parse_json(ffprobe.rest_of_output(), video), "streams");
   return streams.empty() ? Json() : streams[0];
 }
@@ -98,15 +97,9 @@ Overlay::Overlay(const std::vector<Path>& inputs) : video_(only_video_of(inputs)
   require_in_ffmpeg("-filters", "ass", "the filter ass (from libass)");
   require_in_ffmpeg("-encoders", "libx264", "the encoder libx264");
 
-  const Json pictures = first_stream_of(video_.path, "V");
-  const std::vector<std::string> aspect = split_at(as_text(field(pictures, "sample_aspect_ratio")), ':');
-  if (aspect.size() == 2 && parse_number(aspect[0]) > 0 && parse_number(aspect[1]) > 0) {
-    pixel_aspect_ = std::stod(aspect[0]) / std::stod(aspect[1]);
-  }
-
   // In a broadcast, ffmpeg counts time from the first of the streams that it reads. The model read no sound.
   if (is_broadcast(video_.format)) {
-    const auto first_picture = as_number(field(pictures, "start_time"));
+    const auto first_picture = as_number(field(first_stream_of(video_.path, "V"), "start_time"));
     const auto first_sound = as_number(field(first_stream_of(video_.path, "a"), "start_time"));
     if (first_picture && first_sound) sound_lead_ = std::max(*first_picture - *first_sound, 0.0);
   }
@@ -126,7 +119,7 @@ double Overlay::frame_rate() const {
 }
 
 Canvas Overlay::canvas() const {
-  const double width = pixel_aspect_ * static_cast<double>(video_.width);
+  const double width = video_.pixel_aspect * static_cast<double>(video_.width);
   const auto height = static_cast<double>(video_.height);
   return video_.is_turned ? Canvas(height, width) : Canvas(width, height);
 }

@@ -69,8 +69,7 @@ class Overlay {
   std::string run_ffmpeg(const Drawing& drawing, const std::vector<std::string>& output) const;
 
   Recording video_;
-  double pixel_aspect_ = 1;  // width over height, as stored
-  double sound_lead_ = 0;    // the seconds of sound before the model's time 0
+  double sound_lead_ = 0;  // the seconds of sound before the model's time 0
 };
 
 }  // namespace fg
