@@ -7,6 +7,7 @@
 #include "train/hat/hat.h"
 #include "train/hat/training.h"
 #include "train/tasks/detection_metrics.h"
+#include "train/tasks/statistics.h"
 
 namespace fg::hat {
 namespace {
@@ -148,7 +149,8 @@ bool Hat::fit_step_classifier(Loop& loop, const Plan& plan) {
   StepClassifier classifier(settings_.config);
   classifier.layer.to(plan.request.device);
   classifier.standardizer = fit_standardizer(plan.train.features, plan.train.videos);
-  LinearLearner learner(classifier.layer, linear_lr(settings_.config.feat_dim), kLinearDecay);
+  const double decay = linear_decay(settings_.config.num_classes, share_in_actions(plan.train.videos));
+  LinearLearner learner(classifier.layer, linear_lr(settings_.config.feat_dim), decay);
   const Samples samples = linear_samples(*this, plan.train, classifier.standardizer, settings_.pace_seconds);
   if (!loop.fit(
           {"suppression", learner, samples, cosine_over(samples, settings_.loop, /*warmup_share=*/0), {}})) {

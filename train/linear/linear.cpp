@@ -23,7 +23,7 @@ struct LinearSettings : TrainingSettings {
 
   int64_t num_classes = 1, feat_dim = 1;
   double pace_seconds = 1;  // the time of a usual action
-  double lr = 1e-2, weight_decay = kLinearDecay;
+  double lr = 1e-2, weight_decay = 0.04;
 };
 
 // Anticipation: the logits of a step are its forecast.
@@ -124,6 +124,8 @@ class LinearModel : public Model {
     settings_.derive(
         "epochs", std::clamp<int64_t>(1000 * settings_.loop.batch_size / std::max<int64_t>(count, 1), 5, 40));
     settings_.derive("lr", linear_lr(settings_.feat_dim));
+    const double labelled = settings_.detects() ? share_in_actions(plan.train.videos) : 1;
+    settings_.derive("weight_decay", linear_decay(settings_.num_classes, labelled));
   }
 
   int64_t count_samples(const Plan& plan) override {

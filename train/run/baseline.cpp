@@ -82,6 +82,7 @@ Printout verdict_on(Model& model, const ScoredSubset& subset, const Evaluation& 
   const std::string& title = model.kind.title;
   std::string verdict = text(title, is_better ? " is better" : " is not shown to be better", " than the ",
                              baseline_model().name, " model.");
+  if (interval && interval->high < 0) verdict += " It is shown to be worse.";
   if (interval) {
     verdict += text(" The 95% interval of the difference is ", interval_text(or_null(interval)), '.');
   } else {

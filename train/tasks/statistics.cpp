@@ -25,6 +25,15 @@ double median_gap(const std::vector<Video>& videos) {
   return gaps.empty() ? median_length(videos) : median(gaps);
 }
 
+double share_in_actions(const std::vector<Video>& videos) {
+  double in_actions = 0, in_all = 0;
+  for (const Video& video : videos) {
+    for (const Segment& segment : video.segments) in_actions += std::max(segment.end - segment.start, 0.0);
+    in_all += video.duration.value();
+  }
+  return std::min(in_actions / in_all, 1.0);
+}
+
 double mean_of(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
