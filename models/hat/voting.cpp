@@ -77,7 +77,9 @@ void VotingDetector::report(int64_t label, int64_t now, bool may_wait, std::vect
     if (may_wait && (delay < -0.5 || (goes_on && delay < max_delay_))) continue;
     vote.settled = true;
 
-    const Proposal found{sharpened(label, time), vote.score, label, now};
+    Proposal found{sharpened(label, time), vote.score, label, now};
+    if (found.time.end <= 0) continue;
+    found.time.start = std::max(found.time.start, 0.0);  // nothing is known of the time before the video
     if (std::ranges::any_of(earlier, [&](Interval old) { return repeats(config_, found, old); })) continue;
     reports.push_back(found);
     earlier.push_back(found.time);

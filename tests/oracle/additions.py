@@ -88,8 +88,9 @@ class VotingDetector:
             if leader in self.settled or (may_wait and (now - end < -0.5 or goes_on)):
                 continue
             self.settled.add(leader)
-            time = self.sharpened(label, start, end)
-            if not any(self.repeats(time, earlier) for earlier in self.reported[label][-32:]):
+            start, end = self.sharpened(label, start, end)
+            time = max(start, 0), end
+            if end > 0 and not any(self.repeats(time, earlier) for earlier in self.reported[label][-32:]):
                 self.reported[label].append(time)
                 reports.append(hat.Proposal(*time, leader.score, label, now))
         return reports

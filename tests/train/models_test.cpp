@@ -99,6 +99,26 @@ TEST_P(ModelRuns, KeepTheClassesThatTheyKnow) {
 INSTANTIATE_TEST_SUITE_P(Every, ModelRuns, testing::ValuesIn(models_and_tasks()),
                          [](const auto& test) { return test.param.model + '_' + test.param.task; });
 
+TEST(LinearModel, FindsActionsThatAreRare) {
+  const Scratch folder;
+  fs::create_directory(folder / "features");
+  std::string sheet = "video,start,end,label,subset\n";
+  for (int i = 0; i < 4; ++i) {
+    const Tensor action = 2 * ones({4, 1}) + 0.1 * normal({4, 1});
+    const Tensor signal = concat({0.1 * normal({500, 1}), action, 0.1 * normal({996, 1})}, 0);
+    write_npy(folder / text("features/v", i, ".npy"),
+              concat({signal + 0.4 * normal({1500, 1}), normal({1500, 3})}, 1));
+    sheet += text('v', i, ",500,504,blink,", i < 3 ? "train\n" : "test\n");
+  }
+  const auto score_with = [&](const Words& more) {
+    return result_of(Words{"train", "linear", "--annotations", folder.write("sheet.csv", sheet), "--features",
+                           folder / "features", "--out", folder / "run", "--overwrite"} +
+                     sets({"step_seconds=1"}) + more)["test"]["average_map"];
+  };
+  EXPECT_GT(score_with({}), 0.7);
+  EXPECT_LT(score_with(sets({"weight_decay=0.04"})), 0.7);
+}
+
 TEST(Thresholds, OfAClassComeFromHeldOutVideosAndYieldToAGivenOne) {
   const Scratch folder;
   write_synthetic_videos(folder / "", {.train_videos = 6, .test_videos = 1, .steps = 900, .width = 8});
@@ -121,6 +141,21 @@ TEST(Thresholds, OfAClassComeFromHeldOutVideosAndYieldToAGivenOne) {
   EXPECT_LT(result_of({"eval", run})["recall"], chosen["recall"]);
   const Json given = result_of({"eval", run, "--set", "report_threshold=0.1"});
   for (const char* key : {"precision", "recall", "f1"}) EXPECT_EQ(given[key], given["thresholds"][1][key]);
+}
+
+TEST(Thresholds, OfVotingAreNotTakenForOtherSettings) {
+  const Scratch folder;
+  write_synthetic_videos(folder / "", {.train_videos = 5, .test_videos = 1, .steps = 60, .width = 4});
+  const std::string run = folder / "run";
+  result_of(Words{"train", "hat", "--annotations", folder / "annotations.json", "--features",
+                  folder / "features", "--out", run} +
+            sets({"epochs=1", "hidden_dim=8", "baseline=false"}));
+  EXPECT_TRUE(result_of({"eval", run})["promised"].is_object());
+  EXPECT_TRUE(result_of({"eval", run, "--set", "max_delay=0"})["promised"].is_null());
+  const Words offline = {"stream",      run,     folder / "features/video6.npy",
+                         "--confident", "--set", "postprocess=nms"};
+  EXPECT_TRUE(refused(offline, "report_threshold=X"));
+  EXPECT_EQ(foregrad(offline + sets({"report_threshold=0.1"})).status, 0);
 }
 
 class LinearRuns : public ModelRuns {};

@@ -81,6 +81,12 @@ void Hat::load(const RunFolder& run, Device device) {
                      "postprocess=nms does not train. Score it offline with --set postprocess=nms.");
   }
 
+  // Voting gives scores of another scale, so the thresholds that were chosen for it do not fit offline.
+  if (!online && settings_.voting && !settings_.was_asked("report_threshold")) {
+    settings_.report_threshold = 0;
+    settings_.thresholds = nullptr;
+  }
+
   Model::load(run, device);
   if (!online) return;
   if (settings_.voting) {

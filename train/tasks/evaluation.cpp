@@ -27,6 +27,10 @@ void change_settings(Model& model, const std::vector<std::string>& assignments,
   if (settings.was_asked("crop")) settings.trained_crop = crop;
   settings.validate();
   if (settings.was_asked("report_threshold")) settings.thresholds = nullptr;
+  const auto is_changed = [&](const std::string& key) { return settings.was_asked(key); };
+  if (settings.thresholds.is_object() && std::ranges::any_of(model.kind.inference_keys, is_changed)) {
+    settings.thresholds.erase("promised");  // it was for the settings of training
+  }
 }
 
 ScoredSubset subset_to_score(const RunFolder& run, Model& model, const std::string& asked) {

@@ -17,7 +17,12 @@ LiveModel::LiveModel(const RunFolder& run, const std::vector<std::string>& assig
     throw InputError("--confident is for detection, and this run anticipates");
   }
   confident_ = confident || settings.was_asked("report_threshold");
+  const bool had_threshold = settings.report_threshold > 0;
   model_->load(run, device);
+  if (confident && had_threshold && settings.report_threshold == 0) {
+    throw InputError(
+        "the run's thresholds do not fit these settings. Give one with --set report_threshold=X.");
+  }
 }
 
 void LiveModel::start(int64_t batch) { streamer_ = model_->stream(model_->settings().clock(), batch); }

@@ -1,5 +1,7 @@
 #include "train/tasks/panel.h"
 
+#include <set>
+
 #include "data/parse.h"
 #include "train/tasks/trained_model.h"
 
@@ -34,7 +36,7 @@ Panel::Panel(Model& face, std::vector<RunFolder> runs, const ScoredSubset& subse
 }
 
 void Panel::ask_each(const std::function<void(Model&, const Dataset&)>& ask) const {
-  size_t answered = 0;
+  std::multiset<std::string> answered;
   for (const RunFolder& run : runs_) {
     const std::unique_ptr<Model> model = read_model(run);
     require_same_classes(model->classes, run.path(), classes, "the run that it belongs to");
@@ -51,9 +53,10 @@ void Panel::ask_each(const std::function<void(Model&, const Dataset&)>& ask) con
     model->move_data(data);
     model->load(run, device_);
     ask(*model, model->open(videos, subset_.annotations, Use::trained_model, device_));
-    answered += videos.size();
+    for (const Video& video : videos) answered.insert(video.name);
   }
-  if (answered == subset_.videos.size()) return;
+  const std::vector<std::string> names = names_of(subset_.videos);
+  if (answered == std::multiset(names.begin(), names.end())) return;
   throw InputError(runs_[0].path(),
                    " and the other folds do not test each video once. Copy the whole run folder.");
 }

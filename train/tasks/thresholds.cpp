@@ -132,7 +132,9 @@ Printout reported_scores(const std::vector<Video>& truth, const Results& results
     out.lines += text(", or from its own threshold for ", counted(std::ssize(by_class), "class"));
   }
   out.lines += text(": ", in_words(out.object), ".\n");
-  if (!promised.is_null()) {
+  if (promised == out.object) {
+    out.lines += "The thresholds were chosen on these same answers, so expect somewhat less on new videos.\n";
+  } else if (!promised.is_null()) {
     out.lines += text("Training promised ", in_words(promised), ", from held-out videos (",
                       dump(field(chosen, "num_videos")), ").\n");
   } else if (field(chosen, "source") == "training") {
