@@ -115,8 +115,8 @@ TEST(LinearModel, FindsActionsThatAreRare) {
                            folder / "features", "--out", folder / "run", "--overwrite"} +
                      sets({"step_seconds=1"}) + more)["test"]["average_map"];
   };
-  EXPECT_GT(score_with({}), 0.7);
-  EXPECT_LT(score_with(sets({"weight_decay=0.04"})), 0.7);
+  EXPECT_GT(score_with({}), 0.5);
+  EXPECT_EQ(score_with(sets({"weight_decay=0.04"})), 0);
 }
 
 TEST(Thresholds, OfAClassComeFromHeldOutVideosAndYieldToAGivenOne) {
@@ -152,8 +152,9 @@ TEST(Thresholds, OfVotingAreNotTakenForOtherSettings) {
             sets({"epochs=1", "hidden_dim=8", "baseline=false"}));
   EXPECT_TRUE(result_of({"eval", run})["promised"].is_object());
   EXPECT_TRUE(result_of({"eval", run, "--set", "max_delay=0"})["promised"].is_null());
-  const Words offline = {"stream",      run,     folder / "features/video6.npy",
-                         "--confident", "--set", "postprocess=nms"};
+  const Words offline =
+      Words{"predict", run, folder / "features/video6.npy", "--out", folder / "found.csv", "--confident"} +
+      sets({"postprocess=nms"});
   EXPECT_TRUE(refused(offline, "report_threshold=X"));
   EXPECT_EQ(foregrad(offline + sets({"report_threshold=0.1"})).status, 0);
 }

@@ -149,7 +149,7 @@ bool Hat::fit_step_classifier(Loop& loop, const Plan& plan) {
   StepClassifier classifier(settings_.config);
   classifier.layer.to(plan.request.device);
   classifier.standardizer = fit_standardizer(plan.train.features, plan.train.videos);
-  const double decay = linear_decay(settings_.config.num_classes, share_in_actions(plan.train.videos));
+  const double decay = detection_decay(share_of_a_class(plan.train.videos, settings_.config.num_classes));
   LinearLearner learner(classifier.layer, linear_lr(settings_.config.feat_dim), decay);
   const Samples samples = linear_samples(*this, plan.train, classifier.standardizer, settings_.pace_seconds);
   if (!loop.fit(

@@ -23,7 +23,7 @@ struct LinearSettings : TrainingSettings {
 
   int64_t num_classes = 1, feat_dim = 1;
   double pace_seconds = 1;  // the time of a usual action
-  double lr = 1e-2, weight_decay = 0.04;
+  double lr = 1e-2, weight_decay = kLinearDecay;
 };
 
 // Anticipation: the logits of a step are its forecast.
@@ -117,15 +117,17 @@ class LinearModel : public Model {
     const double pace =
         settings_.detects() ? median_length(plan.train.videos) : median_gap(plan.train.videos);
     settings_.derive("pace_seconds", std::max(pace, settings_.step_seconds));
-    if (settings_.detects()) warn_of_odd_segments(plan.train.videos);
-    if (settings_.detects()) settings_.derive("rehearse", true);
+    if (settings_.detects()) {
+      warn_of_odd_segments(plan.train.videos);
+      settings_.derive("rehearse", true);
+      settings_.derive("weight_decay",
+                       detection_decay(share_of_a_class(plan.train.videos, settings_.num_classes)));
+    }
     const int64_t count = count_samples(plan);
     settings_.derive("batch_size", std::clamp<int64_t>(count / 32, 16, 256));
     settings_.derive(
         "epochs", std::clamp<int64_t>(1000 * settings_.loop.batch_size / std::max<int64_t>(count, 1), 5, 40));
     settings_.derive("lr", linear_lr(settings_.feat_dim));
-    const double labelled = settings_.detects() ? share_in_actions(plan.train.videos) : 1;
-    settings_.derive("weight_decay", linear_decay(settings_.num_classes, labelled));
   }
 
   int64_t count_samples(const Plan& plan) override {

@@ -54,13 +54,10 @@ Samples linear_samples(Model& model, const Dataset& data, const Standardizer& st
 
 // A step of Adam moves a logit by up to lr for each input, so wider rows get a lower lr.
 inline double linear_lr(int64_t width) { return std::min(0.5 / static_cast<double>(width), 0.02); }
-inline constexpr double kLinearBiasLr = 0.1;
+inline constexpr double kLinearBiasLr = 0.1, kLinearDecay = 0.04;
 
-// The weight decay. A class pulls on its weights in proportion to its share of the samples, so with a fixed
-// decay a rare class would never be predicted. `labelled` is the share that all classes have together.
-inline double linear_decay(int64_t classes, double labelled = 1) {
-  return std::min(labelled / static_cast<double>(classes), 0.04);
-}
+// Under that decay, a class with a small `share` of the steps would never beat the background.
+inline double detection_decay(double share) { return std::min(25 * share * share, kLinearDecay); }
 
 class LinearLearner : public Learner {
  public:

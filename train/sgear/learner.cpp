@@ -57,15 +57,14 @@ std::vector<Tensor> NetworkLearner::forward(const Batch& part) {
   const Tensor memory = part.contains("memory") ? part.at("memory").to(options) : Tensor();
   const Output out = network_(part.at("clips").to(options), 1, memory);
   std::vector<Tensor> sums = loss_sums(network_, out, part.at("label"), part.at("past_labels"), language_);
-  const double decay = linear_decay(network_.config.num_classes);
   if (memory.defined()) {
     const Linear& layer = *network_.linear_classifier;
-    sums.push_back(regression_loss(layer, out.linear_logits, part.at("label"), 3 * decay));
+    sums.push_back(regression_loss(layer, out.linear_logits, part.at("label"), 3 * kLinearDecay));
   }
   if (part.contains("step")) {
     const Linear& layer = *network_.step_classifier;
     const Tensor logits = layer(part.at("step").to(options));
-    sums.push_back(regression_loss(layer, logits, part.at("step_label"), decay));
+    sums.push_back(regression_loss(layer, logits, part.at("step_label"), kLinearDecay));
   }
   return sums;
 }

@@ -25,13 +25,13 @@ double median_gap(const std::vector<Video>& videos) {
   return gaps.empty() ? median_length(videos) : median(gaps);
 }
 
-double share_in_actions(const std::vector<Video>& videos) {
+double share_of_a_class(const std::vector<Video>& videos, int64_t classes) {
   double in_actions = 0, in_all = 0;
   for (const Video& video : videos) {
     for (const Segment& segment : video.segments) in_actions += std::max(segment.end - segment.start, 0.0);
     in_all += video.duration.value();
   }
-  return std::min(in_actions / in_all, 1.0);
+  return in_actions / in_all / static_cast<double>(classes);
 }
 
 double mean_of(const std::vector<double>& values) {

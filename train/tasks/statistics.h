@@ -37,7 +37,8 @@ std::vector<std::optional<Interval>> intervals_of(const std::vector<double>& sco
 double median_length(const std::vector<Video>& videos);
 double median_gap(const std::vector<Video>& videos);
 
-double share_in_actions(const std::vector<Video>& videos);  // of their time. Each needs its duration
+// The share of the videos' time that a class takes, on average. Each video needs its duration.
+double share_of_a_class(const std::vector<Video>& videos, int64_t classes);
 
 double mean_of(const std::vector<double>& values);
 double squared_deviations(const std::vector<double>& values);  // the sum of (value - mean)^2
