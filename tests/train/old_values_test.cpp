@@ -1,6 +1,6 @@
 #include "train/run/run_folder.h"
 
-#include "tests/support.h"
+#include "tests/train/program.h"
 #include "train/model.h"
 
 namespace fg {
@@ -14,6 +14,20 @@ TEST(OldValues, FillOnlyWhatIsMissing) {
   EXPECT_FALSE(with_old_values("hat", stored)["settings"].contains("accumulation"));
   EXPECT_EQ(with_old_values("extractor", Json::object())["motion_cues"], true);
   EXPECT_EQ(with_old_values("hat", {{"settings", 3}})["settings"], 3);
+}
+
+TEST(StoredRuns, ThatVoteOrRememberGiveTheirAnswersAgain) {
+  const Path voting = "tests/fixtures/format-2/hat-voting";
+  EXPECT_NEAR(result_of({"eval", voting})["average_map"], read_json(voting / "scores.json")["average_map"],
+              1e-9);
+
+  const Scratch folder;
+  fs::copy("tests/fixtures", folder / "", fs::copy_options::recursive);
+  const Path run = folder / "format-2/sgear-memory", logits = run / "logits-test.safetensors";
+  const Tensor stored = read_safetensors(logits).tensor("logits") + 0;
+  fs::remove(logits);
+  result_of({"eval", run, "--save-logits"});
+  EXPECT_TRUE(passes(compare(read_safetensors(logits).tensor("logits"), stored, 1e-4)));
 }
 
 TEST(OldValues, ARunOnFeaturesKeepsTheFramesThatItsExtractorHad) {
