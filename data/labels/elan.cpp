@@ -257,8 +257,9 @@ void untangle_elan_sheet(Table& table, const std::vector<CsvRow>& titles, const 
   for (const size_t file = column_of(roles, "video"); CsvRow & row : table.rows) {
     if (has_extension(cell_of(row, file), "eaf")) row.cells[file].resize(row.cells[file].size() - 4);
   }
-  if (is_headed && !(roles.contains("tier") && roles.contains("label")))
+  if (is_headed && !(roles.contains("tier") && roles.contains("label"))) {
     return read_tier_columns(table, options);
+  }
   table.skip_rows([&](const CsvRow& row) { return cell_of(row, column_of(roles, "label")).empty(); },
                   kWithoutText);
 }

@@ -154,8 +154,9 @@ Annotations read_folder(const Path& folder, const LabelOptions& options, Faults&
   if (tables.empty()) throw InputError(folder, " has only empty files of labels");
   warn_of_other_entries(folder);
   Annotations annotations = read_tables(folder, std::move(tables), options, faults);
-  if (!empty.empty())
+  if (!empty.empty()) {
     warn(folder, ": taking the empty files of ", some_quoted(empty), " for videos with no actions");
+  }
   for (const std::string& name : empty) annotations.videos.push_back({name, "", {}, {}});
   return annotations;
 }

@@ -127,14 +127,17 @@ std::vector<double> row_starts(const Table& table, const SheetRows& rows, size_t
   for (const CsvRow& row : rows) {
     starts.push_back(clock == SIZE_MAX ? static_cast<double>(starts.size())
                                        : rough_time(cell_of(row, clock)));
-    if (starts.size() > 1 && starts.back() > starts.end()[-2])
+    if (starts.size() > 1 && starts.back() > starts.end()[-2]) {
       steps.push_back(starts.back() - starts.end()[-2]);
+    }
   }
   const double step = first || steps.empty() ? 1 : percentile(steps, 49);
   for (size_t i = 0; i < rows.size(); ++i) {
     const double gap = i == 0 ? step : starts[i] - starts[i - 1];  // a camera may drop a frame
-    if (first ? starts[i] == *first + static_cast<double>(i) : starts[i] >= 0 && gap > 0 && gap < 2.5 * step)
+    if (first ? starts[i] == *first + static_cast<double>(i)
+              : starts[i] >= 0 && gap > 0 && gap < 2.5 * step) {
       continue;
+    }
     throw InputError(
         table.place_of(rows[i]), ": ", in_quotes(cell_of(rows[i], clock)),
         " is out of turn. A table of 0 and 1 needs a row for each frame, in order and with no gaps.");
@@ -256,8 +259,9 @@ bool column_is(const Table& table, size_t column, const std::function<bool(const
 std::vector<std::string> guess_times(const Table& table, size_t first, size_t width) {
   const auto time = [](const CsvRow& row, size_t column) { return rough_time(cell_of(row, column)); };
   size_t count = 0;  // of the columns of times. The last column is never one.
-  while (count <= 12 && first + count + 1 < width && column_is(table, first + count, looks_like_time))
+  while (count <= 12 && first + count + 1 < width && column_is(table, first + count, looks_like_time)) {
     ++count;
+  }
 
   // Further ways to write the start are seconds, milliseconds, or a time code with frames.
   size_t ways = 1;
@@ -318,8 +322,9 @@ std::vector<std::string> guess_headings(const Table& table, size_t width) {
     for (size_t i = width - 1; i > label; --i) {
       if (has_extension(cell_of(table.rows[0], i), "eaf")) headings[i] = i + 1 < width ? "file" : "file path";
       const auto is_blank = [&](const CsvRow& row) { return cell_of(row, i).empty(); };
-      if (headings[i].empty() && !std::ranges::all_of(table.rows, is_blank))
+      if (headings[i].empty() && !std::ranges::all_of(table.rows, is_blank)) {
         return {};  // it may name the video
+      }
     }
     return headings;
   }

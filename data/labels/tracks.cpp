@@ -150,8 +150,9 @@ void require_one_track(const std::vector<LabelledRow>& rows, const std::set<std:
     for (auto& [video, tracks] : videos) {
       const Track of_none = tracks[""];
       const auto has_label = [](const LabelledRow* row) { return !row->label.empty(); };
-      if (role != "rater" || std::ranges::none_of(of_none, has_label))
+      if (role != "rater" || std::ranges::none_of(of_none, has_label)) {
         tracks.erase("");  // a blank may be anyone
+      }
       if (tracks.size() < 2) continue;
       const auto names = transformed(tracks, [&](const auto& track) {
         return track.first.empty() ? "" : track.second[0]->tracks.at(role);

@@ -82,8 +82,9 @@ Table read_label_studio(const Json& tasks, const Path& path) {
         row.cells[3] = control.key();
         for (const Json& region : control.value()) others += add_region(region, row, table) ? 0 : 1;
       }
-      if (others > others_so_far && table.rows.size() == rows_so_far)
+      if (others > others_so_far && table.rows.size() == rows_so_far) {
         table.rows.pop_back();  // only boxes, say
+      }
     }
     undone += table.rows.size() == rows_before ? 1 : 0;
   }

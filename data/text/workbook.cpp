@@ -107,8 +107,9 @@ class Workbook {
     for (const pugi::xml_node& row : rows) {
       for (const pugi::xml_node& cell : row) {
         const std::string letters = format_of(cell);
-        if (letters.empty() || letters.find_first_of("yds") != std::string::npos || !cell.child("v"))
+        if (letters.empty() || letters.find_first_of("yds") != std::string::npos || !cell.child("v")) {
           continue;
+        }
         if (std::fmod(seconds_in(cell.child("v").text().as_double()), 60) != 0) return false;
         has_some = true;
       }

@@ -1,4 +1,6 @@
 // This file is compiled by itself, so that a new commit rebuilds nothing else. The Makefile sets FG_COMMIT.
+#include "train/cli/commit.h"
+
 #ifndef FG_COMMIT
 #define FG_COMMIT "unknown"
 #endif

@@ -8,12 +8,10 @@
 #include "engine/backend.h"
 #include "engine/cpu/isa.h"
 #include "train/cli/command_line.h"
+#include "train/cli/commit.h"
 #include "train/run/record.h"
 
 namespace fg::cli {
-
-const char* commit_of_build();
-
 namespace {
 
 constexpr const char* kVersion = "0.3.0";

@@ -203,10 +203,12 @@ class Reproduction {
     for (const Json& stage : field(config, "skipped_stages")) {
       note("Training went without " + stage.get<std::string>() + '.');
     }
-    for (const Json& command : field(config, "commands"))
+    for (const Json& command : field(config, "commands")) {
       precisions_.insert(as_text(field(command, "precision")));
-    if (precisions_.size() > 1)
+    }
+    if (precisions_.size() > 1) {
       note("The runs differ in their precision. `foregrad compare` tells them apart.");
+    }
     if (table_.inherited_keys.empty() && !request.init.empty()) {
       note("Training started from an earlier run's weights.");
     }
