@@ -1,6 +1,8 @@
 #include "train/hat/training.h"
 
+#include "autograd/ops.h"
 #include "data/windows.h"
+#include "engine/random.h"
 
 namespace fg::hat {
 
