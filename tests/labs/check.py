@@ -67,7 +67,8 @@ def check_with_nvcc(lab, tree):
     for path in edited:
         path.write_text(with_regions(path.read_text(), lab, solution_of(lab)))
     source = min((path for path in edited if path.suffix == ".cu"), key=lambda path: path.stat().st_size)
-    command = ["nvcc", "-std=c++20", "-I.", "-c", source, "-o", "solved.o"]
+    # In a sealed tree, todo() stands for the device functions of other labs, which these kernels do not call.
+    command = ["nvcc", "-std=c++20", "-I.", "-Dtodo(task)=", "-c", source, "-o", "solved.o"]
     expect(subprocess.run(command, cwd=tree).returncode == 0, f"nvcc refuses {source.name} of lab {lab}, solved")
 
 
