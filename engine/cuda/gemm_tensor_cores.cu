@@ -7,7 +7,8 @@
 namespace fg::FG_GPU {
 namespace {
 
-constexpr int kTileSide = 128, kTileDepth = 32, kWarpRows = 64, kWarpCols = 32;
+constexpr int kTileSide = 128;
+[[maybe_unused]] constexpr int kTileDepth = 32, kWarpRows = 64, kWarpCols = 32;  // not before sm_80
 
 // Rows x Cols of an operand. One whose columns are contiguous is kept transposed, so that loads follow
 // memory.
