@@ -16,7 +16,7 @@ struct TableRow {
   uint16_t* rounded = nullptr;  // the weight's bfloat16 copy, if a product has asked for one
 };
 
-// Each warp also leaves the sum of the squares of the gradients that it has read.
+// Each thread also leaves the sum of the squares of the gradients that it has read.
 template <class Step, class T>
 __global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict__ table,
                               T* __restrict__ squares) {
@@ -40,8 +40,7 @@ __global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict_
       row.rounded[i] = static_cast<uint16_t>(bfloat16_bits(float(row.view.weight[i])));
     }
   }
-  total = warp_sum(total);
-  if (lane() == 0) squares[warp_row()] = total;
+  squares[int64_t{blockIdx.x} * kBlock + threadIdx.x] = total;
 }
 
 template <class Step>
@@ -63,7 +62,7 @@ void update_all(std::vector<Update<Step>>& updates, Tensor& squares) {
     const int64_t rows = std::ssize(table_rows), bytes = rows * sizeof(table_rows[0]);
     Tensor table({bytes / 4}, {DType::float32, Device::FG_GPU});
     backend(table).upload(table.mutable_address(), table_rows.data(), bytes);
-    squares = Tensor({blocks * kWarpsPerBlock}, updates[0].weight.options());
+    squares = Tensor({blocks * kBlock}, updates[0].weight.options());
     update_kernel<Step, T><<<grid_of(blocks), kBlock, 0, current_stream()>>>(
         rows, static_cast<const TableRow<Step, T>*>(table.address()), write<T>(squares));
     check_launch("update_kernel");
