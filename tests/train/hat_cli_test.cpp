@@ -59,14 +59,12 @@ TEST_F(HatCli, TrainsInBfloat16AndSaysWhereTheTimeWent) {
 }
 
 TEST_F(HatCli, DrawsItsTapeAndNamesTheOpThatDiverges) {
-  result_of(train("run", {"--draw-tape", folder / "tape.dot", "--max-steps", "1"}));
-  EXPECT_TRUE(contains(content_of(folder / "tape.dot"), "classifier.0.weight"));
-
-  // Whether HAT's Adam ever overflows depends on rounding. This decay multiplies each weight by 1e12 a step.
+  // With a high rate alone, whether anything overflows depends on rounding.
+  const Words wild =
+      sets({"weight_decay=0", "lr=1000000", "alpha=1000000", "beta=1000000", "schedule=steps", "epochs=99"});
   const Outcome outcome =
-      foregrad(Words{"train", "sgear", "--annotations", folder / "annotations.json", "--features",
-                     folder / "features", "--out", folder / "diverged", "--find-nan"} +
-               sets({"optimizer=adamw", "weight_decay=1000000", "lr=1000000"}));
+      foregrad(train("run", Words{"--draw-tape", folder / "tape.dot", "--find-nan"} + wild));
+  EXPECT_TRUE(contains(content_of(folder / "tape.dot"), "classifier.0.weight"));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_TRUE(contains(outcome.err, "gave the first NaN"));
 }
