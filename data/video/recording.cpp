@@ -62,9 +62,8 @@ bool turns_a_quarter(const Json& side_data) {
 
 Recording probe_video(const Path& file) {
   constexpr const char* kFacts =
-      "stream=index,width,height,sample_aspect_ratio,r_frame_rate,avg_frame_rate,duration,start_time,nb_"
-      "frames:"
-      "stream_side_data=rotation:stream_tags=DURATION:format=format_name,duration,start_time";
+      "stream=index,width,height,sample_aspect_ratio,r_frame_rate,avg_frame_rate,duration,start_time,"
+      "nb_frames:stream_side_data=rotation:stream_tags=DURATION:format=format_name,duration,start_time";
   Process ffprobe(ffprobe_command(file, {"-select_streams", "V:0", "-show_entries", kFacts, "-of", "json"}));
   const std::string answer = ffprobe.rest_of_output();
   if (ffprobe.finish() != 0) {
