@@ -42,7 +42,7 @@ struct CallSite {
   std::string line() const { return source_line(address()); }
   const void* key() const;  // tells it from other places
 
-  std::array<void*, 8> frames{};
+  std::array<void*, 16> frames{};  // std::copy alone is five deep, where the compiler does not inline it
 };
 
 }  // namespace fg::emu
