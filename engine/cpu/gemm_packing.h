@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "engine/cpu/isa.h"
@@ -19,12 +18,11 @@ class Packing {
  public:
   static constexpr int kLanes = Set::kVectorBytes / sizeof(T);
   static constexpr int kTileCols = kLanes * Set::kTileVectors;
-  static constexpr int64_t kPitch = kDepth + kCacheLine / sizeof(T);  // rows this far apart use all of L1
 
   // b as panels [panel][k][kTileCols], with the last vector filled up with zeros.
   static void panels(const ReadMatrix<T>& b, T* packed) {
     // <lab 4 panels>
-    const int64_t band = b.col_stride == 1 ? 8 : b.rows;  // so that b is read along its cache lines
+    const int64_t band = b.col_stride == 1 ? kBand : b.rows;
     Set::run([&] {
       for (int64_t k = 0; k < b.rows; k += band) {
         for (int64_t col = 0; col < b.cols; col += kLanes) {
@@ -37,23 +35,16 @@ class Packing {
     // </lab>
   }
 
-  // Rows of a, as [row][kPitch].
-  static void rows(const ReadMatrix<T>& a, T* packed) {
-    Set::run([&] {
-      for (int64_t row = 0; row < a.rows; ++row) {
-#pragma omp simd
-        for (int64_t k = 0; k < a.cols; ++k) packed[row * kPitch + k] = a.row(row)[k];
-      }
-    });
-  }
-
   // A transposed a, as [strip][k][kTileRows].
   static void strips(ReadMatrix<T> a, T* packed) {
     // <lab 4 strips>
     const int64_t whole = a.row_stride == 1 ? a.rows / kTileRows * kTileRows : 0;
-    for (int64_t k = 0; k < a.cols; ++k) {
+    for (int64_t left = 0; left < a.cols; left += kBand) {
+      const int64_t right = std::min(left + kBand, a.cols);
       for (int64_t row = 0; row < whole; row += kTileRows) {
-        std::memcpy(packed + row * a.cols + k * kTileRows, &a(row, k), kTileRows * sizeof(T));
+        for (int64_t k = left; k < right; ++k) {
+          std::memcpy(packed + row * a.cols + k * kTileRows, &a(row, k), kTileRows * sizeof(T));
+        }
       }
     }
     for (int64_t row = whole; row < a.rows; ++row) {
@@ -65,6 +56,7 @@ class Packing {
 
  private:
   using Vector = typename VectorOf<T, Set>::Type;
+  static constexpr int64_t kBand = 8;  // so many k at a time read and write whole cache lines
 
   // Up to kLanes columns, into one vector of each row of a panel.
   static void vector_wide(const ReadMatrix<T>& b, T* out) {
@@ -86,35 +78,31 @@ class Packing {
     }
   }
 
-  // Interleaving the first half of the vectors with the second half, log2(kLanes) times, transposes them.
   static void transpose_square(const ReadMatrix<T>& b, T* out) {
-    constexpr int kRounds = std::countr_zero<unsigned>(kLanes);
-    Vector rows[kLanes], mixed[kLanes];
+    Vector rows[kLanes];
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) {
       rows[i] = Vector{};
       if (i < b.cols) load(rows[i], &b(0, i));
     }
-#pragma GCC unroll 4
-    for (int round = 0; round < kRounds; ++round) {
-#pragma GCC unroll 8
-      for (int i = 0; i < kLanes / 2; ++i) {
-        interleave<0>(mixed[2 * i], rows[i], rows[i + kLanes / 2], std::make_index_sequence<kLanes>{});
-        interleave<kLanes / 2>(mixed[2 * i + 1], rows[i], rows[i + kLanes / 2],
-                               std::make_index_sequence<kLanes>{});
-      }
-#pragma GCC unroll 16
-      for (int i = 0; i < kLanes; ++i) rows[i] = mixed[i];
-    }
+    swap_corners<kLanes / 2>(rows, std::make_index_sequence<kLanes>{});
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) store(out + i * kTileCols, rows[i]);
   }
 
-  // out = x[From], y[From], x[From + 1], y[From + 1], ...
-  template <int From, size_t... Lane>
-  [[gnu::always_inline]] static void interleave(Vector& out, const Vector& x, const Vector& y,
-                                                std::index_sequence<Lane...>) {
-    shuffle<(From + Lane / 2 + Lane % 2 * kLanes)...>(out, x, y);
+  // The transpose of [A B; C D] is [A^T C^T; B^T D^T]. So swap B and C, whose side is Side, and then do the
+  // same within each quarter.
+  template <int Side, size_t... Lane>
+  [[gnu::always_inline]] static void swap_corners(Vector (&rows)[kLanes],
+                                                  std::index_sequence<Lane...> lanes) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) {
+      if ((i & Side) != 0) continue;
+      const Vector upper = rows[i], lower = rows[i + Side];
+      shuffle<((Lane & Side) == 0 ? Lane : kLanes + Lane - Side)...>(rows[i], upper, lower);
+      shuffle<((Lane & Side) == 0 ? Lane + Side : kLanes + Lane)...>(rows[i + Side], upper, lower);
+    }
+    if constexpr (Side > 1) swap_corners<Side / 2>(rows, lanes);
   }
 };
 

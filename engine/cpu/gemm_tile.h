@@ -1,6 +1,8 @@
 // The innermost loop of the GEMM: one tile of c, summed in registers.
 #pragma once
 
+#include <bit>
+
 #include "engine/cpu/gemm_packing.h"
 
 namespace fg::cpu {
@@ -12,7 +14,7 @@ class Prefetcher {
   Prefetcher() = default;
 
   template <class T>
-  explicit Prefetcher(ReadMatrix<T> m, int64_t lines_at_once = 1) : burst_(lines_at_once * kCacheLine) {
+  Prefetcher(ReadMatrix<T> m, int64_t lines_at_once) : burst_(lines_at_once * kCacheLine) {
     if (m.col_stride != 1) m = m.transposed();
     if (m.col_stride != 1 || m.cols <= 0) return;
     line_ = row_ = reinterpret_cast<uintptr_t>(m.data);
@@ -39,9 +41,6 @@ class Prefetcher {
 };
 
 inline constexpr int64_t kLinesPerFetch = 32;  // a tile reads so many cache lines of b between fetches
-struct Prefetchers {
-  Prefetcher a, b;
-};
 
 // The arithmetic of a tile: sum += a b, for one element of a and one vector of b.
 struct Floats {
@@ -83,7 +82,7 @@ class Tile {
   template <int Rows = kTileRows, int Vectors = Set::kTileVectors>
   [[gnu::always_inline]] static void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                               const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
-                                              Prefetchers& prefetch) {
+                                              Prefetcher& prefetch) {
     if constexpr (Rows > 1 && Vectors == Set::kTileVectors) {
       if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, prefetch);
     }
@@ -100,15 +99,17 @@ class Tile {
   static constexpr int kLanes = Packing<T, Set>::kLanes;
   static constexpr int kFetchEvery = kLinesPerFetch * kCacheLine / (Set::kTileVectors * sizeof(Vector));
 
+  template <int Vectors>
+  [[gnu::always_inline]] static void prefetch_row(T* row) {
+    for (int j = 0; j < Vectors * kLanes; j += kCacheLine / sizeof(T)) __builtin_prefetch(row + j, 1);
+  }
+
   // Each k loads Vectors + Rows values and does Vectors * Rows multiply-adds with them.
   template <int Rows, int Vectors>
   [[gnu::always_inline]] static void in_registers(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                                   const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
-                                                  Prefetchers& prefetch) {
+                                                  Prefetcher& prefetch) {
     Vector sums[Rows][Vectors] = {};
-    for (int i = 0; i < Rows; ++i) {
-      for (int j = 0; j < Vectors * kLanes; j += kCacheLine / sizeof(T)) __builtin_prefetch(c.row(i) + j, 1);
-    }
     const T *column = a.data, *row = b.data;
     const int64_t down_a = a.row_stride, along_a = a.col_stride, down_b = b.row_stride;
     const auto step = [&]() __attribute__((always_inline)) {
@@ -125,12 +126,12 @@ class Tile {
       column += along_a;
       // </lab>
     };
-    Prefetchers local = prefetch;  // in registers
+    Prefetcher local = prefetch;  // in registers
     int64_t left = a.cols;
-    for (; left >= kFetchEvery; left -= kFetchEvery) {
-      local.a.fetch();
-      local.b.fetch();
-#pragma GCC unroll 2
+    for (int64_t turn = 0; left >= kFetchEvery; left -= kFetchEvery, ++turn) {
+      local.fetch();
+      if (turn < Rows) prefetch_row<Vectors>(c.row(turn));  // asking for all rows at once would stall
+#pragma GCC unroll 4
       for (int k = 0; k < kFetchEvery; ++k) step();
     }
     for (; left > 0; --left) step();
