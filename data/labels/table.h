@@ -40,7 +40,7 @@ struct Table {
 const std::string& cell_of(const CsvRow& row, size_t column);  // empty past the row's end
 double rough_time(std::string cell);                           // in its own unit, or NaN
 
-// The formats. A sheet is text or a workbook, in any of the layouts of layouts.cpp.
+// The formats. A sheet is text or a workbook, in any of the layouts of layouts.h.
 std::vector<Table> read_sheets(const Path& path, const LabelOptions& options);
 Table read_eaf(const Path& path, const LabelOptions& options);
 Table read_boris_project(const Path& path, const LabelOptions& options);
