@@ -558,7 +558,7 @@ class InputCheck {
     verdict.cancels = only_rounding && is_flat && (output_jitters || claims_jitter);
     verdict.noisy = probe.is_noisy();
 
-    // The claim must now lie within the error of its own measurement. Three kinds of rounding add to that.
+    // The claim must now lie within the error of its own measurement. Four kinds of rounding add to that.
     const auto disagrees = [&] { return verdict.gap() > tolerance * verdict.claim + verdict.slope.error; };
     if (disagrees()) {
       // In x (1 + erf x) at x = -6, a short step leaves the sum as it was, and sees a clean straight line.
@@ -568,6 +568,7 @@ class InputCheck {
     }
     if (disagrees()) {
       verdict.slope.error += rounding_of_backward(group) + lost_in_outputs(group, probe, longest);
+      if (is_flat) verdict.slope.error += left_by_cancelling();
     }
     verdict.allowed = tolerance * verdict.claim + verdict.slope.error;
     verdict.measured = verdict.gap() + verdict.slope.error < std::max(kMeasured, tolerance) * verdict.least;
@@ -595,6 +596,14 @@ class InputCheck {
       if (claims_nearby_[element.index] == element.claim) total += 8 * DBL_EPSILON * std::min(largest, 1.0);
     }
     return total;
+  }
+
+  // A true zero may be a sum of terms that cancel, each a gradient times an input. In a saturated softmax,
+  // one of them is rounded away and the other is left.
+  double left_by_cancelling() const {
+    double largest_input = 1;
+    for (const Tensor& x : subject_.inputs) largest_input = std::max(largest_input, scale_of(x.values()));
+    return std::min(DBL_EPSILON * largest_input, 1e-9) * largest_of(claims_);
   }
 
   // An output of 1 - 1e-20 never moves, though it has a slope. Backward, asked again without the outputs

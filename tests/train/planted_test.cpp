@@ -105,6 +105,17 @@ TEST_P(Planted, TheRightOpPassesAtEveryScaleOrTheCauseIsNamed) {
   }
 }
 
+// A key's bias has no gradient. With the probabilities 1 and 1e-17, backward leaves 1e-17 times the query.
+TEST(Gradcheck, ASaturatedSoftmaxIsNotBlamedForItsRounding) {
+  for (const uint64_t seed : {8, 38}) {
+    const std::vector<OpCase> all = op_cases(seed);
+    OpCase op = *std::ranges::find(all, "CrossAttention", &OpCase::name);
+    op.inputs[0] = 1e4 * op.inputs[0];
+    const CheckResult result = gradcheck(op.function, op.inputs, {.seed = seed});
+    EXPECT_TRUE(contains(result.message, "input 0: every step is lost in the rounding"));
+  }
+}
+
 std::vector<std::string> case_names() {
   std::vector<std::string> names;
   for (const OpCase& op : op_cases(0)) {
