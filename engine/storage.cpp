@@ -138,14 +138,19 @@ Tensor prepared(const Tensor& x, std::type_index form, const std::function<Tenso
   static std::recursive_mutex mutex;  // threads may share a model
   const std::lock_guard lock(mutex);
   std::vector<Storage::Prepared>& known = x.storage()->prepared();
+  int64_t kept_bytes = 0;
   for (const Storage::Prepared& entry : known) {
+    kept_bytes += entry.value.storage()->capacity();
     if (entry.form == form && entry.first == x.address() && entry.shape == x.shape() &&
         entry.strides == x.strides()) {
       return entry.value;
     }
   }
   const Tensor value = prepare();
-  known.push_back({form, x.address(), x.shape(), x.strides(), value});
+  // A layer may use a weight both whole and in parts. But a loop over ever new views must not fill the
+  // memory.
+  const bool has_room = kept_bytes <= 2 * x.storage()->capacity();
+  if (has_room) known.push_back({form, x.address(), x.shape(), x.strides(), value});
   return value;
 }
 

@@ -95,6 +95,15 @@ TEST_F(Speed, NoGradPacksAWeightOnceUnlessAPointerCanChangeIt) {
   }
 }
 
+TEST_F(Speed, NoGradKeepsFewPackedViewsOfOneTensor) {
+  const Tensor keys = ones({200, 64}), query = ones({1, 64});
+  const NoGrad no_grad;
+  for (int64_t count = 1; count <= 200; ++count) {
+    ASSERT_EQ(linear(query, slice(keys, 0, 0, count)).values(), Values(count, 64));
+  }
+  EXPECT_LT(keys.storage()->prepared().size(), 30U);
+}
+
 TEST_F(Speed, AReplayedStepIsOneSubmissionAndReadsItsNewInput) {
   const Tensor weight = normal({5, 5}, {.device = Device::emu});
   const auto step = [&](const Tensor& x) {
