@@ -48,12 +48,13 @@ Shape output_shape(const Tensor& x, const Patches& patches, int64_t channels) {
 void check_conv(const char* op, int rank, const Tensor& x, const Tensor& weight, const Tensor& bias,
                 int64_t groups) {
   kernels::require_alike(op, {x, weight, bias.defined() ? bias : x});
-  if (x.rank() != rank || weight.rank() != rank || weight.numel() == 0) {
+  if (x.rank() != rank || weight.rank() != rank) {
     throw ShapeError(op, ": the input ", x.shape(), " and the weight ", weight.shape(), " must be ",
                      rank == 3 ? "[N, C, L] and [filters, C / groups, size]"
                                : "[N, C, H, W] and [filters, C / groups, height, width]",
                      x.rank() == rank - 1 ? ". Make one sample a batch with unsqueeze(x, 0)." : "");
   }
+  if (weight.numel() == 0) throw ShapeError(op, ": the weight ", weight.shape(), " has no elements");
   if (groups < 1 || weight.size(0) % groups != 0) {
     throw ShapeError(op, ": ", weight.size(0), " filters cannot be shared among ", groups, " groups");
   }

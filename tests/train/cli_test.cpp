@@ -59,6 +59,8 @@ TEST(Cli, RefusesBadUsage) {
   EXPECT_TRUE(refused({"selftest", "no_such_op"}, "no check has"));
   EXPECT_TRUE(refused({"selftest", "--threads", "0"}, "--threads"));
   EXPECT_TRUE(refused({"bench", "everything"}, "hat-train"));
+  EXPECT_TRUE(refused({"bench", "gemm", "--batch", "7"}, "fixed sizes"));
+  EXPECT_TRUE(refused({"bench", "hat-train", "--set", "batch_size=7"}, "--batch"));
   EXPECT_TRUE(contains(foregrad({"--version"}).out, "emu"));
 }
 

@@ -66,7 +66,9 @@ constexpr Product kProducts[] = {
 
 // The headline figures are those of the first product.
 Status bench_gemm(const CommandLine& line, const BenchOptions& options) {
-  if (!line.assignments.empty()) throw InputError("bench gemm has no settings");
+  if (!line.assignments.empty() || options.batch > 0 || options.image_size > 0) {
+    throw InputError("bench gemm has fixed sizes. Leave out --set, --batch and --image-size.");
+  }
   const auto matrix = [&](int64_t rows, int64_t cols, bool transposed) {
     const Options place{.device = line.device};
     return transposed ? transpose(uniform({cols, rows}, -1, 1, place), 0, 1)
@@ -133,6 +135,9 @@ struct Work {
 
 Status bench_model(const CommandLine& line, const BenchOptions& options, const Benchmark& benchmark) {
   std::vector<std::string> assignments = line.assignments_with_seed();
+  if (std::ranges::count(assignments, "batch_size", key_of) > 0) {
+    throw InputError("bench takes the size of its batch from --batch, and not from the setting batch_size");
+  }
   if (options.image_size > 0) assignments.push_back(text("image_size=", options.image_size));
   const Workload workload =
       benchmark.make(options.batch > 0 ? options.batch : benchmark.batch, assignments, line.device);
