@@ -101,6 +101,22 @@ TEST_F(Compare, OtherDataOrATrialIsAnotherRowAndEachFoldCounts) {
   EXPECT_TRUE(rows[1]["interval"].is_null());
 }
 
+TEST_F(Compare, RunsThatGoOnFromOneExperimentShareARow) {
+  const auto trained_on = [&](const std::string& first, const Words& settings) {
+    return train(first + "-more", Words{"--init", train(first, sets(settings))} + sets({"lr=0.01"}));
+  };
+  const Words runs = {trained_on("a", {"lr=0.01", "seed=1"}), trained_on("b", {"lr=0.01", "seed=2"}),
+                      trained_on("c", {"lr=0.02", "seed=3"}), folder / "a"};
+  const Json rows = rows_of(runs);
+  ASSERT_EQ(rows.size(), 3);
+  EXPECT_EQ(rows[0]["runs"], Json::array({runs[0], runs[1]}));
+  EXPECT_TRUE(rows[1]["settings"].contains("init"));
+
+  // What now stands in the first run's place says nothing about how that one was trained.
+  train("c", sets({"lr=0.01", "seed=3"}) + Words{"--overwrite"});
+  EXPECT_EQ(rows_of(runs).size(), 3);
+}
+
 TEST_F(Compare, KeepsTheLabelsAndTellsReplacedFeaturesApart) {
   std::string sheet = "video,start,end,label\n";
   for (int i = 1; i <= 8; ++i) sheet += text("video", i, ",2,6,chop\n");

@@ -37,6 +37,21 @@ Json traits_of(Model& model, const Json& stored) {
   return traits;
 }
 
+std::vector<ScoredRun> scored_parts_of(const RunFolder& run);
+
+// Where it is found, its traits stand in for the digest of its weights in `started_from`.
+std::shared_ptr<const ScoredRun> earlier_run(const Path& init, Json& started_from) try {
+  if (!fs::is_directory(init)) return nullptr;
+  const auto digest = std::find(started_from.begin(), started_from.end(), digests_of({init})[0]);
+  if (digest == started_from.end()) return nullptr;
+  auto earlier = std::make_shared<const ScoredRun>(scored_parts_of(RunFolder(init))[0]);
+  started_from.erase(digest);
+  started_from.push_back("an earlier run");
+  return earlier;
+} catch (const InputError&) {
+  return nullptr;
+}
+
 // The folds of a run take its traits, since each has derived its own settings from the same choices.
 std::vector<ScoredRun> scored_parts_of(const RunFolder& run) {
   const std::unique_ptr<Model> model = read_model(run);
@@ -45,7 +60,8 @@ std::vector<ScoredRun> scored_parts_of(const RunFolder& run) {
     throw InputError(run.path(), " has no scores.json, as it had no test subset");
   }
   require_not_output(model->data.annotations);
-  const Json stored = run.read_config();
+  Json stored = run.read_config();
+  const std::shared_ptr<const ScoredRun> earlier = earlier_run(model->init, stored["started_from"]);
   const TrainingSettings& settings = model->settings();
   const CrossValidation& cross = model->data.cross_validation;
   const auto part = [&](const RunFolder& folder, int64_t test_fold) -> ScoredRun {
@@ -55,7 +71,8 @@ std::vector<ScoredRun> scored_parts_of(const RunFolder& run) {
             {{"fold", settings.labels.fold}, {"split_seed", settings.split_seed}, {"test_fold", test_fold}},
             traits_of(*model, stored),
             field(stored, "sources"),
-            field(model->data.fingerprint, "first_features")};
+            field(model->data.fingerprint, "first_features"),
+            earlier};
   };
   if (!cross.is_whole()) return {part(run, cross.test_fold)};
   std::vector<ScoredRun> folds;
@@ -110,6 +127,10 @@ std::set<std::string> differing_traits(const ScoredRun& a, const ScoredRun& b) {
   bool has_other_place = false;
   for (const auto& [key, value] : a.traits.items()) {
     if (!b.traits.contains(key) || b.traits[key] == value || key == "data_digest") continue;
+    if (key == "init" && a.earlier && b.earlier) {  // each seed may go on from a run of its own
+      if (!differing_traits(*a.earlier, *b.earlier).empty()) chosen.insert(key);
+      continue;
+    }
     if (is_one_of(key, kPlaceTraits)) {
       if (same_content || differ_only_by_fold(a, b, key)) continue;
       has_other_place = true;

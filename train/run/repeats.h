@@ -1,6 +1,7 @@
 // Which runs repeat one experiment, with another seed or on another split of the same data.
 #pragma once
 
+#include <memory>
 #include <set>
 
 #include "train/run/run_folder.h"
@@ -15,6 +16,7 @@ struct ScoredRun {
   Json traits;   // all else that may change a score: the model, its settings, the data, the precision
   Json sources;  // "sources" in config.json. Older runs have none
   Json samples;  // the digests of a few videos' features, by name
+  std::shared_ptr<const ScoredRun> earlier;  // the run of --init, if it has scores and is still as it was
 };
 
 // Each path is a run, or a folder of runs. The result has a list for each experiment, in the order given.
