@@ -121,6 +121,16 @@ std::vector<std::string> numbered_headings(const Table& table, size_t width, con
   return headings;
 }
 
+// Between spaces, a label of several words would be cut, and would move the columns after it.
+void require_even_rows(const Table& table, size_t width, const LabelOptions& options) {
+  const double label = parse_number(heading_for("label", options)).value_or(0);
+  for (const CsvRow& row : table.rows) {
+    if (row.cells.size() == width || static_cast<double>(row.cells.size()) < label) continue;
+    throw InputError(table.place_of(row), " has ", row.cells.size(), " words, and another has ", width,
+                     ", so the columns cannot be counted. Put tabs between them, or each label in quotes.");
+  }
+}
+
 // Two of ELAN's times may be the start and the end, or one of them and the duration. Annotations of a tier do
 // not overlap, which may rule out either. Many rows would not all last longer than the time before them.
 bool has_sure_ends(const Table& table) {
@@ -141,7 +151,9 @@ bool has_sure_ends(const Table& table) {
 std::optional<size_t> find_list(const SheetRows& rows, const LabelOptions& /*options*/) {
   for (size_t i = 0; i < rows.size(); ++i) {
     if (is_remark(rows[i]) || rows[i].cells.size() == 1) continue;
-    return has_two_times(rows[i]) ? std::optional(i) : std::nullopt;
+    const bool has_gap =
+        looks_like_time(rows[i].cells[0]) && i + 1 < rows.size() && has_two_times(rows[i + 1]);
+    return has_two_times(rows[i]) || has_gap ? std::optional(i) : std::nullopt;
   }
   return {};
 }
@@ -164,6 +176,10 @@ void read_list(Table& table, size_t first, const LabelOptions& options) {
     }
     width = std::max(width, cells.size());
   }
+  if (is_numbered && table.separator == ' ') require_even_rows(table, width, options);
+  const bool lacks_texts =
+      folded(heading_for("label", options)) == "tier" && guess_headings(table, width).empty();
+  if (lacks_texts) ++width;  // an empty last cell does not count
   table.is_of_one_video = true;
   table.headings = is_numbered ? numbered_headings(table, width, options) : guess_headings(table, width);
   if (table.headings.empty()) {

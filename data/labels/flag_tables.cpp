@@ -1,5 +1,6 @@
 // A table with a row for each frame, and a column of 0 and 1 for each class.
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "data/labels/layouts.h"
@@ -14,10 +15,13 @@ bool is_flag(const std::string& cell) {
   return is_flag_on(cell) || is_unlabelled(cell) || rough_time(cell) == 0 || folded(cell) == "false";
 }
 
-bool counts_rows(const std::string& heading) {
-  const std::string letters = letters_of(heading);
+// R heads its row numbers "X", which may also be a class.
+bool counts_rows(const Table& table, size_t column) {
+  const std::string letters = letters_of(table.headings[column]);
+  const auto has_flag = [&](const CsvRow& row) { return is_flag(cell_of(row, column)); };
+  if (letters == "x") return !std::ranges::all_of(table.rows, has_flag);
   return letters.empty() || is_one_of(letters,
-                                      "unnamed0 x id index frame frames frameid frameidx frameindex "
+                                      "unnamed0 id index frame frames frameid frameidx frameindex "
                                       "frameno framenum framenumber");
 }
 
@@ -62,6 +66,18 @@ std::vector<double> row_starts(const Table& table, const SheetRows& rows, size_t
   return starts;
 }
 
+// A column of times beside that of frames, in seconds or in milliseconds, must not contradict their rate.
+void require_rate(const Table& table, const SheetRows& rows, const Heading& clock, double rate) {
+  const double span =
+      rough_time(cell_of(rows.back(), clock.column)) - rough_time(cell_of(rows[0], clock.column));
+  const double expected = static_cast<double>(rows.size() - 1) / rate;
+  const auto fits = [&](double unit) { return std::abs(span * unit - expected) <= 0.02 * expected + unit; };
+  if (std::isnan(span) || fits(1) || (clock.unit != "s" && fits(0.001))) return;
+  throw InputError(table.place_of(rows.back()), ": ", in_quotes(clock.text), " has gone on by ", span,
+                   ", but at label_rate=", rate, " the rows so far last ", expected,
+                   " s. Correct the rate, or leave it out to use those times.");
+}
+
 // The first and the last row of each run of rows that `holds`.
 std::vector<std::pair<size_t, size_t>> runs_where(const SheetRows& rows,
                                                   const std::function<bool(const CsvRow&)>& holds) {
@@ -80,6 +96,7 @@ std::optional<size_t> find_flags(const SheetRows& rows, const LabelOptions& opti
   for (size_t i = 0; i + 1 < rows.size(); ++i) {
     const std::vector<std::string>&headings = rows[i].cells, &next = rows[i + 1].cells;
     if (std::ranges::any_of(headings, looks_like_time)) break;
+    if (headings.size() == 1 && headings[0].find_first_of(",;\t|") != std::string::npos) continue;
     const size_t flags = std::ranges::count_if(next, is_flag);
     const bool has_blanks = next.size() < headings.size() && flags == next.size();
     if (!has_blanks && (next.size() != headings.size() || 2 * flags < next.size())) continue;
@@ -103,7 +120,7 @@ void read_flags(Table& table, size_t header, const LabelOptions& options) {
   size_t counter = SIZE_MAX;
   for (size_t i = 0; i < table.headings.size(); ++i) {
     if (i == column_of(roles, "start") || std::ranges::count(kept, i) > 0) continue;
-    if (counts_rows(table.headings[i])) {
+    if (counts_rows(table, i)) {
       counter = i;
     } else if (!is_one_of(letters_of(table.headings[i]), "background trial session")) {
       classes.push_back(i);
@@ -134,6 +151,8 @@ void read_flags(Table& table, size_t header, const LabelOptions& options) {
     const SheetRows& rows = video.second;
     const std::vector<double> starts = in_frames ? row_starts(table, rows, counter, from_1 ? 1 : 0)
                                                  : row_starts(table, rows, column_of(roles, "start"), {});
+    if (in_frames && roles.contains("start"))
+      require_rate(table, rows, roles.at("start"), options.label_rate);
     const auto end_of = [&](size_t last) { return dump(starts[in_frames ? last : last + 1]); };
     const auto add = [&](size_t first, std::vector<std::string> cells) {
       cells.resize(5);

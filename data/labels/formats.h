@@ -31,6 +31,9 @@ struct Heading {
 // In lower case, without spaces or punctuation.
 std::string letters_of(const std::string& heading);
 
+// Whether one of `parts`, which have a space between each two, stands anywhere in `name`.
+bool mentions(const std::string& name, const std::string& parts);
+
 // By role: video, start, end, label, and the others that headings.cpp lists.
 using Roles = std::map<std::string, Heading>;
 Roles find_roles(const std::vector<std::string>& cells, const LabelOptions& options);
@@ -74,6 +77,7 @@ class TimeCells {
   char separator_;
   std::map<char, std::string> decimal_, grouping_, unclear_;  // an example of each use of a mark
   double largest_plain_ = 0;                                  // of the bounds without a mark
+  bool has_short_clock_ = false;                              // a time such as 23:55
 };
 
 // Gives each video one entry under its plain name, each class one spelling and each segment an id.

@@ -16,7 +16,7 @@ const std::map<std::string, std::string> kUsualHeadings = {
     {"end", "end endtime endtimestamp tend timeend segmentend stop stoptime stoptimestamp offset finish to"},
     {"label",
      "label labelname action actionlabel class classname behavior behaviour activity event phase annotation "
-     "category type"},
+     "actionname behaviorname behaviourname activityname eventname category type"},
     {"subset", "subset split set partition"},
     {"group", "group person participant participantid"},
     {"duration", "videoduration videolength mediaduration totallength duration durationsf durationhmsf"},
@@ -24,8 +24,11 @@ const std::map<std::string, std::string> kUsualHeadings = {
     {"labelled_to", "labelledto labeledto labelleduntil labeleduntil labelledend labeledend"},
     {"time", "time timerelativesf timerelativehmsf timestamp timerelativehms"},
     {"status", "behaviortype eventtype status"},
-    {"rater", "rater raterid annotator annotatorid coder coderid observer labeller labeler scorer"},
-    {"subject", "subject subjectid animal animalid individual"},
+    {"rater",
+     "rater annotator coder observer labeller labeler scorer ratedby annotatedby codedby observedby "
+     "labelledby "
+     "labeledby scoredby"},
+    {"subject", "subject animal individual"},
     {"tier", "tier tiername"},
     {"observation", "observationid eventlog"},
     {"time_offset", "timeoffset"},
@@ -75,6 +78,10 @@ const SpelledHeadings& usual_headings(const std::string& role) {
   if (!headings.empty()) return headings;
   const std::vector<std::string> stems = split_at(kUsualHeadings.at(role), ' ');
   for (const std::string& stem : stems) headings.emplace_back(stem, "");
+  for (const std::string& ending :
+       split_words(is_one_of(role, "rater subject") ? "id name initials number" : "")) {
+    for (const std::string& stem : stems) headings.emplace_back(stem + ending, "");
+  }
   for (const auto& [unit, names] : kUnitWords) {
     for (const std::string& name : split_at(names, ' ')) {
       if (!is_time(role) && name != "s") continue;  // a plural
@@ -98,6 +105,11 @@ std::string letters_of(const std::string& heading) {
   std::string letters = name_key(heading);
   std::erase_if(letters, [](unsigned char letter) { return letter < 128 && std::isalnum(letter) == 0; });
   return letters;
+}
+
+bool mentions(const std::string& name, const std::string& parts) {
+  const auto is_in_name = [&](const std::string& part) { return name.find(part) != std::string::npos; };
+  return std::ranges::any_of(split_words(parts), is_in_name);
 }
 
 bool is_time(const std::string& role) {

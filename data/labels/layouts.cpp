@@ -96,6 +96,11 @@ Table laid_out(Table table, const std::string& separators, const RowSource& rows
   throw no_layout(table, heads, options);
 }
 
+// As when one label opens a quotation, and a later one closes it.
+bool holds_rows(const std::string& cell) {
+  return cell.find('\t', cell.find('\n')) != std::string::npos || has_two_times({0, split_at(cell, '\t')});
+}
+
 // Audacity and ELAN put no quotes round a cell, whatever is in it. Excel does when it saves their lists
 // again.
 SheetRows text_rows(std::string_view content, const Path& path, char separator, size_t limit, bool is_list) {
@@ -106,7 +111,9 @@ SheetRows text_rows(std::string_view content, const Path& path, char separator, 
     content = spaced;
   }
   SheetRows rows;
+  bool is_unquoted = false;
   const auto keep = [&](CsvRow row) {
+    is_unquoted = is_unquoted || (separator == '\t' && std::ranges::any_of(row.cells, holds_rows));
     if (separator == ' ') std::erase(row.cells, "");
     rows.push_back(std::move(row));
     return rows.size() < limit;
@@ -114,13 +121,12 @@ SheetRows text_rows(std::string_view content, const Path& path, char separator, 
   try {
     parse_csv(content, separator, path, keep);
   } catch (const InputError&) {
-    if (is_list && separator == '\t') {
-      rows.clear();
-      parse_csv(content, separator, path, keep, /*quote=*/'\0');
-    } else if (limit == SIZE_MAX) {
-      throw;  // until a layout is found, the separator may only be another
-    }
+    is_unquoted = is_unquoted || (is_list && separator == '\t');
+    if (!is_unquoted && limit == SIZE_MAX) throw;  // until a layout is found, the separator may be another
   }
+  if (!is_unquoted) return rows;
+  rows.clear();
+  parse_csv(content, separator, path, keep, /*quote=*/'\0');
   return rows;
 }
 

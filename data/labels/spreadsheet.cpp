@@ -19,6 +19,8 @@ EventStatus status_in(const std::string& cell) {
   return is_one_of(word, "point statepoint pointevent") ? EventStatus::point : EventStatus::unknown;
 }
 
+bool has_colon_if_any(const std::string& cell) { return cell.empty() || cell.find(':') != std::string::npos; }
+
 // A table's cells by their roles, one row at a time.
 class Sheet {
  public:
@@ -148,9 +150,14 @@ class Sheet {
     if (letters_of(roles_.at("start").text) == "timerelativehms" && table_.has("Time_Relative_f")) {
       throw InputError("Time_Relative_hms lacks the fractions of a second. Export Time_Relative_sf as well.");
     }
-    if (!has("video") && !table_.is_of_one_video && heading_for("video", options_) != "none") {
-      require_no_hidden_video();
+    const Heading& start = roles_.at("start");
+    if (mentions(folded(start.text), "m.s min.s minutes.s") && !all_cells(start.column, has_colon_if_any)) {
+      throw InputError("under ", in_quotes(start.text),
+                       ", 1.30 may be 90 s or 1.3 s. Write the times as 1:30, ",
+                       "or take the unit out of the headings if they are seconds.");
     }
+    if (heading_for("video", options_).empty() || options_.inherited.contains("columns"))
+      require_no_hidden_video();
     for (const char* role : {"start", "end"}) {
       if (has(role) && !table_.unit.empty()) roles_[role].unit = table_.unit;
     }
@@ -163,27 +170,42 @@ class Sheet {
   bool is_of_datavyu() const {
     const Heading& start = roles_.at("start");
     const std::string letters = letters_of(start.text);
-    const auto is_whole = [&](const CsvRow& row) {
-      const std::string& cell = cell_of(row, start.column);
+    const auto is_whole = [](const std::string& cell) {
       return cell.find_first_of(".,:") == std::string::npos || cell.ends_with(".0");
     };
     return letters.ends_with("onset") && table_.has(letters.substr(0, letters.rfind("onset")) + "ordinal") &&
-           std::ranges::all_of(table_.rows, is_whole);
+           all_cells(start.column, is_whole);
+  }
+
+  bool all_cells(size_t column, const std::function<bool(const std::string&)>& holds) const {
+    return std::ranges::all_of(table_.rows, [&](const CsvRow& row) { return holds(cell_of(row, column)); });
+  }
+
+  // Whether a column that has no role may be the one that names the videos.
+  bool may_hold_videos(size_t column) const {
+    const std::string letters = letters_of(table_.headings[column]);
+    if (mentions(letters, "time date duration frame comment note modifier container sheet")) return false;
+    if (all_cells(column, std::mem_fn(&std::string::empty))) return false;
+    if (has("video")) {  // as with the number of a clip, beside the file that it is in
+      const auto is_file = [](const std::string& cell) { return has_extension(cell, kVideoExtensions); };
+      return !options_.inherited.contains("columns") && all_cells(column, is_file) &&
+             all_cells(column_of(roles_, "video"), [](const auto& cell) { return parse_number(cell) >= 0; });
+    }
+    if (!table_.is_of_one_video) return true;
+    const auto is_first = [&](const std::string& cell) { return cell == cell_of(table_.rows[0], column); };
+    return mentions(letters, "video film movie recording media file") && !all_cells(column, is_first);
   }
 
   // A sheet with no column of videos is named after its video. But an unknown column may be that column.
   void require_no_hidden_video() const {
-    for (size_t i = 0; i < table_.headings.size(); ++i) {
-      const std::string letters = letters_of(table_.headings[i]);
-      const auto says = [&](const std::string& part) { return letters.find(part) != std::string::npos; };
-      const auto lacks_it = [&](const CsvRow& row) { return cell_of(row, i).empty(); };
-      if (std::ranges::any_of(split_words("time date duration frame comment note modifier container sheet"),
-                              says) ||
-          has_role(roles_, i) || std::ranges::all_of(table_.rows, lacks_it)) {
-        continue;
+    for (size_t i = 0; i < table_.headings.size() && heading_for("video", options_) != "none"; ++i) {
+      if (has_role(roles_, i) || !may_hold_videos(i)) continue;
+      const std::string other = in_quotes(table_.headings[i]);
+      if (has("video")) {
+        throw InputError("both ", in_quotes(roles_.at("video").text), " and ", other,
+                         " may name the videos. Say which with --set columns=video:HEADING.");
       }
-      throw InputError("no column is headed video, but ", in_quotes(table_.headings[i]),
-                       " may be that column. ",
+      throw InputError("no column is headed video, but ", other, " may be that column. ",
                        "Name the right one with --set columns=video:HEADING. If all rows are of the video ",
                        in_quotes(table_.video), ", say columns=video:none.");
     }

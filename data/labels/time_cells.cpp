@@ -59,6 +59,7 @@ struct WrittenTime {
 void TimeCells::observe(const std::string& cell, bool bound) {
   const WrittenTime time(cell);
   if (time.grouping != 0 && !stands_between_thousands(time.number, time.grouping)) return;
+  has_short_clock_ = has_short_clock_ || std::ranges::count(time.number, ':') == 1;
   if (time.decimal != 0) decimal_.emplace(time.decimal, cell);
   if (time.grouping != 0) grouping_.emplace(time.grouping, cell);
   if (time.unclear != 0) unclear_.emplace(time.unclear, cell);
@@ -76,7 +77,11 @@ std::optional<TimeCells::Time> TimeCells::read(const std::string& cell, const st
     std::erase(time.number, time.grouping);
   }
   std::ranges::replace(time.number, ',', '.');
-  const std::optional<double> number = parse_seconds(time.number);
+  std::optional<double> number = parse_seconds(time.number);
+
+  // Excel takes a typed 24:10 for hours and minutes, and from 24:00 on saves it as 24:10:00.
+  const bool has_zero_seconds = std::ranges::count(time.number, ':') == 2 && time.number.ends_with(":00");
+  if (has_short_clock_ && has_zero_seconds && number >= 24 * 3600) *number /= 60;
   return number ? std::optional(Time{*number, time.unit}) : std::nullopt;
 }
 

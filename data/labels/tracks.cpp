@@ -20,6 +20,10 @@ size_t column_named(const std::string& column, const Table& table, const LabelOp
 // BORIS's sheets spell out what its projects leave empty.
 std::string track_key(const std::string& value) { return value == "No focal subject" ? "" : name_key(value); }
 
+std::string track_of(const LabelledRow& row, const std::string& role) {
+  return row.tracks.contains(role) ? track_key(row.tracks.at(role)) : "";
+}
+
 // The subjects are parts of one scene if the video also has behaviours that are never given a subject.
 bool is_one_scene(const Tracks& subjects, const Track& of_none) {
   std::set<std::string> labels;
@@ -30,16 +34,13 @@ bool is_one_scene(const Tracks& subjects, const Track& of_none) {
   return !of_none.empty() && std::ranges::none_of(of_none, is_shared);
 }
 
-// Tiers are layers of one account, unless they are named for raters or two of them mark the same thing: one
+// Tracks are layers of one account, unless they are named for raters or two of them mark the same thing: one
 // span, or one class with an overlap of at least half their union.
-bool are_layers(const Tracks& tiers) {
+bool are_layers(const std::string& role, const Tracks& tracks) {
   constexpr size_t kCompared = 100;  // of the rows that start next
   Track rows;
-  for (const auto& [name, own] : tiers) {
-    const auto is_in_name = [&key = name](const std::string& word) {
-      return key.find(word) != std::string::npos;
-    };
-    if (std::ranges::any_of(split_words("rater coder annotator observer reliab"), is_in_name)) return false;
+  for (const auto& [name, own] : tracks) {
+    if (mentions(name, "rater coder annotator observer reliab")) return false;
     rows.insert(rows.end(), own.begin(), own.end());
   }
   std::ranges::sort(rows, {}, &Segment::start);
@@ -47,7 +48,7 @@ bool are_layers(const Tracks& tiers) {
     for (size_t j = i + 1; j < std::min(rows.size(), i + kCompared) && rows[j]->start < rows[i]->end; ++j) {
       const LabelledRow &a = *rows[i], &b = *rows[j];
       const double tiou = (std::min(a.end, b.end) - b.start) / (std::max(a.end, b.end) - a.start);
-      if (a.tracks.at("tier") == b.tracks.at("tier")) continue;
+      if (track_of(a, role) == track_of(b, role)) continue;
       if (tiou == 1 || (tiou >= 0.5 && class_key(a.label) == class_key(b.label))) return false;
     }
   }
@@ -69,7 +70,7 @@ bool take_turns(const Tracks& tracks) {
 bool is_one_account(const std::string& role, const Tracks& tracks, const Track& of_none) {
   if (role == "rater") return false;
   if (role == "subject") return is_one_scene(tracks, of_none);
-  return role == "tier" ? are_layers(tracks) : take_turns(tracks);
+  return role == "tier" ? are_layers(role, tracks) : take_turns(tracks);
 }
 
 }  // namespace
@@ -143,16 +144,15 @@ void require_one_track(const std::vector<LabelledRow>& rows, const std::set<std:
     std::map<std::string, Tracks> videos;
     for (const LabelledRow& row : rows) {
       if (row.label.empty() && role != "rater") continue;  // to find nothing is a rater's account too
-      videos[video_key(row.video)][row.tracks.contains(role) ? track_key(row.tracks.at(role)) : ""].push_back(
-          &row);
+      videos[video_key(row.video)][track_of(row, role)].push_back(&row);
     }
     std::set<std::string> joined;
     for (auto& [video, tracks] : videos) {
       const Track of_none = tracks[""];
       const auto has_label = [](const LabelledRow* row) { return !row->label.empty(); };
-      if (role != "rater" || std::ranges::none_of(of_none, has_label)) {
-        tracks.erase("");  // a blank may be anyone
-      }
+      const bool blank_is_other =
+          role == "rater" || (role == "subject" && tracks.size() == 2 && !are_layers(role, tracks));
+      if (!blank_is_other || std::ranges::none_of(of_none, has_label)) tracks.erase("");  // it may be anyone
       if (tracks.size() < 2) continue;
       const auto names = transformed(tracks, [&](const auto& track) {
         return track.first.empty() ? "" : track.second[0]->tracks.at(role);

@@ -11,6 +11,7 @@ namespace {
 // That may stand in HTML.
 std::string video_of_task(const Json& data) {
   std::string best;
+  int best_rank = 0;
   for (const auto& item : data.items()) {
     std::string url = item.value().is_string() ? as_text(item.value()) : "";
     if (const size_t source = url.find("src="); url.starts_with('<') && source != std::string::npos) {
@@ -20,12 +21,13 @@ std::string video_of_task(const Json& data) {
       url = url.substr(0, is_quoted ? url.find(mark) : url.find_first_of(" >"));
     }
     if (url.find("?d=") != std::string::npos) url.erase(0, url.find("?d=") + 3);
-    if (url.find("://") != std::string::npos) url = url.substr(0, url.find('?'));
-    const bool is_video = has_extension(url, kVideoExtensions);
-    if (has_extension(best, kVideoExtensions) || (!is_video && !is_one_of(item.key(), "video audio url"))) {
-      continue;
-    }
+    const std::string file = url.substr(0, url.find('?'));  // with no extension, only the query names it
+    if (url.find("://") != std::string::npos && Path(file).has_extension()) url = file;
+    const bool is_named = !url.empty() && is_one_of(item.key(), "video audio url");
+    const int rank = (has_extension(url, kVideoExtensions) ? 2 : 0) + (is_named ? 1 : 0);
+    if (rank <= best_rank) continue;
     best = video_at(url);
+    best_rank = rank;
   }
   const size_t name = best.rfind('/') + 1;
   const bool has_prefix =

@@ -418,6 +418,68 @@ TEST(LabelTools, AFolderHasAFileForEachVideo) {
             "a|1|2|x a|3|4|x");
 }
 
+TEST(LabelTools, AColumnThatMayNameTheVideosIsNotPassedOver) {
+  const Scratch folder;
+  folder.write("a.csv", "Film,hand,start,end,label\np,left,1,5,x\nq,right,7,9,y\n");
+  folder.write("b.csv", "Film,hand,start,end,label\nr,left,1,5,x\nr,right,7,9,y\n");
+  EXPECT_TRUE(contains(understood(folder / ""), "\"Film\" may be that column"));
+  EXPECT_EQ(understood(folder / "", {.columns = "video:Film"}), "p|1|5|x q|7|9|y r|1|5|x r|7|9|y");
+  folder.write("a.csv", "hand,start,end,label\nleft,1,5,x\nright,7,9,y\n");
+  EXPECT_EQ(understood(folder / ""), "a|1|5|x a|7|9|y b|1|5|x b|7|9|y");
+
+  const std::string clips =
+      "Clip,Recording,start,end,Behaviour name,Type\n1,p.mp4,1,5,x,State\n2,p.mp4,7,9,y,State\n";
+  EXPECT_TRUE(contains(understood_as("a.csv", clips), "both \"Clip\" and \"Recording\""));
+  EXPECT_EQ(understood_as("a.csv", clips, {.columns = "video:Recording"}), "p|1|5|x p|7|9|y");
+}
+
+TEST(LabelTools, NoRowOrWordOfAListIsLost) {
+  EXPECT_EQ(understood_as("v.txt", "1.0\t2.0\t\"x\n3.0\t4.0\ty\n5.0\t6.0\tz\"\n"),
+            "v|1|2|\"x v|3|4|y v|5|6|z\"");
+  EXPECT_EQ(understood_as("v.txt", "1.0\t2.0\t\"\n3.0\t4.0\t\"\n"), "v|1|2|\" v|3|4|\"");
+  const LabelOptions counted{.columns = "start:1,end:2,label:3"};
+  EXPECT_TRUE(
+      contains(understood_as("v.txt", "1.5 2.5 lift 2 boxes\n3 4 feed\n", counted), "line 2 has 3 words"));
+  EXPECT_EQ(understood_as("v.txt", "1.5 2.5 \"lift 2 boxes\"\n3 4 feed\n", counted),
+            "v|1.5|2.5|lift 2 boxes v|3|4|feed");
+  EXPECT_EQ(
+      understood_as("v.txt", "x\t\t2.4\t7.8\t5.4\t\ny\t\t9.0\t12.2\t3.2\t\n", {.columns = "label:tier"}),
+      "v|2.4|7.8|x v|9|12.2|y");
+  EXPECT_TRUE(
+      contains(understood_as("v.txt", "2.4\t\tx\n6.0\t7.5\ty\n8.0\t9.5\ty\n"), "line 1: the row has no end"));
+}
+
+TEST(LabelTools, MinutesAndSecondsAreNotTakenForOtherUnits) {
+  EXPECT_TRUE(contains(understood_as("v.csv", "start (mm.ss),end (mm.ss),label\n1.30,1.45,x\n"), "as 1:30"));
+  EXPECT_EQ(understood_as("v.csv", "start (mm.ss),end (mm.ss),label\n1:30,1:45,x\n"), "v|90|105|x");
+  EXPECT_EQ(understood_as("v.csv", "start,end,label\n23:55,24:10:00,x\n"), "v|1435|1450|x");
+  EXPECT_EQ(understood_as("v.csv", "start,end,label\n59:55,1:01:00,x\n"), "v|3595|3660|x");
+
+  const std::string table = "frame,time,x\n0,0.0,0\n1,0.5,1\n2,1.0,1\n3,1.5,0\n";
+  EXPECT_TRUE(contains(understood_as("v.csv", table, {.label_rate = 30}), "Correct the rate"));
+  EXPECT_EQ(understood_as("v.csv", table, {.label_rate = 2}), "v|0.5|1.5|x");
+  EXPECT_EQ(understood_as("v.csv", table), "v|0.5|1.5|x");
+}
+
+TEST(LabelTools, LabelStudioNamesEachTasksOwnVideo) {
+  const auto video_of = [](const std::string& data) {
+    return understood_as("a.json", R"([{"annotations": [{"id": 1, "result": []}], "data": )" + data + "}]");
+  };
+  EXPECT_EQ(video_of(R"({"source": "/raw/all.mp4", "video": "/data/p.mp4"})"), "p");
+  EXPECT_EQ(video_of(R"({"video": "https://example.org/p.mp4?key=1"})"), "p");
+  EXPECT_EQ(video_of(R"({"video": "https://example.org/get?id=7"})"), "get?id=7");
+}
+
+TEST(RatersAndSubjects, AreKnownUnderManyHeadings) {
+  for (const std::string heading : {"Rater name", "Coded by", "Observer ID", "animal_number"}) {
+    const std::string sheet = "video,start,end,label," + heading + "\nv,1,5,x,Ann\nv,1.2,5.1,x,Bob\n";
+    EXPECT_TRUE(contains(understood_as("a.csv", sheet), "Pick one")) << heading;
+  }
+  const std::string sheet = "video,start,end,label,subject\nv,1,5,x,Ann\n";
+  EXPECT_TRUE(contains(understood_as("a.csv", sheet + "v,1.2,5.1,x,\n"), "2 subjects"));
+  EXPECT_EQ(understood_as("a.csv", sheet + "v,6,7,x,\n"), "v|1|5|x v|6|7|x");
+}
+
 TEST(PointEvents, AreSkippedOrGivenALength) {
   const std::string sheet = "video,start,end,label\nv,1,2,swing\nv,1.5,1.5,impact\n";
   EXPECT_EQ(understood_as("s.csv", sheet), "v|1|2|swing");
