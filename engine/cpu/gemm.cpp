@@ -122,7 +122,7 @@ void threaded_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor&
 int64_t packed_block_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
   static const int64_t bytes =
-      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) * 3 / 8, 128 << 10, kMostBlockBytes);
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, 128 << 10, kMostBlockBytes);
   return bytes;
 #else
   return kMostBlockBytes;

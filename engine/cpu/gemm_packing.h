@@ -11,7 +11,7 @@
 namespace fg::cpu {
 
 inline constexpr int kTileRows = 6;
-inline constexpr int64_t kDepth = 512;  // of a block. It is fixed, so that sums round alike on every machine
+inline constexpr int64_t kDepth = 1024;  // of a block. It is fixed, so sums round alike on every machine
 
 template <class T, class Set>
 class Packing {

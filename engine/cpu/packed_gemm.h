@@ -14,7 +14,7 @@ namespace fg::cpu {
 
 inline constexpr int64_t kMostBlockBytes = 512 << 10, kMostStripBytes = 1536 << 10;
 
-int64_t packed_block_bytes();  // under half of L2, which also holds the next block and rows of a
+int64_t packed_block_bytes();  // at most half of L2, which also holds the next block
 void* packing_buffer();        // this thread's: a block of b, then the strips of a
 
 template <class T, class Set, class Arithmetic = Floats>
@@ -24,11 +24,8 @@ class PackedGemm {
   using Element = T;
   static constexpr int kLanes = Pack::kLanes, kTileCols = Pack::kTileCols;
 
-  // Each block of k costs a pass over c, so a short second one joins the first.
-  static int64_t block_depth(int64_t k) { return k <= kDepth * 3 / 2 ? k : kDepth; }
-
   static int64_t block_cols(int64_t depth) {
-    const int64_t panel_bytes = std::max(depth, kDepth / 2) * kTileCols * sizeof(T);
+    const int64_t panel_bytes = std::max(depth, kDepth / 4) * kTileCols * sizeof(T);
     return std::max<int64_t>(packed_block_bytes() / panel_bytes, 1) * kTileCols;
   }
 
@@ -42,7 +39,8 @@ class PackedGemm {
           [&] { multiply_row(a, packed + first * a.cols, bias ? bias + first : nullptr, c.data, part); });
       return multiply(a, b, bias, c.block(0, done, 1, c.cols - done), first + done, packed);
     }
-    const int64_t depth = block_depth(a.cols), end = first + c.cols;
+    // A transposed a goes less deep, so that more of its rows are packed at a time.
+    const int64_t depth = std::min(a.col_stride == 1 ? kDepth : kDepth / 2, a.cols), end = first + c.cols;
     // Each k of a transposed a lies in other cache lines. Packing it pays if several panels then read it.
     const bool packs_a = a.col_stride >= kFarApart && c.cols > kTileCols;
     if (packs_a && (c.rows + kTileRows) * depth * int64_t{sizeof(T)} > kMostStripBytes) {
@@ -92,7 +90,7 @@ class PackedGemm {
   }
 
  private:
-  static constexpr T kZeros[kMostBlockBytes / (kDepth / 2) / sizeof(T)] = {};
+  static constexpr T kZeros[kMostBlockBytes / (kDepth / 4) / sizeof(T)] = {};
   static constexpr int64_t kFarApart = 256;  // rows with such a stride evict each other from L1
   static constexpr int64_t kFewRows = 8 * kTileRows;
 
@@ -105,11 +103,10 @@ class PackedGemm {
                                                   T* c, int64_t part) {
     using Vector = typename VectorOf<T, Set>::Type;
     constexpr int kVectors = kStreams * Set::kTileVectors;
-    const int64_t depth = block_depth(a.cols);
     for (int64_t col = 0; col < part; col += kTileCols) {
-      for (int64_t top = 0; top < a.cols; top += depth) {
+      for (int64_t top = 0; top < a.cols; top += kDepth) {
         Vector sums[kVectors] = {}, next;
-        for (int64_t k = top; k < std::min(top + depth, a.cols); ++k) {
+        for (int64_t k = top; k < std::min(top + kDepth, a.cols); ++k) {
 #pragma GCC unroll 16
           for (int i = 0; i < kVectors; ++i) {
             const T* panel = packed + (i / Set::kTileVectors * part + col) * a.cols;

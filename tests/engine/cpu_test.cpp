@@ -40,9 +40,9 @@ void check_every_tile() {
     }
   }
   for (int trial = 0; trial < 6; ++trial) {
-    check_product<T, Set>(dice, 55, (trial % 2 == 0 ? 1 : 4) * Gemm::kTileCols + 3, 2 * kDepth + 5);
+    check_product<T, Set>(dice, 55, (trial % 2 == 0 ? 1 : 4) * Gemm::kTileCols + 3, kDepth + 5);
     check_product<T, Set>(dice, 7, Gemm::block_cols(19) + 19, 19);
-    check_product<T, Set>(dice, 7, Gemm::block_cols(kDepth) + 19, 2 * kDepth + 5);
+    check_product<T, Set>(dice, 7, Gemm::block_cols(kDepth) + 19, kDepth + 5);
   }
 }
 
@@ -67,7 +67,7 @@ TEST_P(EachIsa, MultipliesEveryTileExactly) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     for (int64_t m = 1; m <= kTileRows + 1; ++m) {
       for (int64_t n = 1; n <= 65; ++n) {
-        const int64_t k = n % 16 == 0 ? 2 * kDepth + 3 : dice(1, 35);
+        const int64_t k = n % 16 == 0 ? kDepth + 3 : dice(1, 35);
         const Tensor a = whole_numbers(dice, m, k, dice(0, 1), {dtype}),
                      b = whole_numbers(dice, k, n, dice(0, 1), {dtype});
         const Options plain{dtype, Device::reference};
@@ -82,7 +82,7 @@ TEST_P(EachIsa, MultipliesEveryTileExactly) {
 TEST_P(EachIsa, MultipliesATransposedMatrixThatIsPackedInParts) {
   Dice dice;
   for (const DType dtype : {DType::float32, DType::float64}) {
-    const int64_t m = kMostStripBytes / (kDepth * sizeof(float)) + 5, k = 2 * kDepth + 3;
+    const int64_t m = kMostStripBytes / (kDepth / 2 * sizeof(float)) + 5, k = kDepth + 3;
     const Tensor a = whole_numbers(dice, m, k, true, {dtype}), b = whole_numbers(dice, k, 67, false, {dtype});
     const Options plain{dtype, Device::reference};
     set_num_threads(1);
@@ -94,8 +94,7 @@ TEST_P(EachIsa, OneRowTimesAPackedWeightGivesTheTilesBits) {
   Dice dice;
   for (int trial = 0; trial < 12; ++trial) {
     const Options options{trial % 3 == 0 ? DType::float64 : DType::float32};
-    const int64_t n = trial == 1 ? 512 : dice(1, 700),
-                  k = trial % 2 == 0 ? (1 + trial / 6) * kDepth + 3 : dice(1, 35);
+    const int64_t n = trial == 1 ? 512 : dice(1, 700), k = trial % 4 == 2 ? kDepth + 3 : dice(1, 35);
     const Tensor x = normal({1, k}, options), weight = normal({n, k}, options);
     const Tensor bias = trial % 2 == 0 ? normal({n}, options) : Tensor();
     const Values unpacked = linear(x, weight, bias).values();
