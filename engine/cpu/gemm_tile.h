@@ -4,23 +4,26 @@
 #include <bit>
 
 #include "engine/cpu/gemm_packing.h"
+#include "engine/host_device.h"
 
 namespace fg::cpu {
 
-// Asks for a matrix that will soon be needed, a few cache lines at a time,
-// so that memory works while the arithmetic does.
+// Asks for a matrix that will soon be needed, a few cache lines at a time, so that memory works while the
+// arithmetic does. It goes through both halves at once, since a core gets more from two places than from one.
 class Prefetcher {
  public:
   Prefetcher() = default;
 
+  // Each fetch asks for `lines` lines of each half.
   template <class T>
-  Prefetcher(ReadMatrix<T> m, int64_t lines_at_once) : burst_(lines_at_once * kCacheLine) {
+  Prefetcher(ReadMatrix<T> m, int64_t lines) : burst_(lines * kCacheLine) {
     if (m.col_stride != 1) m = m.transposed();
     if (m.col_stride != 1 || m.cols <= 0) return;
     line_ = row_ = reinterpret_cast<uintptr_t>(m.data);
-    rows_ = m.rows;
-    width_ = m.cols * sizeof(T);
+    rows_ = ceil_div(m.rows, 2);
+    width_ = (m.rows == 1 ? m.cols / 2 : m.cols) * sizeof(T);
     stride_ = m.row_stride * sizeof(T);
+    half_ = m.rows == 1 ? width_ : m.rows / 2 * stride_;
   }
 
   [[gnu::always_inline]] void fetch() {
@@ -28,6 +31,7 @@ class Prefetcher {
     uintptr_t line = line_;
     for (line_ += burst_; line < line_; line += kCacheLine) {
       __builtin_prefetch(reinterpret_cast<void*>(line), /*for writing*/ 0, /*into L2*/ 2);
+      __builtin_prefetch(reinterpret_cast<void*>(line + half_), 0, 2);
     }
     if (line_ < row_ + width_) return;
     row_ += stride_;
@@ -37,10 +41,10 @@ class Prefetcher {
 
  private:
   uintptr_t row_ = 0, line_ = 0;
-  int64_t rows_ = 0, width_ = 0, stride_ = 0, burst_ = 0;
+  int64_t rows_ = 0, width_ = 0, stride_ = 0, half_ = 0, burst_ = 0;
 };
 
-inline constexpr int64_t kLinesPerFetch = 32;  // a tile reads so many cache lines of b between fetches
+inline constexpr int64_t kUnrolled = 4;  // a tile takes so many k at a time
 
 // The arithmetic of a tile: sum += a b, for one element of a and one vector of b.
 struct Floats {
@@ -74,6 +78,7 @@ struct NativePairs {
 #endif
 
 // c = addend + a b, where c is at most kTileRows by kTileCols, and b's rows can be read in whole vectors.
+// It prefetches after each `fetch_every` k, which is a multiple of kUnrolled.
 // The matrices go by reference: copying a struct that was just built would stall a small tile's start.
 template <class T, class Set, class Arithmetic>
 class Tile {
@@ -82,22 +87,21 @@ class Tile {
   template <int Rows = kTileRows, int Vectors = Set::kTileVectors>
   [[gnu::always_inline]] static void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                               const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
-                                              Prefetcher& prefetch) {
+                                              Prefetcher& prefetch, int64_t fetch_every) {
     if constexpr (Rows > 1 && Vectors == Set::kTileVectors) {
-      if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, prefetch);
+      if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, prefetch, fetch_every);
     }
     if constexpr (Vectors > 1) {
       if (c.cols <= int64_t{Vectors - 1} * kLanes) {
-        return multiply<Rows, Vectors - 1>(a, b, addend, c, prefetch);
+        return multiply<Rows, Vectors - 1>(a, b, addend, c, prefetch, fetch_every);
       }
     }
-    Set::run([&] { in_registers<Rows, Vectors>(a, b, addend, c, prefetch); });
+    Set::run([&] { in_registers<Rows, Vectors>(a, b, addend, c, prefetch, fetch_every); });
   }
 
  private:
   using Vector = typename VectorOf<T, Set>::Type;
   static constexpr int kLanes = Packing<T, Set>::kLanes;
-  static constexpr int kFetchEvery = kLinesPerFetch * kCacheLine / (Set::kTileVectors * sizeof(Vector));
 
   template <int Vectors>
   [[gnu::always_inline]] static void prefetch_row(T* row) {
@@ -108,7 +112,7 @@ class Tile {
   template <int Rows, int Vectors>
   [[gnu::always_inline]] static void in_registers(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                                   const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
-                                                  Prefetcher& prefetch) {
+                                                  Prefetcher& prefetch, int64_t fetch_every) {
     Vector sums[Rows][Vectors] = {};
     const T *column = a.data, *row = b.data;
     const int64_t down_a = a.row_stride, along_a = a.col_stride, down_b = b.row_stride;
@@ -128,11 +132,13 @@ class Tile {
     };
     Prefetcher local = prefetch;  // in registers
     int64_t left = a.cols;
-    for (int64_t turn = 0; left >= kFetchEvery; left -= kFetchEvery, ++turn) {
+    for (int64_t turn = 0; left >= fetch_every; left -= fetch_every, ++turn) {
       local.fetch();
       if (turn < Rows) prefetch_row<Vectors>(c.row(turn));  // asking for all rows at once would stall
+      for (int64_t k = 0; k < fetch_every; k += kUnrolled) {
 #pragma GCC unroll 4
-      for (int k = 0; k < kFetchEvery; ++k) step();
+        for (int i = 0; i < kUnrolled; ++i) step();
+      }
     }
     for (; left > 0; --left) step();
     prefetch = local;

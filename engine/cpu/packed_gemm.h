@@ -58,8 +58,10 @@ class PackedGemm {
       return {packed + col * b.rows + k * kTileCols, ceil_div(width, kTileCols), height * kTileCols,
               b.rows * kTileCols, 1};
     };
-    // The next block arrives at the pace at which this one is used.
-    const int64_t burst = ceil_div(kLinesPerFetch, ceil_div(c.rows, kTileRows));
+    // The next block arrives at the pace at which this one is used. Asking for much at once would stall.
+    const int64_t passes = ceil_div(c.rows, kTileRows);  // over each panel
+    const int64_t fetch_every = std::min(2 * kUnrolled * passes, kMostFetchBytes / kRowBytes);
+    const int64_t burst = ceil_div(fetch_every * kRowBytes, 2 * kCacheLine * passes);
     // One strip reads packed panels once, in order. With a whole line in each load, the CPU's own prefetcher
     // is faster.
     const bool prefetches = !(packed && c.rows <= kTileRows && Set::kVectorBytes == kCacheLine);
@@ -84,7 +86,7 @@ class PackedGemm {
         // The first block adds its product to the bias, a matrix with row stride 0. Later ones add to c.
         const WriteMatrix<T> out = c.block(0, col - first, c.rows, std::min(step, end - col));
         const ReadMatrix<T> offsets{bias ? bias + col : kZeros, out.rows, out.cols, 0, 1};
-        multiply_block(left, right, part.cols, k == 0 ? offsets : read_only(out), out, prefetch);
+        multiply_block(left, right, part.cols, k == 0 ? offsets : read_only(out), out, prefetch, fetch_every);
       }
     }
   }
@@ -93,6 +95,8 @@ class PackedGemm {
   static constexpr T kZeros[kMostBlockBytes / (kDepth / 4) / sizeof(T)] = {};
   static constexpr int64_t kFarApart = 256;  // rows with such a stride evict each other from L1
   static constexpr int64_t kFewRows = 8 * kTileRows;
+  static constexpr int64_t kRowBytes = kTileCols * sizeof(T);  // of a panel
+  static constexpr int64_t kMostFetchBytes = 2048;             // that a tile reads of it between two fetches
 
   static constexpr int kStreams = 4;
 
@@ -132,7 +136,7 @@ class PackedGemm {
   };
 
   static void multiply_block(const Pieces& a, const Pieces& b, int64_t depth, const ReadMatrix<T>& addend,
-                             const WriteMatrix<T>& c, Prefetcher& prefetch) {
+                             const WriteMatrix<T>& c, Prefetcher& prefetch, int64_t fetch_every) {
     for (int64_t row = 0; row < c.rows; row += kTileRows) {
       const int64_t height = std::min<int64_t>(kTileRows, c.rows - row);
       const ReadMatrix<T> strip{a.data + row * a.spacing, height, depth, a.row_stride, a.col_stride};
@@ -140,7 +144,7 @@ class PackedGemm {
         const int64_t width = std::min<int64_t>(kTileCols, c.cols - col);
         const ReadMatrix<T> panel{b.data + col * b.spacing, depth, width, b.row_stride, b.col_stride};
         Tile<T, Set, Arithmetic>::multiply(strip, panel, addend.block(row, col, height, width),
-                                           c.block(row, col, height, width), prefetch);
+                                           c.block(row, col, height, width), prefetch, fetch_every);
       }
     }
   }
