@@ -70,9 +70,10 @@ void tile() {
       const Tensor a = matrix(transposed ? 5 : 6, depth, transposed), b = slice(normal({depth, 12}), 1, 0, 8),
                    start = normal({a.size(0), 8});
       Tensor c = zeros(start.shape());
-      Prefetchers prefetch;
+      Prefetcher prefetch;
       Tile<float, Portable, Floats>::multiply(read_matrix<float>(a), read_matrix<float>(b),
-                                              read_matrix<float>(start), write_matrix<float>(c), prefetch);
+                                              read_matrix<float>(start), write_matrix<float>(c), prefetch,
+                                              kUnrolled);
       require_close(
           c, start + product_of(a, b),
           depth == 1 ? "one step"
