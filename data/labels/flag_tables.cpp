@@ -151,8 +151,9 @@ void read_flags(Table& table, size_t header, const LabelOptions& options) {
     const SheetRows& rows = video.second;
     const std::vector<double> starts = in_frames ? row_starts(table, rows, counter, from_1 ? 1 : 0)
                                                  : row_starts(table, rows, column_of(roles, "start"), {});
-    if (in_frames && roles.contains("start"))
+    if (in_frames && roles.contains("start")) {
       require_rate(table, rows, roles.at("start"), options.label_rate);
+    }
     const auto end_of = [&](size_t last) { return dump(starts[in_frames ? last : last + 1]); };
     const auto add = [&](size_t first, std::vector<std::string> cells) {
       cells.resize(5);

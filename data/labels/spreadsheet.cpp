@@ -156,8 +156,9 @@ class Sheet {
                        ", 1.30 may be 90 s or 1.3 s. Write the times as 1:30, ",
                        "or take the unit out of the headings if they are seconds.");
     }
-    if (heading_for("video", options_).empty() || options_.inherited.contains("columns"))
+    if (heading_for("video", options_).empty() || options_.inherited.contains("columns")) {
       require_no_hidden_video();
+    }
     for (const char* role : {"start", "end"}) {
       if (has(role) && !table_.unit.empty()) roles_[role].unit = table_.unit;
     }
