@@ -94,8 +94,7 @@ std::vector<std::string> guess_headings(const Table& table, size_t width) {
     if (first == 2) headings[1] = "subject";
     for (size_t i = width - 1; i > label; --i) {
       if (has_extension(cell_of(table.rows[0], i), "eaf")) headings[i] = i + 1 < width ? "file" : "file path";
-      const auto is_blank = [&](const CsvRow& row) { return cell_of(row, i).empty(); };
-      if (headings[i].empty() && !std::ranges::all_of(table.rows, is_blank)) {
+      if (headings[i].empty() && !table.all_cells(i, std::mem_fn(&std::string::empty))) {
         return {};  // it may name the video
       }
     }

@@ -146,10 +146,10 @@ void read_tier_columns(Table& table, const LabelOptions& options) {
   std::vector<size_t> kept, tiers;
   for (size_t i = 0; i < table.headings.size(); ++i) {
     const std::string& heading = table.headings[i];
-    const auto is_filled = [&](const CsvRow& row) { return !cell_of(row, i).empty(); };
+    const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
     const bool is_tier =
         !is_one_of(letters_of(heading.substr(0, heading.find(" - "))), "begintime endtime duration") &&
-        !(may_be(heading, "video rater subset") && std::ranges::all_of(table.rows, is_filled));
+        !(may_be(heading, "video rater subset") && table.all_cells(i, is_filled));
     if (is_tier) tiers.push_back(i);
     if (is_named ? i == named : is_tier) continue;
     kept.push_back(i);

@@ -18,8 +18,7 @@ bool is_flag(const std::string& cell) {
 // R heads its row numbers "X", which may also be a class.
 bool counts_rows(const Table& table, size_t column) {
   const std::string letters = letters_of(table.headings[column]);
-  const auto has_flag = [&](const CsvRow& row) { return is_flag(cell_of(row, column)); };
-  if (letters == "x") return !std::ranges::all_of(table.rows, has_flag);
+  if (letters == "x") return !table.all_cells(column, is_flag);
   return letters.empty() || is_one_of(letters,
                                       "unnamed0 id index frame frames frameid frameidx frameindex "
                                       "frameno framenum framenumber");

@@ -26,8 +26,7 @@ const std::map<std::string, std::string> kUsualHeadings = {
     {"status", "behaviortype eventtype status"},
     {"rater",
      "rater annotator coder observer labeller labeler scorer ratedby annotatedby codedby observedby "
-     "labelledby "
-     "labeledby scoredby"},
+     "labelledby labeledby scoredby"},
     {"subject", "subject animal individual"},
     {"tier", "tier tiername"},
     {"observation", "observationid eventlog"},

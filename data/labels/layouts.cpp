@@ -98,6 +98,7 @@ Table laid_out(Table table, const std::string& separators, const RowSource& rows
 
 // As when one label opens a quotation, and a later one closes it.
 bool holds_rows(const std::string& cell) {
+  if (cell.find('\t') == std::string::npos) return false;
   return cell.find('\t', cell.find('\n')) != std::string::npos || has_two_times({0, split_at(cell, '\t')});
 }
 

@@ -151,7 +151,8 @@ class Sheet {
       throw InputError("Time_Relative_hms lacks the fractions of a second. Export Time_Relative_sf as well.");
     }
     const Heading& start = roles_.at("start");
-    if (mentions(folded(start.text), "m.s min.s minutes.s") && !all_cells(start.column, has_colon_if_any)) {
+    if (mentions(folded(start.text), "m.s min.s minutes.s") &&
+        !table_.all_cells(start.column, has_colon_if_any)) {
       throw InputError("under ", in_quotes(start.text),
                        ", 1.30 may be 90 s or 1.3 s. Write the times as 1:30, ",
                        "or take the unit out of the headings if they are seconds.");
@@ -175,31 +176,29 @@ class Sheet {
       return cell.find_first_of(".,:") == std::string::npos || cell.ends_with(".0");
     };
     return letters.ends_with("onset") && table_.has(letters.substr(0, letters.rfind("onset")) + "ordinal") &&
-           all_cells(start.column, is_whole);
-  }
-
-  bool all_cells(size_t column, const std::function<bool(const std::string&)>& holds) const {
-    return std::ranges::all_of(table_.rows, [&](const CsvRow& row) { return holds(cell_of(row, column)); });
+           table_.all_cells(start.column, is_whole);
   }
 
   // Whether a column that has no role may be the one that names the videos.
   bool may_hold_videos(size_t column) const {
     const std::string letters = letters_of(table_.headings[column]);
     if (mentions(letters, "time date duration frame comment note modifier container sheet")) return false;
-    if (all_cells(column, std::mem_fn(&std::string::empty))) return false;
+    if (table_.all_cells(column, std::mem_fn(&std::string::empty))) return false;
     if (has("video")) {  // as with the number of a clip, beside the file that it is in
       const auto is_file = [](const std::string& cell) { return has_extension(cell, kVideoExtensions); };
-      return !options_.inherited.contains("columns") && all_cells(column, is_file) &&
-             all_cells(column_of(roles_, "video"), [](const auto& cell) { return parse_number(cell) >= 0; });
+      return !options_.inherited.contains("columns") && table_.all_cells(column, is_file) &&
+             table_.all_cells(column_of(roles_, "video"),
+                              [](const auto& cell) { return parse_number(cell) >= 0; });
     }
     if (!table_.is_of_one_video) return true;
     const auto is_first = [&](const std::string& cell) { return cell == cell_of(table_.rows[0], column); };
-    return mentions(letters, "video film movie recording media file") && !all_cells(column, is_first);
+    return mentions(letters, "video film movie recording media file") && !table_.all_cells(column, is_first);
   }
 
   // A sheet with no column of videos is named after its video. But an unknown column may be that column.
   void require_no_hidden_video() const {
-    for (size_t i = 0; i < table_.headings.size() && heading_for("video", options_) != "none"; ++i) {
+    if (heading_for("video", options_) == "none") return;
+    for (size_t i = 0; i < table_.headings.size(); ++i) {
       if (has_role(roles_, i) || !may_hold_videos(i)) continue;
       const std::string other = in_quotes(table_.headings[i]);
       if (has("video")) {

@@ -11,6 +11,10 @@ size_t Table::column(const std::string& heading) const {
   return std::ranges::find(headings, letters_of(heading), letters_of) - headings.begin();
 }
 
+bool Table::all_cells(size_t column, const std::function<bool(const std::string&)>& holds) const {
+  return std::ranges::all_of(rows, [&](const CsvRow& row) { return holds(cell_of(row, column)); });
+}
+
 void Table::prepend_column(const std::string& heading, const std::string& value) {
   headings.insert(headings.begin(), heading);
   for (CsvRow& row : rows) row.cells.insert(row.cells.begin(), value);

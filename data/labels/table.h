@@ -14,6 +14,7 @@ struct Table {
   // The first with that heading, in any spelling, or else one past the last.
   size_t column(const std::string& heading) const;
   bool has(const std::string& heading) const { return column(heading) < headings.size(); }
+  bool all_cells(size_t column, const std::function<bool(const std::string&)>& holds) const;
   void prepend_column(const std::string& heading, const std::string& value);
   void skip_rows(const std::function<bool(const CsvRow&)>& is_skipped, const std::string& why);
 
