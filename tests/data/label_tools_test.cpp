@@ -1,42 +1,12 @@
-// The files of labelling tools, in and out.
+// The files of labelling tools, as they are read.
 #include <iostream>
 #include <sstream>
 
-#include "data/labels/labels.h"
-#include "data/parse.h"
 #include "data/stores/store.h"
-#include "tests/support.h"
+#include "tests/data/understood.h"
 
 namespace fg {
 namespace {
-
-// Each segment as video|start|end|label, in order. A video with none has its name alone.
-std::string listed_segments(const std::vector<Video>& videos) {
-  std::string list;
-  for (Video video : videos) {
-    std::ranges::sort(video.segments, {},
-                      [](const Segment& one) { return std::tie(one.start, one.end, one.label); });
-    if (video.segments.empty()) list += video.name + ' ';
-    for (const Segment& one : video.segments) {
-      list += text(video.name, '|', one.start, '|', one.end, '|', one.label, ' ');
-    }
-  }
-  return trimmed(list);
-}
-
-// Or else the error.
-std::string understood(const Path& path, const LabelOptions& options = {}) {
-  try {
-    return listed_segments(read_labels(path, options).videos);
-  } catch (const InputError& error) {
-    return text("error: ", error.what());
-  }
-}
-
-std::string understood_as(const std::string& name, const std::string& content,
-                          const LabelOptions& options = {}) {
-  return understood(Scratch().write(name, content), options);
-}
 
 TEST(LabelTools, EachExportGivesItsSegments) {
   const Path folder = "tests/fuzz/seeds/exports";
@@ -470,16 +440,6 @@ TEST(LabelTools, LabelStudioNamesEachTasksOwnVideo) {
   EXPECT_EQ(video_of(R"({"video": "https://example.org/get?id=7"})"), "get?id=7");
 }
 
-TEST(RatersAndSubjects, AreKnownUnderManyHeadings) {
-  for (const std::string heading : {"Rater name", "Coded by", "Observer ID", "animal_number"}) {
-    const std::string sheet = "video,start,end,label," + heading + "\nv,1,5,x,Ann\nv,1.2,5.1,x,Bob\n";
-    EXPECT_TRUE(contains(understood_as("a.csv", sheet), "Pick one")) << heading;
-  }
-  const std::string sheet = "video,start,end,label,subject\nv,1,5,x,Ann\n";
-  EXPECT_TRUE(contains(understood_as("a.csv", sheet + "v,1.2,5.1,x,\n"), "2 subjects"));
-  EXPECT_EQ(understood_as("a.csv", sheet + "v,6,7,x,\n"), "v|1|5|x v|6|7|x");
-}
-
 TEST(PointEvents, AreSkippedOrGivenALength) {
   const std::string sheet = "video,start,end,label\nv,1,2,swing\nv,1.5,1.5,impact\n";
   EXPECT_EQ(understood_as("s.csv", sheet), "v|1|2|swing");
@@ -491,69 +451,6 @@ TEST(PointEvents, AreSkippedOrGivenALength) {
             "v|3|4|x");
   EXPECT_TRUE(contains(understood_as("s.csv", "video,start,end,label\nv,1,2,x\n", {.point_seconds = 1}),
                        "no point events"));
-}
-
-TEST(RatersAndSubjects, AreNotPooledUnasked) {
-  for (const std::string column : {"Coder", "Subject", "Tier", "Observation id"}) {
-    const std::string sheet = "video,start,end,label," + column + "\nv,1,5,x,Ann\nv,2,5,x,Bo\nw,2,3,x,Bo\n";
-    const auto where = [&](const std::string& value) {
-      return understood_as("s.csv", sheet, {.where = value});
-    };
-    EXPECT_EQ(where(column + ":bo"), "v|2|5|x w|2|3|x");
-    EXPECT_TRUE(contains(where("none"), R"("Ann", "Bo")")) << column;
-    EXPECT_EQ(where(column + ":ann"), "v|1|5|x");
-    EXPECT_EQ(where("all"), "v|1|5|x v|2|5|x w|2|3|x");
-    EXPECT_EQ(where(column + ":Ann,Bo"), where("all"));
-    EXPECT_TRUE(contains(where(column + ":Cy"), R"(has only "Ann", "Bo")"));
-    EXPECT_TRUE(contains(where("judge:Ann"), "\"judge\""));
-    EXPECT_TRUE(contains(understood_as("s.csv", sheet, {.where = column + ":Cy", .inherited = {"where"}}),
-                         "Pick one"));
-  }
-  EXPECT_TRUE(contains(understood_as("s.csv", "video,start,end,label,rater\nv,1,5,x,\nv,2,5,x,Bo\n"),
-                       R"(2 raters: "", "Bo")"));
-  const std::string subjects = "video,start,end,label,subject\nv,1,5,x,Ann\nv,7,9,x,Bo\n";
-  EXPECT_EQ(understood_as("s.csv", subjects + "v,0,1,rain,\n"), "v|0|1|rain v|1|5|x v|7|9|x");
-  EXPECT_TRUE(contains(understood_as("s.csv", subjects + "v,0,1,x,\n"), "2 subjects"));
-  EXPECT_EQ(understood_as("s.csv", "video,start,end,label,rater\nv,1,2,x,Ann\nw,1,2,x,Bo\n"),
-            "v|1|2|x w|1|2|x");
-}
-
-TEST(WrittenLabels, ReadBackTheSame) {
-  std::vector<Video> videos = {
-      {"=a 100%41", "", {}, {{1, 5, "x"}, {1.5, 5, "x"}, {5, 6, "x"}, {3600, 3600.001, "y"}}},
-      {"b", "", {}, {}},
-      {"ü", "", {}, {}}};
-  for (const char* label : {"say \"hi\", it's", "<b>a</b> < b", "a &amp; b & c", "=1+1", "'=2", "a: b; c|d",
-                            "1 --> 2", "two\n\n3\nlines", "rühren 切", "{\\an8}z", "NOTE", "12", "]]>"}) {
-    videos[2].segments.push_back({2, 3, label});
-  }
-  for (const std::string extension : {"csv", "eaf", "boris", "vtt", "srt"}) {
-    const Scratch folder;
-    write_labels(folder / ("all." + extension), videos);
-    EXPECT_EQ(understood(folder / ("all." + extension)), listed_segments(videos)) << extension;
-    write_labels(folder / ("ü." + extension), {videos[2]});
-    EXPECT_TRUE(fs::is_regular_file(folder / ("ü." + extension)));
-    EXPECT_EQ(understood(folder / ("ü." + extension)), listed_segments({videos[2]})) << extension;
-  }
-}
-
-TEST(WrittenLabels, KeepInASheetWhatIsKnownOfAVideo) {
-  const Scratch folder;
-  write_labels(folder / "a.csv", {{"v", "", {}, {{32.4 - 30, 3, "=x"}}}});
-  EXPECT_EQ(content_of(folder / "a.csv"), "video,start,end,label\nv,2.4,3.0,'=x\n");
-  write_labels(folder / "a.csv", {{"v", "test", 60, {{1, 2, "x"}}, "Ann", {{0, 30}}}});
-  const Video video = read_labels(folder / "a.csv").videos.at(0);
-  EXPECT_EQ(text(video.subset, video.group, video.duration.value_or(0), video.is_labelled(40.0)),
-            "testAnn600");
-}
-
-TEST(WrittenLabels, HoldAForecastUntilTheNext) {
-  Json records;
-  for (const char* label : {"x", "x", "y"}) {
-    records.push_back(
-        {{"time", 0.5 * static_cast<double>(records.size())}, {"tau_a", 1}, {"labels", {label, "z", "w"}}});
-  }
-  EXPECT_EQ(listed_segments(as_labels({{"v", records}}, {"v.npy"})), "v|1|2|x v|2|2.5|y");
 }
 
 }  // namespace
