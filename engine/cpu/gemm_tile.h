@@ -8,15 +8,20 @@
 
 namespace fg::cpu {
 
+inline constexpr int64_t kUnrolled = 4;  // a tile takes so many k at a time
+
 // Asks for a matrix that will soon be needed, a few cache lines at a time, so that memory works while the
 // arithmetic does. It goes through both halves at once, since a core gets more from two places than from one.
 class Prefetcher {
  public:
-  Prefetcher() = default;
+  // A tile fetches after each `every` k, a multiple of kUnrolled. Each fetch asks for `lines` of each half.
+  explicit Prefetcher(int64_t every = kUnrolled, int64_t lines = 0)
+      : every_(every), burst_(lines * kCacheLine) {}
 
-  // Each fetch asks for `lines` lines of each half.
+  int64_t every() const { return every_; }
+
   template <class T>
-  Prefetcher(ReadMatrix<T> m, int64_t lines) : burst_(lines * kCacheLine) {
+  void aim_at(ReadMatrix<T> m) {
     if (m.col_stride != 1) m = m.transposed();
     if (m.col_stride != 1 || m.cols <= 0) return;
     line_ = row_ = reinterpret_cast<uintptr_t>(m.data);
@@ -40,11 +45,10 @@ class Prefetcher {
   }
 
  private:
+  int64_t every_, burst_;
   uintptr_t row_ = 0, line_ = 0;
-  int64_t rows_ = 0, width_ = 0, stride_ = 0, half_ = 0, burst_ = 0;
+  int64_t rows_ = 0, width_ = 0, stride_ = 0, half_ = 0;
 };
-
-inline constexpr int64_t kUnrolled = 4;  // a tile takes so many k at a time
 
 // The arithmetic of a tile: sum += a b, for one element of a and one vector of b.
 struct Floats {
@@ -78,7 +82,6 @@ struct NativePairs {
 #endif
 
 // c = addend + a b, where c is at most kTileRows by kTileCols, and b's rows can be read in whole vectors.
-// It prefetches after each `fetch_every` k, which is a multiple of kUnrolled.
 // The matrices go by reference: copying a struct that was just built would stall a small tile's start.
 template <class T, class Set, class Arithmetic>
 class Tile {
@@ -87,16 +90,16 @@ class Tile {
   template <int Rows = kTileRows, int Vectors = Set::kTileVectors>
   [[gnu::always_inline]] static void multiply(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                               const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
-                                              Prefetcher& prefetch, int64_t fetch_every) {
+                                              Prefetcher& prefetch) {
     if constexpr (Rows > 1 && Vectors == Set::kTileVectors) {
-      if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, prefetch, fetch_every);
+      if (c.rows < Rows) return multiply<Rows - 1, Vectors>(a, b, addend, c, prefetch);
     }
     if constexpr (Vectors > 1) {
       if (c.cols <= int64_t{Vectors - 1} * kLanes) {
-        return multiply<Rows, Vectors - 1>(a, b, addend, c, prefetch, fetch_every);
+        return multiply<Rows, Vectors - 1>(a, b, addend, c, prefetch);
       }
     }
-    Set::run([&] { in_registers<Rows, Vectors>(a, b, addend, c, prefetch, fetch_every); });
+    Set::run([&] { in_registers<Rows, Vectors>(a, b, addend, c, prefetch); });
   }
 
  private:
@@ -112,7 +115,7 @@ class Tile {
   template <int Rows, int Vectors>
   [[gnu::always_inline]] static void in_registers(const ReadMatrix<T>& a, const ReadMatrix<T>& b,
                                                   const ReadMatrix<T>& addend, const WriteMatrix<T>& c,
-                                                  Prefetcher& prefetch, int64_t fetch_every) {
+                                                  Prefetcher& prefetch) {
     Vector sums[Rows][Vectors] = {};
     const T *column = a.data, *row = b.data;
     const int64_t down_a = a.row_stride, along_a = a.col_stride, down_b = b.row_stride;
@@ -132,10 +135,10 @@ class Tile {
     };
     Prefetcher local = prefetch;  // in registers
     int64_t left = a.cols;
-    for (int64_t turn = 0; left >= fetch_every; left -= fetch_every, ++turn) {
+    for (int64_t turn = 0; left >= local.every(); left -= local.every(), ++turn) {
       local.fetch();
       if (turn < Rows) prefetch_row<Vectors>(c.row(turn));  // asking for all rows at once would stall
-      for (int64_t k = 0; k < fetch_every; k += kUnrolled) {
+      for (int64_t k = 0; k < local.every(); k += kUnrolled) {
 #pragma GCC unroll 4
         for (int i = 0; i < kUnrolled; ++i) step();
       }

@@ -81,12 +81,12 @@ class PackedGemm {
                                       : Pieces{panels, part.cols, kTileCols, 1};
         const bool is_last = col + step >= end;
         const int64_t next_k = is_last ? k + depth : k, next_col = is_last ? first : col + step;
-        Prefetcher prefetch;
-        if (prefetches && next_k < a.cols) prefetch = Prefetcher(block_at(next_k, next_col), burst);
+        Prefetcher prefetch(fetch_every, burst);
+        if (prefetches && next_k < a.cols) prefetch.aim_at(block_at(next_k, next_col));
         // The first block adds its product to the bias, a matrix with row stride 0. Later ones add to c.
         const WriteMatrix<T> out = c.block(0, col - first, c.rows, std::min(step, end - col));
         const ReadMatrix<T> offsets{bias ? bias + col : kZeros, out.rows, out.cols, 0, 1};
-        multiply_block(left, right, part.cols, k == 0 ? offsets : read_only(out), out, prefetch, fetch_every);
+        multiply_block(left, right, part.cols, k == 0 ? offsets : read_only(out), out, prefetch);
       }
     }
   }
@@ -136,7 +136,7 @@ class PackedGemm {
   };
 
   static void multiply_block(const Pieces& a, const Pieces& b, int64_t depth, const ReadMatrix<T>& addend,
-                             const WriteMatrix<T>& c, Prefetcher& prefetch, int64_t fetch_every) {
+                             const WriteMatrix<T>& c, Prefetcher& prefetch) {
     for (int64_t row = 0; row < c.rows; row += kTileRows) {
       const int64_t height = std::min<int64_t>(kTileRows, c.rows - row);
       const ReadMatrix<T> strip{a.data + row * a.spacing, height, depth, a.row_stride, a.col_stride};
@@ -144,7 +144,7 @@ class PackedGemm {
         const int64_t width = std::min<int64_t>(kTileCols, c.cols - col);
         const ReadMatrix<T> panel{b.data + col * b.spacing, depth, width, b.row_stride, b.col_stride};
         Tile<T, Set, Arithmetic>::multiply(strip, panel, addend.block(row, col, height, width),
-                                           c.block(row, col, height, width), prefetch, fetch_every);
+                                           c.block(row, col, height, width), prefetch);
       }
     }
   }
