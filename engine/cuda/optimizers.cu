@@ -16,7 +16,7 @@ struct TableRow {
   uint16_t* rounded = nullptr;  // the weight's bfloat16 copy, if a product has asked for one
 };
 
-// Each thread also leaves the sum of the squares of the gradients that it has read.
+// Each block also leaves the sum of the squares of the gradients that it has read.
 template <class Step, class T>
 __global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict__ table,
                               T* __restrict__ squares) {
@@ -40,7 +40,15 @@ __global__ void update_kernel(int64_t rows, const TableRow<Step, T>* __restrict_
       row.rounded[i] = static_cast<uint16_t>(bfloat16_bits(float(row.view.weight[i])));
     }
   }
-  squares[int64_t{blockIdx.x} * kBlock + threadIdx.x] = total;
+
+  // Half of the threads add the other half's sums to their own, until one is left.
+  __shared__ T partial[kBlock];
+  partial[threadIdx.x] = total;
+  for (unsigned half = kBlock / 2; half > 0; half /= 2) {
+    __syncthreads();
+    if (threadIdx.x < half) partial[threadIdx.x] += partial[threadIdx.x + half];
+  }
+  if (threadIdx.x == 0) squares[blockIdx.x] = partial[0];
 }
 
 template <class Step>
@@ -62,7 +70,7 @@ void update_all(std::vector<Update<Step>>& updates, Tensor& squares) {
     const int64_t rows = std::ssize(table_rows), bytes = rows * sizeof(table_rows[0]);
     Tensor table({bytes / 4}, {DType::float32, Device::FG_GPU});
     backend(table).upload(table.mutable_address(), table_rows.data(), bytes);
-    squares = Tensor({blocks * kBlock}, updates[0].weight.options());
+    squares = Tensor({blocks}, updates[0].weight.options());
     update_kernel<Step, T><<<grid_of(blocks), kBlock, 0, current_stream()>>>(
         rows, static_cast<const TableRow<Step, T>*>(table.address()), write<T>(squares));
     check_launch("update_kernel");
