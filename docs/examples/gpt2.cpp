@@ -129,16 +129,22 @@ std::vector<double> numbers_in(const std::string& words) {
 
 Gpt load(const Path& folder) {
   const std::string config = read_file(folder / "config.json");
-  const auto setting = [&](const std::string& key) {
+  const auto value_of = [&](const std::string& key) -> std::string {  // empty if it is missing
     const size_t at = config.find('"' + key + '"');
-    if (at == std::string::npos) throw InputError(folder / "config.json", " has no ", key);
-    const size_t value = config.find(':', at) + 1;
-    return static_cast<int64_t>(
-        numbers_in(config.substr(value, config.find_first_of(",}", value) - value))[0]);
+    if (at == std::string::npos) return "";
+    const size_t value = config.find_first_not_of(": \t\r\n", at + key.size() + 2);
+    return config.substr(value, config.find_first_of(",} \t\r\n", value) - value);
   };
-  if (config.find("activation_function") != std::string::npos &&
-      config.find("gelu_new") == std::string::npos) {
-    throw InputError(folder / "config.json", " names another activation than GPT-2's gelu_new");
+  const auto setting = [&](const std::string& key) {
+    if (value_of(key).empty()) throw InputError(folder / "config.json", " has no ", key);
+    return static_cast<int64_t>(numbers_in(value_of(key))[0]);
+  };
+  for (const auto& [key, usual] : {std::pair{"activation_function", "\"gelu_new\""},
+                                   {"layer_norm_epsilon", "1e-05"},
+                                   {"scale_attn_weights", "true"},
+                                   {"scale_attn_by_inverse_layer_idx", "false"}}) {
+    if (value_of(key).empty() || value_of(key) == usual) continue;
+    throw InputError(folder / "config.json", " has ", key, ' ', value_of(key), ", and GPT-2's is ", usual);
   }
   Gpt model(setting("vocab_size"), setting("n_positions"), setting("n_embd"), setting("n_layer"),
             setting("n_head"));

@@ -4,6 +4,8 @@
 #include "../../docs/examples/gpt2.cpp"
 #undef main
 
+#include <unistd.h>
+
 #include "expect.h"
 
 int main(int argc, char** argv) {
@@ -15,6 +17,18 @@ int main(int argc, char** argv) {
     std::vector<Cache> caches;
     return model(tokens, caches);
   };
+
+  const Path other = std::filesystem::temp_directory_path() / text("foregrad-gpt2-", getpid());
+  std::filesystem::create_directory(other);
+  std::ofstream(other / "config.json") << R"({"layer_norm_epsilon": 1e-12})";
+  std::string refusal;
+  try {
+    load(other);
+  } catch (const InputError& error) {
+    refusal = error.what();
+  }
+  std::filesystem::remove_all(other);
+  EXPECT(refusal.find("layer_norm_epsilon 1e-12") != std::string::npos);
 
   const CheckResult logits = compare(logits_of(batch(0)), expected.at("logits"), 1e-4);
   EXPECT(logits);
