@@ -57,6 +57,17 @@ void set_variables_aside(Table& table) {
   }
 }
 
+// The times of an observation share a clock and an offset. If its id was deleted, other columns show which
+// rows are of one.
+void restore_observations(Table& table) {
+  if (table.has("Observation id") || !find_roles(table.headings, {}).contains("video")) return;
+  table.prepend_column("Observation id", "with no id");
+  for (const char* heading : {"Observation date", "Total length", "Source"}) {
+    const size_t column = table.column(heading);
+    for (CsvRow& row : table.rows) row.cells[0] = trimmed(row.cells[0] + ' ' + cell_of(row, column));
+  }
+}
+
 // Since BORIS 8, the source is "player #1:a.mp4;b.mp4|player #2:c.mp4", and the durations are listed alike.
 // Up to 8.9.9 it is "player #1: a.mp4; b.mp4; player #2: c.mp4; ". The times are those of the first player.
 void read_sources(Table& table) {
@@ -179,6 +190,7 @@ void untangle_boris_sheet(Table& table, const std::vector<CsvRow>& titles, const
   if (!table.has("Behavior") || (!is_of_7 && !table.has("Behavior type"))) return;
   if (is_of_7) read_preamble(table, titles);
   set_variables_aside(table);
+  restore_observations(table);
   read_sources(table);
   skip_unfilmed(table, column_of(find_roles(table.headings, options), "video"), options);
 }

@@ -77,6 +77,19 @@ void require_rate(const Table& table, const SheetRows& rows, const Heading& cloc
                    " s. Correct the rate, or leave it out to use those times.");
 }
 
+// A column that is 1 throughout, even while a class is, may well number the animal or its cage.
+void require_no_hidden_number(const Table& table, const std::vector<size_t>& classes) {
+  const auto is_ever_on = [&](size_t column) { return !table.all_cells(column, std::not_fn(is_flag_on)); };
+  if (std::ranges::count_if(classes, is_ever_on) < 2 || table.rows.size() <= 2) return;
+  for (const size_t column : classes) {
+    if (!table.all_cells(column, is_flag_on) || may_be(table.headings[column], "start end label")) continue;
+    throw InputError(table.name(), ": ", in_quotes(table.headings[column]),
+                     " is 1 in every row. If it is no ",
+                     "class, remove it, or say --set columns=subject:HEADING. If it is one, say ",
+                     "columns=subject:none.");
+  }
+}
+
 // The first and the last row of each run of rows that `holds`.
 std::vector<std::pair<size_t, size_t>> runs_where(const SheetRows& rows,
                                                   const std::function<bool(const CsvRow&)>& holds) {
@@ -135,6 +148,9 @@ void read_flags(Table& table, size_t header, const LabelOptions& options) {
           ". With a row for each frame, a class needs one cell of 0 or 1, or -1 if it is unlabelled.");
     }
     videos[transformed(kept, [&](size_t column) { return cell_of(row, column); })].push_back(row);
+  }
+  if (heading_for("subject", options) != "none" && !options.inherited.contains("columns")) {
+    require_no_hidden_number(table, classes);
   }
 
   const bool in_frames = !roles.contains("start") || (counter != SIZE_MAX && options.label_rate > 0);

@@ -160,6 +160,9 @@ class Sheet {
     if (heading_for("video", options_).empty() || options_.inherited.contains("columns")) {
       require_no_hidden_video();
     }
+    if (heading_for("label", options_).empty() && !options_.inherited.contains("columns")) {
+      require_no_hidden_label();
+    }
     for (const char* role : {"start", "end"}) {
       if (has(role) && !table_.unit.empty()) roles_[role].unit = table_.unit;
     }
@@ -208,6 +211,22 @@ class Sheet {
       throw InputError("no column is headed video, but ", other, " may be that column. ",
                        "Name the right one with --set columns=video:HEADING. If all rows are of the video ",
                        in_quotes(table_.video), ", say columns=video:none.");
+    }
+  }
+
+  // A category or a type may only group the labels, which then stand in another column.
+  void require_no_hidden_label() const {
+    const std::string& heading = roles_.at("label").text;
+    if (!mentions(letters_of(heading), "categor type")) return;
+    for (size_t i = 0; i < table_.headings.size(); ++i) {
+      const std::string letters = letters_of(table_.headings[i]);
+      const bool may_be_label = mentions(letters, "code name tag value sub act behav label class event") &&
+                                !mentions(letters, "time file video coder modifier");
+      if (!may_be_label || has_role(roles_, i) || table_.all_cells(i, std::mem_fn(&std::string::empty))) {
+        continue;
+      }
+      throw InputError("both ", in_quotes(heading), " and ", in_quotes(table_.headings[i]),
+                       " may hold the labels. Say which with --set columns=label:HEADING.");
     }
   }
 

@@ -7,9 +7,12 @@
 namespace fg {
 namespace {
 
+// A query may hold a signed token, so it is never part of a video's name, which runs store.
+std::string without_query(const std::string& url) { return url.substr(0, url.find('?')); }
+
 // A task's data name its video by a URL, such as /data/upload/1/0a1b2c3d-a.mp4 or /data/local-files/?d=a.mp4.
 // That may stand in HTML.
-std::string video_of_task(const Json& data) {
+std::string url_of_task(const Json& data) {
   std::string best;
   int best_rank = 0;
   for (const auto& item : data.items()) {
@@ -21,18 +24,22 @@ std::string video_of_task(const Json& data) {
       url = url.substr(0, is_quoted ? url.find(mark) : url.find_first_of(" >"));
     }
     if (url.find("?d=") != std::string::npos) url.erase(0, url.find("?d=") + 3);
-    const std::string file = url.substr(0, url.find('?'));  // with no extension, only the query names it
-    if (url.find("://") != std::string::npos && Path(file).has_extension()) url = file;
     const bool is_named = !url.empty() && is_one_of(item.key(), "video audio url");
-    const int rank = (has_extension(url, kVideoExtensions) ? 2 : 0) + (is_named ? 1 : 0);
+    const int rank = (has_extension(without_query(url), kVideoExtensions) ? 2 : 0) + (is_named ? 1 : 0);
     if (rank <= best_rank) continue;
-    best = video_at(url);
+    best = url;
     best_rank = rank;
   }
-  const size_t name = best.rfind('/') + 1;
+  return best;
+}
+
+// Without the eight digits that an upload gets in front of its name.
+std::string video_of_url(const std::string& url) {
+  const std::string video = video_at(without_query(url));
+  const size_t name = video.rfind('/') + 1;
   const bool has_prefix =
-      best.find_first_not_of("0123456789abcdef", name) == name + 8 && best[name + 8] == '-';
-  return has_prefix && best.find("upload/") != std::string::npos ? best.substr(name + 9) : best;
+      video.find_first_not_of("0123456789abcdef", name) == name + 8 && video[name + 8] == '-';
+  return has_prefix && video.find("upload/") != std::string::npos ? video.substr(name + 9) : video;
 }
 
 // Adds a row for each label and range of a region, and returns whether it had any. TimelineLabels counts
@@ -60,9 +67,15 @@ bool add_region(const Json& region, CsvRow row, Table& table) {
 Table read_label_studio(const Json& tasks, const Path& path) {
   Table table{path, {"video", "annotator", "observation id", "tier", "start", "end", "label"}, {}, "s"};
   int64_t undone = 0, others = 0;
+  std::map<std::string, std::string> first_urls;  // by video
   for (const Json& task : tasks) {
     const bool is_full = field(task, "data").is_object();
-    const std::string video = video_of_task(is_full ? field(task, "data") : task);
+    const std::string url = url_of_task(is_full ? field(task, "data") : task), video = video_of_url(url);
+    const bool names_a_file = has_extension(without_query(url), kVideoExtensions);
+    if (!names_a_file && without_query(url) != url && first_urls.emplace(video, url).first->second != url) {
+      throw InputError(path, ", task ", excerpt(field(task, "id")), ": its URL differs from another task's ",
+                       "only after the \"?\". Put the name of each video's file in place of its URL.");
+    }
     const Json& listed = field(task, task.contains("completions") ? "completions" : "annotations");
     const size_t rows_before = table.rows.size();
     for (const Json& annotation : is_full ? listed : Json::array({task})) {

@@ -437,7 +437,44 @@ TEST(LabelTools, LabelStudioNamesEachTasksOwnVideo) {
   };
   EXPECT_EQ(video_of(R"({"source": "/raw/all.mp4", "video": "/data/p.mp4"})"), "p");
   EXPECT_EQ(video_of(R"({"video": "https://example.org/p.mp4?key=1"})"), "p");
-  EXPECT_EQ(video_of(R"({"video": "https://example.org/get?id=7"})"), "get?id=7");
+  EXPECT_EQ(video_of(R"({"video": "https://example.org/p?token=secret"})"), "p");
+  EXPECT_EQ(video_of(R"({"video": "/files/p.mp4?token=secret"})"), "p");
+  const std::string two = understood_as("a.json", R"([
+      {"id": 1, "annotations": [], "data": {"video": "https://example.org/get?secret=1"}},
+      {"id": 2, "annotations": [], "data": {"video": "https://example.org/get?secret=2"}}])");
+  EXPECT_TRUE(contains(two, "task 2: its URL differs"));
+  EXPECT_FALSE(contains(two, "secret"));
+}
+
+TEST(LabelTools, BorisSheetsAreRightWithoutTheirObservationIds) {
+  const std::string head = "Media file,Total length,Behavior,Behavior type,Start (s),Stop (s)\n";
+  EXPECT_TRUE(contains(understood_as("a.csv", head + "a.mp4,160,x,STATE,3,9\nb.mp4,160,x,STATE,65,72\n"),
+                       "plays 2 files in a row"));
+  EXPECT_EQ(understood_as("a.csv", head + "a.mp4,60,x,STATE,3,9\nb.mp4,100,x,STATE,65,72\n"),
+            "a|3|9|x b|65|72|x");
+  EXPECT_EQ(understood_as("a.csv", "Time offset (s)," + head + "30,a.mp4,60,x,STATE,33,39\n"), "a|3|9|x");
+}
+
+TEST(LabelTools, ACategoryIsTheLabelOnlyIfNoOtherColumnMayBe) {
+  const std::string rows = "\nv,1,2,social,sniff\n";
+  for (const std::string other : {"Code", "Name", "Subtype", "Behaviour code"}) {
+    const std::string sheet = "video,start,end,Category," + other + rows;
+    EXPECT_TRUE(contains(understood_as("a.csv", sheet), "may hold the labels")) << other;
+    EXPECT_EQ(understood_as("a.csv", sheet, {.columns = "label:" + other}), "v|1|2|sniff");
+    EXPECT_EQ(understood_as("a.csv", sheet, {.columns = "label:category"}), "v|1|2|social");
+  }
+  EXPECT_EQ(understood_as("a.csv", "video,start,end,Category,Notes" + rows), "v|1|2|social");
+}
+
+TEST(LabelTools, AColumnOfOnesMayBeNoClass) {
+  const std::string sheet = "mouse,rear\n1,0\n1,1\n1,0\n";
+  const auto read = [&](const std::string& columns) {
+    return understood_as("v.csv", sheet, {.columns = columns, .label_rate = 1});
+  };
+  EXPECT_TRUE(contains(read("none"), "\"mouse\" is 1 in every row"));
+  EXPECT_EQ(read("subject:mouse"), "v|1|2|rear");
+  EXPECT_EQ(read("subject:none"), "v|0|3|mouse v|1|2|rear");
+  EXPECT_EQ(understood_as("v.csv", "walk,rear\n1,0\n1,0\n1,0\n", {.label_rate = 1}), "v|0|3|walk");
 }
 
 TEST(PointEvents, AreSkippedOrGivenALength) {
