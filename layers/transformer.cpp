@@ -77,28 +77,31 @@ Tensor DecoderLayer::operator()(Tensor x, const Tensor& memory) const {
 
 namespace {
 
-Tensor attend_to_unprojected(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
-  const int64_t heads = layer.options.heads;
-  const int64_t head_width = x.size(2) / heads;
-  std::vector<int64_t> rows(1 + 2 * heads, head_width);  // Wq, each head's Wk, each head's Wv
-  rows[0] = x.size(2);
-  const auto weights = split(layer.in_weight, 0, rows);
-  const auto biases = split(layer.in_bias, 0, rows);
+// [A, B N, D] becomes [B, A N, D]. It sorts the queries of each head by sample, or the other way round.
+Tensor regrouped(const Tensor& x, int64_t b, int64_t n) {
+  const int64_t a = x.size(0), width = x.size(2);
+  return reshape(transpose(reshape(x, {a, b, n, width}), 0, 1), {b, a * n, width});
+}
 
-  auto parts = split(linear(x, weights[0], biases[0]), 2, std::vector(heads, head_width));
-  for (int64_t h = 0; h < heads; ++h) parts[h] = linear(parts[h], transpose(weights[1 + h], 0, 1));
-  const Tensor scores = matmul(concat(parts, 1), transpose(memory, 1, 2));  // [B, H N, M]
+Tensor attend_to_unprojected(const MultiHeadAttention& layer, const Tensor& x, const Tensor& memory) {
+  const int64_t heads = layer.options.heads, count = x.size(1), width = x.size(2);
+  const int64_t head_width = width / heads;
+  const auto weights = split(layer.in_weight, 0, {width, width, width});
+  const auto biases = split(layer.in_bias, 0, {width, width, width});
+  const Tensor wk = reshape(weights[1], {heads, head_width, width});
+  const Tensor wv = reshape(weights[2], {heads, head_width, width});
+  const Tensor bv = reshape(biases[2], {heads, 1, head_width});
+
+  const Tensor q = reshape(linear(x, weights[0], biases[0]), {x.size(0) * count, heads, head_width});
+  const Tensor wide = regrouped(matmul(transpose(q, 0, 1), wk), x.size(0), count);  // [B, H N, D]
+  const Tensor scores = matmul(wide, transpose(memory, 1, 2));                      // [B, H N, M]
   const double rate = layer.training() ? layer.options.dropout : 0;
   const Tensor p = dropout(softmax(scores / std::sqrt(head_width)), rate);
 
-  const std::vector queries(heads, x.size(1));
-  const auto mixed = split(matmul(p, memory), 1, queries);  // [B, N, D] for each head
-  const auto row_sums = split(sum(p, 2), 1, queries);
-  for (int64_t h = 0; h < heads; ++h) {
-    const Tensor &wv = weights[1 + heads + h], &bv = biases[1 + heads + h];
-    parts[h] = rate > 0 ? linear(mixed[h], wv) + row_sums[h] * bv : linear(mixed[h], wv, bv);
-  }
-  return layer.out(concat(parts, 2));
+  const Tensor mixed = regrouped(matmul(p, memory), heads, count);  // [H, B N, D]
+  const Tensor offsets = rate > 0 ? regrouped(sum(p, 2), heads, count) * bv : bv;
+  const Tensor attended = matmul(mixed, transpose(wv, 1, 2)) + offsets;  // [H, B N, D / H]
+  return layer.out(reshape(transpose(attended, 0, 1), {p.size(0), count, width}));
 }
 
 // Its small products count threefold, since they run slower. On a GPU its many launches would cost more, and

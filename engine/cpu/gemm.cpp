@@ -49,17 +49,24 @@ Split split_for(int64_t batch, int64_t m, int64_t n, int64_t k, int64_t tile_col
   return best;
 }
 
+// b [B, K, N] as panels [B * panels, K, kTileCols].
 template <class Gemm>
 Tensor packed_whole(const Tensor& b) {
   using T = typename Gemm::Element;
-  Tensor packed({ceil_div(b.size(2), Gemm::kTileCols), b.size(1), Gemm::kTileCols}, b.options());
-  parallel_tasks(packed.size(0), [from = read_matrices<T>(b)[0],
-                                  to = write_matrices<T>(packed)](int64_t panel) {
-    const int64_t first = panel * Gemm::kTileCols;
-    Gemm::Pack::panels(from.block(0, first, from.rows, std::min<int64_t>(Gemm::kTileCols, from.cols - first)),
-                       to[panel].data);
+  const int64_t k = b.size(1), n = b.size(2), panels = ceil_div(n, Gemm::kTileCols);
+  Tensor packed({b.size(0) * panels, k, Gemm::kTileCols}, b.options());
+  parallel_tasks(packed.size(0), [=, from = read_matrices<T>(b), to = write_matrices<T>(packed)](int64_t i) {
+    const int64_t first = i % panels * Gemm::kTileCols, width = std::min<int64_t>(Gemm::kTileCols, n - first);
+    Gemm::Pack::panels(from[i / panels].block(0, first, k, width), to[i].data);
   });
   return packed;
+}
+
+// One matrix is mostly a weight, and so are a few large ones, such as its parts for each head. A batch of
+// small ones, or one that repeats a matrix or overlaps, is packed as it is used.
+bool is_like_weight(const Tensor& b) {
+  constexpr int64_t kLargeMatrix = 1 << 17;
+  return b.size(0) == 1 || (b.size(1) * b.size(2) >= kLargeMatrix && b.numel() <= b.extent());
 }
 
 Tensor unchanged(const Tensor& x) { return x; }
@@ -97,7 +104,7 @@ void threaded_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor&
                    Tensor (*convert)(const Tensor&) = unchanged) {
   using T = typename Gemm::Element;
   const auto converted_b = [&] { return kernels::transpose(convert(kernels::transpose(b, 1, 2)), 1, 2); };
-  const bool once = keeps_prepared(b) && c.size(0) == 1;
+  const bool once = keeps_prepared(b) && is_like_weight(b);
   const Tensor left = convert(a),
                right = once ? prepared(b, typeid(Gemm), [&] { return packed_whole<Gemm>(converted_b()); })
                             : converted_b();
@@ -108,12 +115,14 @@ void threaded_gemm(const Tensor& a, const Tensor& b, const Tensor& bias, Tensor&
   const auto as = read_matrices<T>(left), bs = read_matrices<T>(once ? b : right);
   const auto cs = write_matrices<T>(c);
   const T *offsets = bias.defined() ? bias.data<T>() : nullptr, *packed = once ? right.data<T>() : nullptr;
+  const int64_t packed_size = right.numel() / batch;
   parallel_tasks(batch * tasks, [&](int64_t task) {
     const int64_t index = task / tasks, row = task % tasks / bands * split.rows,
                   col = task % bands * split.cols;
     const int64_t height = std::min(split.rows, m - row), width = std::min(split.cols, n - col);
     Gemm::multiply(as[index].block(row, 0, height, k), bs[index].block(0, 0, k, n), offsets,
-                   cs[index].block(row, col, height, width), col, packed);
+                   cs[index].block(row, col, height, width), col,
+                   once ? packed + index * packed_size : nullptr);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "engine/cpu/gemm.h"
 #include "engine/cpu/packed_gemm.h"
 #include "engine/cpu/vector_math.h"
+#include "engine/storage.h"
 #include "tests/support.h"
 
 namespace fg::cpu {
@@ -101,6 +102,21 @@ TEST_P(EachIsa, OneRowTimesAPackedWeightGivesTheTilesBits) {
     set_num_threads(static_cast<int>(dice(1, 3)));
     const NoGrad no_grad;
     ASSERT_EQ(linear(x, weight, bias).values(), unpacked) << n << " x " << k;
+  }
+}
+
+TEST_P(EachIsa, ABatchOfPackedWeightsGivesTheTilesBits) {
+  Dice dice;
+  for (int trial = 0; trial < 6; ++trial) {
+    const int64_t k = dice(300, 400), n = dice(440, 500);
+    const Tensor x = normal({3, dice(1, 8), k});
+    Tensor weights = trial % 2 == 0 ? normal({3, k, n}) : transpose(normal({3, n, k}), 1, 2);
+    if (trial == 4) weights = expand(slice(weights, 0, 1, 1), weights.shape());
+    const Values unpacked = matmul(x, weights).values();
+    set_num_threads(static_cast<int>(dice(1, 4)));
+    const NoGrad no_grad;
+    for (int use = 0; use < 2; ++use) ASSERT_EQ(matmul(x, weights).values(), unpacked) << trial;
+    EXPECT_EQ(weights.storage()->prepared().size(), trial == 4 ? 0 : 1);
   }
 }
 
