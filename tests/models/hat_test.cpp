@@ -180,21 +180,25 @@ TEST(Hat, BackgroundSuppressionKeepsItsRatiosAtAHalf) {
 
 TEST(Hat, SlidingGivesWhatEachWindowGivesAlone) {
   Dice dice;
-  for (int trial = 0; trial < 12; ++trial) {
+  for (int trial = 0; trial < 24; ++trial) {
     const Config config{.variant = trial % 2 == 0 ? "paper" : "released",
                         .feat_dim = 5,
-                        .hidden_dim = 8,
+                        .hidden_dim = trial < 12 ? 8 : 64,  // the wide ones fold
                         .ffn_dim = 8,
                         .short_len = dice(1, 4),
                         .history_len = trial % 4,
-                        .history_tokens = 2,
+                        .history_tokens = 3,
                         .anchors = {1, 2},
-                        .enc_layers = 1,
-                        .dec_layers = 1,
+                        .enc_layers = dice(1, 2),
+                        .dec_layers = dice(1, 2),
                         .compress_layers = 2,
+                        .compress_heads = 1 << dice(0, 2),
                         .fuse_layers = 1};
     Network network(config);
     network.to({DType::float64});
+    TensorMap weights = network.state();  // at first, the tokens and the attention's biases are 0
+    for (auto& [name, weight] : weights) weight = weight + 0.1 * normal(weight.shape(), weight.options());
+    network.load(weights);
     network.set_training(false);
     const int64_t length = config.window();
     const Tensor video = normal({length + 40, 5}, {DType::float64});

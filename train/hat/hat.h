@@ -4,7 +4,7 @@
 
 #include "data/windows.h"
 #include "engine/replay.h"
-#include "models/hat/network.h"
+#include "models/hat/sliding.h"
 #include "models/hat/voting.h"
 #include "train/hat/training.h"
 #include "train/linear/regression.h"
