@@ -193,6 +193,8 @@ def main():
         os.environ.update(AVX2_ONLY)
 
     sitting, rows = Sitting(args), {}
+    if args.device == "cpu":
+        sitting.our_gemm()  # a limit that is read only once may be far too low, on a busy host
     for case in cases:
         print(f"timing {case}", file=sys.stderr)
         rows[case] = {"gemm": sitting.gemm, "hat-run": sitting.whole_run}.get(case, lambda case=case: sitting.model(case))()
