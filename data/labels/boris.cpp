@@ -57,10 +57,15 @@ void set_variables_aside(Table& table) {
   }
 }
 
+bool has_only_source(const Table& table) {
+  return !table.has("Media file name") && table.has("Source") && table.has("Observation type");
+}
+
 // The times of an observation share a clock and an offset. If its id was deleted, other columns show which
 // rows are of one.
 void restore_observations(Table& table) {
-  if (table.has("Observation id") || !find_roles(table.headings, {}).contains("video")) return;
+  const bool names_videos = find_roles(table.headings, {}).contains("video") || has_only_source(table);
+  if (table.has("Observation id") || !names_videos) return;
   table.prepend_column("Observation id", "with no id");
   for (const char* heading : {"Observation date", "Total length", "Source"}) {
     const size_t column = table.column(heading);
@@ -72,7 +77,7 @@ void restore_observations(Table& table) {
 // Up to 8.9.9 it is "player #1: a.mp4; b.mp4; player #2: c.mp4; ". The times are those of the first player.
 void read_sources(Table& table) {
   const size_t source = table.column("Source"), lengths = table.column("Media duration (s)");
-  if (!table.has("Media file name") && table.has("Source") && table.has("Observation type")) {
+  if (has_only_source(table)) {
     table.headings[source] = "Media file name";
     std::ranges::replace(table.headings, std::string("Total length"), "Coding duration");  // not the video's
   }
@@ -187,7 +192,10 @@ Json media_info_of(const Video& video) {
 
 void untangle_boris_sheet(Table& table, const std::vector<CsvRow>& titles, const LabelOptions& options) {
   const bool is_of_7 = table.has("Media file path") && table.has("Status");
-  if (!table.has("Behavior") || (!is_of_7 && !table.has("Behavior type"))) return;
+  const auto is_of_boris = [](const std::string& heading) {  // any one may have been deleted
+    return is_one_of(letters_of(heading), "behaviortype behavioralcategory timeoffsets totallength");
+  };
+  if (!table.has("Behavior") || (!is_of_7 && std::ranges::none_of(table.headings, is_of_boris))) return;
   if (is_of_7) read_preamble(table, titles);
   set_variables_aside(table);
   restore_observations(table);

@@ -81,8 +81,9 @@ void require_rate(const Table& table, const SheetRows& rows, const Heading& cloc
 void require_no_hidden_number(const Table& table, const std::vector<size_t>& classes) {
   const auto is_ever_on = [&](size_t column) { return !table.all_cells(column, std::not_fn(is_flag_on)); };
   if (std::ranges::count_if(classes, is_ever_on) < 2 || table.rows.size() <= 2) return;
+  const auto is_not_off = [](const std::string& cell) { return is_flag_on(cell) || is_unlabelled(cell); };
   for (const size_t column : classes) {
-    if (!table.all_cells(column, is_flag_on) || may_be(table.headings[column], "start end label")) continue;
+    if (!table.all_cells(column, is_not_off) || may_be(table.headings[column], "start end label")) continue;
     throw InputError(table.name(), ": ", in_quotes(table.headings[column]),
                      " is 1 in every row. If it is no ",
                      "class, remove it, or say --set columns=subject:HEADING. If it is one, say ",
@@ -149,7 +150,7 @@ void read_flags(Table& table, size_t header, const LabelOptions& options) {
     }
     videos[transformed(kept, [&](size_t column) { return cell_of(row, column); })].push_back(row);
   }
-  if (heading_for("subject", options) != "none" && !options.inherited.contains("columns")) {
+  if (!roles.contains("subject") && heading_for("subject", options) != "none") {
     require_no_hidden_number(table, classes);
   }
 

@@ -20,9 +20,10 @@ struct LabelOptions {
       "none";                // column:value, the rows to read. "all" reads several raters or subjects as one
   double point_seconds = 0;  // the length that a point event gets; 0 skips them
 
-  // The settings above whose values were meant for another file, as a run's or a recipe's are. They apply
+  // The settings above that were not given for this file: the defaults, a run's and a recipe's. They apply
   // where they fit. Any other is refused if it does not fit.
   std::set<std::string> inherited = {};
+  bool is_of_stored_run = false;  // its columns are taken as in its training, even where others may fit
   std::vector<std::string> known_classes = {};  // of a trained model, whose spellings are kept
   bool keeps_repeats = false;
 };

@@ -160,9 +160,7 @@ class Sheet {
     if (heading_for("video", options_).empty() || options_.inherited.contains("columns")) {
       require_no_hidden_video();
     }
-    if (heading_for("label", options_).empty() && !options_.inherited.contains("columns")) {
-      require_no_hidden_label();
-    }
+    if (heading_for("label", options_).empty() && !options_.is_of_stored_run) require_no_hidden_label();
     for (const char* role : {"start", "end"}) {
       if (has(role) && !table_.unit.empty()) roles_[role].unit = table_.unit;
     }
@@ -189,7 +187,7 @@ class Sheet {
     if (table_.all_cells(column, std::mem_fn(&std::string::empty))) return false;
     if (has("video")) {  // as with the number of a clip, beside the file that it is in
       const auto is_file = [](const std::string& cell) { return has_extension(cell, kVideoExtensions); };
-      return !options_.inherited.contains("columns") && table_.all_cells(column, is_file) &&
+      return !options_.is_of_stored_run && table_.all_cells(column, is_file) &&
              table_.all_cells(column_of(roles_, "video"),
                               [](const auto& cell) { return parse_number(cell) >= 0; });
     }
@@ -214,17 +212,31 @@ class Sheet {
     }
   }
 
+  // Whether a column's words divide the classes further. Numbers, remarks and many words that never repeat
+  // are no labels.
+  bool divides_labels(size_t column) const {
+    constexpr size_t kManyWords = 20;
+    const std::string letters = letters_of(table_.headings[column]);
+    if (mentions(letters, "note comment remark time date")) return false;
+    std::map<std::string, std::string> classes;  // of each word
+    std::set<std::string> divided;
+    for (const CsvRow& row : table_.rows) {
+      const std::string& word = cell_of(row, column);
+      if (word.empty() || (!std::isnan(rough_time(word)) && !mentions(letters, "code"))) continue;
+      const std::string label = class_key(cell_of(row, column_of(roles_, "label")));
+      if (classes.emplace(word, label).first->second != label && letters != "code") return false;
+      divided.insert(label);
+    }
+    const bool never_repeats = classes.size() == table_.rows.size() && classes.size() > kManyWords;
+    return classes.size() > divided.size() && !never_repeats;
+  }
+
   // A category or a type may only group the labels, which then stand in another column.
   void require_no_hidden_label() const {
     const std::string& heading = roles_.at("label").text;
     if (!mentions(letters_of(heading), "categor type")) return;
     for (size_t i = 0; i < table_.headings.size(); ++i) {
-      const std::string letters = letters_of(table_.headings[i]);
-      const bool may_be_label = mentions(letters, "code name tag value sub act behav label class event") &&
-                                !mentions(letters, "time file video coder modifier");
-      if (!may_be_label || has_role(roles_, i) || table_.all_cells(i, std::mem_fn(&std::string::empty))) {
-        continue;
-      }
+      if (has_role(roles_, i) || !divides_labels(i)) continue;
       throw InputError("both ", in_quotes(heading), " and ", in_quotes(table_.headings[i]),
                        " may hold the labels. Say which with --set columns=label:HEADING.");
     }

@@ -7,11 +7,25 @@
 namespace fg {
 namespace {
 
-// A query may hold a signed token, so it is never part of a video's name, which runs store.
-std::string without_query(const std::string& url) { return url.substr(0, url.find('?')); }
+// The file that a URL names, such as /data/upload/1/0a1b2c3d-a.mp4 or /data/local-files/?d=a.mp4. The rest
+// may hold a password or a signed token, and runs store the names of their videos.
+std::string file_at(const std::string& url) {
+  const size_t local = std::min(url.find("?d="), url.find("&d="));
+  const bool is_local = url.find("local-files") < local && local != std::string::npos;
+  const size_t query = url.find("://") == std::string::npos ? url.find('?') : url.find_first_of("?#");
+  const std::string file =
+      video_at(without_passwords(is_local ? url.substr(local + 3) : url.substr(0, query)));
+  for (size_t dot = file.find('.'); dot != std::string::npos; dot = file.find('.', dot + 1)) {
+    const size_t end = file.find_first_of("?#&;.", dot + 1);
+    const bool ends_name = end != std::string::npos && file[end] != '.';
+    if (ends_name && has_extension("a" + file.substr(dot, end - dot), kVideoExtensions)) {
+      return file.substr(0, end);
+    }
+  }
+  return file;
+}
 
-// A task's data name its video by a URL, such as /data/upload/1/0a1b2c3d-a.mp4 or /data/local-files/?d=a.mp4.
-// That may stand in HTML.
+// A task's data have the URL of its video, which may stand in HTML.
 std::string url_of_task(const Json& data) {
   std::string best;
   int best_rank = 0;
@@ -23,9 +37,8 @@ std::string url_of_task(const Json& data) {
       url.erase(0, source + (is_quoted ? 5 : 4));
       url = url.substr(0, is_quoted ? url.find(mark) : url.find_first_of(" >"));
     }
-    if (url.find("?d=") != std::string::npos) url.erase(0, url.find("?d=") + 3);
     const bool is_named = !url.empty() && is_one_of(item.key(), "video audio url");
-    const int rank = (has_extension(without_query(url), kVideoExtensions) ? 2 : 0) + (is_named ? 1 : 0);
+    const int rank = (has_extension(file_at(url), kVideoExtensions) ? 2 : 0) + (is_named ? 1 : 0);
     if (rank <= best_rank) continue;
     best = url;
     best_rank = rank;
@@ -35,7 +48,7 @@ std::string url_of_task(const Json& data) {
 
 // Without the eight digits that an upload gets in front of its name.
 std::string video_of_url(const std::string& url) {
-  const std::string video = video_at(without_query(url));
+  const std::string video = file_at(url);
   const size_t name = video.rfind('/') + 1;
   const bool has_prefix =
       video.find_first_not_of("0123456789abcdef", name) == name + 8 && video[name + 8] == '-';
@@ -71,11 +84,6 @@ Table read_label_studio(const Json& tasks, const Path& path) {
   for (const Json& task : tasks) {
     const bool is_full = field(task, "data").is_object();
     const std::string url = url_of_task(is_full ? field(task, "data") : task), video = video_of_url(url);
-    const bool names_a_file = has_extension(without_query(url), kVideoExtensions);
-    if (!names_a_file && without_query(url) != url && first_urls.emplace(video, url).first->second != url) {
-      throw InputError(path, ", task ", excerpt(field(task, "id")), ": its URL differs from another task's ",
-                       "only after the \"?\". Put the name of each video's file in place of its URL.");
-    }
     const Json& listed = field(task, task.contains("completions") ? "completions" : "annotations");
     const size_t rows_before = table.rows.size();
     for (const Json& annotation : is_full ? listed : Json::array({task})) {
@@ -101,7 +109,14 @@ Table read_label_studio(const Json& tasks, const Path& path) {
         table.rows.pop_back();  // only boxes, say
       }
     }
-    undone += table.rows.size() == rows_before ? 1 : 0;
+    if (table.rows.size() == rows_before) {
+      ++undone;
+    } else if (first_urls.emplace(video_key(video), url).first->second != url) {
+      throw InputError(path, ", task ", excerpt(field(task, "id")),
+                       ": another task has another URL that also gives the name ",
+                       in_quotes(video_name(video)),
+                       ". Put the name of each video's file in place of its URL.");
+    }
   }
   if (others > 0 &&
       std::ranges::all_of(table.rows, [](const CsvRow& row) { return cell_of(row, 4).empty(); })) {

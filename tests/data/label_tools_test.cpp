@@ -437,12 +437,21 @@ TEST(LabelTools, LabelStudioNamesEachTasksOwnVideo) {
   };
   EXPECT_EQ(video_of(R"({"source": "/raw/all.mp4", "video": "/data/p.mp4"})"), "p");
   EXPECT_EQ(video_of(R"({"video": "https://example.org/p.mp4?key=1"})"), "p");
-  EXPECT_EQ(video_of(R"({"video": "https://example.org/p?token=secret"})"), "p");
-  EXPECT_EQ(video_of(R"({"video": "/files/p.mp4?token=secret"})"), "p");
+  for (const std::string url :
+       {"https://example.org/p?token=secret", "/files/p.mp4?d=secret", "https://example.org/p#secret",
+        "https://example.org/p.mp4;id=secret", "https://me:secret@example.org/p.mp4",
+        "/data/local-files/?t=secret&d=a.b/p.mp4&t=secret", "/data/local-files/?d=p.mp4%3Fsecret"}) {
+    const Scratch folder;
+    const Json task = {{"annotations", {{{"id", 1}}}}, {"data", {{"video", url}}}};
+    const Video video = read_labels(folder.write("a.json", dump(task))).videos.at(0);
+    EXPECT_EQ(video.name, "p") << url;
+    EXPECT_FALSE(contains(video.media, "secret")) << url;
+  }
+  EXPECT_EQ(video_of(R"({"video": "/data/local-files/?d=take#1&2.mp4"})"), "take#1&2");
   const std::string two = understood_as("a.json", R"([
-      {"id": 1, "annotations": [], "data": {"video": "https://example.org/get?secret=1"}},
-      {"id": 2, "annotations": [], "data": {"video": "https://example.org/get?secret=2"}}])");
-  EXPECT_TRUE(contains(two, "task 2: its URL differs"));
+      {"id": 1, "annotations": [{"id": 1}], "data": {"video": "https://example.org/Get.mp4"}},
+      {"id": 2, "annotations": [{"id": 2}], "data": {"video": "https://example.org/get.mp4?secret=2"}}])");
+  EXPECT_TRUE(contains(two, "task 2: another task has another URL"));
   EXPECT_FALSE(contains(two, "secret"));
 }
 
@@ -452,18 +461,24 @@ TEST(LabelTools, BorisSheetsAreRightWithoutTheirObservationIds) {
                        "plays 2 files in a row"));
   EXPECT_EQ(understood_as("a.csv", head + "a.mp4,60,x,STATE,3,9\nb.mp4,100,x,STATE,65,72\n"),
             "a|3|9|x b|65|72|x");
-  EXPECT_EQ(understood_as("a.csv", "Time offset (s)," + head + "30,a.mp4,60,x,STATE,33,39\n"), "a|3|9|x");
+  const std::string cut = "Time offset (s),Behavior,Start (s),Stop (s),";
+  EXPECT_EQ(understood_as("a.csv", cut + "Media file name\n30,x,33,39,a.mp4\n"), "a|3|9|x");
+  EXPECT_EQ(understood_as("a.csv", cut + "Observation type,Source\n30,x,33,39,Media file,player #1:a.mp4\n"),
+            "a|3|9|x");
 }
 
-TEST(LabelTools, ACategoryIsTheLabelOnlyIfNoOtherColumnMayBe) {
-  const std::string rows = "\nv,1,2,social,sniff\n";
-  for (const std::string other : {"Code", "Name", "Subtype", "Behaviour code"}) {
-    const std::string sheet = "video,start,end,Category," + other + rows;
+TEST(LabelTools, ACategoryIsTheLabelOnlyIfNoOtherColumnDividesIt) {
+  const std::string head = "video,start,end,Category,", rows = "\nv,1,2,social,sniff\nv,3,4,social,groom\n";
+  for (const std::string other : {"Code", "Gesture", "Type"}) {
+    const std::string sheet = head + other + rows;
     EXPECT_TRUE(contains(understood_as("a.csv", sheet), "may hold the labels")) << other;
-    EXPECT_EQ(understood_as("a.csv", sheet, {.columns = "label:" + other}), "v|1|2|sniff");
-    EXPECT_EQ(understood_as("a.csv", sheet, {.columns = "label:category"}), "v|1|2|social");
+    EXPECT_EQ(understood_as("a.csv", sheet, {.columns = "label:" + other}), "v|1|2|sniff v|3|4|groom");
+    EXPECT_EQ(understood_as("a.csv", sheet, {.columns = "label:category"}), "v|1|2|social v|3|4|social");
+    EXPECT_EQ(understood_as("a.csv", sheet, {.is_of_stored_run = true}), "v|1|2|social v|3|4|social");
   }
-  EXPECT_EQ(understood_as("a.csv", "video,start,end,Category,Notes" + rows), "v|1|2|social");
+  EXPECT_EQ(understood_as("a.csv", head + "Notes" + rows), "v|1|2|social v|3|4|social");
+  EXPECT_EQ(understood_as("a.csv", head + "Event ID,Room\nv,1,2,x,1,a\nv,3,4,x,2,b\nv,5,6,y,3,a\n"),
+            "v|1|2|x v|3|4|x v|5|6|y");
 }
 
 TEST(LabelTools, AColumnOfOnesMayBeNoClass) {
@@ -474,6 +489,9 @@ TEST(LabelTools, AColumnOfOnesMayBeNoClass) {
   EXPECT_TRUE(contains(read("none"), "\"mouse\" is 1 in every row"));
   EXPECT_EQ(read("subject:mouse"), "v|1|2|rear");
   EXPECT_EQ(read("subject:none"), "v|0|3|mouse v|1|2|rear");
+  EXPECT_TRUE(contains(understood_as("v.csv", sheet + "-1,-1\n", {.label_rate = 1}), "is 1 in every row"));
+  EXPECT_EQ(understood_as("v.csv", "subject,seen,rear\n1,1,0\n1,1,1\n1,1,0\n", {.label_rate = 1}),
+            "v|0|3|seen v|1|2|rear");
   EXPECT_EQ(understood_as("v.csv", "walk,rear\n1,0\n1,0\n1,0\n", {.label_rate = 1}), "v|0|3|walk");
 }
 

@@ -21,8 +21,9 @@ inline std::string listed_segments(const std::vector<Video>& videos) {
   return trimmed(list);
 }
 
-// Or else the error.
-inline std::string understood(const Path& path, const LabelOptions& options = {}) {
+// Or else the error. As on the command line, columns that nobody named count as inherited.
+inline std::string understood(const Path& path, LabelOptions options = {}) {
+  if (options.columns == "none") options.inherited.insert("columns");
   try {
     return listed_segments(read_labels(path, options).videos);
   } catch (const InputError& error) {

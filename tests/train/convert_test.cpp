@@ -51,5 +51,18 @@ TEST(Convert, ARunKeepsItsRowsAndItsPredictionsReadBack) {
   }
 }
 
+TEST(Convert, RefusesUnclearColumnsWithNoSettingsGiven) {
+  const Scratch folder;
+  const auto is_refused = [&](const std::string& sheet, const std::string& cause) {
+    return refused({"convert", "--annotations", folder.write("v.csv", sheet), "--out", folder / "out.csv"},
+                   cause);
+  };
+  EXPECT_TRUE(is_refused("video,start,end,Category,Code\nv,1,2,social,groom\nv,3,4,social,sniff\n",
+                         "may hold the labels"));
+  EXPECT_TRUE(
+      is_refused("clip,start,end,label,source\n1,1,2,x,a.mp4\n2,3,4,x,a.mp4\n", "may name the videos"));
+  EXPECT_TRUE(is_refused("time,mouse,rear\n0,1,0\n0.5,1,1\n1,1,0\n", "is 1 in every row"));
+}
+
 }  // namespace
 }  // namespace fg

@@ -293,6 +293,7 @@ LabelOptions label_options(const TrainingSettings& settings) {
   for (const std::string& key : label_keys()) {
     if (settings.source(key) != Source::given) options.inherited.insert(key);
   }
+  options.is_of_stored_run = settings.source("columns") == Source::inherited;
   return options;
 }
 
