@@ -50,15 +50,9 @@ class Prefetcher {
   int64_t rows_ = 0, width_ = 0, stride_ = 0, half_ = 0;
 };
 
-// The arithmetic of a tile: sum += a b, for one element of a and one vector of b.
-struct Floats {
-  template <class Vector, class T>
-  [[gnu::always_inline]] static void multiply_add(Vector& sum, const T& a, const Vector& b) {
-    sum += a * b;
-  }
-};
-
-// Each element is a bfloat16_pair of two neighbours in k. This is what AVX-512's vdpbf16ps computes.
+// The arithmetic of a tile is sum += a b, for one element of a and one vector of b. For floats, the
+// instruction set has it. Here each element is a bfloat16_pair of two neighbours in k, as for AVX-512's
+// vdpbf16ps.
 struct Pairs {
   template <class Vector>
   [[gnu::always_inline]] static void multiply_add(Vector& sum, const float& a, const Vector& b) {
@@ -83,7 +77,7 @@ struct NativePairs {
 
 // c = addend + a b, where c is at most kTileRows by kTileCols, and b's rows can be read in whole vectors.
 // The matrices go by reference: copying a struct that was just built would stall a small tile's start.
-template <class T, class Set, class Arithmetic>
+template <class T, class Set, class Arithmetic = Set>
 class Tile {
  public:
   // At the edges of c, shrinks the tile to the rows and vectors that are left.
@@ -132,6 +126,7 @@ class Tile {
       row += down_b;
       column += along_a;
       // </lab>
+      asm("" : "+r"(row), "+r"(column));  // or GCC works out every step's addresses ahead, and spills them
     };
     Prefetcher local = prefetch;  // in registers
     int64_t left = a.cols;

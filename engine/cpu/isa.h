@@ -30,6 +30,12 @@ struct Registers {
     body();
   }
 
+  // sum += a b, for a number a.
+  template <class Vector, class T>
+  [[gnu::always_inline]] static void multiply_add(Vector& sum, const T& a, const Vector& b) {
+    sum += a * b;
+  }
+
   // The first `count` lanes only. A load sets the others to 0.
   template <class Vector, class T>
   static void load_first(Vector& v, const T* from, int64_t count) {
@@ -82,6 +88,14 @@ struct Avx2 : Registers<32, 2> {
   template <class Body>
   [[gnu::target("avx2,fma"), gnu::flatten, gnu::noinline]] static void run(const Body& body) {
     body();
+  }
+  // The GEMM needs 15 of the 16 registers. If GCC may choose among the three forms of this instruction, it
+  // moves sums between registers and to the stack, which costs a tenth of the speed.
+  template <class Vector>
+  [[gnu::target("avx2,fma")]] static void multiply_add(Vector& sum, const float& a, const Vector& b) {
+    Vector in_register = sum;  // GCC would keep an array's element in memory
+    asm("vfmadd231ps %2, %1, %0" : "+x"(in_register) : "x"(a - Vector{}), "x"(Vector(b)));
+    sum = in_register;
   }
   template <class Wide>
   [[gnu::target("avx2")]] static void multiply_low_halves(Wide& out, const Wide& x, const Wide& y) {

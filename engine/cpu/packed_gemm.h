@@ -17,7 +17,7 @@ inline constexpr int64_t kMostBlockBytes = 512 << 10, kMostStripBytes = 1536 << 
 int64_t packed_block_bytes();  // at most half of L2, which also holds the next block
 void* packing_buffer();        // this thread's: a block of b, then the strips of a
 
-template <class T, class Set, class Arithmetic = Floats>
+template <class T, class Set, class Arithmetic = Set>
 class PackedGemm {
  public:
   using Pack = Packing<T, Set>;

@@ -71,8 +71,8 @@ void tile() {
                    start = normal({a.size(0), 8});
       Tensor c = zeros(start.shape());
       Prefetcher prefetch;
-      Tile<float, Portable, Floats>::multiply(read_matrix<float>(a), read_matrix<float>(b),
-                                              read_matrix<float>(start), write_matrix<float>(c), prefetch);
+      Tile<float, Portable>::multiply(read_matrix<float>(a), read_matrix<float>(b), read_matrix<float>(start),
+                                      write_matrix<float>(c), prefetch);
       require_close(
           c, start + product_of(a, b),
           depth == 1 ? "one step"
