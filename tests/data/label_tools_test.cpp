@@ -481,6 +481,10 @@ TEST(LabelTools, ACategoryIsTheLabelOnlyIfNoOtherColumnDividesIt) {
             "v|1|2|x v|3|4|x v|5|6|y");
 }
 
+TEST(LabelTools, MarkdownFencesAreNoVideos) {
+  EXPECT_EQ(understood_as("a.csv", "```csv\nvideo,start,end,label\nv,1,2,x\n```\n"), "v|1|2|x");
+}
+
 TEST(LabelTools, AColumnOfOnesMayBeNoClass) {
   const std::string sheet = "mouse,rear\n1,0\n1,1\n1,0\n";
   const auto read = [&](const std::string& columns) {
