@@ -19,14 +19,12 @@ EventStatus status_in(const std::string& cell) {
   return is_one_of(word, "point statepoint pointevent") ? EventStatus::point : EventStatus::unknown;
 }
 
-bool has_colon_if_any(const std::string& cell) { return cell.empty() || cell.find(':') != std::string::npos; }
-
 // A table's cells by their roles, one row at a time.
 class Sheet {
  public:
   Sheet(const Table& table, LabelOptions options)
       : table_(table), options_(std::move(options)), cells_(table.separator) {
-    with_place(table.name(), [&] { find_columns(); });
+    with_place(table.name(), [&] { roles_ = find_columns(table, options_); });
     preview_rows([&] {
       for (const auto& [role, heading] : roles_) {
         if (is_time(role) && filled(role)) {
@@ -135,113 +133,6 @@ class Sheet {
   }
 
  private:
-  void find_columns() {
-    roles_ = find_roles(table_.headings, options_);
-    for (const std::string& item : items_of(options_.columns)) {
-      const std::string role = name_key(item.substr(0, item.find_first_of(":=")));
-      const bool may_lack = options_.inherited.contains("columns") || heading_for(role, options_) == "none";
-      if (!may_lack && find_roles(table_.headings, {.columns = item}).count(role) == 0 && role != "time") {
-        throw InputError("no column fits ", in_quotes(item));
-      }
-    }
-    if (!has("start") || !has("label")) {
-      throw InputError("no column is the ", has("start") ? "label" : "start");
-    }
-    if (letters_of(roles_.at("start").text) == "timerelativehms" && table_.has("Time_Relative_f")) {
-      throw InputError("Time_Relative_hms lacks the fractions of a second. Export Time_Relative_sf as well.");
-    }
-    const Heading& start = roles_.at("start");
-    if (mentions(folded(start.text), "m.s min.s minutes.s") &&
-        !table_.all_cells(start.column, has_colon_if_any)) {
-      throw InputError("under ", in_quotes(start.text),
-                       ", 1.30 may be 90 s or 1.3 s. Write the times as 1:30, ",
-                       "or take the unit out of the headings if they are seconds.");
-    }
-    if (heading_for("video", options_).empty() || options_.inherited.contains("columns")) {
-      require_no_hidden_video();
-    }
-    if (heading_for("label", options_).empty() && !options_.is_of_stored_run) require_no_hidden_label();
-    for (const char* role : {"start", "end"}) {
-      if (has(role) && !table_.unit.empty()) roles_[role].unit = table_.unit;
-    }
-
-    if (options_.time_unit == "auto" && is_of_datavyu()) roles_["start"].unit = "ms";
-    settle_units(roles_, options_);
-  }
-
-  // Datavyu counts whole milliseconds, and does not say so.
-  bool is_of_datavyu() const {
-    const Heading& start = roles_.at("start");
-    const std::string letters = letters_of(start.text);
-    const auto is_whole = [](const std::string& cell) {
-      return cell.find_first_of(".,:") == std::string::npos || cell.ends_with(".0");
-    };
-    return letters.ends_with("onset") && table_.has(letters.substr(0, letters.rfind("onset")) + "ordinal") &&
-           table_.all_cells(start.column, is_whole);
-  }
-
-  // Whether a column that has no role may be the one that names the videos.
-  bool may_hold_videos(size_t column) const {
-    const std::string letters = letters_of(table_.headings[column]);
-    if (mentions(letters, "time date duration frame comment note modifier container sheet")) return false;
-    if (table_.all_cells(column, std::mem_fn(&std::string::empty))) return false;
-    if (has("video")) {  // as with the number of a clip, beside the file that it is in
-      const auto is_file = [](const std::string& cell) { return has_extension(cell, kVideoExtensions); };
-      return !options_.is_of_stored_run && table_.all_cells(column, is_file) &&
-             table_.all_cells(column_of(roles_, "video"),
-                              [](const auto& cell) { return parse_number(cell) >= 0; });
-    }
-    if (!table_.is_of_one_video) return true;
-    const auto is_first = [&](const std::string& cell) { return cell == cell_of(table_.rows[0], column); };
-    return mentions(letters, "video film movie recording media file") && !table_.all_cells(column, is_first);
-  }
-
-  // A sheet with no column of videos is named after its video. But an unknown column may be that column.
-  void require_no_hidden_video() const {
-    if (heading_for("video", options_) == "none") return;
-    for (size_t i = 0; i < table_.headings.size(); ++i) {
-      if (has_role(roles_, i) || !may_hold_videos(i)) continue;
-      const std::string other = in_quotes(table_.headings[i]);
-      if (has("video")) {
-        throw InputError("both ", in_quotes(roles_.at("video").text), " and ", other,
-                         " may name the videos. Say which with --set columns=video:HEADING.");
-      }
-      throw InputError("no column is headed video, but ", other, " may be that column. ",
-                       "Name the right one with --set columns=video:HEADING. If all rows are of the video ",
-                       in_quotes(table_.video), ", say columns=video:none.");
-    }
-  }
-
-  // Whether a column's words divide the classes further. Numbers, remarks and many words that never repeat
-  // are no labels.
-  bool divides_labels(size_t column) const {
-    constexpr size_t kManyWords = 20;
-    const std::string letters = letters_of(table_.headings[column]);
-    if (mentions(letters, "note comment remark time date")) return false;
-    std::map<std::string, std::string> classes;  // of each word
-    std::set<std::string> divided;
-    for (const CsvRow& row : table_.rows) {
-      const std::string& word = cell_of(row, column);
-      if (word.empty() || (!std::isnan(rough_time(word)) && !mentions(letters, "code"))) continue;
-      const std::string label = class_key(cell_of(row, column_of(roles_, "label")));
-      if (classes.emplace(word, label).first->second != label && letters != "code") return false;
-      divided.insert(label);
-    }
-    const bool never_repeats = classes.size() == table_.rows.size() && classes.size() > kManyWords;
-    return classes.size() > divided.size() && !never_repeats;
-  }
-
-  // A category or a type may only group the labels, which then stand in another column.
-  void require_no_hidden_label() const {
-    const std::string& heading = roles_.at("label").text;
-    if (!mentions(letters_of(heading), "categor type")) return;
-    for (size_t i = 0; i < table_.headings.size(); ++i) {
-      if (has_role(roles_, i) || !divides_labels(i)) continue;
-      throw InputError("both ", in_quotes(heading), " and ", in_quotes(table_.headings[i]),
-                       " may hold the labels. Say which with --set columns=label:HEADING.");
-    }
-  }
-
   // A column "duration" beside an end may be the segment's own, in seconds or in the unit of its start.
   bool duration_is_of_segment() const {
     const double length = seconds("end") - seconds("start");

@@ -56,6 +56,9 @@ bool is_elan_title(const CsvRow& row);  // it names a file, and may stand anywhe
 // Without %20 and the like, and without the extension of a sound or of ELAN, which is no part of a name.
 std::string video_at(const std::string& url);
 
+// The roles of a table's columns, with their units. Throws InputError if one is missing or in doubt.
+Roles find_columns(const Table& table, const LabelOptions& options);
+
 Annotations read_tables(const Path& path, std::vector<Table> tables, const LabelOptions& options,
                         Faults& faults);
 Results read_results_sheet(const Path& path);
