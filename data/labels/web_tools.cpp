@@ -118,8 +118,7 @@ Table read_label_studio(const Json& tasks, const Path& path) {
                        ". Put the name of each video's file in place of its URL.");
     }
   }
-  if (others > 0 &&
-      std::ranges::all_of(table.rows, [](const CsvRow& row) { return cell_of(row, 4).empty(); })) {
+  if (others > 0 && table.all_cells(table.column("start"), std::mem_fn(&std::string::empty))) {
     throw InputError(path,
                      " is from Label Studio, but has only boxes, choices or the like. Mark spans of time, "
                      "with TimelineLabels.");

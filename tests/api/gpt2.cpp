@@ -21,14 +21,8 @@ int main(int argc, char** argv) {
   const Path other = std::filesystem::temp_directory_path() / text("foregrad-gpt2-", getpid());
   std::filesystem::create_directory(other);
   std::ofstream(other / "config.json") << R"({"layer_norm_epsilon": 1e-12})";
-  std::string refusal;
-  try {
-    load(other);
-  } catch (const InputError& error) {
-    refusal = error.what();
-  }
+  EXPECT(throws<InputError>("layer_norm_epsilon 1e-12", [&] { load(other); }));
   std::filesystem::remove_all(other);
-  EXPECT(refusal.find("layer_norm_epsilon 1e-12") != std::string::npos);
 
   const CheckResult logits = compare(logits_of(batch(0)), expected.at("logits"), 1e-4);
   EXPECT(logits);
